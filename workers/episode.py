@@ -6,7 +6,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-from deskfarm.core.errors import Abandoned, DeskfarmError, Evicted, FarmFault, Outage, Revoked
+from deskfarm.core.errors import (
+    Abandoned,
+    DeskfarmError,
+    Evicted,
+    FarmFault,
+    Outage,
+    Revoked,
+    Unscorable,
+)
 from deskfarm.core.model import Digest
 from deskfarm.core.pulse import Pulse
 from deskfarm.core.records import Attempt, Status
@@ -129,7 +137,7 @@ class HeldEpisode:
             self._release(outcome)
         elif isinstance(outcome, Abandoned):
             self._commit("cancelled", error=_words(outcome))
-        elif not self.trajectory.can_repeat:
+        elif isinstance(outcome, Unscorable) or not self.trajectory.can_repeat:
             self._commit("failed", error=_words(outcome))
         elif isinstance(outcome, Outage):
             self._release(outcome, pause=str(outcome))

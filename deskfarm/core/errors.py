@@ -74,6 +74,15 @@ class GraderFailed(FarmFault):
     cause = "grader"
 
 
+class Unscorable(FarmFault):
+    """The task can give this episode no score, and another try would be a second chance.
+
+    The episode fails at once, with this cause.
+    """
+
+    cause = "task"
+
+
 class GraderUnavailable(GraderFailed):
     """The grader could not do its work, whatever the agent did. It is never a flagged 0."""
 
@@ -82,6 +91,10 @@ class PolicyFailed(FarmFault):
     """The policy server rejected a request in a way that waiting will not mend."""
 
     cause = "policy"
+
+
+class PolicyUnusable(PolicyFailed):
+    """No episode can go on until the user acts, as with an empty account. The run stops."""
 
 
 class Outage(FarmFault):

@@ -76,6 +76,8 @@ class Step(Model):
     actions: list[ActionRecord] = Field(default_factory=list)
     screenshot: Digest | None = None
     """The screen after its actions."""
+    slip: str | None = None
+    """What was wrong with a reply that could not be run, in the words that the model was given."""
 
     @property
     def reply(self) -> ModelCall | None:
@@ -131,6 +133,8 @@ class Result(Record):
     attempt: str | None = None
     """The id of the `Attempt` that this result describes."""
     step_count: int = 0
+    slips: int = 0
+    """Steps lost to a reply that could not be run."""
     executed_steps: int = 0
     """Steps that ran a command."""
     cli_steps: int = 0

@@ -49,6 +49,8 @@ class AgentSpec(Model):
     """Keyword arguments for such a package's agent."""
     mode: Mode = "hybrid"
     max_steps: int = Field(50, ge=1)
+    max_slips: int = Field(5, ge=1)
+    """Replies in a row with no valid action, after which the episode ends as `unparseable`."""
     batch: bool = True
     """Whether a step may hold several actions. If not, only its first runs."""
     ask_user: bool = False
