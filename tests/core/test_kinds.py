@@ -1,12 +1,18 @@
+import json
 import shlex
 import subprocess
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from deskfarm.agents.actions import bash
+from deskfarm.core.actions import ActionRecord
 from deskfarm.core.kinds import beyond_gui, kind_of
 from deskfarm.core.protocol import gui_command
+from deskfarm.core.spec import AgentSpec
+from deskfarm.workers.gate import Gate
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*invalid escape sequence")
 
@@ -38,14 +44,47 @@ GUI_CODE = [
     "pyautogui.write('C:\\dir')",
     "pyautogui.write('a' \\\n  'b')",
     "import pyperclip\npyperclip.copy('é')\npyautogui.hotkey('ctrl', 'v')",
+    "import os, sys, subprocess, json\nfrom pathlib import Path\nfrom PIL import Image",
+    "import os\nos.environ.setdefault('DISPLAY', ':0')\nos.environ['XAUTHORITY'] = '/a'",
+    "import sys\nprint('done', file=sys.stderr)\nsys.stdout.flush()\nsys.exit(0)",
+    "import pyautogui as pag\npag.right_click(1, 2)\npag.key('Return')",
+    "from pyautogui import left_click",
+    "pyautogui.screenshot()\nprint(pyautogui.pixel(1, 2))",
+    "box = pyautogui.locateOnScreen('ok.png')\npyautogui.click(box.left, box.top)",
+    "import subprocess\nsubprocess.run(['xdotool', 'key', 'a'], check=True)",
+    "import os\nos.system('xdotool key a; sleep 1')",
+]
+
+BROKEN_GUI_CODE = [
+    "pyautogui.click(1,",
+    "pyautogui.write('it's here')",
+    "pyautogui.write('open the file",
+    "for i in range(3)\n    pyautogui.press('tab')",
+    "  pyautogui.click(1, 2)",
+    "pyautogui.click(<x>, <y>)",
+    "```python\npyautogui.click(1, 2)\n```",
 ]
 
 OTHER_CODE = [
     "open('/tmp/a', 'w').write('x')",
-    "import os",
-    "import os.path as time",
+    "import os\nos.remove('a')",
+    "import os.path as time\ntime.join('a')",
+    "import shutil as pyautogui\npyautogui.move('a', 'b')",
+    "from os import system as exit\nexit('ls')",
+    "from os import *",
+    "import my_own_module",
+    "import venv.__main__",
+    "import os\nos.environ['PATH'] = '/tmp'",
+    "import os\nos.environ['DISPLAY'] = open('a').read()",
+    "import os\nprint(os.environ)",
+    "import os\nos.system('xdotool key a; ls')",
+    "import subprocess\nsubprocess.run(['xdotool', 'key', 'a'], executable='rm')",
+    "import sys\nsys.modules",
+    "pyautogui = (x for x in [])\npyautogui.gi_frame",
+    "pyautogui.screenshot().save('a.png')",
+    "pyautogui.screenshot(imageFilename='a.png')",
     "import subprocess\nsubprocess.run(['ls'])",
-    "from pathlib import Path",
+    "from pathlib import Path\nPath('a')",
     "from pyautogui import os",
     "from pyautogui import *\nos.remove('a')",
     "from . import time",
@@ -66,7 +105,10 @@ OTHER_CODE = [
     "pyautogui.write(f'{open(\"a\").read()}')",
     "match pyautogui:\n    case object(os=found): pass",
     "import random\nrandom._os",
-    "pyautogui.click(1,",
+    "open('a', 'w').write(",
+    "import os\nos.remove('a'",
+    "import os; os.remove('a'",
+    'pyautogui.write(f"{"" + open("a").read()}")',
 ]
 
 GUI_COMMANDS = [
@@ -91,16 +133,53 @@ GUI_COMMANDS = [
     "xdotool mousemove 10 20 click 1; sleep 0.5; xdotool type --delay 5 'exec'",
     "xdotool search --name Calc windowactivate --sync key F5",
     "for i in {1..3}; do xdotool key Down; done",
+    "for i in $(seq 3); do xdotool key Down; done",
+    heredoc(CLICK, "set -euo pipefail\ncd ~ && export DISPLAY=${DISPLAY:-:0}\npython3 <<'EOF'"),
+    heredoc(CLICK, "cd /tmp && XAUTHORITY=$HOME/.Xauthority python3 <<'EOF' || true"),
+    heredoc(CLICK) + '\necho "exit: $?"; printf "ok\\n"',
+    heredoc(CLICK, "cat <<'EOF' | python3"),
+    "echo 'import pyautogui; pyautogui.click()' | python3 -",
+    "bash -c 'xdotool key a'",
+]
+
+# Whatever follows these is never run by the shell.
+UNFINISHED_GUI_COMMANDS = [
+    f"python3 <<'EOF'\n{CLICK}\n",
+    f"python3 <<EOF\n{CLICK}\n  EOF\necho done",
+    f"sleep 1; python3 <<'EOF'\n{CLICK}\nPY",
+    f"python3 <<'EOF'\n{CLICK}\nEOF\r",
+    "python3 -c 'import pyautogui; pyautogui.click(1, 2'",
+    CLICK,
+    "import pyautogui, time; time.sleep(1); pyautogui.write('$(ls)')",
+    "pyautogui.click()",
+]
+
+WAITS = [
+    "sleep 0.5s",
+    "sleep 1 && echo 'Waited.'",
+    "/bin/sleep 1; sleep 2",
+    "python3 -c 'import time; time.sleep(2)'",
+    heredoc("from time import sleep\nsleep(1)\nprint('ok')"),
+    "time.sleep(2)",
 ]
 
 MIXED_COMMANDS = [
     heredoc(CLICK) + "\nls",
-    heredoc(CLICK, "cd /tmp && python3 <<'EOF'"),
+    heredoc(CLICK, "cd /tmp && ls && python3 <<'EOF'"),
+    heredoc(CLICK) + "\necho *",
+    heredoc(CLICK) + "\necho done > a",
+    heredoc(CLICK) + "\necho ls | sh",
+    heredoc(CLICK) + "\ncat a",
+    "printf -v PATH /tmp; xdotool key a",
+    f"ls\npython3 <<'EOF'\n{CLICK}",
+    f"python3 <<'EOF'\n{CLICK}\nopen('a', 'w')",
+    f"python3 <<EOF\n{CLICK}\n# $(touch a)",
+    "pyautogui.write(open('a').read())",
     heredoc(CLICK, "python3 <<'EOF' && ls"),
     heredoc(CLICK, "python3 <<'EOF'; ls"),
     heredoc(CLICK, "python3 <<'EOF' > /tmp/out"),
     heredoc(CLICK, "python3 <<'EOF' | sh"),
-    heredoc(CLICK, "cat <<'EOF' | python3"),
+    heredoc(CLICK, "cat - a.py <<'EOF' | python3"),
     heredoc(CLICK, "PYTHONPATH=/tmp python3 <<'EOF'"),
     heredoc(CLICK, "env PYTHONPATH=/tmp python3 <<'EOF'"),
     heredoc(CLICK, "export 'PYTHONPATH=/tmp'; python3 <<'EOF'"),
@@ -118,9 +197,9 @@ MIXED_COMMANDS = [
     heredoc(CLICK + "\n'''\\\nEOF\ntouch a\n'''"),
     heredoc("__import__('pyautogui').click()"),
     heredoc("exec('import pyautogui; pyautogui.click()')"),
-    heredoc("import subprocess\nsubprocess.run(['xdotool', 'key', 'a'])"),
+    heredoc("import subprocess\nsubprocess.run(['xdotool', 'key', input()])"),
     heredoc("from pynput.mouse import Controller"),
-    "echo 'import pyautogui; pyautogui.click()' | python3",
+    "echo 'import pyautogui; open(\"a\")' | python3",
     "python3 -c \"import pyautogui; pyautogui.write('$(cat a)')\"",
     "bash -c 'xdotool key a; ls'",
     "python3() { ls; }; python3 -c 'import pyautogui'",
@@ -141,7 +220,12 @@ MIXED_COMMANDS = [
 CLI_COMMANDS = [
     "",
     "ls",
-    "sleep 1",
+    "sleep 1; ls",
+    "echo sleep",
+    "sleep 1 > a",
+    "sleep 1; xdotool getactivewindow getwindowname",
+    "python3 -c 'import time; time.sleep(0); print(sum(range(99)))'",
+    "ls\npyautogui.click(1, 2)",
     "ls # pyautogui",
     "echo 'import pyautogui; pyautogui.click()'",
     "grep -r pyautogui . | head",
@@ -154,7 +238,23 @@ CLI_COMMANDS = [
 ]
 
 
-@pytest.mark.parametrize("code", GUI_CODE)
+CASES = (Path(__file__).parent / "gui-actions.jsonl").read_text().splitlines()
+
+
+@pytest.mark.parametrize("case", [json.loads(line) for line in CASES])
+def test_gestures_and_waits_as_models_write_them_are_no_use_of_the_shell(case):
+    action = bash(case["command"])
+    assert action.kind == case["right"]
+    assert Gate(AgentSpec(mode="gui")).check(action) is None
+    assert not ActionRecord(**dict(action), exit_code=1, stderr="Error").failed_cli
+
+
+@pytest.mark.parametrize("command", WAITS)
+def test_a_command_that_only_waits_is_control(command):
+    assert kind_of(command) == "control"
+
+
+@pytest.mark.parametrize("code", GUI_CODE + BROKEN_GUI_CODE)
 def test_ordinary_gui_code_is_gui(code):
     command = gui_command(code)
     assert (kind_of(command), beyond_gui(command)) == ("gui", None)
@@ -165,7 +265,7 @@ def test_gui_code_that_reaches_for_anything_else_is_mixed(code):
     assert kind_of(gui_command(code)) == "mixed"
 
 
-@pytest.mark.parametrize("command", GUI_COMMANDS)
+@pytest.mark.parametrize("command", GUI_COMMANDS + UNFINISHED_GUI_COMMANDS)
 def test_any_plain_way_to_drive_mouse_and_keyboard_is_gui(command):
     assert (kind_of(command), beyond_gui(command)) == ("gui", None)
 
@@ -209,14 +309,15 @@ def test_gui_and_cli_in_either_order_are_mixed(gui, cli):
 SHELL_PIECES = ["\n", " ", "\t", "#", "'", '"', "'''", "\\", "\\\n", ";", "`", "$(", ")", "EOF"]
 
 
-@settings(max_examples=200)
+@settings(max_examples=400)
 @given(
     opener=st.sampled_from(["<<'EOF'", "<<EOF", "<<-EOF", "<<E'O'F", "<<\\EOF"]),
     before=st.lists(st.sampled_from(SHELL_PIECES), max_size=4).map("".join),
     after=st.lists(st.sampled_from(SHELL_PIECES), max_size=3).map("".join),
+    end=st.sampled_from(["\nEOF", "\nEOF ", "\n\tEOF", ""]),
 )
-def test_real_bash_runs_nothing_else_in_a_command_that_we_call_gui(opener, before, after):
-    command = f"python3 {opener}\n{CLICK}\n#{before}canary{after}\nEOF"
+def test_real_bash_runs_nothing_else_in_a_command_that_we_call_gui(opener, before, after, end):
+    command = f"python3 {opener}\n{CLICK}\n#{before}canary{after}{end}"
     if kind_of(command) == "gui":
         stand_ins = "python3() { :; }; canary() { echo CANARY >&2; }\n"
         ran = subprocess.run(["bash", "-c", stand_ins + command], capture_output=True, timeout=60)

@@ -8,7 +8,8 @@ from deskfarm.workers.gate import Gate
 CALLS = {
     "gui": {"action": "bash", "command": gui_command("pyautogui.click(1, 2)")},
     "cli": {"action": "bash", "command": "ls # pyautogui"},
-    "mixed": {"action": "bash", "command": gui_command("import os")},
+    "mixed": {"action": "bash", "command": gui_command("import os\nos.remove('a')")},
+    "sleep": {"action": "bash", "command": "sleep 1"},
     "wait": {"action": "wait", "time": "1"},
     "answer": {"action": "answer", "text": "7"},
     "terminate": {"action": "terminate", "status": "failure"},
@@ -29,7 +30,7 @@ def test_a_mode_refuses_what_lies_outside_it_and_nothing_else(mode, refused):
 
 
 def test_a_refusal_names_what_to_take_out():
-    assert "`import os`" in refusals(mode="gui")["mixed"]
+    assert "`os`" in refusals(mode="gui")["mixed"]
     assert "without pyautogui" in refusals(mode="cli")["gui"]
 
 

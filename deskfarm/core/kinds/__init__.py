@@ -1,4 +1,4 @@
-"""Whether a command uses the GUI, the command line or both, decided by parsing it.
+"""Whether a command uses the GUI, the command line or both, or only waits. It is parsed to tell.
 
 A command is `gui` only if every part of it is known to be harmless, so whatever cannot be read
 counts as use of the command line.
@@ -13,10 +13,7 @@ from deskfarm.core.kinds.shell import shell_effects
 def kind_of(command: str, rule: Literal["parsed", "upstream"] = "parsed") -> Kind:
     if rule == "upstream":
         return "gui" if "pyautogui" in command else "cli"
-    effects = shell_effects(command)
-    if not effects.drives:
-        return "cli"
-    return "mixed" if effects.besides else "gui"
+    return shell_effects(command).kind
 
 
 def beyond_gui(command: str) -> str | None:

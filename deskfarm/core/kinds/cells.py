@@ -8,7 +8,9 @@ from typing import Literal
 
 from deskfarm.core.actions import Kind
 from deskfarm.core.kinds import kind_of
-from deskfarm.core.kinds.python import UNREADABLE, parse_python, python_effects
+from deskfarm.core.kinds.python import bound_by, python_effects
+from deskfarm.core.kinds.python_syntax import UNREADABLE, parse_python
+from deskfarm.core.kinds.shell import shell_effects
 
 _SHELL_CELL = re.compile(r"\s*%%(?:ba)?sh[ \t]*\r?\n")
 _KNOWN = {*dir(builtins), "pyautogui", "time", "screenshot"}
@@ -28,13 +30,15 @@ def cell_kind(cell: str, rule: Literal["parsed", "upstream"] = "parsed") -> Kind
     script = shell_script(cell)
     if script is not None or rule == "upstream":
         return kind_of(cell if script is None else script, rule)
-    effects, nodes = python_effects(cell), _nodes(cell)
+    effects, nodes = python_effects(cell, shell_effects), _nodes(cell)
     names = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)}
-    does_more = effects.besides or names - _KNOWN - set(_bound(nodes))
+    does_more = effects.besides or names - _KNOWN - {n for node in nodes for n in bound_by(node)}
     attributes = (node.attr for node in nodes if isinstance(node, ast.Attribute))
     if effects.drives or any(map(_SENDS_INPUT.fullmatch, attributes)):
         return "mixed" if does_more else "gui"
-    return "gui" if "screenshot" in names and not does_more else "cli"
+    if does_more:
+        return "cli"
+    return "gui" if "screenshot" in names else effects.kind
 
 
 def command_lines(cell: str) -> Iterator[str]:
@@ -54,15 +58,6 @@ def _nodes(cell: str) -> list[ast.AST]:
         return list(ast.walk(parse_python(cell)))
     except UNREADABLE:
         return []
-
-
-def _bound(nodes: list[ast.AST]) -> Iterator[str]:
-    for node in nodes:
-        match node:
-            case ast.Name(id=name, ctx=ast.Store()) | ast.FunctionDef(name=name) | ast.arg(name):
-                yield name
-            case ast.alias(name=name, asname=alias):
-                yield alias or name
 
 
 def _literal(node: ast.expr) -> str:

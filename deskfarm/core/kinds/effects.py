@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from deskfarm.core.actions import Kind
+
 
 @dataclass(frozen=True)
 class Effects:
@@ -10,13 +12,29 @@ class Effects:
     """Whether it drives the mouse or the keyboard."""
     besides: str | None = None
     """The first other thing that it does, or that could not be read."""
+    waits: bool = False
+    queries: bool = False
+    """Whether it computes or looks something up. That is harmless only as part of a gesture."""
 
     def __or__(self, other: "Effects") -> "Effects":
-        return Effects(self.drives or other.drives, self.besides or other.besides)
+        return Effects(
+            drives=self.drives or other.drives,
+            besides=self.besides or other.besides,
+            waits=self.waits or other.waits,
+            queries=self.queries or other.queries,
+        )
+
+    @property
+    def kind(self) -> Kind:
+        if self.drives:
+            return "mixed" if self.besides else "gui"
+        return "control" if self.waits and not (self.besides or self.queries) else "cli"
 
 
 NOTHING = Effects()
 DRIVES = Effects(drives=True)
+WAITS = Effects(waits=True)
+QUERIES = Effects(queries=True)
 
 
 def uses(what: str) -> Effects:

@@ -1,16 +1,19 @@
 """The effects of one program, given its arguments and what it reads."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from deskfarm.core.kinds.effects import DRIVES, NOTHING, Effects, uses
-from deskfarm.core.kinds.python import python_effects
+from deskfarm.core.kinds.effects import DRIVES, NOTHING, QUERIES, WAITS, Effects, uses
+from deskfarm.core.kinds.python import Shell, python_effects
 
 _PYTHON = re.compile(r"python(3(\.\d+)?)?")
 _PYTHON_FLAGS = re.compile(r"-[uBEsq]*")
 _PYTHON_INLINE = re.compile(r"-[A-Za-z]*c")
-_DISPLAY = re.compile(r"DISPLAY=:\d+(\.\d+)?")
+_X_VARIABLE = re.compile(
+    r"DISPLAY=(:\d+(\.\d+)?|\$DISPLAY|\$\{DISPLAY(:-:[\d.]+)?\})|XAUTHORITY=(\$HOME)?[\w~/.-]+"
+)
+_SET_OPTION = re.compile(r"[-+][euxo]+|pipefail")
 _WRAPPER_ARGUMENT = re.compile(r"-.*|\w+=.*|[\d.]+[smh]?", re.DOTALL)
 _HARMLESS_WRAPPERS = {"env", "timeout", "exec"}
 _WRAPPERS = _HARMLESS_WRAPPERS | {"sudo", "nohup", "setsid", "xargs", "time", "command", "nice"}
@@ -26,16 +29,17 @@ _XDOTOOL_LOOKS = re.compile(r"search|get\w+|sleep|window(activate|focus|raise)")
 class Invocation:
     words: Sequence[str]
     stdin: str | None
-    """A here-document or here-string, if it reads one."""
+    """The fixed text that it reads: a here-document, a here-string, or what is echoed to it."""
     written: Effects
     """What the text that the same script writes out would do if it were run."""
 
 
 def is_display(assignment: str) -> bool:
-    return _DISPLAY.fullmatch(assignment) is not None
+    """Whether it only says which X server to use."""
+    return _X_VARIABLE.fullmatch(assignment) is not None
 
 
-def program_effects(call: Invocation, shell: Callable[[str], Effects]) -> Effects:
+def program_effects(call: Invocation, shell: Shell) -> Effects:
     effects, words = _unwrap(call.words)
     if not words:
         return effects | uses(" ".join(call.words))
@@ -43,16 +47,31 @@ def program_effects(call: Invocation, shell: Callable[[str], Effects]) -> Effect
     if words[0] not in (name, f"/usr/bin/{name}", f"/bin/{name}"):
         effects |= uses(words[0]) | call.written
     if _PYTHON.fullmatch(name):
-        return effects | _python(arguments, call)
+        return effects | _python(arguments, call, shell)
     if name == "xdotool":
         return effects | _xdotool(arguments)
     if name in ("bash", "sh", "eval"):
         is_inline = arguments and (name == "eval" or "-c" in arguments or "-lc" in arguments)
         script = arguments[-1] if is_inline else call.stdin
-        return effects | uses(name) | (call.written if script is None else shell(script))
-    if name in ("sleep", "true", ":") or words == ["set", "-e"]:
-        return effects
-    return effects | uses(name)
+        if script is None:
+            return effects | uses(name) | call.written
+        is_plain = arguments[:-1] in (["-c"], ["-lc"]) if is_inline else not arguments
+        return effects | (NOTHING if is_plain else uses(name)) | shell(script)
+    if name == "sleep":
+        return effects | WAITS
+    return effects | (NOTHING if _is_idle(name, arguments, call) else uses(name))
+
+
+def _is_idle(name: str, arguments: Sequence[str], call: Invocation) -> bool:
+    """Whether it neither reads nor changes anything that outlasts the shell."""
+    match name:
+        case "set":
+            return bool(arguments) and all(map(_SET_OPTION.fullmatch, arguments))
+        case "printf":  # With -v or %n, it sets a variable.
+            return not re.search(r"^-|%\W*n", arguments[0] if arguments else "")
+        case "cat":
+            return call.stdin is not None and not arguments
+    return name in ("echo", "cd", "true", ":", "wait", "exit")
 
 
 def _name(program: str) -> str:
@@ -70,21 +89,21 @@ def _unwrap(words: Sequence[str]) -> tuple[Effects, list[str]]:
     return effects, []
 
 
-def _python(arguments: Sequence[str], call: Invocation) -> Effects:
+def _python(arguments: Sequence[str], call: Invocation, shell: Shell) -> Effects:
     effects = NOTHING
     for index, argument in enumerate(arguments):
         if argument == "-":
             break
         if _PYTHON_INLINE.fullmatch(argument) and index + 1 < len(arguments):
             flags = NOTHING if _PYTHON_FLAGS.fullmatch(argument[:-1]) else uses(argument)
-            return effects | flags | python_effects(arguments[index + 1])
+            return effects | flags | python_effects(arguments[index + 1], shell)
         if not argument.startswith("-") or argument == "-m":
             return uses(f"python3 {argument}") | call.written
         if not _PYTHON_FLAGS.fullmatch(argument):
             effects |= uses(f"python3 {argument}")
     if call.stdin is None:
         return uses("python3") | call.written
-    return effects | python_effects(call.stdin)
+    return effects | python_effects(call.stdin, shell)
 
 
 def _xdotool(arguments: Sequence[str]) -> Effects:
@@ -92,7 +111,7 @@ def _xdotool(arguments: Sequence[str]) -> Effects:
     words = [argument.lower() for argument in arguments]
     first = words[0] if words else ""
     known = _XDOTOOL_INPUT.fullmatch(first) or _XDOTOOL_LOOKS.fullmatch(first)
-    effects = NOTHING if known else uses(f"xdotool {first}")
+    effects = QUERIES if known else uses(f"xdotool {first}")
     typing = False
     for word in words:
         if typing and not word.startswith("-"):

@@ -1,64 +1,26 @@
 """The effects of a Python script.
 
-Imports, attributes and builtins are checked against lists of harmless names, whatever object they
-are used on. Aliases then need no tracking: no chain of those names reaches a file or a process.
+Attributes and builtins are checked against lists of harmless names, whatever object they are used
+on, so aliases need no tracking. Any other module counts where the name that it is bound to is used.
 """
 
 import ast
-import builtins
-import math
 import re
-import threading
-import warnings
+import shlex
+from collections import Counter
+from collections.abc import Callable, Iterator
 
-from deskfarm.core.kinds.effects import DRIVES, NOTHING, Effects, total, uses
+from deskfarm.core.kinds import harmless
+from deskfarm.core.kinds.effects import DRIVES, NOTHING, QUERIES, WAITS, Effects, total, uses
+from deskfarm.core.kinds.python_syntax import UNREADABLE, parse_python, salvage
 
+Shell = Callable[[str], Effects]
+"""The effects of a command line."""
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_MODULES = _words("pyautogui time math random string itertools pyperclip")
-
-_ATTRIBUTES = _words(
-    # pyautogui
-    "click leftClick rightClick middleClick doubleClick tripleClick mouseDown mouseUp move moveTo "
-    "moveRel drag dragTo dragRel scroll hscroll vscroll press hotkey shortcut keyDown keyUp hold "
-    "write typewrite position size resolution onScreen isValidKey sleep countdown Point x y width "
-    "height PAUSE FAILSAFE MINIMUM_DURATION MINIMUM_SLEEP KEYBOARD_KEYS KEY_NAMES LEFT MIDDLE "
-    "RIGHT PRIMARY SECONDARY FailSafeException PyAutoGUIException linear easeInQuad easeOutQuad "
-    "easeInOutQuad "
-    # The other modules
-    "time monotonic perf_counter strftime random randint uniform choice ascii_letters "
-    "ascii_lowercase ascii_uppercase digits product repeat chain cycle pairwise copy paste"
-).union(
-    name
-    for owner in (math, str, list, dict, set, float)
-    for name in dir(owner)
-    if not name.startswith("_")
-)
-
-_HARMLESS_BUILTINS = _words(
-    "abs all any bin bool chr dict dir divmod enumerate exit filter float format hex id int "
-    "isinstance iter len list map max min next ord pow print quit range repr reversed round set "
-    "slice sorted str sum tuple type zip __name__"
-)
-_OTHER_BUILTINS = {
-    name
-    for name in [*dir(builtins), "help", "license"]
-    if name.islower() and name not in _HARMLESS_BUILTINS
-}
-
-# What `from pyautogui import *` brings besides mouse and keyboard.
-_STAR_IMPORTED = re.compile(
-    r"os|sys|platform(Module)?|functools|re|collections|datetime|py(screeze|msgbox|tweening)"
-    r"|mouse[iI]nfo|screenshot|grab|locate\w*|pixel\w*|alert|confirm|prompt|password|run"
-)
-
-_DRIVERS = _words("pyautogui pynput")
-_RUNS_CODE = _words(
-    "exec eval __import__ import_module system popen Popen run call check_call check_output"
-)
+_DRIVERS = {"pyautogui", "pynput"}
+_RUNS_COMMANDS = {"system", "popen", "Popen", "run", "call", "check_call", "check_output"}
+_RUNS_CODE = {"exec", "eval", "__import__", "import_module", *_RUNS_COMMANDS}
+_COMMAND_OPTIONS = {"shell", "check", "timeout", "text", "capture_output"}
 _NAMES_A_DRIVER = re.compile(r"^(pyautogui$|(\w+=\S*+ +)*+xdotool\b)|\b(import|from) +pyautogui\b")
 _IMPORTS_PYAUTOGUI = re.compile(
     r"(?:^|;)[ \t]*(?:import[ \w,]{0,200}|from) pyautogui\b", re.MULTILINE
@@ -66,29 +28,16 @@ _IMPORTS_PYAUTOGUI = re.compile(
 # Another encoding can turn what looks like a comment into code.
 _OTHER_ENCODING = re.compile(r"(?:.*\n)?[ \t\f]*#.*?coding[:=][ \t]*(?!(?i:utf-?8)\b)\w")
 
-_FILENAME = "<command>"
-warnings.filterwarnings("ignore", module=_FILENAME)
-# CPython 3.11 keeps the parser's depth in state that all threads share.
-_PARSING = threading.Lock()
 
-UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
-
-
-def parse_python(source: str) -> ast.Module:
-    """Raises one of `UNREADABLE`."""
-    with _PARSING:
-        return ast.parse(source, _FILENAME)
-
-
-def python_effects(source: str) -> Effects:
+def python_effects(source: str, shell: Shell) -> Effects:
     try:
-        tree = parse_python(source)
+        tree, is_whole = parse_python(source), True
     except UNREADABLE as error:
-        # The desktop's Python may be newer than ours, and run it all the same.
-        return Effects(imports_pyautogui(source), f"Python that does not parse ({error})")
-    nodes = list(ast.walk(tree))
-    star = any(isinstance(node, ast.alias) and node.name == "*" for node in nodes)
-    effects = total(_effects_of(node, star) for node in nodes)
+        # It is judged by what it names: the desktop's Python may be newer, and run it.
+        if (salvaged := salvage(source)) is None:
+            return Effects(imports_pyautogui(source), f"Python that does not parse ({error})")
+        tree, is_whole = salvaged, False
+    effects = _Script(tree, shell).effects() | (_idling(tree) if is_whole else QUERIES)
     return effects | uses("coding:") if _OTHER_ENCODING.match(source) else effects
 
 
@@ -97,39 +46,160 @@ def imports_pyautogui(text: str) -> bool:
     return _IMPORTS_PYAUTOGUI.search(text) is not None
 
 
-def _effects_of(node: ast.AST, star: bool) -> Effects:
+class _Script:
+    def __init__(self, tree: ast.Module, shell: Shell) -> None:
+        self._tree, self._shell = tree, shell
+        nodes = list(ast.walk(tree))
+        imports = [pair for node in nodes for pair in _imports(node)]
+        self._has_star = any(name == "*" for name, _ in imports)
+        self._other_modules = {
+            name: dotted for name, dotted in imports if _package(dotted) not in harmless.MODULES
+        }
+        aliases = Counter(name for name, dotted in imports if dotted == "pyautogui")
+        rebound = Counter(name for node in nodes for name in bound_by(node)) - aliases
+        self._pyautogui = {"pyautogui", *aliases} - set(rebound)
+        """The names that can mean nothing but that module."""
+
+    def effects(self) -> Effects:
+        effects, stack = NOTHING, list[ast.AST](reversed(self._tree.body))
+        while stack:
+            node = stack.pop()
+            if (whole := self._idiom(node)) is None:
+                stack.extend(reversed(list(ast.iter_child_nodes(node))))
+            effects |= whole or self._effects_of(node)
+        return effects
+
+    def _idiom(self, node: ast.AST) -> Effects | None:
+        """The effects of a common line that is harmless as a whole, though its parts are not."""
+        match node:
+            case (
+                ast.Subscript(ast.Attribute(attr="environ"), ast.Constant("DISPLAY" | "XAUTHORITY"))
+                | ast.Attribute(ast.Name("sys"), "exit" | "stdout" | "stderr")
+                | ast.Attribute(ast.Attribute(ast.Name("sys"), "stdout" | "stderr"), "flush")
+                | ast.Attribute(ast.Name("traceback"), "print_exc")
+            ) if _is_dotted_name(node.value):
+                return NOTHING
+            case ast.Call(ast.Attribute(owner, name), arguments, keywords) if _is_dotted_name(
+                owner
+            ):
+                return self._literal_call(ast.unparse(owner), name, arguments, keywords)
+        return None
+
+    def _literal_call(
+        self, owner: str, name: str, arguments: list[ast.expr], keywords: list[ast.keyword]
+    ) -> Effects | None:
+        try:
+            values = [ast.literal_eval(argument) for argument in arguments]
+            options = {each.arg: ast.literal_eval(each.value) for each in keywords}
+        except (*UNREADABLE, TypeError):
+            return None
+        match owner, name, values:
+            case ("os.environ", "get" | "setdefault", ["DISPLAY" | "XAUTHORITY", *_]):
+                return NOTHING
+            case (_, "screenshot", []) if owner in self._pyautogui and set(options) <= {"region"}:
+                return DRIVES
+            case ("os" | "subprocess", _, [str(line) | [*line]]) if name in _RUNS_COMMANDS:
+                text = line if isinstance(line, str) else shlex.join(map(str, line))
+                effects = self._shell(text)
+                is_plain = not effects.besides and set(options) <= _COMMAND_OPTIONS
+                return effects if is_plain else None
+        return None
+
+    def _effects_of(self, node: ast.AST) -> Effects:
+        match node:
+            case ast.Import() | ast.ImportFrom():
+                is_member = isinstance(node, ast.ImportFrom)
+                return total(_importing(dotted, is_member) for _, dotted in _imports(node))
+            case ast.Attribute(value=ast.Name(id=owner), attr=name) if owner in self._pyautogui:
+                return DRIVES | _member_of_pyautogui(name)
+            case ast.Attribute(attr=name):
+                return _attribute(name)
+            case ast.MatchClass(kwd_attrs=names):
+                return total(map(_attribute, names))
+            case ast.Name(id=name) if self._is_powerful(name):
+                return uses(self._other_modules.get(name, name))
+            case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), args=[first, *_]):
+                return DRIVES if name in _RUNS_CODE and _names_a_driver(first) else NOTHING
+        return NOTHING
+
+    def _is_powerful(self, name: str) -> bool:
+        is_starred = self._has_star and name[0] != "_" and not harmless.is_on_pyautogui(name)
+        return is_starred or name in self._other_modules or not harmless.is_builtin(name)
+
+
+def bound_by(node: ast.AST) -> Iterator[str]:
+    match node:
+        case ast.Import() | ast.ImportFrom():
+            yield from (name for name, _ in _imports(node))
+        case (
+            ast.Name(id=name, ctx=ast.Store())
+            | ast.arg(arg=name)
+            | ast.FunctionDef(name=name)
+            | ast.AsyncFunctionDef(name=name)
+            | ast.ClassDef(name=name)
+            | ast.ExceptHandler(name=str(name))
+            | ast.MatchAs(name=str(name))
+            | ast.MatchStar(name=str(name))
+            | ast.MatchMapping(rest=str(name))
+        ):
+            yield name
+
+
+def _imports(node: ast.AST) -> Iterator[tuple[str, str]]:
+    """Each name that a statement binds, and what it imports under that name."""
     match node:
         case ast.Import(names=names):
-            return total(_importing(alias.name) for alias in names)
-        case ast.ImportFrom(module=module, names=names):
-            members = (_attribute(alias.name) for alias in names if alias.name != "*")
-            return _importing(module or ".") | total(members)
-        case ast.Attribute(value=ast.Name(id="pyautogui"), attr=name):
-            return DRIVES | _attribute(name)
-        case ast.Attribute(attr=name):
-            return _attribute(name)
-        case ast.MatchClass(kwd_attrs=names):
-            return total(map(_attribute, names))
-        case ast.Name(id=name) if _is_powerful(name, star):
-            return uses(name)
-        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), args=[first, *_]):
-            return DRIVES if name in _RUNS_CODE and _names_a_driver(first) else NOTHING
-    return NOTHING
+            yield from ((each.asname or _package(each.name), each.name) for each in names)
+        case ast.ImportFrom(module=module, names=names, level=level):
+            parent = "." * level + (module or "")
+            yield from ((each.asname or each.name, f"{parent}.{each.name}") for each in names)
 
 
-def _importing(module: str) -> Effects:
-    driving = DRIVES if module.partition(".")[0] in _DRIVERS else NOTHING
-    return driving if module in _MODULES else driving | uses(f"import {module}")
+def _package(dotted: str) -> str:
+    return dotted.partition(".")[0]
+
+
+def _importing(dotted: str, is_member: bool) -> Effects:
+    driving = DRIVES if _package(dotted) in _DRIVERS else NOTHING
+    module, _, member = dotted.rpartition(".") if is_member else (dotted, "", "*")
+    if module in harmless.MODULES:
+        check = _member_of_pyautogui if module == "pyautogui" else _attribute
+        return driving if member == "*" else driving | check(member)
+    is_quiet = _package(dotted) not in harmless.MODULES and harmless.is_quiet_import(dotted)
+    return NOTHING if is_quiet else driving | uses(f"import {module}")
 
 
 def _attribute(name: str) -> Effects:
-    return NOTHING if name in _ATTRIBUTES else uses(f".{name}")
+    return NOTHING if harmless.is_attribute(name) else uses(f".{name}")
 
 
-def _is_powerful(name: str, star: bool) -> bool:
-    if name.startswith("__"):
-        return name not in _HARMLESS_BUILTINS
-    return name in _OTHER_BUILTINS or (star and _STAR_IMPORTED.fullmatch(name) is not None)
+def _member_of_pyautogui(name: str) -> Effects:
+    return NOTHING if harmless.is_on_pyautogui(name) else uses(f"pyautogui.{name}")
+
+
+def _is_dotted_name(node: ast.expr) -> bool:
+    match node:
+        case ast.Name() | ast.Attribute(value=ast.Name()):
+            return True
+    return False
+
+
+def _idling(tree: ast.Module) -> Effects:
+    """Whether a script does no more than sleep, and perhaps say so."""
+    effects = NOTHING
+    for statement in tree.body:
+        match statement:
+            case ast.Expr(
+                ast.Call(ast.Name("sleep") | ast.Attribute(attr="sleep"), [ast.Constant()])
+            ):
+                effects |= WAITS
+            case ast.Import() | ast.ImportFrom() | ast.Expr(ast.Constant()):
+                pass
+            case ast.Expr(ast.Call(ast.Name("print"), [ast.Constant()])):
+                pass
+            case _:
+                effects |= QUERIES
+    return effects
 
 
 def _names_a_driver(argument: ast.expr) -> bool:

@@ -1,13 +1,15 @@
 """The effects of a bash script: its own syntax, and each program that it runs."""
 
 import re
+from functools import partial
 
 from tree_sitter import Node
 
 from deskfarm.core.kinds.effects import DRIVES, NOTHING, Effects, total, uses
 from deskfarm.core.kinds.programs import Invocation, is_display, program_effects
-from deskfarm.core.kinds.python import imports_pyautogui
+from deskfarm.core.kinds.python import Shell, imports_pyautogui, python_effects
 from deskfarm.core.kinds.syntax import parse, unquote, walk
+from deskfarm.core.model import digest_of
 
 _MAX_NESTING = 3
 
@@ -16,10 +18,17 @@ _HARMLESS_SYNTAX = {
     *("for_statement", "do_group", "brace_expression", "variable_name", "command_name"),
     *("word", "number", "string", "string_content", "raw_string", "concatenation"),
     *("heredoc_start", "heredoc_body", "heredoc_content", "heredoc_end"),
-    *("heredoc_redirect", "file_descriptor"),
+    *("heredoc_redirect", "file_descriptor", "pipeline"),
 }
 _HARMLESS_REDIRECT = re.compile(r"[12&]?>>? */dev/null|[12]?>&[12]")
+_HARMLESS_EXPANSION = re.compile(r"\$(\?|HOME|DISPLAY|\{DISPLAY(:-:[\d.]+)?\}|\(seq[\d ]+\))")
+_MAY_BE_HARMLESS = re.compile(r"pyautogui|xdotool|pynput|sleep")
 _MENTIONS_A_DRIVER = re.compile(r"pyautogui|xdotool|pynput")
+# bash stops at Python's first call, with a syntax error, and nothing before it here does harm.
+_BARE_PYTHON = re.compile(
+    r"(?:[\s;]|#.*+|(?:import|from) [\w ,*]++|pyautogui\.\w+ *= *[\w.]++)*+"
+    r"(?:for \w+ in range|(?:pyautogui|time|pg)\.\w+)\((?!\s*\)\s*[({\[])"
+)
 _EXPANSION = re.compile(r"`|\$[\w({\[@*#?$!-]")
 _WORD_EXPANSION = re.compile(r"[`$*?\[{]")
 _LITERAL = {"raw_string", "string_content", "comment", "heredoc_start", "heredoc_body"}
@@ -28,23 +37,43 @@ _DISPUTED = re.compile(rb"[^\t\n -\xff]|(?<=\S)\\\n|\\[^\n']|\n[ \t]*+\\|[^\s;]#
 
 
 def shell_effects(script: str, nesting: int = 0) -> Effects:
-    if nesting > _MAX_NESTING or not _MENTIONS_A_DRIVER.search(script):
+    if nesting > _MAX_NESTING or not _MAY_BE_HARMLESS.search(script):
         return uses(script)
+    shell = partial(shell_effects, nesting=nesting + 1)
+    if _BARE_PYTHON.match(script):
+        return python_effects(script, shell)
     source = script.encode(errors="replace")
     root = parse(source)
+    if root is not None and (closed := _with_document_closed(source, root)):
+        source, root = closed, parse(closed)
     if root is None:
-        return Effects(drives=True, besides="more shell than can be checked")
-    effects = _Script(source, root, nesting).effects()
+        drives = _MENTIONS_A_DRIVER.search(script) is not None
+        return Effects(drives, "more shell than can be checked")
+    effects = _Script(source, root, shell).effects()
     if root.has_error:
         effects |= Effects(imports_pyautogui(script), "shell that does not parse")
     return effects
 
 
+def _with_document_closed(source: bytes, root: Node) -> bytes | None:
+    """bash reads a here-document whose last line never comes to the script's end. So must we."""
+    for node in (node for node in walk(root) if node.type == "heredoc_start"):
+        before, after = source[: node.start_byte], source[node.end_byte :]
+        opener = source[node.start_byte : node.end_byte]
+        delimiter = opener.strip(b"'\"")
+        tabs = b"\t" if before.rstrip().endswith(b"<<-") else b""
+        lines = (line.lstrip(tabs) for line in after.split(b"\n")[1:])
+        if re.fullmatch(rb"\w+", delimiter) and delimiter not in lines:
+            fresh = b"END_" + digest_of(source).encode()
+            return b"%b%b%b\n%b" % (before, opener.replace(delimiter, fresh), after, fresh)
+    return None
+
+
 class _Script:
-    def __init__(self, source: bytes, root: Node, nesting: int) -> None:
+    def __init__(self, source: bytes, root: Node, shell: Shell) -> None:
         self._source = source
-        self._nesting = nesting
-        self._nodes = list(walk(root))
+        self._shell = shell
+        self._nodes = list(walk(root, skip=self._is_harmless_expansion))
         self._stdin: dict[int, str] = {}
         self._written = NOTHING
 
@@ -54,7 +83,29 @@ class _Script:
         texts = [w for words in echoed if words[:1] in (["echo"], ["printf"]) for w in words]
         if any(map(imports_pyautogui, [*self._stdin.values(), *texts])):
             self._written = DRIVES
-        return documents | total(map(self._effects_of, self._nodes)) | self._spelling()
+        pipes = total(self._pipe(node) for node in self._nodes if node.type == "pipeline")
+        return documents | pipes | total(map(self._effects_of, self._nodes)) | self._spelling()
+
+    def _is_harmless_expansion(self, node: Node) -> bool:
+        is_expansion = node.type in ("simple_expansion", "expansion", "command_substitution")
+        return is_expansion and _HARMLESS_EXPANSION.fullmatch(self._text(node)) is not None
+
+    def _pipe(self, pipeline: Node) -> Effects:
+        """`echo` or `cat` of a fixed text is one more way to hand a program its input."""
+        commands, above = pipeline.named_children, pipeline.parent
+        if above and above.type == "heredoc_redirect":
+            commands = [_reader(above), *commands]
+        text = None
+        if [command.type for command in commands] == ["command", "command"]:
+            match self._words(commands[0]):
+                case ["cat"]:
+                    text = self._stdin.get(commands[0].id)
+                case ["echo", echoed] if "\\" not in echoed:
+                    text = echoed
+        if text is None or commands[1].id in self._stdin:
+            return uses(self._text(pipeline))
+        self._stdin[commands[1].id] = text
+        return NOTHING
 
     def _spelling(self) -> Effects:
         bare = bytearray(self._source)
@@ -95,7 +146,7 @@ class _Script:
                     return uses(self._text(redirect)) | self._written
                 stdin = unquote(self._text(redirect)[3:].strip())
         call = Invocation(self._words(node), stdin, self._written)
-        return program_effects(call, lambda script: shell_effects(script, self._nesting + 1))
+        return program_effects(call, self._shell)
 
     def _words(self, command: Node) -> list[str]:
         nodes = command.children_by_field_name("name") + command.children_by_field_name("argument")

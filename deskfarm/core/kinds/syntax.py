@@ -5,7 +5,7 @@ bounds count operations and not seconds, so a command has the same kind on every
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -45,12 +45,12 @@ def parse(source: bytes) -> Node | None:
     return tree.root_node if reads <= _MAX_READS else None
 
 
-def walk(root: Node) -> Iterator[Node]:
+def walk(root: Node, skip: Callable[[Node], bool] = lambda _: False) -> Iterator[Node]:
     stack = [root]
     while stack:
         node = stack.pop()
         yield node
-        stack.extend(reversed(node.named_children))
+        stack.extend(child for child in reversed(node.named_children) if not skip(child))
 
 
 def unquote(word: str) -> str:
