@@ -97,6 +97,12 @@ class PolicyUnusable(PolicyFailed):
     """No episode can go on until the user acts, as with an empty account. The run stops."""
 
 
+class NoReply(Unscorable, PolicyFailed):
+    """The server answered one request again and again, and never with the model's reply."""
+
+    cause = "policy"
+
+
 class Outage(FarmFault):
     """A shared service is away or overloaded. The run pauses, and no attempt is spent."""
 

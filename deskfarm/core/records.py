@@ -46,8 +46,10 @@ class Group(Record):
 class Event(Model):
     what: Literal["resumed", "cancelled"]
     by: str
-    """A user's name, or `max_cost`."""
+    """A user's name, or `max_cost` or `policy` where the farm stopped the run."""
     at: datetime
+    cause: str | None = None
+    """Why the farm stopped the run by itself, and what to do."""
 
 
 class RunRecord(Record):
@@ -128,6 +130,8 @@ class Result(Record):
     flag: Literal["ungradable"] | None = None
     """Set on a 0 that was given because the agent left nothing that could be graded."""
     error: str | None = None
+    final: bool = False
+    """A failure that the agent's own work may have led to, so the episode is never played again."""
     attempts: int = 0
     """How many began, those lost to outages and evictions included."""
     attempt: str | None = None

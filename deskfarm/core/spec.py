@@ -10,6 +10,7 @@ from deskfarm.core.folders import Inside
 from deskfarm.core.model import Digest, Model
 from deskfarm.core.names import Name
 from deskfarm.core.permissions import Rule
+from deskfarm.core.sampling import Sampling
 from deskfarm.core.weights import WeightsRef
 
 Mode = Literal["hybrid", "gui", "cli", "code"]
@@ -111,9 +112,11 @@ class PolicySpec(Model):
     """Ends in `/v1`. For `vllm` the farm fills it in."""
     credential: Name | None = None
     """The name under which the operator bound a key to `url`."""
-    temperature: float = Field(0, ge=0)
+    temperature: float | None = Field(None, ge=0)
     top_p: float = Field(1, gt=0, le=1)
-    max_tokens: int = Field(8192, ge=1)
+    max_tokens: int | None = Field(None, ge=1)
+    default_sampling: Sampling = Sampling()
+    """Sent where `temperature` or `max_tokens` is not set, unless the model refuses it."""
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
     """More fields for each request."""
     prices: Prices = Prices()
@@ -158,8 +161,9 @@ class JudgeSpec(Model):
     """An OpenAI-compatible server. Ends in `/v1`."""
     model: str = Field(min_length=1)
     credential: Name | None = None
-    temperature: float = Field(0, ge=0)
-    max_tokens: int = Field(4096, ge=1)
+    temperature: float | None = Field(None, ge=0)
+    max_tokens: int | None = Field(None, ge=1)
+    default_sampling: Sampling = Sampling(max_tokens=4096)
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
     prices: Prices = Prices()
     max_calls: int = Field(1000, ge=1)
@@ -213,7 +217,7 @@ class RunSpec(Model):
     priority: Priority = "normal"
     """Its weight among its owner's runs."""
     max_cost: float | None = Field(None, gt=0)
-    """Dollars, at `policy.prices`. The run is cancelled when it has cost this much."""
+    """Dollars, at the policy's and the judge's `prices`, over all of the run's starts."""
     rules: list[Rule] = Field(default_factory=list, max_length=200)
     """Which commands are allowed, denied, or held for a person. By default all are allowed."""
     approval_seconds: float = Field(300, gt=0, le=7 * 24 * 3600)
