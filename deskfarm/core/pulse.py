@@ -7,12 +7,23 @@ from contextlib import contextmanager
 from deskfarm.core.errors import Revoked
 
 
+class Meter:
+    """Is told of every request to a model. Outside an episode there is nothing to count."""
+
+    def admit(self) -> None:
+        """Before a request. Raises `Revoked` if its run may spend no more."""
+
+    def charge(self, dollars: float) -> None:
+        """After any reply, whether or not it can be used."""
+
+
 class Pulse:
     """The attempt's thread writes `step` and `waiting`; the worker's heartbeat reports them."""
 
     def __init__(self) -> None:
         self.step = 0
         self.waiting: str | None = None
+        self.meter = Meter()
         self._revoked = threading.Event()
         self._interrupts: list[Callable[[], object]] = []
 
