@@ -1,0 +1,1 @@
+../../deskfarm/core/keys.py
