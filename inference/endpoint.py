@@ -9,6 +9,7 @@ from typing import Any
 
 import httpx
 
+from deskfarm.core.egress import Egress
 from deskfarm.core.protocol import storable
 
 _CONNECT_SECONDS = 10
@@ -33,19 +34,24 @@ def is_loopback(host: str) -> bool:
 class Endpoint:
     url: str
     key: str = field(default="", repr=False)
+    egress: Egress | None = None
+    """Where it may be. None for a server that the farm or its operator chose."""
 
     @classmethod
-    def of(cls, url: str | None, key: str | None) -> "Endpoint":
+    def of(cls, url: str | None, key: str | None, egress: Egress | None = None) -> "Endpoint":
         """Raises `ValueError`, with a message for the user."""
         if url is None:
             raise ValueError("policy.url: no server is running for this policy")
         key = (key or "").strip()
         if not (key.isascii() and key.isprintable()):
             raise ValueError(f"policy.url: the key for {url} has characters that no key can have")
-        return cls(url, key)
+        return cls(url, key, egress)
 
-    def client_options(self, timeout: float) -> dict[str, Any]:
+    def client_options(self, timeout: float, *, is_async: bool = False) -> dict[str, Any]:
+        """The client's requests may raise `AddressRefused`."""
+        hooks = self.egress and (self.egress.async_hooks() if is_async else self.egress.hooks())
         return {
+            "event_hooks": hooks,
             "headers": {"Authorization": f"Bearer {self.key}"} if self.key else {},
             "timeout": httpx.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
             "verify": _tls(),

@@ -4,6 +4,7 @@ import re
 
 import httpx
 
+from deskfarm.core.egress import AddressRefused, Egress
 from deskfarm.core.errors import BadInput
 from deskfarm.core.spec import PolicySpec
 from deskfarm.inference.endpoint import Endpoint
@@ -14,7 +15,7 @@ _SECONDS = 20
 _LISTED = 20
 
 
-def probe(spec: PolicySpec, key: str | None) -> None:
+def probe(spec: PolicySpec, key: str | None, egress: Egress | None = None) -> None:
     """Raises `BadInput` if no episode could get a reply. It generates no token."""
     if not spec.is_model:
         return
@@ -23,13 +24,15 @@ def probe(spec: PolicySpec, key: str | None) -> None:
     if spec.url is None:
         return
     try:
-        endpoint = Endpoint.of(spec.url, key)
+        endpoint = Endpoint.of(spec.url, key, egress)
         client = httpx.Client(**endpoint.client_options(min(spec.timeout, _SECONDS)))
     except ValueError as error:
         raise BadInput(str(error)) from None
     try:
         with client:
             _check(client, endpoint, spec)
+    except AddressRefused as error:
+        raise BadInput(f"policy.url: {error}") from None
     except httpx.RequestError as error:
         raise BadInput(
             f"policy.url: {spec.url} cannot be reached ({endpoint.quote(error)}): "

@@ -13,7 +13,8 @@ import httpx
 from pydantic_core import to_json
 
 from deskfarm.core import limits
-from deskfarm.core.errors import Unparseable
+from deskfarm.core.egress import AddressRefused
+from deskfarm.core.errors import PolicyFailed, Unparseable
 from deskfarm.core.pulse import Pulse
 from deskfarm.inference.endpoint import Endpoint
 
@@ -37,12 +38,15 @@ class Transport:
         self._timeout = timeout
         self._pulse = pulse
         # `_watched` keeps the time, and httpx's own timers must not run out along with it.
-        self._client = httpx.AsyncClient(**endpoint.client_options(timeout + 10))
+        self._client = httpx.AsyncClient(**endpoint.client_options(timeout + 10, is_async=True))
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
 
     def post(self, route: str, payload: object) -> Response:
-        """Raises `httpx.RequestError`, `TimeoutError` or `Revoked`."""
-        return self._runner.run(self._watched(route, payload))
+        """Raises `httpx.RequestError`, `TimeoutError`, `PolicyFailed` or `Revoked`."""
+        try:
+            return self._runner.run(self._watched(route, payload))
+        except AddressRefused as error:
+            raise PolicyFailed(f"{self._endpoint.url} is refused: {error}") from None
 
     def close(self) -> None:
         with self._runner:

@@ -129,6 +129,7 @@ class Parts:
             stack.callback(self.minio.kill)
             where = self.minio.settings("faults")
         given = {"slots": 4, "warm_desktops": 0, "lease_seconds": LEASE_SECONDS} | where | settings
+        given.setdefault("allowed_hosts", ["127.0.0.1"])  # Where the scripted model listens.
         self.settings = Settings(
             home=home, token=TOKENS["admin"], redis_url=self.redis.url, **given
         )

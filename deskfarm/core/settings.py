@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, JsonValue, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
+from deskfarm.core.addresses import HostText, RangeText
 from deskfarm.core.errors import BadInput
 from deskfarm.core.machines import MachinePools
 from deskfarm.core.names import Name
@@ -83,6 +84,13 @@ class Settings(BaseSettings):
     metrics_port: int | None = Field(None, ge=1, le=65535)
     metrics_host: str = "127.0.0.1"
     """The chart sets 0.0.0.0, for Prometheus and the probes."""
+
+    allowed_hosts: list[HostText] = Field(default_factory=list)
+    """Private hosts that a run's URLs and a task's downloads may name, besides the pools."""
+    desktop_allowed_hosts: list[HostText] = Field(default_factory=list)
+    """Private hosts that a sandbox or a VM with a network may reach, besides the hosted sites."""
+    closed_ranges: list[RangeText] = Field(default_factory=list)
+    """Public ranges that are the operator's own, and so count as private."""
 
     credentials: list[Folder] = Field(default_factory=list)
     """Folders of `NAME.json`, each with a `url` and its `key`, besides `credentials` in `home`."""

@@ -21,6 +21,7 @@ from pathlib import Path
 from filelock import FileLock
 from pydantic import SecretStr
 
+from deskfarm.core import addresses
 from deskfarm.core.errors import DeskfarmError, Outage
 from deskfarm.core.model import digest_of
 from deskfarm.core.names import name_for
@@ -118,6 +119,8 @@ def _local_settings(asked: Settings, folder: Path, token: str) -> Settings:
             "token": SecretStr(token),
             "redis_url": SecretStr(redis_server.url(folder)),
             "credentials": [*asked.credentials, folder],
+            # Its one user can reach this machine's networks anyway.
+            "allowed_hosts": [*asked.allowed_hosts, addresses.ANY],
             "concurrency": asked.concurrency or 2 * len(os.sched_getaffinity(0)),
             "drain_seconds": 0,
         }

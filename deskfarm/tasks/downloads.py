@@ -1,7 +1,7 @@
 """Files that tasks fetch from the web: read from the operator's folder, or cached once."""
 
-import ipaddress
-import socket
+import posixpath
+import re
 import time
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -10,6 +10,7 @@ import httpx
 
 from deskfarm.core import limits
 from deskfarm.core.asset_cache import AssetCache
+from deskfarm.core.egress import AddressRefused, Egress
 from deskfarm.core.errors import DeskfarmError
 from deskfarm.core.locks import locked
 from deskfarm.core.model import digest_of
@@ -18,6 +19,13 @@ from deskfarm.core.settings import Settings
 
 _SECONDS = 900
 _SILENCE_SECONDS = 60
+_TASK_FOLDER = re.compile(
+    r"/(?P<osworld>[^/]+/[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})/"
+    r"|/resolve/[^/]+/(?P<osworld_v2>task_[0-9]+)/"
+)
+"""OSWorld's tasks for Ubuntu and for Windows share ids, so the folder above the id counts too."""
+_SAME_FILE = ("", "download=true")
+"""Queries that choose no other file."""
 
 
 class DownloadFailed(DeskfarmError):
@@ -25,14 +33,27 @@ class DownloadFailed(DeskfarmError):
 
 
 def offline_names(url: str) -> list[str]:
-    """Where a URL's file may lie in a folder: under its host and path, or any tail of them."""
+    """Where a URL's file may lie in a folder, the longest name first.
+
+    The first is the whole URL. Its start may be left out only down to a folder that is named for
+    one task, because any shorter name could be that of another task's file.
+    """
     try:
         parts = urlsplit(url)
+        host = ":".join(str(part) for part in (parts.hostname, parts.port) if part)
     except ValueError:
         return []
-    segments = [parts.hostname or "", *unquote(parts.path).split("/")]
-    safe = [s for s in segments if s not in ("", ".", "..") and "\0" not in s]
-    return ["/".join(safe[start:]) for start in range(len(safe))]
+    path = posixpath.normpath("/" + unquote(parts.path).lstrip("/"))
+    if parts.query not in _SAME_FILE:
+        path += "?" + parts.query.replace("/", "%2F")
+    segments = [host, *filter(None, path.split("/"))]
+    if host in ("", ".", "..") or "\0" in host + path:
+        return []
+    folder = _TASK_FOLDER.search(path)
+    last = path.count("/", 0, folder.start(folder.lastgroup or 0)) if folder else 0
+    if host == "localhost" and segments[1:]:  # It names no server: the folder stands in for it.
+        last = max(last, 1)
+    return ["/".join(segments[start:]) for start in range(last + 1)]
 
 
 def find(url: str, settings: Settings) -> Path | None:
@@ -45,7 +66,7 @@ def find(url: str, settings: Settings) -> Path | None:
 def fetch(url: str, settings: Settings, pulse: Pulse) -> Path:
     if path := find(url, settings):
         return path
-    name = "/".join((offline_names(url) or ["?"])[0].split("/")[-2:])
+    name = (offline_names(url) or ["?"])[-1]
     if settings.downloads and AssetCache(settings).holds(settings.downloads):
         raise DownloadFailed(
             f"{url} is not in the imported downloads: add {name}, and import again"
@@ -56,19 +77,14 @@ def fetch(url: str, settings: Settings, pulse: Pulse) -> Path:
             "unset the variable to download it"
         )
     try:
-        return _fill_cache(url, _cached(url, settings), pulse)
+        return _fill_cache(url, _cached(url, settings), Egress.for_farm(settings), pulse)
+    except AddressRefused as error:
+        raise DownloadFailed(f"could not download {url}: {error}") from error
     except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError) as error:
         raise DownloadFailed(
             f"could not download {url}: {str(error) or type(error).__name__}. To work offline, "
             f"save it as FOLDER/{name} and set DESKFARM_DOWNLOADS=FOLDER"
         ) from error
-
-
-def is_link_local(address: str) -> bool:
-    """Clouds hand a machine its credentials at a link-local address, and AWS also at one more."""
-    ip = ipaddress.ip_address(address)
-    ip = getattr(ip, "ipv4_mapped", None) or ip
-    return ip.is_link_local or ip in ipaddress.ip_network("fd00:ec2::/32")
 
 
 def _is_file(path: Path) -> bool:
@@ -82,22 +98,22 @@ def _cached(url: str, settings: Settings) -> Path:
     return settings.cache / "downloads" / digest_of(url.encode())
 
 
-def _fill_cache(url: str, path: Path, pulse: Pulse) -> Path:
+def _fill_cache(url: str, path: Path, egress: Egress, pulse: Pulse) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft, deadline = path.with_suffix(".part"), time.monotonic() + _SECONDS
     with locked(path.with_suffix(".lock"), lambda: _check(deadline, pulse)):
         try:
             if not path.exists():
-                _stream(url, draft, deadline, pulse)
+                _stream(url, draft, egress, deadline, pulse)
                 draft.replace(path)
             return path
         finally:
             draft.unlink(missing_ok=True)
 
 
-def _stream(url: str, draft: Path, deadline: float, pulse: Pulse) -> None:
+def _stream(url: str, draft: Path, egress: Egress, deadline: float, pulse: Pulse) -> None:
     client = httpx.Client(
-        follow_redirects=True, timeout=_SILENCE_SECONDS, event_hooks={"request": [_guard]}
+        follow_redirects=True, timeout=_SILENCE_SECONDS, event_hooks=egress.hooks()
     )
     with client, client.stream("GET", url) as reply, draft.open("wb") as file:
         if reply.status_code != 200:
@@ -113,13 +129,3 @@ def _check(deadline: float, pulse: Pulse) -> None:
     pulse.check()
     if time.monotonic() > deadline:
         raise TimeoutError(f"it took over {_SECONDS} s")
-
-
-def _guard(request: httpx.Request) -> None:
-    """Called for redirects too."""
-    try:
-        found = socket.getaddrinfo(request.url.host, None, type=socket.SOCK_STREAM)
-    except socket.gaierror:
-        return  # A proxy may still know the name.
-    if any(is_link_local(str(entry[4][0])) for entry in found):
-        raise ValueError(f"{request.url.host} is a link-local address, which tasks may not use")

@@ -104,6 +104,7 @@ class LoopbackFarm:
         self._stack = stack
         self.redis = stack.enter_context(running_redis())
         given = {"warm_desktops": 0, "slots": 2, "drain_seconds": 0, "users": users} | settings
+        given.setdefault("allowed_hosts", ["127.0.0.0/8", "::1"])  # Where scripted models listen.
         self.settings = Settings(
             home=home, token=TOKENS["admin"], redis_url=self.redis.url, **given
         )

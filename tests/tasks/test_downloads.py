@@ -1,4 +1,7 @@
+import re
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import unquote
 
 import pytest
 from hypothesis import given
@@ -9,12 +12,12 @@ from deskfarm.core.errors import Revoked
 from deskfarm.core.pulse import Pulse
 from deskfarm.core.settings import Settings
 from deskfarm.tasks import downloads
-from deskfarm.tasks.downloads import DownloadFailed, fetch, is_link_local, offline_names
+from deskfarm.tasks.downloads import DownloadFailed, fetch, offline_names
 
 
 @pytest.fixture
 def settings(tmp_path):
-    return Settings(home=tmp_path / "home", cache=tmp_path / "cache")
+    return Settings(home=tmp_path / "home", cache=tmp_path / "cache", allowed_hosts=["127.0.0.1"])
 
 
 def test_many_attempts_download_a_file_once(site, settings):
@@ -55,32 +58,82 @@ def test_a_revoked_attempt_stops_downloading(site, settings):
     assert downloads.find(f"{site.url}/a", settings) is None
 
 
-def test_offline_the_longest_tail_of_the_url_wins_and_nothing_is_fetched(site, tmp_path):
-    settings = Settings(cache=tmp_path / "cache", downloads=tmp_path / "files")
-    (tmp_path / "files" / "calc" / "1").mkdir(parents=True)
-    (tmp_path / "files" / "calc" / "1" / "a é.csv").write_text("this task's")
-    (tmp_path / "files" / "a é.csv").write_text("any task's")
-    url = site.url + "/resolve/main/calc/{}/a%20%C3%A9.csv?download=true"
-    assert fetch(url.format(1), settings, Pulse()).read_text() == "this task's"
-    assert fetch(url.format(2), settings, Pulse()).read_text() == "any task's"
-    with pytest.raises(DownloadFailed, match=f"save it as {tmp_path}/files/1/b.csv"):
-        fetch(f"{site.url}/calc/1/b.csv", settings, Pulse())
+HUB = "https://hub.test/datasets/lab/files/resolve/main"
+ONE, TWO = "0326d92d-d218-48a8-9ca1-981cd6d064c7", "035f41ba-6653-43ab-aa63-c86d449d62e5"
+
+
+def offline(tmp_path, *names):
+    for name in names:
+        (tmp_path / "files" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "files" / name).write_text(name)
+    return Settings(cache=tmp_path / "cache", downloads=tmp_path / "files")
+
+
+@pytest.mark.parametrize(
+    ("url", "name"),
+    [
+        (f"{HUB}/calc/{ONE}/a%20%C3%A9.csv?download=true", f"calc/{ONE}/a é.csv"),
+        (f"{HUB}/calc/{ONE}/inner/a.csv", f"main/calc/{ONE}/inner/a.csv"),
+        (f"{HUB}/task_007/a.csv", "task_007/a.csv"),
+        ("https://a.test/calc/17/a.csv", "a.test/calc/17/a.csv"),
+        ("https://a.test:8443/uc?id=7/8", "a.test:8443/uc?id=7%2F8"),
+        ("http://localhost/calc/a.csv", "calc/a.csv"),
+    ],
+)
+def test_offline_a_file_lies_under_its_url_or_its_tasks_folder(tmp_path, url, name):
+    assert fetch(url, offline(tmp_path, name), Pulse()).read_text() == name
+
+
+@pytest.mark.parametrize(
+    ("url", "another"),
+    [
+        (f"{HUB}/calc/{ONE}/a.csv", "a.csv"),
+        (f"{HUB}/calc/{ONE}/a.csv", f"calc/{TWO}/a.csv"),
+        (f"{HUB}/calc/{ONE}/inner/a.csv", "inner/a.csv"),
+        (f"{HUB}/multi_app/{ONE}/a.csv", f"{ONE}/a.csv"),
+        ("https://a.test/bob/main/a.csv", "main/a.csv"),
+        ("https://a.test/a.csv", "a.csv"),
+        ("https://a.test/uc?id=2", "a.test/uc"),
+        ("https://a.test:8443/a.csv", "a.test/a.csv"),
+        ("https://a.test/one/../two/a.csv", "a.test/one/two/a.csv"),
+        ("http://localhost/two/a.csv", "a.csv"),
+    ],
+)
+def test_offline_a_file_that_may_be_another_tasks_is_not_supplied(tmp_path, url, another):
+    settings = offline(tmp_path, another)
+    with pytest.raises(DownloadFailed, match="is not in DESKFARM_DOWNLOADS") as refusal:
+        fetch(url, settings, Pulse())
+    advised = re.search(r"save it as .*/files/(.*), or unset", str(refusal.value))[1]
+    assert fetch(url, offline(tmp_path, advised), Pulse()).read_text() == advised
+
+
+def test_offline_nothing_is_fetched(site, tmp_path):
+    site.pages["/a"] = b"x"
+    with pytest.raises(DownloadFailed, match="is not in DESKFARM_DOWNLOADS"):
+        fetch(f"{site.url}/a", offline(tmp_path, "b"), Pulse())
     assert site.requests == []
 
 
-@given(st.lists(st.sampled_from(["/", "..", "%2e", "%2f", "%00", "a", "\\", "["])).map("".join))
+def test_the_cache_tells_apart_urls_that_end_alike(site, settings):
+    site.pages |= {path: path.encode() for path in ("/1/a.csv", "/2/a.csv")}
+    for path in ("/1/a.csv", "/2/a.csv"):
+        assert fetch(site.url + path, settings, Pulse()).read_text() == path
+
+
+def test_no_two_of_osworlds_urls_share_a_name_and_each_copy_is_found(osworld_data, tmp_path):
+    text = "".join(path.read_text() for path in osworld_data.glob("examples*/**/*.json"))
+    urls = set(re.findall(r'https://[^"]*_file_cache/[^"]*', text))
+    distinct = {unquote(url): url for url in urls}.values()
+    claims = Counter(name for url in distinct for name in offline_names(url))
+    assert max(claims.values()) == 1
+    settings = Settings(cache=tmp_path, downloads=osworld_data / "files")
+    copies = {path for path in settings.downloads.rglob("*") if path.is_file()}
+    assert copies and copies <= {downloads.find(url, settings) for url in urls}
+
+
+@given(
+    st.lists(st.sampled_from(["/", "..", "%2e", "%2f", "%00", "a", "?", "\\", "["])).map("".join)
+)
 def test_no_url_names_a_file_outside_the_offline_folder(path):
     for name in offline_names(f"http://{path}"):
         assert not {"", ".."} & set(name.split("/"))
-
-
-def test_link_local_addresses_are_told_apart():
-    assert all(map(is_link_local, ["169.254.0.7", "fe80::1", "::ffff:169.254.0.7", "fd00:ec2::7"]))
-    assert not any(map(is_link_local, ["127.0.0.1", "10.0.0.7", "::1"]))
-
-
-def test_a_refused_address_gets_no_request(site, settings, monkeypatch):
-    monkeypatch.setattr(downloads, "is_link_local", lambda address: address == "127.0.0.1")
-    with pytest.raises(DownloadFailed, match="link-local"):
-        fetch(f"{site.url}/a", settings, Pulse())
-    assert site.requests == []

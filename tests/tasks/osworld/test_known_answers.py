@@ -58,11 +58,13 @@ def test_chromium_writes_no_content_setting_that_would_pass_for_the_agents(
 @pytest.mark.slow
 def test_a_sheet_left_unsaved_is_saved_by_postconfig_and_scores_one(osworld_data, blobs, tmp_path):
     [loaded] = load(osworld_data / "test_all.json", [FILL_BLANKS])
+    folder = tmp_path / "libreoffice_calc" / loaded.task.id
+    folder.mkdir(parents=True)
     with running(image="osworld") as desktop:
         for name, text in {"Blank": "to do", "Blank_gold": "done"}.items():
             make = f"w = openpyxl.Workbook(); w.active['A1'] = '{text}'; w.save('/tmp/a.xlsx')"
             output_of(desktop, f'python3 -c "import openpyxl; {make}"')
-            stand_in = tmp_path / f"Student_Level_Fill_{name}.xlsx"
+            stand_in = folder / f"Student_Level_Fill_{name}.xlsx"
             stand_in.write_bytes(desktop.download("/tmp/a.xlsx"))
         with harness_for(loaded, desktop, blobs, Settings(downloads=tmp_path)) as harness:
             harness.set_up()

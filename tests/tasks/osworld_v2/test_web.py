@@ -39,7 +39,8 @@ def test_a_server_of_the_workers_own_is_refused_even_if_the_task_names_it(site):
 
 
 def test_files_are_downloaded_only_from_hosts_that_the_task_names(tmp_path):
-    (tmp_path / "a.txt").write_text("hello")
+    (tmp_path / "files.test").mkdir()
+    (tmp_path / "files.test" / "a.txt").write_text("hello")
     web = web_for(source="URL = f'https://files.test/{name}'", downloads=tmp_path)
     status, _, body = web.request("GET", "https://files.test/a.txt", {}, "")
     assert (status, base64.b64decode(body)) == (200, b"hello")
