@@ -35,7 +35,7 @@ _RECOVERY_SECONDS = 30
 _WINDOW_SECONDS = 5
 _SCREENSHOT_TRIES = 4
 _SETTLING_ROUTES = ("/setup/launch", "/setup/open_file", "/setup/close_window")
-_MENDS = ("hook", "grid", "keyboard", "pointer")
+_MENDS = ("hook", "grid", "keyboard", "keys", "pointer", "presses")
 _MODULES = ("plain", "commands", "output", "processes", "settle", *_MENDS)
 
 Job = Mapping[str, object]

@@ -16,7 +16,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from . import grid, settle
+from . import grid, presses, settle
 from .commands import Result, Runner
 
 _FOLDER = Path(__file__).parent.parent
@@ -59,7 +59,7 @@ def _run(request: Fields) -> Result:
         return Runner().run(argv, *limits)
     # The folder's sitecustomize.py has pyautogui mended, as it is in our own images.
     paths = [str(_FOLDER), *filter(None, [os.environ.get("PYTHONPATH")])]
-    env = {"PYTHONPATH": os.pathsep.join(paths)}
+    env = {"PYTHONPATH": os.pathsep.join(paths), **presses.OF_AN_ACTION}
     if request["grid"]:
         env[grid.VARIABLE] = str(request["grid"])
     result = Runner().bash(request["script"], *limits, env=env)
