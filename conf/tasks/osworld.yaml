@@ -16,5 +16,3 @@ waits:
   after_setup: 60
   after_action: 2
   before_grading: 20
-agent:
-  fail_rule: upstream

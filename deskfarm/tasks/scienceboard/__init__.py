@@ -76,4 +76,4 @@ def _deviations(tasks: Sequence[Task], spec: RunSpec) -> Iterator[str]:
     elif any(spec.agent.max_steps < (task.max_steps or 0) for task in tasks):
         yield f"The agent has at most {spec.agent.max_steps} steps, where some tasks allow more."
     if spec.agent.fail_rule == "upstream":
-        yield "Running out of steps counts as FAIL, which is OSWorld's rule and not ScienceBoard's."
+        yield "Running out of steps counts as FAIL, which is not ScienceBoard's rule."
