@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 
+from deskfarm.core.egress import Egress
 from deskfarm.core.pools import Pool
 from deskfarm.core.pulse import Pulse
 from deskfarm.core.spec import Mode, PolicySpec
@@ -31,6 +32,7 @@ def open_policy(
     key: str | None,
     pools: Mapping[str, Pool] = {},
     catalog: Catalog | None = None,
+    egress: Egress | None = None,
 ) -> Iterator[Policy]:
     """A policy for one attempt. `policy.weights` needs the `catalog`."""
     choice = None
@@ -41,7 +43,7 @@ def open_policy(
         with closing(PooledPolicy(spec, blobs, pulse, pools, choice)) as pooled:
             yield pooled
     elif spec.is_model:
-        with closing(ChatPolicy(spec, blobs, pulse, key, choice)) as policy:
+        with closing(ChatPolicy(spec, blobs, pulse, key, choice, egress)) as policy:
             yield policy
     else:
         yield ReplayPolicy(spec, task, mode, blobs)

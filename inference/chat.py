@@ -1,36 +1,62 @@
 """A model behind any OpenAI-compatible server, and whose fault it is when no reply comes."""
 
 import base64
-import dataclasses
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import httpx
 
-from deskfarm.core.calls import Image, Message
-from deskfarm.core.errors import ContextFull, PolicyFailed
+from deskfarm.core.calls import CallPurpose, Image, Message
+from deskfarm.core.egress import Egress
+from deskfarm.core.errors import ContextFull, PolicyFailed, PolicyUnusable
 from deskfarm.core.model import Digest
 from deskfarm.core.pulse import Pulse
 from deskfarm.core.spec import PolicySpec
 from deskfarm.core.store.blobs import Blobs
+from deskfarm.inference import complaints
+from deskfarm.inference.completions import recovered, server_fault
 from deskfarm.inference.endpoint import Endpoint
-from deskfarm.inference.patience import Away, Glitch, persist
+from deskfarm.inference.patience import Away, Empty, Glitch, OverQuota, Slow, persist
 from deskfarm.inference.policy import Completion, Policy
-from deskfarm.inference.requests import advice, concede, first_options, is_too_long, to_wire
-from deskfarm.inference.responses import read_complaint, read_completion, read_status
+from deskfarm.inference.requests import (
+    Options,
+    advice,
+    concede,
+    first_options,
+    refused_setting,
+    sampling_in,
+    to_wire,
+)
+from deskfarm.inference.responses import read_complaint, read_completion, read_status, read_usage
 from deskfarm.inference.transport import Response, Transport
 from deskfarm.inference.weights.choice import Choice
 
-# 402 is an account that has run dry, and 520 to 529 are how CDNs and hosted APIs say 503.
-_AWAY = {402, 408, 429, 502, 503, 504, *range(520, 530)}
+# 520 to 529 are how CDNs and hosted APIs say 503.
+_AWAY = {408, 429, 502, 503, 504, *range(520, 530)}
+_TIMED_OUT = {408, 504, 524}
+_GATEWAY_SECONDS = 25
+"""A gateway that gives up sooner than this has lost its server, and is not timing a reply."""
+_ABORTED = ("abort", "aborted", "insufficient_system_resource")
+
+GAVE_UP = "deskfarm_server_gave_up"
+"""The code with which the port of a local vLLM answers once that is not started again."""
 
 
 class ChatPolicy(Policy):
     def __init__(
-        self, spec: PolicySpec, blobs: Blobs, pulse: Pulse, key: str | None, choice: Choice | None
+        self,
+        spec: PolicySpec,
+        blobs: Blobs,
+        pulse: Pulse,
+        key: str | None,
+        choice: Choice | None,
+        egress: Egress | None = None,
     ) -> None:
         super().__init__(blobs)
+        self.gives_token_ids = spec.kind == "vllm"
         self._choice = choice
+        self._egress = egress
         self._spec = spec
         self._pulse = pulse
         self._options = first_options(spec)
@@ -42,25 +68,44 @@ class ChatPolicy(Policy):
 
     def _connect(self, url: str | None, key: str | None) -> None:
         try:
-            self._endpoint = Endpoint.of(url, key)
+            self._endpoint = Endpoint.of(url, key, self._egress)
             self._transport = Transport(self._endpoint, self._spec.timeout, self._pulse)
         except ValueError as error:
             raise PolicyFailed(str(error)) from None
 
     def _answer(self, messages: Sequence[Message]) -> Completion:
+        return self._obtain(messages, "act")
+
+    def _answer_aside(self, messages: Sequence[Message], purpose: CallPurpose) -> Completion:
+        return self._obtain(messages, purpose)
+
+    def _obtain(self, messages: Sequence[Message], purpose: CallPurpose) -> Completion:
+        """Only this request is repeated, so a server's fault gives the agent no second try."""
         wire = self._to_wire(messages)
-        return persist(lambda: self._ask(wire), self._spec.patience, self._pulse)
+
+        def ask() -> Completion:
+            completion = recovered(self._ask(wire), purpose)
+            is_aborted = completion.finish_reason in _ABORTED
+            fault = completion.fault or ("an aborted reply" if is_aborted else None)
+            if purpose != "sizing":  # Only its count of tokens is wanted.
+                fault = fault or server_fault(completion, purpose, is_ours=self.gives_token_ids)
+            if fault is None:
+                return completion
+            if completion.usage.input_tokens or completion.usage.output_tokens:
+                # Its money is the run's, but its time is not the agent's.
+                self._record(messages, purpose, replace(completion, fault=fault, seconds=0))
+            raise (Away if is_aborted else Empty)(f"{self._endpoint.url} sent {fault}")
+
+        return persist(ask, self._spec.patience, self._pulse)
 
     def _ask(self, wire: list[Mapping[str, object]]) -> Completion:
         ref = self._choice.next() if self._choice else None
         version = ref.version if ref else None
-        model, asked = str(ref) if version else self._spec.model, time.monotonic()
-        response = self._negotiate({"model": model, "messages": wire})
-        seconds = max(0, time.monotonic() - asked - response.waited)
-        completion = self._read(response)
-        if version and completion.model != model:
+        model = str(ref) if version else self._spec.model
+        completion = self._negotiate({"model": model, "messages": wire})
+        if version and completion.model != model and not completion.fault:
             raise PolicyFailed(f"{self._endpoint.url} answered for {model} with other weights")
-        return dataclasses.replace(completion, weight_version=version, seconds=seconds)
+        return replace(completion, weight_version=version)
 
     def _to_wire(self, messages: Sequence[Message]) -> list[Mapping[str, object]]:
         """Images are read from the store, so what is sent cannot differ from what is kept."""
@@ -71,53 +116,79 @@ class ChatPolicy(Policy):
     def _image_url(self, digest: Digest) -> str:
         return "data:image/png;base64," + base64.b64encode(self._blobs.get(digest)).decode()
 
-    def _negotiate(self, request: Mapping[str, object]) -> Response:
+    def _negotiate(self, request: Mapping[str, object]) -> Completion:
         options, lasting = self._options, True
-        while (response := self._post({**options, **request})).status != 200:
-            complaint = read_complaint(response.text)
-            fewer = concede(options, response.status, complaint, self._spec)
+        while True:
+            asked = time.monotonic()
+            response = self._post({**options, **request})
+            seconds = max(0, time.monotonic() - asked - response.waited)
+            answer = self._read(response, options)
+            if isinstance(answer, Completion):
+                self._options = options if lasting else self._options
+                return replace(answer, sampling=sampling_in(options), seconds=seconds)
+            complaint = read_complaint(answer.text)
+            fewer = concede(options, answer.status, complaint, self._spec)
             if fewer is None:
-                return response
+                raise self._failure(answer, options, seconds)
             # The next prompt may be shorter, and then needs its limit on output again.
-            options, lasting = fewer, lasting and not is_too_long(complaint)
-        if lasting:
-            self._options = options
-        return response
+            options, lasting = fewer, lasting and not complaints.is_too_long(complaint)
 
     def _post(self, fields: Mapping[str, object]) -> Response:
         url = self._endpoint.url
+        self._pulse.meter.admit()
         try:
             return self._transport.post("/chat/completions", fields)
         except (TimeoutError, httpx.ReadTimeout):
-            raise Away(
-                f"{url} gave no reply in {self._spec.timeout:g} s (policy.timeout)"
+            raise Slow(
+                f"{url} gave no reply in {self._spec.timeout:g} s: raise policy.timeout, or lower "
+                "policy.max_tokens or concurrency"
             ) from None
         except (httpx.RequestError, OSError) as error:
             raise Away(f"{url} cannot be reached ({self._endpoint.quote(error)})") from None
 
-    def _read(self, response: Response) -> Completion:
+    def _read(self, response: Response, options: Options) -> Completion | Response:
+        """A completion, or a refusal under its true status."""
         if response.status != 200:
-            raise self._failure(response)
-        url = self._endpoint.url
-        completion = read_completion(response.text, self._spec)
-        if completion is None and (status := read_status(response.text)):
-            raise self._failure(dataclasses.replace(response, status=status))
-        if completion is None or completion.finish_reason == "error":
-            raise Glitch(f"{url} sent no completion: {self._endpoint.quote(response.text)}")
-        if completion.finish_reason == "abort":
-            raise Away(f"{url} aborted the reply")
-        return completion
+            return response
+        limit = options.get("max_tokens") or options.get("max_completion_tokens")
+        completion = read_completion(response.text, self._spec, limit)
+        usage = completion.usage if completion else read_usage(response.text, self._spec.prices)
+        self._pulse.meter.charge(usage.cost)
+        if completion:
+            return completion
+        complaint = read_complaint(response.text)
+        is_known = complaints.is_too_long(complaint) or complaints.is_empty_account(200, complaint)
+        if status := read_status(response.text) or (400 if is_known else None):
+            return replace(response, status=status)
+        fault = f"no completion: {self._endpoint.quote(complaint)}"
+        return Completion(model=self._spec.model or "", text="", fault=fault, usage=usage)
 
-    def _failure(self, response: Response) -> Exception:
+    def _failure(self, response: Response, options: Options, seconds: float) -> Exception:
         status, complaint = response.status, read_complaint(response.text)
+        said = f"{self._endpoint.url} answered {status}: {self._endpoint.quote(complaint)}"
+        if GAVE_UP in complaint:
+            return PolicyUnusable(self._endpoint.quote(complaint.removesuffix(f" ({GAVE_UP})")))
+        if complaints.is_empty_account(status, complaint, response.retry_after):
+            return PolicyUnusable(f"the account is empty or at its limit, so add credit: {said}")
         if status == 401:
             # Servers quote a part of the key that they refuse.
             return PolicyFailed(f"{self._endpoint.url} answered 401: it wants another key")
-        said = f"{self._endpoint.url} answered {status}: {self._endpoint.quote(complaint)}"
+        if complaints.exceeds_rate_limit(complaint):
+            return PolicyUnusable(f"{said}: raise that limit, or lower agent.max_images")
+        if status in _TIMED_OUT and seconds > _GATEWAY_SECONDS:
+            return Slow(f"{said}, after {seconds:.0f} s: lower policy.max_tokens or concurrency")
         if status in _AWAY:
-            return Away(said, response.retry_after)
-        if status in (400, 413, 422, 500) and is_too_long(complaint):
+            kind = OverQuota if complaints.is_over_quota(complaint) else Away
+            return kind(said, response.retry_after)
+        if status in (400, 413, 422, 500) and complaints.is_too_long(complaint):
             return ContextFull(said)
         if status >= 500:
             return Glitch(said)
+        if complaints.is_filtered(complaint):
+            return Empty(said)
+        if setting := refused_setting(options, complaint, self._spec):
+            return PolicyUnusable(
+                f"{self._spec.model} refuses the {setting} that was set, and a setting is never "
+                f"dropped: change it or remove it. {said}"
+            )
         return PolicyFailed(said + advice(complaint))

@@ -71,8 +71,8 @@ def arguments(spec: PolicySpec, agent: AgentSpec, port: int, *, on_cpu: bool) ->
 
 def _for_a_cpu(spec: PolicySpec) -> dict[str, str | None]:
     flags = {"--dtype": "float32", "--enforce-eager": None, "--max-num-seqs": "8"}
-    if spec.max_tokens == PolicySpec().max_tokens:
-        # A model that rambles would outlast `policy.timeout`, and be taken for an outage.
+    if spec.max_tokens is None and spec.default_sampling.max_tokens > CPU_TOKENS:
+        # A model that rambles would outlast `policy.timeout`, and stop the run.
         flags["--override-generation-config"] = CPU_REPLY_CAP
     if spec.weights:
         # A CPU copies the adapter for each token, padded to this rank whatever its own.

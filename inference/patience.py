@@ -1,16 +1,16 @@
 """Waiting for a server that is away, without spending an attempt or the agent's time."""
 
+from collections import Counter
 from collections.abc import Callable
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 import tenacity
 
-from deskfarm.core.errors import Outage, PolicyFailed
+from deskfarm.core.errors import NoReply, Outage, PolicyFailed, PolicyUnusable
 from deskfarm.core.pulse import Pulse
 
 T = TypeVar("T")
 
-GLITCH_TRIES = 3
 # The jitter keeps a farm's episodes from all coming back at once.
 _BACK_OFF = tenacity.wait_exponential(0.25, max=15) + tenacity.wait_random(0, 0.5)
 
@@ -23,24 +23,56 @@ class Away(Exception):
         self.retry_after = retry_after
 
 
-class Glitch(Away):
-    """The server failed in a way that may be chance, or may be this very request."""
+class OverQuota(Away):
+    """A quota is spent. One that outlasts our patience is no minute's, and needs the user."""
+
+
+class Recurring(Away):
+    """The server failed in a way that may be chance, or may be this very request.
+
+    It is seen through whatever the patience, or the episode would come back to meet it for ever.
+    """
+
+    tries: ClassVar[int] = 3
+    verdict: ClassVar[type[PolicyFailed]]
+
+
+class Glitch(Recurring):
+    """The server met an error of its own."""
+
+    verdict = PolicyFailed
+
+
+class Empty(Recurring):
+    """The server answered, but not with the model's reply."""
+
+    tries = 5
+    verdict = NoReply
+
+
+class Slow(Recurring):
+    """The reply outlasted a time-out."""
+
+    verdict = PolicyUnusable
 
 
 def persist(ask: Callable[[], T], patience: float, pulse: Pulse) -> T:
     """Ask until there is an answer. Raises `Outage`, `PolicyFailed` or `Revoked`."""
-    glitches = 0
+    seen = Counter[type[Away]]()
 
     def pause(state: tenacity.RetryCallState) -> float:
-        nonlocal glitches
         error = state.outcome.exception() if state.outcome else None
         assert isinstance(error, Away)
         left = patience - (state.seconds_since_start or 0)
-        glitches = glitches + 1 if isinstance(error, Glitch) else 0
-        if glitches == GLITCH_TRIES:
-            raise PolicyFailed(f"{error} ({GLITCH_TRIES} times running)")
-        # A glitch is seen through: as an outage, it would bring the episode back for ever.
-        if left <= 0 and not glitches:
+        if isinstance(error, Recurring):
+            seen[type(error)] += 1
+            if seen[type(error)] == error.tries:
+                raise error.verdict(f"{error} ({error.tries} times running)")
+        elif left > 0:
+            seen[Glitch] = 0  # A server that is going down or coming up gives errors too.
+        elif isinstance(error, OverQuota):
+            raise PolicyUnusable(f"{error}: raise the quota, or wait until it is renewed")
+        else:
             raise Outage(f"the policy at {error}")
         pulse.waiting = f"the policy at {error}"
         return max(0, min(max(_BACK_OFF(state), error.retry_after), left))

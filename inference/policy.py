@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from pydantic import JsonValue
+
 from deskfarm.core.calls import CallPurpose, Message, ModelCall, Prompt, ToolCall, Usage
 from deskfarm.core.model import digest_of
 from deskfarm.core.store.blobs import Blobs
@@ -22,11 +24,16 @@ class Completion:
     token_ids: list[int] | None = None
     logprobs: list[float] | None = None
     finish_reason: str | None = None
+    sampling: dict[str, JsonValue] = field(default_factory=dict)
+    fault: str | None = None
     usage: Usage = field(default_factory=Usage)
     seconds: float = 0
 
 
 class Policy(ABC):
+    gives_token_ids = False
+    """Whether it is known in advance that each call will record its prompt's tokens."""
+
     def __init__(self, blobs: Blobs) -> None:
         self._blobs = blobs
         self._calls: list[ModelCall] = []
@@ -36,8 +43,14 @@ class Policy(ABC):
 
         Raises `ContextFull`, `PolicyFailed`, `Outage` or `Revoked`.
         """
-        answer = self._answer if purpose == "act" else self._answer_aside
-        fields = vars(answer(messages)) | {"purpose": purpose}
+        if purpose == "act":
+            return self._record(messages, purpose, self._answer(messages))
+        return self._record(messages, purpose, self._answer_aside(messages, purpose))
+
+    def _record(
+        self, messages: Sequence[Message], purpose: CallPurpose, completion: Completion
+    ) -> ModelCall:
+        fields = vars(completion) | {"purpose": purpose}
         contents = [message.to_bytes() for message in messages]
         prompt = Prompt(
             messages=list(map(digest_of, contents)), token_ids=fields.pop("prompt_token_ids")
@@ -51,7 +64,7 @@ class Policy(ABC):
         calls, self._calls = self._calls, []
         return calls
 
-    def _answer_aside(self, messages: Sequence[Message]) -> Completion:
+    def _answer_aside(self, messages: Sequence[Message], purpose: CallPurpose) -> Completion:
         return self._answer(messages)
 
     @abstractmethod

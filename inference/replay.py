@@ -6,7 +6,7 @@ They write the text that a model would, so that everything after the server is e
 from collections.abc import Iterable, Sequence
 
 from deskfarm.core import limits
-from deskfarm.core.calls import Message
+from deskfarm.core.calls import CallPurpose, Message
 from deskfarm.core.errors import BadInput
 from deskfarm.core.protocol import Call, gui_cell, gui_command, write_reply
 from deskfarm.core.spec import Mode, PolicySpec
@@ -31,7 +31,7 @@ class ReplayPolicy(Policy):
         text = write_reply(step.say, [_call(step, self._mode)])
         return Completion(model=self._model, text=text, finish_reason="stop")
 
-    def _answer_aside(self, messages: Sequence[Message]) -> Completion:
+    def _answer_aside(self, messages: Sequence[Message], purpose: CallPurpose) -> Completion:
         """There is no model to ask, and the solution's next step is not the answer."""
         return Completion(model=self._model, text="", finish_reason="stop")
 

@@ -1,25 +1,31 @@
 """Reading what a server sent. A field that is absent or absurd is left out, never guessed."""
 
 import json
+import re
 from contextlib import suppress
 from typing import Any
 
 from pydantic_core import from_json
 
-from deskfarm.core.calls import ToolCall, Usage
+from deskfarm.core.calls import CUT, ToolCall, Usage
 from deskfarm.core.protocol import storable
 from deskfarm.core.spec import PolicySpec, Prices
 from deskfarm.inference.policy import Completion
 
 _LARGEST = 2**31
+_COMPLAINT_CHARS = 2000
+_CUT_SPELLINGS = {
+    *("length", "max_tokens", "max_output_tokens", "max_length", "model_length", "token_limit"),
+    *("model_context_window_exceeded", "incomplete", "truncated", "repetition"),
+}
 
 
-def read_completion(text: str, spec: PolicySpec) -> Completion | None:
-    """None if the text is no chat completion at all."""
+def read_completion(text: str, spec: PolicySpec, limit: object = None) -> Completion | None:
+    """None if the text is no chat completion at all. `limit` is the request's on its tokens."""
     body = read_json(text)
     choice = dig(body, "choices", 0)
     message = dig(choice, "message")
-    if not isinstance(message, dict):
+    if not isinstance(message, dict) or dig(choice, "error"):
         return None
     return Completion(
         model=_text(dig(body, "model")) or spec.model or "",
@@ -29,28 +35,44 @@ def read_completion(text: str, spec: PolicySpec) -> Completion | None:
         prompt_token_ids=_token_ids(dig(body, "prompt_token_ids")),
         token_ids=_token_ids(dig(choice, "token_ids")),
         logprobs=_logprobs(dig(choice, "logprobs", "content")),
-        finish_reason=_text(dig(choice, "finish_reason")),
+        finish_reason=_finish_reason(
+            choice, limit and dig(body, "usage", "completion_tokens") == limit
+        ),
         usage=_usage(dig(body, "usage"), spec.prices),
     )
 
 
+def read_usage(text: str, prices: Prices) -> Usage:
+    return _usage(dig(read_json(text), "usage"), prices)
+
+
 def read_complaint(text: str) -> str:
     """The message in an error's body, wherever this server puts it."""
-    body = read_json(text)
-    body = dig(body, 0) if isinstance(body, list) else body
+    body = _error_body(text)
     places = [("error", "message"), ("error",), ("message",), ("detail",)]
+    places.append(("base_resp", "status_msg"))
     message = next(filter(None, (_text(dig(body, *place)) for place in places)), None)
     if message is None:
-        return text
-    details = [dig(body, "error", "code"), dig(body, "error", "param")]
-    more = ", ".join(d for d in details if isinstance(d, str) and d not in message)
+        return text[:_COMPLAINT_CHARS]
+    details = [dig(body, "error", key) for key in ("code", "param", "status")]
+    # A router passes on its provider's own words.
+    details.append(dig(body, "error", "metadata", "raw"))
+    details += [kind] if "quota" in (kind := _text(dig(body, "error", "type")) or "") else []
+    more = ", ".join(dict.fromkeys(d for d in details if isinstance(d, str) and d not in message))
     return f"{message} ({more})" if more else message
 
 
 def read_status(text: str) -> int | None:
     """A router that has already sent 200 puts the real status in the body."""
-    code = dig(read_json(text), "error", "code")
-    return code if type(code) is int and 400 <= code < 600 else None
+    body = _error_body(text)
+    code = str(dig(body, "error", "code") or dig(body, "code"))
+    return int(code) if re.fullmatch(r"[45][0-9][0-9]", code) else None
+
+
+def _error_body(text: str) -> Any:
+    body = read_json(text)
+    body = dig(body, 0) if isinstance(body, list) else body
+    return dig(body, "choices", 0) if dig(body, "choices", 0, "error") else body
 
 
 def read_json(text: str) -> Any:
@@ -73,6 +95,16 @@ def dig(value: Any, *path: str | int) -> Any:
 
 def _text(value: Any) -> str | None:
     return storable(value) if isinstance(value, str) else None
+
+
+def _finish_reason(choice: Any, is_at_limit: object) -> str | None:
+    """A router or a tool parser may put a reason of its own in place of the limit."""
+    reason, native = (
+        (_text(dig(choice, key)) or "").lower() for key in ("finish_reason", "native_finish_reason")
+    )
+    if _CUT_SPELLINGS & {reason, native} or (is_at_limit and reason in ("", "tool_calls")):
+        return CUT
+    return reason or None
 
 
 def _list(value: Any) -> list[Any]:

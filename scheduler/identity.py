@@ -7,6 +7,8 @@ from typing import Any
 from deskfarm.core.api import Submission
 from deskfarm.core.model import differing, digest_of, flatten
 from deskfarm.core.records import RunRecord
+from deskfarm.core.sampling import with_default_sampling
+from deskfarm.core.spec import RunSpec
 
 _CANNOT_CHANGE_A_SCORE: Any = {
     "name": True,
@@ -21,10 +23,12 @@ _CANNOT_CHANGE_A_SCORE: Any = {
     "policy": {"url", "credential", "timeout", "patience"},
     "judge": {"url", "credential"},
 }
+_SINCE_FORMAT_1 = ("agent.max_slips",)
+"""At their defaults these are no part of a made-up name, by which an older run is found again."""
 
 
 def differences(old: RunRecord, new: Submission) -> list[str]:
-    before, after = _settings(old), _settings(new)
+    before, after = _settings(old.spec), _settings(new.spec)
     found = differing(before, after)
     had, has = _tasks(old), _tasks(new)
     changed = {task for task in had.keys() & has.keys() if had[task] != has[task]}
@@ -40,12 +44,15 @@ def name_stem(submission: Submission, owner: str) -> str:
     policy = (spec.policy.model or spec.policy.kind).rstrip("/").rpartition("/")[2]
     agent = spec.agent.label
     words = re.findall(r"[a-z0-9]+", f"{tasks[:24]} {policy[:32]} {agent[-30:]}".lower())
-    identity = json.dumps([owner, _settings(submission), _tasks(submission)], sort_keys=True)
+    settings, defaults = _settings(spec), _settings(RunSpec())
+    named = {k: v for k, v in settings.items() if k not in _SINCE_FORMAT_1 or v != defaults[k]}
+    identity = json.dumps([owner, named, _tasks(submission)], sort_keys=True)
     return "-".join([*words, digest_of(identity.encode())[:6]])
 
 
-def _settings(run: RunRecord | Submission) -> dict[str, Any]:
-    return flatten(run.spec.model_dump(mode="json", exclude=_CANNOT_CHANGE_A_SCORE))
+def _settings(spec: RunSpec) -> dict[str, Any]:
+    fields = spec.model_dump(mode="json", exclude=_CANNOT_CHANGE_A_SCORE)
+    return with_default_sampling(flatten(fields))
 
 
 def _tasks(run: RunRecord | Submission) -> dict[str, str]:

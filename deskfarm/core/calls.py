@@ -4,14 +4,23 @@ import base64
 import zlib
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, PlainSerializer
+from pydantic import BeforeValidator, Field, JsonValue, PlainSerializer
 from pydantic_core import from_json, to_json
 
 from deskfarm.core.model import Digest, Model, Record
 
-CallPurpose = Literal["act", "tool", "summary", "judge"]
-"""The agent's next turn, a request from code in the desktop, a compaction of the context, or a
-task's own question to the run's judge."""
+CallPurpose = Literal["act", "tool", "summary", "judge", "sizing"]
+"""The agent's next turn, a request from code in the desktop, a compaction of the context, a task's
+own question to the run's judge, or a count of the tokens that the server makes of a screenshot."""
+
+CUT = "length"
+"""The `finish_reason` of a reply that was cut short, however its server spelt that."""
+
+
+def after_thinking(text: str) -> str:
+    """A chat template may have opened the block, and a limit on tokens may have left it open."""
+    rest = text.rpartition("</think>")[2].strip()
+    return "" if rest.startswith("<think>") else rest
 
 
 def _pack(ids: list[int]) -> str:
@@ -84,6 +93,10 @@ class ModelCall(Model):
     token_ids: list[int] | None = None
     logprobs: list[float] | None = None
     finish_reason: str | None = None
+    sampling: dict[str, JsonValue] = Field(default_factory=dict)
+    """The temperature, `top_p` and limit on tokens that were sent. A refused one is absent."""
+    fault: str | None = None
+    """What the server sent in place of a reply. Such a call is paid for, and never acted on."""
     usage: Usage = Usage()
     seconds: float = 0
     """The request that succeeded, without any wait for an outage."""
@@ -91,4 +104,4 @@ class ModelCall(Model):
     @property
     def answer(self) -> str:
         """Its text, after any thinking."""
-        return self.text.rpartition("</think>")[2].strip()
+        return after_thinking(self.text)

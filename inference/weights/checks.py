@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import httpx
 
+from deskfarm.core.egress import AddressRefused, Egress
 from deskfarm.core.errors import BadInput, NotFound
 from deskfarm.core.pools import Pool
 from deskfarm.core.spec import PolicySpec
@@ -60,13 +61,13 @@ def check_pool(
             )
 
 
-def probe(url: str, key: str | None, weights: Weights | None) -> None:
+def probe(url: str, key: str | None, weights: Weights | None, egress: Egress | None = None) -> None:
     """Have the server load an adapter now. Full weights would take it from the runs that it has."""
     model = weights.ref if weights and weights.kind == "lora" else "base"
-    endpoint = Endpoint.of(url, key)
+    endpoint = Endpoint.of(url, key, egress)
     options = endpoint.client_options(_LOAD_SECONDS)
     # A server that is slow or away is for the episodes to wait for.
-    with suppress(httpx.RequestError), httpx.Client(**options) as client:
+    with suppress(httpx.RequestError, AddressRefused), httpx.Client(**options) as client:
         reply = client.put(f"{url}/weights/{model}")
         if reply.status_code == 409:
             raise BadInput(f"policy.weights: {endpoint.quote(read_complaint(reply.text))}")

@@ -12,7 +12,7 @@ from deskfarm.core.errors import ContextFull, Outage, PolicyFailed, Revoked, Unp
 from deskfarm.core.pulse import Pulse
 from deskfarm.core.spec import Prices
 from deskfarm.inference.transport import WAITED_HEADER
-from tests.support.model import MODEL, Fault, Hang, Say, ScriptedModel, tokens
+from tests.support.model import MODEL, Fault, Hang, ScriptedModel, tokens
 from tests.support.policies import HELLO, HastyPulse, policy_for
 
 KEY = "sk-test/0123456789abcdef"
@@ -104,7 +104,7 @@ def test_fields_that_a_server_rejects_are_given_up_once_and_for_all(blobs, rejec
 @pytest.mark.parametrize(
     ("field", "spec"),
     [
-        ("temperature", {}),
+        ("temperature", {"temperature": 0}),
         ("top_p", {"top_p": 0.5}),
         ("logprobs", {"extra_body": {"logprobs": True}}),
         ("return_token_ids", {"kind": "vllm"}),
@@ -165,7 +165,6 @@ def test_what_waiting_cannot_mend_is_the_policys_failure(blobs, fault, words, pa
     [
         *((Fault(status), f"answered {status}") for status in (429, 500, 502, 503, 504)),
         (Fault(0), "cannot be reached"),
-        (Say("rm -r ~/half of a", finish_reason="abort"), "aborted"),
     ],
 )
 def test_an_outage_is_waited_out_and_only_the_reply_is_recorded(blobs, item, why):
@@ -193,11 +192,6 @@ def test_a_server_that_stays_away_is_an_outage_once_patience_ends(blobs):
     with pytest.raises(Outage, match=f"{model.url} cannot be reached"):
         ask(model, blobs, pulse=pulse, patience=0.1)
     assert pulse.waiting is None
-
-
-def test_a_reply_that_never_comes_is_an_outage(blobs):
-    with ScriptedModel([Hang()]) as model, pytest.raises(Outage, match=r"policy\.timeout"):
-        ask(model, blobs, timeout=0.1, patience=0)
 
 
 def test_revoking_ends_a_request_in_flight_and_hangs_up_on_the_server(blobs):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deskfarm.core.calls import ModelCall
-from deskfarm.core.errors import BadInput, ContextFull, PolicyFailed
+from deskfarm.core.errors import BadInput, ContextFull
 from deskfarm.core.spec import PolicySpec, Prices
 from deskfarm.inference import probe
 from deskfarm.inference.responses import read_complaint, read_completion, read_status
@@ -15,6 +15,21 @@ from tests.support.model import Fault, ScriptedModel
 from tests.support.policies import HELLO, HastyPulse, policy_for
 
 USUAL = {"temperature", "top_p", "max_tokens", "logprobs", "return_token_ids"}
+TOO_LONG = [
+    "Input length (21504 tokens) exceeds the maximum allowed length (20011 tokens). Use a shorter",
+    "The input (9000 tokens) is longer than the model's context length (8192 tokens).",
+    "Multimodal prompt is too long after expanding multimodal tokens.",
+    "Requested token count exceeds the model's maximum context length of 8192 tokens.",
+    "the request exceeds the available context size, try increasing it",
+    "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 4096. Given: 5000",
+    "Input tokens exceed the configured limit of 272000 tokens.",
+    "Input is too long for requested model.",
+    "Invalid request: Your request exceeded model token limit: 8192",
+    "prompt token count of 130000 exceeds the limit of 128000",
+    "Total tokens of image and text exceed max message tokens.",
+    "Prompt exceeds max length",
+    "too many tokens: total number of tokens in the prompt cannot exceed 4081",
+]
 
 
 def ask(script, blobs, **fields):
@@ -58,20 +73,14 @@ def test_a_field_that_a_host_dislikes_is_all_that_is_given_up(blobs, field, faul
     assert USUAL - set(body) == {field}
 
 
-def test_the_user_is_told_how_to_leave_out_a_temperature_that_a_model_refuses(blobs):
-    def script(request):
-        fixed = Fault(400, "Unsupported value: 'temperature' does not support 0 with this model.")
-        return fixed if "temperature" in request.body else "Hi."
-
-    with pytest.raises(PolicyFailed, match=r"policy\.extra_body\.temperature=null"):
-        ask(script, blobs)
-    assert ask(script, blobs, extra_body={"temperature": None})[0].text == "Hi."
-
-
 @pytest.mark.parametrize(
     "fault",
     [
         Fault(400, "prompt is too long: 213462 tokens > 200000 maximum"),
+        *(Fault(400, words) for words in TOO_LONG),
+        Fault(422, body={"error": "`inputs` must have less than 4096 tokens. Given: 5000"}),
+        Fault(200, body={"error": {"message": "The prompt is too long: 9 tokens"}}),
+        Fault(200, body={"object": "error", "code": 400, "message": TOO_LONG[0]}),
         Fault(400, "Range of input length should be [1, 129024]"),
         Fault(400, body={"error": "This model's maximum prompt length is 131072 but the request"}),
         in_a_list("The input token count (1196265) exceeds the maximum number of tokens allowed"),
@@ -83,11 +92,8 @@ def test_each_hosts_words_for_a_full_context_are_understood(blobs, fault):
         ask([fault], blobs)
 
 
-@pytest.mark.parametrize(
-    "fault",
-    [Fault(402, "Add credits."), Fault(200, body={"error": {"code": 429, "message": "Add time."}})],
-)
-def test_an_empty_account_and_a_routers_late_error_are_waited_out(blobs, fault):
+def test_a_routers_late_error_is_waited_out(blobs):
+    fault = Fault(200, body={"error": {"code": 429, "message": "Add time."}})
     call, _, pauses = ask([*[fault] * 4, "Hi."], blobs, patience=3600)
     assert call.text == "Hi." and ["Add " in why for _, why in pauses] == [True] * 4
 

@@ -16,6 +16,7 @@ from deskfarm.core.errors import DeskfarmError
 from deskfarm.core.jobs import OUTPUT
 from deskfarm.core.model import Model
 from deskfarm.core.records import Result
+from deskfarm.core.sampling import Sampling
 from deskfarm.core.spec import AgentSpec, PolicySpec, TasksSpec
 from deskfarm.tasks import LoadedTask, load
 from deskfarm.tasks.copying import check_copyable, copy_tasks
@@ -26,7 +27,7 @@ class LabelSpec(DrivingSpec):
     ADJUSTABLE: ClassVar[Collection[str]] = (*DrivingSpec.ADJUSTABLE, "tolerance")
 
     tasks: TasksSpec = TasksSpec()
-    policy: PolicySpec = PolicySpec(temperature=1)
+    policy: PolicySpec = PolicySpec(default_sampling=Sampling(temperature=1))
     """At temperature 0, a task's rollouts would all be the same one."""
     samples: int = Field(16, ge=1)
     """Rollouts of each task in each mode."""
