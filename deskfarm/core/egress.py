@@ -62,10 +62,9 @@ class Egress:
 
     @classmethod
     def for_desktops(cls, settings: Settings) -> "Egress":
-        """What a desktop with a network may reach. Its browser opens the hosted sites itself."""
-        sites = _hosts_of(filter(None, (*settings.sites.values(), settings.osworld_v2_sites)))
-        below = _hosts_of(filter(None, [settings.osworld_v2_sites]))
-        subdomains = [Host(f"*.{h.place}", h.port) for h in below if isinstance(h.place, str)]
+        """What a desktop with a network may reach. Its browser opens OSWorld V2's sites itself."""
+        sites = _hosts_of(filter(None, [settings.osworld_v2_sites]))
+        subdomains = [Host(f"*.{h.place}", h.port) for h in sites if isinstance(h.place, str)]
         return cls(
             (*map(Host.parse, settings.desktop_allowed_hosts), *sites, *subdomains),
             tuple(map(ip_network, settings.closed_ranges)),
@@ -144,6 +143,9 @@ class Egress:
         return AddressRefused(
             f'{name} {why}: to allow it, the operator adds "{entry}" to {self.setting}'
         )
+
+
+PUBLIC = Egress()
 
 
 class _Guard:

@@ -88,7 +88,7 @@ class Settings(BaseSettings):
     allowed_hosts: list[HostText] = Field(default_factory=list)
     """Private hosts that a run's URLs and a task's downloads may name, besides the pools."""
     desktop_allowed_hosts: list[HostText] = Field(default_factory=list)
-    """Private hosts that a sandbox or a VM with a network may reach, besides the hosted sites."""
+    """Private hosts that a sandbox or a VM with a network may reach, besides OSWorld V2's sites."""
     closed_ranges: list[RangeText] = Field(default_factory=list)
     """Public ranges that are the operator's own, and so count as private."""
 

@@ -11,7 +11,7 @@ from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec
 from deskfarm.core.system import Finding, Say, install_packages
 from deskfarm.images import userns
-from deskfarm.workers.desktops import memory
+from deskfarm.workers.desktops import firewall, memory
 from deskfarm.workers.desktops.launcher import PATH
 
 _PACKAGES = {"bwrap": "bubblewrap", "ip": "iproute2", "slirp4netns": "slirp4netns"}
@@ -59,7 +59,7 @@ def _network_obstacle() -> str | None:
         return "this host lacks slirp4netns: run `deskfarm setup`"
     if not os.access("/dev/net/tun", os.R_OK | os.W_OK):
         return "cannot open /dev/net/tun: run `sudo modprobe tun && sudo chmod 666 /dev/net/tun`"
-    return None
+    return _sandbox_obstacle() or firewall.obstacle()
 
 
 def _missing(*programs: str) -> list[str]:

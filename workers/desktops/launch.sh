@@ -1,9 +1,10 @@
 # Runs in new user, mount and network namespaces, in the image's folder, with a tar of the image's
 # configuration and the guest on stdin. Every mount here ends with the namespace.
-# Arguments: the disk's size in MB, then the keeper's.
+# Arguments: the disk's size in MB, the firewall's rules, then the keeper's.
 set -eu
 disk_mb=$1
-shift
+firewall=$2
+shift 2
 echo $$
 exec > /dev/null
 
@@ -24,8 +25,7 @@ mkdir -m 1777 /tmp/disk/tmp /tmp/disk/shm
 chmod 700 /tmp/disk/run/user/1000
 
 ip link set lo up
-# Clouds serve a machine's credentials here. Nothing inside may change a route.
-ip route add unreachable 169.254.0.0/16
+printf %s "$firewall" | ip -batch -
 
 exec bwrap --unshare-user --unshare-pid --unshare-ipc --unshare-uts --unshare-cgroup-try \
     --uid 1000 --gid 1000 --hostname desktop --as-pid-1 --new-session --die-with-parent \

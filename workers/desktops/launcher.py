@@ -14,9 +14,10 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO
 
+from deskfarm.core.egress import PUBLIC, Egress
 from deskfarm.core.spec import DesktopSpec
 from deskfarm.images import Image, userns
-from deskfarm.workers.desktops import layer, memory
+from deskfarm.workers.desktops import firewall, layer, memory
 from deskfarm.workers.desktops.wire import Door
 
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -26,7 +27,7 @@ _SCRIPT = Path(__file__).with_name("launch.sh")
 
 
 class Launcher:
-    def __init__(self, spec: DesktopSpec, image: Image) -> None:
+    def __init__(self, spec: DesktopSpec, image: Image, egress: Egress = PUBLIC) -> None:
         self.keeper, self.guest = Door(), Door()
         self.cap, self._cap_door = memory.new_cap(), Door()
         self.network: subprocess.Popen[bytes] | None = None
@@ -36,7 +37,7 @@ class Launcher:
             stack.callback(self._cap_door.close)
             stack.enter_context(image.in_use())
             self._log = stack.enter_context(tempfile.TemporaryFile())
-            self._process = self._spawn(spec, image)
+            self._process = self._spawn(spec, image, egress)
             self.pid = self._process.pid
             """Bubblewrap's, once the launch script has said it."""
             stack.callback(self._stop)
@@ -56,10 +57,11 @@ class Launcher:
     def close(self) -> None:
         self._stack.close()
 
-    def _spawn(self, spec: DesktopSpec, image: Image) -> subprocess.Popen[bytes]:
+    def _spawn(self, spec: DesktopSpec, image: Image, egress: Egress) -> subprocess.Popen[bytes]:
         doors = self.keeper.theirs.fileno(), self.guest.theirs.fileno()
         command = [*userns.unprivileged(), "unshare", "--map-root-user", "--mount", "--net"]
         command += ["bash", "-c", _SCRIPT.read_text(), "deskfarm-desktop", str(spec.disk_mb)]
+        command += [firewall.for_host(egress) if spec.network else ""]
         command += [f"--door={doors[0]}", f"--guest-door={doors[1]}"]
         command += [f"--width={spec.width}", f"--height={spec.height}"]
         command += [f"--processes={spec.processes}"]

@@ -1,7 +1,6 @@
 """The sandbox under abuse from inside and from outside."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -201,32 +200,3 @@ def test_a_desktop_that_cannot_start_is_lost_and_says_why(settings, tmp_path):
     (empty / "root").mkdir(parents=True)
     with pytest.raises(DesktopLost, match=r"did not start: bwrap: "):
         desktops.start(DesktopSpec(), Settings(cache=tmp_path))
-
-
-_NETWORK_PROBE = """
-import http.server, threading
-from tests.support.desktops import *
-
-server = http.server.ThreadingHTTPServer(("", 8000), http.server.BaseHTTPRequestHandler)
-threading.Thread(target=server.serve_forever, daemon=True).start()
-for network in (False, True):
-    with running(network=network) as desktop:
-        for host in ("192.0.2.1", "10.0.2.2", "127.0.0.1"):
-            print(desktop.execute(f"curl -s -m 20 {host}:8000").exit_code == 0, end=" ")
-        routes = desktop.execute("sudo ip route flush type unreachable; ip route", shell=True)
-        print("unreachable 169.254.0.0/16" in routes.output)
-"""
-
-
-@pytest.mark.skipif(
-    os.geteuid() != 0 or not shutil.which("slirp4netns") or not Path("/dev/net/tun").exists(),
-    reason="the mock network needs root, slirp4netns and /dev/net/tun",
-)
-def test_a_granted_network_reaches_other_hosts_but_not_this_ones_loopback():
-    # The "host" is a namespace with no way out, and 192.0.2.1 stands for the internet.
-    mock = 'ip link set lo up && ip address add 192.0.2.1/32 dev lo && exec "$@"'
-    command = ["unshare", "--net", "sh", "-c", mock, "sh", sys.executable, "-c", _NETWORK_PROBE]
-    done = subprocess.run(
-        command, cwd=Path(__file__).parents[3], capture_output=True, text=True, timeout=240
-    )
-    assert done.stdout == "False False False True\nTrue False False True\n", done.stderr

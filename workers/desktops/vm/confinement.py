@@ -15,15 +15,14 @@ RESOLVER = b"nameserver 10.0.2.3\n"
 """slirp4netns's, for QEMU to ask on the guest's behalf."""
 
 _WARDEN = [sys.executable, "-I", "-S", str(Path(__file__).with_name("warden.py"))]
-# Clouds serve a machine's credentials on that range.
-_NETWORK = 'ip link set lo up && ip route add unreachable 169.254.0.0/16 && exec "$@"'
+_NETWORK = 'ip link set lo up && printf %s "$1" | ip -batch - && shift && exec "$@"'
 
 
 def in_pod(qemu: list[str]) -> list[str]:
     return [*_WARDEN, "setpriv", "--pdeathsig=KILL", *qemu]
 
 
-def on_host(qemu: list[str], *, resolver: int, kvm_group: int | None) -> list[str]:
+def on_host(qemu: list[str], *, resolver: int, kvm_group: int | None, firewall: str) -> list[str]:
     """`resolver` is a file that holds `RESOLVER`. With no `kvm_group`, there is no KVM inside."""
     jail = ["bwrap", "--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts"]
     jail += ["--die-with-parent", "--new-session", "--cap-drop", "ALL"]
@@ -38,4 +37,4 @@ def on_host(qemu: list[str], *, resolver: int, kvm_group: int | None) -> list[st
         jail[:0] = ["setpriv", f"--reuid={sandbox_uid()}", f"--regid={sandbox_uid()}", groups]
     else:
         unshare = ["unshare", "--map-root-user", "--net"]
-    return [*unshare, "sh", "-c", _NETWORK, "deskfarm-vm", *_WARDEN, *jail, *qemu]
+    return [*unshare, "sh", "-c", _NETWORK, "deskfarm-vm", firewall, *_WARDEN, *jail, *qemu]

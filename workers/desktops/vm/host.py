@@ -12,6 +12,7 @@ from deskfarm.core.errors import BadInput
 from deskfarm.core.settings import Settings
 from deskfarm.images import userns
 from deskfarm.images.disk import Kernel
+from deskfarm.workers.desktops import firewall
 from deskfarm.workers.desktops.launcher import PATH
 from deskfarm.workers.desktops.vm import hardware
 from deskfarm.workers.desktops.vm.confinement import KVM
@@ -42,7 +43,7 @@ def obstacle(*, network: bool = False) -> str | None:
         return (
             "desktop.network needs /dev/net/tun: `sudo modprobe tun; sudo chmod 666 /dev/net/tun`"
         )
-    return userns.obstacle()
+    return userns.obstacle() or (firewall.obstacle() if network else None)
 
 
 def choose(

@@ -11,6 +11,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from deskfarm.core.egress import PUBLIC, Egress
+from deskfarm.workers.desktops import firewall
 from deskfarm.workers.desktops.launcher import PATH
 from deskfarm.workers.desktops.vm import confinement, hardware, slow
 from deskfarm.workers.desktops.vm.blame import Evidence
@@ -27,10 +29,17 @@ class Qemu:
     """Raises `OSError`. With `restoring`, it waits for `restore`."""
 
     def __init__(
-        self, parts: Hardware, media: Media, *, in_pod: bool, restoring: bool = False
+        self,
+        parts: Hardware,
+        media: Media,
+        *,
+        in_pod: bool,
+        restoring: bool = False,
+        egress: Egress = PUBLIC,
     ) -> None:
         self.emulated = parts.accelerator == "tcg"
         self.closed = False
+        self._egress = egress
         self._lock, self._closing = threading.Lock(), threading.Lock()
         self._forwards: dict[int, int] = {}
         self._uplink: subprocess.Popen[bytes] | None = None
@@ -123,7 +132,10 @@ class Qemu:
                 command = confinement.in_pod(command)
             else:
                 group = None if self.emulated else confinement.KVM.stat().st_gid
-                command = confinement.on_host(command, resolver=resolver, kvm_group=group)
+                rules = firewall.for_host(self._egress) if any(parts.networks) else ""
+                command = confinement.on_host(
+                    command, resolver=resolver, kvm_group=group, firewall=rules
+                )
             self.process = subprocess.Popen(
                 command,
                 stdin=wardens.fileno(),

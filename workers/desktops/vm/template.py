@@ -10,6 +10,7 @@ from typing import IO, Protocol
 
 from deskfarm.core.asset_cache import AssetCache
 from deskfarm.core.assets import DISK_FILE
+from deskfarm.core.egress import Egress
 from deskfarm.core.errors import DesktopLost
 from deskfarm.core.model import digest_of
 from deskfarm.core.pulse import Pulse
@@ -58,6 +59,7 @@ def image_for(spec: DesktopSpec, settings: Settings) -> Image:
 class Template:
     def __init__(self, spec: DesktopSpec, settings: Settings, *, in_pod: bool = False) -> None:
         self._name, self._in_pod = spec.image, in_pod
+        self._egress = Egress.for_desktops(settings)
         self._image = image_for(spec, settings)
         # An imported disk's pod holds QEMU alone, and its operator has said whether KVM works.
         kernel = None if in_pod and spec.image_digest else disk.require_kernel(spec.image, settings)
@@ -128,7 +130,9 @@ class Template:
             media = self._image.open(files)
             layers = [*media.disk, *(Layer(file.fileno(), "qcow2") for file in overlays)]
             media = replace(media, disk=layers)
-            qemu = Qemu(self.hardware, media, in_pod=self._in_pod, restoring=restoring)
+            qemu = Qemu(
+                self.hardware, media, in_pod=self._in_pod, restoring=restoring, egress=self._egress
+            )
         with ExitStack() as unless_started:
             unless_started.enter_context(closing(qemu))
             try:

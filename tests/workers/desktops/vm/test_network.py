@@ -1,20 +1,18 @@
 """Where a VM's cards lead. The guest is only a kernel and busybox, which boot quickly."""
 
-import os
 import socket
-import subprocess
-import sys
 import threading
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
+from deskfarm.core.egress import Egress
 from deskfarm.core.settings import Settings
 from deskfarm.images import disk
 from deskfarm.workers.desktops import vm
 from deskfarm.workers.desktops.vm.hardware import Hardware, Media
 from deskfarm.workers.desktops.vm.qemu import Qemu, memory_file
+from tests.support.networks import needs_a_mock_host, on_a_mock_host
 
 _INIT = b"""#!/busybox sh
 /busybox mkdir -p /bin /dev /proc; /busybox --install -s /bin
@@ -22,7 +20,7 @@ mount -t proc proc /proc; mount -t devtmpfs dev /dev
 for module in /*.ko; do insmod $module; done
 for card in eth0 eth1; do
     ip address add 10.0.2.15/24 dev $card; ip link set $card up; ip route add default via 10.0.2.2
-    for address in 192.0.2.1 10.0.2.2 10.0.2.3; do
+    for address in 192.0.2.1 192.0.2.200 192.168.7.7 192.168.7.8 10.0.2.2 10.0.2.3; do
         echo "$card $address $(timeout 3 nc $address 7000)"
     done
     ip link set $card down; ip address flush dev $card
@@ -33,19 +31,14 @@ reboot -f
 
 @pytest.mark.slow
 @pytest.mark.timeout(1800)
-@pytest.mark.skipif(
-    os.geteuid() != 0 or not Path("/dev/net/tun").exists(),
-    reason="the mock network needs root and /dev/net/tun",
-)
-def test_only_a_granted_card_leads_out_and_none_to_the_hosts_loopback():
+@needs_a_mock_host
+def test_only_a_granted_card_leads_out_and_only_to_public_and_listed_addresses():
     vm.ensure("base", Settings(), print)
-    # The "host" is a namespace with no way out, and 192.0.2.1 stands for the internet.
-    mock = 'ip link set lo up && ip address add 192.0.2.1/32 dev lo && exec "$@"'
-    command = ["unshare", "--net", "sh", "-c", mock, "sh", sys.executable, __file__]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=1200)
+    done = on_a_mock_host(__file__)
     tried = [line.split() for line in done.stdout.splitlines() if line.startswith("eth")]
-    assert len(tried) == 6, done
-    assert [words for words in tried if "reached" in words] == [["eth1", "192.0.2.1", "reached"]]
+    assert len(tried) == 12, done
+    reached = [words[:2] for words in tried if "reached" in words]
+    assert reached == [["eth1", "192.0.2.1"], ["eth1", "192.168.7.8"]]
 
 
 def greet(listener):
@@ -58,8 +51,9 @@ def try_each_card():
     threading.Thread(target=greet, args=[socket.create_server(("", 7000))], daemon=True).start()
     kernel = disk.require_kernel("base", Settings())
     parts = Hardware("tcg", 1, 256, networks=(False, True), kernel_line="")
+    egress = Egress.for_desktops(Settings(desktop_allowed_hosts=["192.168.7.8:7000"]))
     with kernel.file.open("rb") as file, memory_file(kernel.initrd({"init": _INIT})) as initrd:
-        qemu = Qemu(parts, Media(kernel=file.fileno(), initrd=initrd), in_pod=False)
+        qemu = Qemu(parts, Media(kernel=file.fileno(), initrd=initrd), in_pod=False, egress=egress)
     with closing(qemu):
         qemu.wait(900)
         print(qemu.log())
