@@ -68,8 +68,8 @@ class Dispatcher:
         for demand in demands:
             if demand.finished:
                 self._runs.retire(demand.run)
-            elif demand.is_over_cap:
-                self._runs.cancel(demand.run, by="max_cost")
+            elif demand.is_to_stop and (halt := demand.halt):
+                self._runs.cancel(demand.run, by=halt.by, cause=halt.cause)
         return min(REST * deciding, TICK_SECONDS)
 
     def _grant(self, slots: int, demands: list[Demand]) -> Counter[str]:

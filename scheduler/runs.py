@@ -18,6 +18,7 @@ from deskfarm.core.records import Episode, Event, Group, RunRecord
 from deskfarm.core.store.archive import ActiveRuns, Archive
 from deskfarm.core.store.base import Store
 from deskfarm.ledger.runs import RunLedger
+from deskfarm.scheduler.budgets import Budgets
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +28,7 @@ PAGE_RESULTS = 500
 class Runs:
     def __init__(self, store: Store, ledger: RunLedger, farm: str) -> None:
         self.archive = Archive(store)
+        self.budgets = Budgets(store, ledger)
         self._active = ActiveRuns(store, farm)
         self._ledger = ledger
         self._rebuilding: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
@@ -41,14 +43,15 @@ class Runs:
             )
         return record
 
-    def cancel(self, name: str, by: str) -> Progress:
-        if not self.progress(name).finished:
+    def cancel(self, name: str, by: str, cause: str | None = None) -> Progress:
+        """`cause` is why the farm itself stops it."""
+        if is_going := not self.progress(name).finished:
             record = self.archive.record(name)
-            events = [*record.events, Event(what="cancelled", by=by, at=datetime.now(UTC))]
-            self.archive.update(record.model_copy(update={"events": events}))
+            event = Event(what="cancelled", by=by, at=datetime.now(UTC), cause=cause)
+            self.archive.update(record.model_copy(update={"events": [*record.events, event]}))
         # The store first: if the ledger were lost in between, the run must not come back.
         self._active.discard(name)
-        self._ledger.cancel(name)
+        self._ledger.cancel(name, cause if is_going else None)
         return self.progress(name)
 
     def extend(self, name: str, groups: Sequence[Group]) -> bool:
@@ -56,14 +59,14 @@ class Runs:
         return self._taken(name, self._ledger.add(name, groups))
 
     def retry(self, name: str, episode: str) -> bool:
-        """False if the run is not open. An episode that has not failed is left as it is."""
+        """False if the run is not open, or the failure is final. Any other episode is left be."""
         record = self.archive.record(name)
         if not record.open or self.progress(name).finished:
             return False
         self.group(name, episode.rpartition(".")[0])
         result = self.archive.result(name, episode)
         if result and result.status == "failed":
-            if not self._taken(name, self._ledger.retry(name, result)):
+            if result.final or not self._taken(name, self._ledger.retry(name, result)):
                 return False
             self.archive.forget_failure(name, result)
         return True
@@ -85,6 +88,8 @@ class Runs:
             try:
                 if self.archive.has(name):
                     self.catch_up(name)
+                    spending = self.budgets.spending(self.archive.record(name))
+                    self._ledger.recount(name, spending.costs)
             except BadInput as damage:
                 log.error("The run %s cannot go on: %s", name, damage)
 
@@ -94,7 +99,7 @@ class Runs:
             return
         record = self.archive.record(name)
         if record.events and record.events[-1].what == "cancelled" and name not in self._active:
-            self._ledger.cancel(name)
+            self._ledger.cancel(name, record.events[-1].cause)
             return
         self._ledger.add(name, self.archive.groups(record))
         for failure in self.archive.retried(name):
@@ -149,7 +154,8 @@ class Runs:
             record = self.archive.record(name)
             groups = self.archive.groups(record)
             results = chain(self.archive.unscored(name), self.archive.scored(name))
-            self._ledger.restore(record, groups, results, active=name in self._active)
+            spending = self.budgets.spending(record)
+            self._ledger.restore(record, groups, results, spending, active=name in self._active)
             return True
 
     def _taken(self, name: str, by_ledger: bool) -> bool:

@@ -59,10 +59,12 @@ class Submissions:
             raise BadInput("a run needs at least one task")
         admission.check_interface(spec.agent, Blobs(self._store))
         name = spec.name or self._made_up_name(submission, user)
+        named = spec.model_copy(update={"name": name})
         if StoredJob(self._store, name).exists():
             raise BadInput(f"name={name}: a job has that name")
         if not self._archive.has(name):
-            total = sum(group.samples for group in submission.groups)
+            if total := sum(group.samples for group in submission.groups):
+                self._runs.budgets.check(named, 0)
             return Receipt(name=name, resumed=False, kept=0, remaining=total)
         if differences := identity.differences(self._runs.owned(name, user), submission):
             raise BadInput(
@@ -70,10 +72,10 @@ class Submissions:
                 f"{'; '.join(differences)}. Give it a new name."
             )
         progress = self._runs.progress(name)
-        remaining = progress.total - progress.scored
-        if remaining and spec.max_cost is not None and progress.cost >= spec.max_cost:
-            raise BadInput(f"the run {name} has cost ${progress.cost:.4g} so far: raise max_cost")
-        return Receipt(name=name, resumed=True, kept=progress.scored, remaining=remaining)
+        kept = progress.scored + progress.final
+        if remaining := progress.total - kept:
+            self._runs.budgets.check(named, progress.cost)
+        return Receipt(name=name, resumed=True, kept=kept, remaining=remaining)
 
     def submit(self, submission: Submission, user: User) -> Receipt:
         return self._submit(self._settled(submission), user)
@@ -92,27 +94,33 @@ class Submissions:
         if record is None:  # Another submission took the name.
             return self._submit(submission, user)
         self._archive.reopen(record.name)
-        self._ledger.start(record, self._archive.groups(record), self._archive.scored(record.name))
+        kept = itertools.chain(self._archive.final(record.name), self._archive.scored(record.name))
+        spending = self._runs.budgets.spending(record)
+        self._ledger.start(record, self._archive.groups(record), kept, spending)
         self._active.add(record.name)
         return receipt
 
     def add(self, name: str, groups: Sequence[Group], user: User) -> None:
         """Give an open run more episodes. A key that it already has adds none."""
         record, progress = self._runs.owned(name, user), self._runs.progress(name)
-        closed = BadInput(f"the run {name} is closed, and takes no more episodes")
         if not record.open or progress.finished:
-            raise closed
+            raise self._closed(name)
         admission.check_groups(groups, record.spec, Blobs(self._store), existing=progress.total)
         submitted = {group.key: group for group in record.groups}
         for group in groups:
             if (submitted.get(group.key) or self._archive.add_group(name, group)) != group:
                 raise BadInput(f"the run {name} has another group with the key {group.key}")
             if not self._runs.extend(name, [group]):
-                raise closed
+                raise self._closed(name)
 
     def close(self, name: str, user: User) -> None:
         self._archive.update(self._runs.owned(name, user).model_copy(update={"open": False}))
         self._runs.catch_up(name)
+
+    def _closed(self, name: str) -> BadInput:
+        if cause := self._runs.progress(name).stopped:
+            return BadInput(f"the run {name} was stopped: {cause}")
+        return BadInput(f"the run {name} is closed, and takes no more episodes")
 
     def _settled(self, submission: Submission) -> Settled:
         spec = admission.with_farm_defaults(submission.spec, self._settings)

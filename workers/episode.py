@@ -2,21 +2,25 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
+from deskfarm.core.costs import is_paid
 from deskfarm.core.errors import (
     Abandoned,
     DeskfarmError,
     Evicted,
     FarmFault,
     Outage,
+    PolicyFailed,
+    PolicyUnusable,
     Revoked,
     Unscorable,
 )
 from deskfarm.core.model import Digest
-from deskfarm.core.pulse import Pulse
+from deskfarm.core.pulse import Meter, Pulse
 from deskfarm.core.records import Attempt, Status
 from deskfarm.core.settings import Settings
 from deskfarm.core.store.archive import Archive
@@ -27,12 +31,14 @@ from deskfarm.core.task import Task
 from deskfarm.ledger.leases import Claim, Leases
 from deskfarm.ledger.pins import AttemptPins, Pins
 from deskfarm.ledger.watching import Watching
-from deskfarm.tasks import assets
+from deskfarm.tasks import assets, needs
 from deskfarm.workers import metrics
 from deskfarm.workers.attempt import Attempter, Verdict
+from deskfarm.workers.metering import AttemptMeter
 from deskfarm.workers.patience import PatientStore, patiently
 from deskfarm.workers.pool import WarmPool
 from deskfarm.workers.trajectory import Trajectory
+from deskfarm.workers.turns import DriveInUse, turn_at_drive
 
 log = logging.getLogger(__name__)
 
@@ -67,9 +73,14 @@ class HeldEpisode:
         self._blobs = Blobs(self._store, self._pin)
         self._is_committed = False
         self.trajectory = Trajectory(claim.lease.attempt, parts.worker, self._blobs)
+        self._meter = AttemptMeter(claim, parts.leases, self._archive, self.trajectory, self.pulse)
 
     def run(self) -> None:
         lease, outcome = self._claim.lease, self._attempt()
+        if isinstance(outcome, DriveInUse):
+            self._patiently(self.pins.unpin)
+            self._patiently(lambda: self._parts.leases.park(lease))
+            return
         record = self._record(outcome)
         log.info("Attempt %d: %s", self._claim.attempts, record.error or "graded")
         metrics.count_attempt(record)
@@ -84,6 +95,7 @@ class HeldEpisode:
         # Its run may have been cancelled and deleted before the record was written.
         if not self._is_committed and not self._archive.has(lease.run):
             self._archive.delete_attempts(lease.run, lease.episode)
+            self._archive.delete_cost(lease.run, lease.attempt)
 
     def _record(self, outcome: Verdict | Exception) -> Attempt:
         return self.trajectory.record(None if isinstance(outcome, Verdict) else _words(outcome))
@@ -103,13 +115,15 @@ class HeldEpisode:
 
     def _attempt(self) -> Verdict | Exception:
         claim, parts = self._claim, self._parts
+        if is_paid(claim.spec):
+            self.pulse.meter = self._meter
         try:
             try:
                 task = self._blobs.load(Task, claim.group.task)
                 settings = assets.for_attempt(
                     parts.settings, claim.spec, task, self._store, self.pulse
                 )
-                return Attempter(
+                attempter = Attempter(
                     task=task,
                     spec=claim.spec,
                     lease=claim.lease,
@@ -120,14 +134,25 @@ class HeldEpisode:
                     settings=settings,
                     pulse=self.pulse,
                     trajectory=self.trajectory,
-                ).run()
+                )
+                with self._turn(task):
+                    return attempter.run()
             finally:
+                self.pulse.meter = (
+                    Meter()
+                )  # Or the two would be a cycle, with the trajectory in it.
                 # Revoking destroys the desktop, so whatever came of the attempt means nothing.
                 self.pulse.check()
         except Exception as error:
-            if not isinstance(error, DeskfarmError):
+            if not isinstance(error, DeskfarmError | DriveInUse):
                 log.exception("The attempt met a bug")
             return error
+
+    def _turn(self, task: Task) -> AbstractContextManager[None]:
+        """It is taken before the desktop, so that none stands idle while an episode waits."""
+        if needs.GOOGLE_ACCOUNT not in task.needs:
+            return nullcontext()
+        return turn_at_drive(self._parts.settings, self._store, self._parts.worker, self.pulse)
 
     def _settle(self, outcome: Verdict | Exception) -> None:
         claim = self._claim
@@ -138,7 +163,9 @@ class HeldEpisode:
         elif isinstance(outcome, Abandoned):
             self._commit("cancelled", error=_words(outcome))
         elif isinstance(outcome, Unscorable) or not self.trajectory.can_repeat:
-            self._commit("failed", error=_words(outcome))
+            self._commit("failed", error=_words(outcome), final=self._is_final(outcome))
+        elif isinstance(outcome, PolicyUnusable):
+            self._release(outcome, unusable=str(outcome).encode(errors="replace").decode())
         elif isinstance(outcome, Outage):
             self._release(outcome, pause=str(outcome))
         elif isinstance(outcome, Evicted) and claim.may_be_lost_again:
@@ -148,6 +175,11 @@ class HeldEpisode:
         else:
             self._commit("failed", error=_words(outcome))
 
+    def _is_final(self, failure: Exception) -> bool:
+        """If what the agent did decides whether there is a score, a replay would be a second try."""
+        is_the_task = isinstance(failure, Unscorable) and not isinstance(failure, PolicyFailed)
+        return is_the_task and self.pulse.step > 0 and not self._claim.spec.policy.is_check
+
     def _release(self, error: Exception, **how: Any) -> None:
         lease, cost = self._claim.lease, self.trajectory.usage.cost
         self._patiently(lambda: self._parts.leases.release(lease, cost=cost, **how))
@@ -155,12 +187,13 @@ class HeldEpisode:
 
     def _commit(self, status: Status, **fields: Any) -> None:
         claim = self._claim
+        discarded = max(0, round(self._meter.spent - self.trajectory.usage.cost, 12))
         result = claim.group.result(
             claim.lease.episode,
             status,
             attempts=claim.attempts,
             attempt=claim.lease.attempt,
-            retry_cost=claim.retry_cost,
+            retry_cost=claim.retry_cost + discarded,
             **self.trajectory.figures(),
             **fields,
         )

@@ -4,7 +4,7 @@ from deskfarm.client.farm import Farm, connect
 from deskfarm.client.job import Job
 from deskfarm.client.job_view import JobView
 from deskfarm.client.leased import DesktopView, LeasedDesktop
-from deskfarm.client.run import Run
+from deskfarm.client.run import Run, RunStopped
 from deskfarm.client.samples import Sample, SampledGroup
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "JobView",
     "LeasedDesktop",
     "Run",
+    "RunStopped",
     "Sample",
     "SampledGroup",
     "connect",

@@ -11,7 +11,7 @@ from deskfarm.client.samples import SampledGroup
 from deskfarm.client.upload import group_of, upload
 from deskfarm.core.advantages import RewardSpec
 from deskfarm.core.api import Deletion, Page, Progress, Receipt, RunInfo
-from deskfarm.core.errors import BadInput
+from deskfarm.core.errors import BadInput, DeskfarmError
 from deskfarm.core.model import Digest
 from deskfarm.core.names import name_for
 from deskfarm.core.records import Attempt, Episode, Group, Result
@@ -19,6 +19,14 @@ from deskfarm.core.task import Grade
 from deskfarm.tasks import LoadedTask
 
 _START = "0-0"
+
+
+class RunStopped(DeskfarmError):
+    """The farm stopped a run by itself, as at `max_cost` or for a model that cannot be used."""
+
+    def __init__(self, run: str, cause: str) -> None:
+        super().__init__(f"the run {run} was stopped: {cause}")
+        self.cause = cause
 
 
 class Run:
@@ -72,7 +80,7 @@ class Run:
         """Each group once, as its last episode ends, but for those whose key `skip` accepts.
 
         In an open run, an episode that fails is run again up to `retries` times. Another thread
-        can end the wait by setting `stop`.
+        can end the wait by setting `stop`. If the farm stops the run, it ends in `RunStopped`.
         """
         policy = self.info().spec.policy
         if not policy.is_model:
@@ -81,8 +89,14 @@ class Run:
                 "to train on: use policy=vllm"
             )
         pages = takewhile(lambda _: not (stop and stop.is_set()), self._pages(wait=wait))
-        results = (result for page in pages for result in page.results)
-        return Gathering(self, reward or RewardSpec(), retries, skip).groups(results)
+
+        def results() -> Iterator[Result]:
+            for page in pages:
+                yield from page.results
+                if wait and page.caught_up and page.progress.finished and page.progress.stopped:
+                    raise RunStopped(self.name, page.progress.stopped)
+
+        return Gathering(self, reward or RewardSpec(), retries, skip).groups(results())
 
     def episode(self, episode: str) -> Episode:
         return self._connection.ask(Episode, "GET", self._episode_path(episode))
@@ -112,7 +126,10 @@ class Run:
         self._connection.send("POST", f"{self._path}/groups", json=[group])
 
     def retry(self, episode: str) -> bool:
-        """Run a failed episode again, ahead of the queue. False unless the run is open."""
+        """Run a failed episode again, ahead of the queue.
+
+        False unless the run is open, and for a failure that is `final`.
+        """
         return self._connection.ask(bool, "POST", f"{self._episode_path(episode)}/retry")
 
     def discard(self, key: str) -> None:

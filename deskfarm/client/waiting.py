@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 from deskfarm.client.job import Job
-from deskfarm.client.run import Run
+from deskfarm.client.run import Run, RunStopped
+from deskfarm.core.api import Progress
 from deskfarm.core.errors import DeskfarmError
 from deskfarm.core.records import Result
 from deskfarm.core.spec import RunSpec
@@ -22,11 +23,18 @@ def wait_for(job: Job, run: Run) -> list[Result]:
         if told != (told := (10 * ended // max(progress.total, 1), progress.paused)):
             pause = f" Paused: {progress.paused}" if progress.paused else ""
             job.say(f"{run.name}: {ended:,} of {progress.total:,} episodes have ended.{pause}")
+    check_whole(run, progress)
+    return [results[episode] for episode in sorted(results)]
+
+
+def check_whole(run: Run, progress: Progress) -> None:
+    """Raise, with the cause, if the run was cut short. Its scores must not pass for all of them."""
+    if progress.stopped:
+        raise RunStopped(run.name, progress.stopped)
     if progress.cancelled:
         events = [event for event in run.info().events[-1:] if event.what == "cancelled"]
         by = f" by {events[0].by}" if events else ""
         raise DeskfarmError(f"the run {run.name} was cancelled{by}. Running the job resumes it")
-    return [results[episode] for episode in sorted(results)]
 
 
 def play_each(

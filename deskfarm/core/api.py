@@ -38,7 +38,7 @@ class Receipt(Model):
     name: Name
     resumed: bool
     kept: int
-    """Episodes that were already scored."""
+    """Episodes that were already scored, or whose failure is final."""
     remaining: int
     warnings: list[str] = Field(default_factory=list)
     """Of the tasks that need what the run lacks."""
@@ -59,12 +59,16 @@ class Progress(Model):
     scored: int
     succeeded: int
     failed: int
+    final: int = 0
+    """Those of `failed` that are never played again."""
     cancelled: int
     cost: float = 0
-    """Dollars so far, running episodes included."""
+    """Dollars so far, over all its starts, running episodes included."""
     finished: bool
     paused: str | None = None
     """The outage that holds the run up."""
+    stopped: str | None = None
+    """Why the farm cancelled the run by itself. Submitting it again resumes it."""
     episodes: list[Running] = Field(default_factory=list)
     """Some of those that are running."""
     slots: int = 0

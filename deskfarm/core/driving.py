@@ -25,14 +25,14 @@ class DrivingSpec(JobSpec):
     concurrency: int | None = Field(None, ge=1)
     """Episodes at once, in each of its runs."""
     max_cost: float | None = Field(None, gt=0)
-    """Dollars, for each of its runs."""
+    """Dollars for the whole job, over all its runs and starts."""
 
     def run(self, **changes: Any) -> RunSpec:
         """The settings of one of its runs."""
-        shared = ("agent", "policy", "desktop", "concurrency", "max_cost")
+        shared = ("agent", "policy", "desktop", "concurrency")
         return RunSpec.checked({key: getattr(self, key) for key in shared} | changes)
 
     @model_validator(mode="after")
     def _can_run(self) -> Self:
-        self.run()
+        self.run(max_cost=self.max_cost)
         return self

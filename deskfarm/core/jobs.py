@@ -90,6 +90,8 @@ class Opening(Model):
     name: Name | None
     settings: dict[str, JsonValue]
     adjustable: list[str]
+    defaults: list[str] = Field(default_factory=list)
+    """The dotted keys of the settings that have their default value."""
     holder: Holder
     replaces: Name | None = None
     """The id of a holder that the asker has seen to be dead."""
@@ -141,10 +143,13 @@ class Point(Model):
 
 
 def opening_for(kind: str, spec: JobSpec, holder: Holder, cluster: ClusterAsk | None) -> Opening:
+    settings = spec.model_dump(mode="json")
+    given = flatten(spec.model_dump(mode="json", exclude_defaults=True))
     return Opening(
         kind=kind,
         name=spec.name,
-        settings=spec.model_dump(mode="json"),
+        settings=settings,
+        defaults=[key for key in flatten(settings) if key not in given],
         adjustable=[*_ALWAYS_ADJUSTABLE, *spec.ADJUSTABLE],
         holder=holder,
         cluster=cluster,

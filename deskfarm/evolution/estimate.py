@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
+from deskfarm.core.costs import is_priced
 from deskfarm.core.model import Model
 from deskfarm.core.spec import PolicySpec
-from deskfarm.evolution.spec import EvolveSpec, is_priced
+from deskfarm.evolution.spec import EvolveSpec
 from deskfarm.evolution.spending import Account, Cap, Spent, cap_reached
 from deskfarm.evolution.variant import FIRST, Variant
 

@@ -70,6 +70,8 @@ def _paragraphs(trajectory: Trajectory, pictures: Mapping[int, Digest]) -> Itera
         yield f"Screenshot: {_picture_name(0)}"
     for number, step in enumerate(trajectory.steps, 1):
         yield f"## Step {number}\n\n{_cut(step.text)}".strip()
+        if step.slip:
+            yield f"The model was told: {step.slip}"
         for action in step.actions:
             yield from _action(action)
         if number in pictures:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from deskfarm.client import Job, Run
+from deskfarm.client.waiting import check_whole
 from deskfarm.core.api import Page
 from deskfarm.core.errors import DeskfarmError
 from deskfarm.core.interfaces import Repository
@@ -30,8 +31,13 @@ class CapReached(DeskfarmError):
 class Unscored(DeskfarmError):
     """A fault of the farm left an episode without a score, so its run has no mean to trust."""
 
-    def __init__(self, cause: str) -> None:
-        super().__init__(f"{cause}\nRunning the job again retries it. See also skip_faults.")
+    def __init__(self, cause: str, *, final: bool = False) -> None:
+        way_on = (
+            "It is not played again, which would be a second try: mend the task and use a new name."
+            if final
+            else "Running the job again retries it."
+        )
+        super().__init__(f"{cause}\n{way_on} See also skip_faults.")
         self.cause = cause
 
 
@@ -53,7 +59,8 @@ class Play:
         """All its results. Raises `Unscored`."""
         for result in self.results.values():
             if result.status != "scored":
-                raise Unscored(f"episode {result.id} of {self.run.name} failed: {result.error}")
+                cause = f"episode {result.id} of {self.run.name} failed: {result.error}"
+                raise Unscored(cause, final=result.final)
         return list(self.results.values())
 
     def mean(self) -> float:
@@ -91,7 +98,7 @@ class Runner:
         interface: Repository | None = None,
     ) -> Play:
         """A run that exists is resumed, and keeps the episodes that it has scored."""
-        self._check()
+        self._check(self.account.spent().cost)
         play = Play(purpose, self._job.submit(part, spec, tasks=tasks, interface=interface))
         with self._lock:
             self._plays.append(play)
@@ -106,9 +113,12 @@ class Runner:
             for play, page in news:
                 if page.progress.cancelled:
                     self._job.check()
-                    raise DeskfarmError(f"the run {play.run.name} was cancelled")
+                    if page.progress.stopped:
+                        self._check(self.account.spent().cost)
+                    check_whole(play.run, page.progress)
                 if not page.progress.finished:
-                    self._check()
+                    # The farm holds runs to max_cost, and lets requests end so as to count them.
+                    self._check(cost=0)
         self._save()
 
     def halt(self, error: BaseException) -> None:
@@ -134,11 +144,11 @@ class Runner:
             if time.monotonic() - self._saved > _SAVE_SECONDS:
                 self._save()
 
-    def _check(self) -> None:
+    def _check(self, cost: float) -> None:
         if self.error:
             raise Halted
         account = self.account
-        if cap := cap_reached(self._spec, account.spent().cost, account.seconds):
+        if cap := cap_reached(self._spec, cost, account.seconds):
             raise CapReached(
                 f"the job {self._job.name} reached {cap}, at ${account.spent().cost:.4g} and "
                 f"{account.seconds:.0f} s. What has finished is kept: raise {cap} to go on"

@@ -4,6 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from deskfarm.core.costs import is_priced
 from deskfarm.core.jobs import JobSpec
 from deskfarm.core.model import Model
 from deskfarm.core.permissions import Rule
@@ -112,7 +113,3 @@ class EvolveSpec(JobSpec):
         if self.max_cost and not (is_priced(self.policy) or is_priced(self.builder_policy)):
             raise ValueError("max_cost needs policy.prices.input and policy.prices.output")
         return self
-
-
-def is_priced(policy: PolicySpec) -> bool:
-    return bool(policy.prices.input or policy.prices.output)

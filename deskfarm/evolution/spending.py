@@ -37,7 +37,7 @@ class Account(Record):
         return sum((spent for runs in chosen for spent in runs.values()), Spent())
 
     def noting(self, purpose: Purpose, run: str, spent: Spent) -> Self:
-        """A run that is resumed may have forgotten what its lost attempts cost."""
+        """The account of a run that is old enough may know of more than the run itself does."""
         runs = self.runs.get(purpose, {})
         spent = spent.model_copy(update={"cost": max(spent.cost, runs.get(run, spent).cost)})
         return self.model_copy(update={"runs": {**self.runs, purpose: {**runs, run: spent}}})

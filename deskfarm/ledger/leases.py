@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
+from deskfarm.core.costs import Cap
+from deskfarm.core.errors import Revoked
 from deskfarm.core.records import Group, Result
 from deskfarm.core.spec import RunSpec
 from deskfarm.core.store.archive import Archive
@@ -19,6 +21,9 @@ MAX_LOSSES = 10
 """An episode that has lost this many workers or desktops is taken to be what kills them."""
 
 PAUSE_SECONDS = 5
+
+STALL_SECONDS = 900
+"""A run stops when outages have put its episodes back for this long, and none has ended."""
 
 News = Literal["revoked", "watched", "disclose"]
 """The lease is lost, someone wants the attempt's steps, or a sweep wants its pins."""
@@ -97,6 +102,17 @@ class Leases:
         news = self._scripts.call("beat", leases=leases, seconds=self.seconds, **worker_args)
         return {lease: news[lease.attempt] for lease in signs if lease.attempt in news}
 
+    def spend(self, lease: Lease, cost: float) -> Cap | None:
+        """Count all that the attempt has spent, and return its nearest cap. Raises `Revoked`."""
+        reply = self._scripts.call("spend", ticket=lease.ticket, attempt=lease.attempt, cost=cost)
+        if reply is False:
+            raise Revoked("the attempt was cancelled, or lost its lease")
+        return Cap(**reply) if reply else None
+
+    def park(self, lease: Lease) -> None:
+        """Have an episode that has not begun wait, in no slot, until Google Drive is free."""
+        self._scripts.call("park", ticket=lease.ticket, attempt=lease.attempt)
+
     def release(
         self,
         lease: Lease,
@@ -104,9 +120,13 @@ class Leases:
         fault: bool = False,
         loss: bool = False,
         pause: str | None = None,
+        unusable: str | None = None,
         cost: float = 0,
     ) -> None:
-        """Queue the episode again. `fault` spends an attempt, and `pause` holds up its run."""
+        """Queue the episode again.
+
+        `fault` spends an attempt. `pause` holds up its run, and `unusable` stops it, with a cause.
+        """
         self._scripts.call(
             "release",
             ticket=lease.ticket,
@@ -114,8 +134,10 @@ class Leases:
             fault=fault,
             loss=loss,
             cause=pause,
+            unusable=unusable,
             cost=cost,
             seconds=PAUSE_SECONDS,
+            stall_seconds=STALL_SECONDS,
         )
 
     def commit(self, lease: Lease, result: Result) -> bool:
@@ -137,6 +159,7 @@ class Leases:
                     "failed",
                     error=f"worker: {MAX_LOSSES} workers were lost while they ran this episode",
                     attempts=orphan["attempts"],
+                    retry_cost=orphan["cost"],
                 )
             self._publish(Lease(orphan["run"], orphan["id"], orphan["attempt"]), result)
 

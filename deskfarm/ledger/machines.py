@@ -23,6 +23,9 @@ from deskfarm.core.settings import Settings
 from deskfarm.core.store.base import Store
 from deskfarm.ledger.scripts import Scripts, reachable
 
+DRIVE = "_google-drive"
+"""The operator's Google Drive is leased under this name, which no machine can have."""
+
 
 class _Out(Record):
     reason: str

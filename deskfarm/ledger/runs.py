@@ -3,17 +3,18 @@
 import json
 import secrets
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, cast
 
 from deskfarm.core import limits
 from deskfarm.core.api import Progress
+from deskfarm.core.costs import Cap
 from deskfarm.core.errors import Outage
 from deskfarm.core.records import Group, Result, RunRecord
 from deskfarm.core.spec import Priority
-from deskfarm.ledger.leases import PAUSE_SECONDS
+from deskfarm.ledger.leases import PAUSE_SECONDS, STALL_SECONDS
 from deskfarm.ledger.scripts import Scripts, for_feed, present, reachable
 
 KEEP_SECONDS = 3600
@@ -27,6 +28,14 @@ GATHER_SECONDS = 0.004
 
 Without it a large run costs the scheduler a request for every result.
 """
+
+
+@dataclass(frozen=True)
+class Halt:
+    """Why the farm stops a run by itself."""
+
+    by: str
+    cause: str
 
 
 @dataclass(frozen=True)
@@ -44,19 +53,45 @@ class Demand:
     """The pool of attached machines that it runs on."""
     waited: float = 0
     """Seconds since it was last offered a slot."""
-    cost: float = 0
+    cap: Cap | None = None
+    """The nearest cap on its cost."""
+    unusable: str | None = None
+    """Why none of its episodes can use its model."""
+    stalled: str | None = None
+    """The outage that has held it up for too long."""
     paused: bool = False
     finished: bool = False
 
     @property
     def wanted(self) -> int:
         """How many slots it would hold if it could."""
-        ready = self.held + (0 if self.paused or self.is_over_cap else self.pending)
+        ready = self.held + (0 if self.paused or self.halt else self.pending)
         return min(ready, self.concurrency or ready)
 
     @property
-    def is_over_cap(self) -> bool:
-        return self.max_cost is not None and self.cost >= self.max_cost
+    def halt(self) -> Halt | None:
+        if self.unusable:
+            return Halt("policy", self.unusable)
+        if self.cap and self.cap.is_reached:
+            return Halt("max_cost", str(self.cap))
+        minutes = f"{STALL_SECONDS / 60:g} minutes"
+        stall = f"no episode has ended for {minutes}, as {self.stalled}"
+        return Halt("outage", stall) if self.stalled else None
+
+    @property
+    def is_to_stop(self) -> bool:
+        """Under a cap or an outage, what is under way may yet end with the score it has paid for."""
+        return bool(self.unusable or (self.halt and self.pending and not self.held))
+
+
+@dataclass(frozen=True)
+class Spending:
+    """What the ledger needs, to hold a run to its caps."""
+
+    costs: Mapping[str, float] = field(default_factory=dict)
+    """What the store says that each episode has cost, in all its attempts."""
+    job: str | None = None
+    """The job whose budget it draws on."""
 
 
 class RunLedger:
@@ -64,15 +99,45 @@ class RunLedger:
         self._scripts = scripts
         self._redis = scripts.redis
 
-    def start(self, record: RunRecord, groups: Sequence[Group], scored: Iterable[Result]) -> None:
-        """Queue every episode that is neither scored nor under way."""
-        self._load(record, groups, scored, reopen=True, open=record.open)
+    def start(
+        self,
+        record: RunRecord,
+        groups: Sequence[Group],
+        kept: Iterable[Result],
+        spending: Spending | None = None,
+    ) -> None:
+        """Queue every episode that is not under way, and has no result that is `kept`."""
+        self._load(record, groups, kept, spending, reopen=True, open=record.open)
 
     def restore(
-        self, record: RunRecord, groups: Sequence[Group], results: Iterable[Result], *, active: bool
+        self,
+        record: RunRecord,
+        groups: Sequence[Group],
+        results: Iterable[Result],
+        spending: Spending | None = None,
+        *,
+        active: bool,
     ) -> None:
         """Rebuild a run unless it is known. What has no result goes on, or counts as cancelled."""
-        self._load(record, groups, results, stopped=not active, open=record.open and active)
+        why = record.events[-1].cause if record.events and not active else None
+        is_open = record.open and active
+        self._load(record, groups, results, spending, stopped=not active, why=why, open=is_open)
+
+    def recount(self, run: str, costs: Mapping[str, float]) -> None:
+        """Raise each episode's cost to the store's, where the ledger has missed some."""
+        rest = iter(costs.items())
+        while part := dict(islice(rest, SLICE)):
+            self._scripts.call("recount", run=run, costs=part)
+
+    def budget(
+        self, job: str, cap: float | None, costs: Mapping[str, float] | None = None
+    ) -> float | None:
+        """Set a job's cap, and return its cost: None with no cap, or until its runs' are given."""
+        return cast(float | None, self._scripts.call("budget", job=job, cap=cap, costs=costs))
+
+    def forget_budget(self, job: str) -> None:
+        with reachable():
+            self._redis.unlink(f"df:budget:{job}")
 
     def add(self, run: str, groups: Sequence[Group]) -> bool:
         """False if the run is not open."""
@@ -86,9 +151,10 @@ class RunLedger:
     def close(self, run: str) -> None:
         self._scripts.call("close", run=run)
 
-    def cancel(self, run: str) -> None:
+    def cancel(self, run: str, cause: str | None = None) -> None:
+        """`cause` is why the farm itself has stopped the run."""
         pause = {"cause": "it is being cancelled", "seconds": PAUSE_SECONDS}
-        while not self._scripts.call("cancel", run=run, count=SLICE, **pause):
+        while not self._scripts.call("cancel", run=run, count=SLICE, why=cause, **pause):
             pass
 
     def pause(self, run: str, cause: str, seconds: float) -> None:
@@ -125,7 +191,7 @@ class RunLedger:
     def demand(self) -> tuple[int, list[Demand]]:
         """The slots of all live workers, and the runs that compete for them."""
         reply = self._scripts.call("demand")
-        return reply["slots"], [Demand(**demand) for demand in reply.get("runs", [])]
+        return reply["slots"], [_demand(**fields) for fields in reply.get("runs", [])]
 
     def offer(self, run: str, count: int, seconds: float) -> list[str]:
         """Tickets for the next episodes. One that is not claimed in time is queued again."""
@@ -154,9 +220,15 @@ class RunLedger:
         self._scripts.call("forget", run=run)
 
     def _load(
-        self, record: RunRecord, groups: Sequence[Group], results: Iterable[Result], **how: bool
+        self,
+        record: RunRecord,
+        groups: Sequence[Group],
+        results: Iterable[Result],
+        spending: Spending | None,
+        **how: object,
     ) -> None:
-        spec = record.spec
+        spec, spending = record.spec, spending or Spending()
+        how |= {"job": spending.job}
         terms = present(
             owner=record.owner,
             priority=spec.priority,
@@ -169,6 +241,9 @@ class RunLedger:
         stage, staged = self._stage(results)
         outcome = None
         for part in _slices(groups):
+            part["costs"] = {
+                id_: spending.costs[id_] for id_ in part["ids"] if id_ in spending.costs
+            }
             outcome = self._scripts.call("load", stage=stage, staged=staged, **run, **part, **how)
             if outcome:
                 break
@@ -204,6 +279,10 @@ def _slices(groups: Sequence[Group]) -> Iterator[dict[str, Any]]:
         }
 
 
+def _demand(cap: dict[str, Any] | None = None, **fields: Any) -> Demand:
+    return Demand(cap=Cap(**cap) if cap else None, **fields)
+
+
 def _result(fields: dict[str, str]) -> Result:
     if fields["result"]:
         return Result.model_validate_json(fields["result"])
@@ -211,6 +290,7 @@ def _result(fields: dict[str, str]) -> Result:
     return group.result(
         fields["id"],
         "cancelled",
+        error=fields.get("error") or None,
         attempts=int(fields["attempts"]),
         retry_cost=float(fields["cost"]),
     )

@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from deskfarm.core.costs import is_priced
 from deskfarm.core.jobs import JobSpec
 from deskfarm.core.model import Model
 from deskfarm.core.spec import AgentSpec, DesktopSpec, PolicySpec, Priority, RunSpec, TasksSpec
@@ -101,7 +102,7 @@ class EvaluationSpec(Model):
 class TrainSpec(LearningSpec):
     ADJUSTABLE = (
         *_MACHINERY,
-        *("steps", "concurrency", "priority", "evaluation.every"),
+        *("steps", "concurrency", "priority", "max_cost", "evaluation.every"),
         *("rollouts.patience", "rollouts.keep", "rollouts.retries"),
     )
 
@@ -111,6 +112,8 @@ class TrainSpec(LearningSpec):
     desktop: DesktopSpec = DesktopSpec()
     concurrency: int | None = RunSpec().concurrency
     priority: Priority = RunSpec().priority
+    max_cost: float | None = Field(None, gt=0)
+    """Dollars at `policy.prices`, for all the job's rollouts and evaluations, over all its starts."""
     steps: int = Field(100, ge=1)
     """Updates, one for each batch."""
     rollouts: RolloutSpec = RolloutSpec()
@@ -130,4 +133,6 @@ class TrainSpec(LearningSpec):
     def _matches_its_server(self) -> Self:
         if self.learner.lora.dropout:
             raise ValueError("learner.lora.dropout must be 0: the server samples without any")
+        if self.max_cost and not is_priced(self.policy):
+            raise ValueError("max_cost needs policy.prices.input and policy.prices.output")
         return self

@@ -45,9 +45,7 @@ class Jobs:
         return sorted(map(self.info, job_names(self._store)), key=lambda info: info.created)
 
     def runs(self, name: str) -> list[str]:
-        """A name that the job asked for is not its run if another experiment had it."""
-        asked = filter(self._runs.archive.has, self.stored(name).runs())
-        return [run for run in asked if self._runs.archive.record(run).spec.sweep == name]
+        return [record.name for record in self.stored(name).records()]
 
     def check_unneeded(self, run: RunRecord) -> None:
         """A job that may resume would do a deleted run's episodes again, or miss them."""
@@ -96,6 +94,7 @@ class Jobs:
                 record = JobRecord.model_validate({**taken, **new, "state": "running"})
             self.heartbeats.beat(name, opening.holder.id)
             self._change(record, **taken, state="running", detail=None, starts=record.starts + 1)
+        self._runs.budgets.load(self.stored(name))
         return self.info(name)
 
     def launch(self, name: str, launch: Launch, user: User, holder: str) -> None:
@@ -139,6 +138,8 @@ class Jobs:
                 f"`deskfarm attach {name}` follows it, and `deskfarm cancel {name}` stops it"
             )
         before, after = (fixed(job.settings, new.adjustable) for job in (old, new))
+        # A setting that did not exist when the job began is no difference, unless it was given.
+        after = {key: after[key] for key in after if key in before or key not in new.defaults}
         differences = [f"it is a {old.kind}"] if old.kind != new.kind else differing(before, after)
         if differences and self._has_work(name):
             raise BadInput(

@@ -83,6 +83,7 @@ def _life(services: Services) -> APIRouter:
         jobs.cancel(name, user)
         for run in jobs.runs(name):
             services.janitor.delete(run)
+        services.runs.budgets.forget(name)
         jobs.stored(name).delete()
         return Deletion(freed=services.janitor.sweep())
 

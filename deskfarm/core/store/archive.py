@@ -1,5 +1,6 @@
 """The layout of runs in a store. A scored result is written once, and never replaced."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -8,6 +9,7 @@ from pydantic import ValidationError
 
 from deskfarm.core.api import Progress
 from deskfarm.core.assets import AssetPin
+from deskfarm.core.costs import AttemptCost
 from deskfarm.core.errors import NotFound
 from deskfarm.core.model import Record, digest_of
 from deskfarm.core.names import is_name, suggest
@@ -35,7 +37,7 @@ class Archive:
 
     def delete(self, run: str) -> None:
         """The record goes last, so that no later run of this name can inherit a result."""
-        for part in ("results", "unscored", "attempts", "groups", "assets"):
+        for part in ("results", "unscored", "attempts", "costs", "groups", "assets"):
             self._store.delete_all(f"runs/{run}/{part}")
         self._store.delete_all(f"runs/{run}")
         self._store.delete(f"runs/{run}/progress.json")  # It may have been written meanwhile.
@@ -82,6 +84,10 @@ class Archive:
         """Failures. One counts only while its episode has no score."""
         return self._failures(run, retried=False)
 
+    def final(self, run: str) -> Iterator[Result]:
+        """The failures whose episodes are never played again."""
+        return (failure for failure in self.unscored(run) if failure.final)
+
     def retried(self, run: str) -> Iterator[Result]:
         """The failures that `forget_failure` has set aside, and that no other has followed."""
         return self._failures(run, retried=True)
@@ -95,9 +101,14 @@ class Archive:
         return failure
 
     def reopen(self, run: str) -> None:
-        """Forget which episodes failed. Their attempts stay, each with its error."""
+        """Forget each failure that is not final. Its attempts stay, each with its error."""
         self._store.delete(f"runs/{run}/progress.json")
-        self._store.delete_all(f"runs/{run}/unscored")
+        folder = f"runs/{run}/unscored"
+        if final := {f"{failure.id}.json" for failure in self.final(run)}:
+            for name in set(self._store.children(folder)) - final:
+                self._store.delete(f"{folder}/{name}")
+        else:
+            self._store.delete_all(folder)
 
     def forget_failure(self, run: str, failure: Result) -> None:
         """It is marked, since a deletion could meet the episode's next failure instead."""
@@ -116,6 +127,26 @@ class Archive:
             return Progress.model_validate_json(self._store.get(f"runs/{run}/progress.json") or b"")
         except ValidationError:  # It can always be worked out again.
             return None
+
+    def note_cost(self, run: str, attempt: str, cost: AttemptCost) -> None:
+        self._store.put(f"runs/{run}/costs/{attempt}.json", cost.to_bytes())
+
+    def delete_cost(self, run: str, attempt: str) -> None:
+        self._store.delete(f"runs/{run}/costs/{attempt}.json")
+
+    def costs(self, run: str) -> dict[str, float]:
+        """For each episode that has cost anything, the dollars of all its attempts."""
+        costs = defaultdict[str, float](float)
+        for cost in self._read_all(AttemptCost, f"runs/{run}/costs"):
+            costs[cost.episode] += cost.dollars
+        return dict(costs)
+
+    def total_cost(self, run: str) -> float:
+        """A run that was stored before attempts noted their costs has them only in its results."""
+        costs = self.costs(run)
+        for result in self.results(run).values():
+            costs[result.id] = max(costs.get(result.id, 0), result.usage.cost + result.retry_cost)
+        return sum(costs.values())
 
     def add_attempt(self, run: str, episode: str, attempt: Attempt) -> None:
         self._store.put(f"runs/{run}/attempts/{episode}/{attempt.id}.json", attempt.to_bytes())

@@ -7,6 +7,9 @@ from deskfarm.core.errors import BadInput, NotFound
 from deskfarm.core.jobs import Curves, JobRecord, Line, Point
 from deskfarm.core.model import Record
 from deskfarm.core.names import is_name, suggest
+from deskfarm.core.records import RunRecord
+from deskfarm.core.spec import RunSpec
+from deskfarm.core.store.archive import Archive
 from deskfarm.core.store.base import Store
 from deskfarm.core.store.folders import StoredFolder
 
@@ -27,6 +30,12 @@ class CurvesPage(Record):
 
 def job_names(store: Store) -> list[str]:
     return [name for name in store.children("jobs") if StoredJob(store, name).exists()]
+
+
+def job_of(store: Store, spec: RunSpec) -> "StoredJob | None":
+    """The job that a run belongs to. Only its holder can say so: any run can name a sweep."""
+    job = StoredJob(store, spec.sweep or "")
+    return job if spec.name and job.exists() and job.has_run(spec.name) else None
 
 
 class StoredJob:
@@ -59,6 +68,15 @@ class StoredJob:
     def runs(self) -> list[str]:
         """Those that it has submitted, or was about to."""
         return list(self._store.children(f"{self._root}/runs"))
+
+    def has_run(self, run: str) -> bool:
+        return self._store.exists(f"{self._root}/runs/{run}")
+
+    def records(self) -> list[RunRecord]:
+        """A name that the job asked for is not its run if another experiment had it."""
+        archive = Archive(self._store)
+        asked = map(archive.record, filter(archive.has, self.runs()))
+        return [record for record in asked if record.spec.sweep == self.name]
 
     def add_run(self, run: str) -> None:
         self._store.put(f"{self._root}/runs/{run}", b"")

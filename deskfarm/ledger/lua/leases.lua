@@ -66,7 +66,7 @@ end
 
 -- This runs at each beat for every episode, so it writes only what has changed.
 local function note(run, id, entry, sign, costs)
-  local has_spent = entry.state == 'running' and sign.cost ~= (entry.spent or 0)
+  local has_spent = entry.state == 'running' and sign.cost > (entry.spent or 0)
   if has_spent then
     costs[run] = (costs[run] or 0) + sign.cost - (entry.spent or 0)
     entry.spent = sign.cost
@@ -107,8 +107,37 @@ function verbs.beat()
   extend(LEASES, renewed)
   extend(PRIVATE, holders)
   for _, holder in ipairs(holders) do keep_pins(holder) end
-  for run, cost in pairs(costs) do redis.call('HINCRBYFLOAT', key(run, 'run'), 'cost', cost) end
+  for run, cost in pairs(costs) do add_cost(run, cost) end
   return news
+end
+
+-- Counts what the attempt has spent, and gives its nearest cap. False if its lease has ended.
+function verbs.spend()
+  local entry = leased(run, id, args.attempt)
+  if not entry then return false end
+  if args.cost > (entry.spent or 0) then
+    charge(run, entry, args.cost)
+    write(run, id, entry)
+  end
+  return nearest_cap(run)
+end
+
+-- The attempt never began, and does not count as one.
+function verbs.park()
+  redis.call('ZREM', PRIVATE, args.attempt)
+  local entry = leased(run, id, args.attempt)
+  if not entry then return end
+  entry.attempts = entry.attempts - 1
+  requeue(run, id, entry, 'parked')
+end
+
+-- A run has stalled when outages have put its episodes back for long, and none has ended meanwhile.
+local function note_outage()
+  redis.call('HSETNX', key(run, 'run'), 'outage_began', now)
+  if now - tonumber(redis.call('HGET', key(run, 'run'), 'outage_began')) >= args.stall_seconds then
+    redis.call('HSET', key(run, 'run'), 'stalled', args.cause)
+  end
+  verbs.pause()
 end
 
 function verbs.release()
@@ -118,7 +147,8 @@ function verbs.release()
   entry.faults = (entry.faults or 0) + (args.fault and 1 or 0)
   entry.losses = (entry.losses or 0) + (args.loss and 1 or 0)
   charge(run, entry, args.cost)
-  if args.cause then verbs.pause() end
+  if args.cause then note_outage() end
+  if args.unusable then redis.call('HSETNX', key(run, 'run'), 'unusable', args.unusable) end
   requeue(run, id, entry)
 end
 
@@ -138,7 +168,8 @@ end
 function verbs.announce()
   local entry = sealed(run, id, args.attempt)
   if not entry then return false end
-  finish(run, id, entry, args.result.status, args.result.succeeded, args.result.json)
+  finish(run, id, entry, args.result)
+  redis.call('HDEL', key(run, 'run'), 'outage_began', 'stalled')
   wake()
   return true
 end
@@ -160,7 +191,8 @@ function verbs.reap()
       write(run, id, entry)
       hold(run, id, args.seconds)
       table.insert(orphans, {run = run, id = id, group = group_of(run, id),
-        attempt = entry.attempt, attempts = entry.attempts, result = entry.result})
+        attempt = entry.attempt, attempts = entry.attempts, result = entry.result,
+        cost = cost_of(entry)})
     else
       requeue(run, id, entry)
     end

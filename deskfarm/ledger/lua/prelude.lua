@@ -7,7 +7,8 @@
 local ACTIVE, LEASES, WORKERS, WAKE = 'df:active', 'df:leases', 'df:workers', 'df:wake'
 local RECENT, PINNERS, PRIVATE = 'df:recent', 'df:pinners', 'df:private'
 local SWEEPS, DELETIONS = 'df:sweeps', 'df:deletions'
-local PARTS = {'run', 'groups', 'episodes', 'queue', 'held', 'feed'}
+local PARTS = {'run', 'groups', 'episodes', 'queue', 'parked', 'held', 'feed'}
+local DRIVE = 'df:machine:_google-drive'  -- A worker's lock, for as long as its turn lasts.
 
 local clock = redis.call('TIME')
 local now = tonumber(clock[1]) + tonumber(clock[2]) / 1e6
@@ -55,29 +56,69 @@ local function leased(run, id, attempt)
   return tonumber(redis.call('ZSCORE', LEASES, run .. '/' .. id)) > now and entry or nil
 end
 
--- Bring the run's cost up to date with what the present attempt has spent.
+-- A job's budget has the cost of each of its runs, and outlasts them in Redis. A cost never falls.
+local function book(job, run, cost)
+  local budget, field = key(job, 'budget'), 'run:' .. run
+  local more = cost - tonumber(redis.call('HGET', budget, field) or 0)
+  if more <= 0 then return end
+  redis.call('HSET', budget, field, cost)
+  redis.call('HINCRBYFLOAT', budget, 'cost', more)
+end
+
+local function add_cost(run, dollars)
+  if dollars <= 0 then return end
+  local cost = redis.call('HINCRBYFLOAT', key(run, 'run'), 'cost', dollars)
+  local job = redis.call('HGET', key(run, 'run'), 'job')
+  if job then book(job, run, tonumber(cost)) end
+end
+
+-- An entry has the `cost` of its earlier attempts, and what the present one has `spent`.
+local function cost_of(entry)
+  return (entry.cost or 0) + (entry.spent or 0)
+end
+
+-- Bring the run's cost up to date with what the present attempt has spent. News of it can be old.
 local function charge(run, entry, spent)
-  redis.call('HINCRBYFLOAT', key(run, 'run'), 'cost', spent - (entry.spent or 0))
+  if spent <= (entry.spent or 0) then return end
+  add_cost(run, spent - (entry.spent or 0))
   entry.spent = spent
 end
 
-local function requeue(run, id, entry)
+-- The cap with the least room left, if the run has any: its job's, or its own.
+local function nearest_cap(run)
+  local job, cost, terms = unpack(redis.call('HMGET', key(run, 'run'), 'job', 'cost', 'terms'))
+  local dollars = cjson.decode(terms).max_cost
+  local own = dollars and {cost = tonumber(cost or 0), dollars = dollars}
+  if not job then return own end
+  local total, limit = unpack(redis.call('HMGET', key(job, 'budget'), 'cost', 'cap'))
+  local shared = limit and {job = job, cost = tonumber(total or 0), dollars = tonumber(limit)}
+  if not shared or (own and own.dollars - own.cost < shared.dollars - shared.cost) then return own end
+  return shared
+end
+
+-- An episode waits in the `queue`, or is `parked` while another has its turn at Google Drive.
+local function requeue(run, id, entry, line)
   write(run, id, {state = 'pending', attempts = entry.attempts, faults = entry.faults,
-    losses = entry.losses, cost = (entry.cost or 0) + (entry.spent or 0)})
+    losses = entry.losses, cost = cost_of(entry)})
   let_go(run, id)
-  redis.call('LPUSH', key(run, 'queue'), id)
+  redis.call('LPUSH', key(run, line or 'queue'), id)
   wake()
 end
 
 -- A cancelled episode has no result: its entry in the feed carries its group instead.
-local function finish(run, id, entry, status, succeeded, result)
-  local position = redis.call('XADD', key(run, 'feed'), '*', 'id', id, 'result', result or '',
-    'group', result and '' or group_of(run, id), 'attempts', entry.attempts or 0,
-    'cost', (entry.cost or 0) + (entry.spent or 0))
-  write(run, id, {state = status, position = position})
+local function finish(run, id, entry, result)
+  local status, cost = result and result.status or 'cancelled', cost_of(entry)
+  local position = redis.call('XADD', key(run, 'feed'), '*', 'id', id,
+    'result', result and result.json or '', 'group', result and '' or group_of(run, id),
+    'attempts', entry.attempts or 0, 'cost', cost,
+    'error', not result and redis.call('HGET', key(run, 'run'), 'stopped') or '')
+  local is_final = result and result.final or nil
+  write(run, id, {state = status, position = position, cost = cost > 0 and cost or nil,
+    final = is_final})
   let_go(run, id)
   redis.call('HINCRBY', key(run, 'run'), status, 1)
-  redis.call('HINCRBY', key(run, 'run'), 'succeeded', succeeded and 1 or 0)
+  if result and result.succeeded then redis.call('HINCRBY', key(run, 'run'), 'succeeded', 1) end
+  if is_final then redis.call('HINCRBY', key(run, 'run'), 'final', 1) end
 end
 
 -- A large run is loaded in slices, and gets its terms with the last.

@@ -5,25 +5,45 @@ local function unfinish(id, entry)
   redis.call('HINCRBY', key(run, 'run'), entry.state, -1)
 end
 
+-- Adds to an entry, and to its run, whatever more the store says that the episode has cost.
+local function recount(entry, stored)
+  local more = stored - cost_of(entry)
+  if more <= 0 then return entry end
+  add_cost(run, more)
+  -- Its worker stores a cost before it tells the ledger, and that news must not count again.
+  local part = entry.state == 'running' and 'spent' or 'cost'
+  entry[part] = (entry[part] or 0) + more
+  return entry
+end
+
+local function waiting(run)
+  return redis.call('LLEN', key(run, 'queue')), redis.call('LLEN', key(run, 'parked'))
+end
+
+local function is_drive_free()
+  return redis.call('EXISTS', DRIVE) == 0
+end
+
 -- One slice of a run. Entering it again changes nothing, so callers may race or repeat.
 local function enter()
   for name, group in pairs(args.groups) do redis.call('HSETNX', key(run, 'groups'), name, group) end
   for _, id in ipairs(args.ids) do
     local entry, result = read(run, id), args.stage and redis.call('HGET', args.stage, id)
-    if entry and args.reopen and (entry.state == 'failed' or entry.state == 'cancelled') then
+    local is_unscored = entry and (entry.state == 'failed' or entry.state == 'cancelled')
+    local fresh, stored = {state = 'pending'}, args.costs and args.costs[id] or 0
+    if is_unscored and args.reopen and not entry.final then
       unfinish(id, entry)
-      entry = nil
+      fresh.cost, entry = entry.cost, nil
     end
     if entry then
       -- Under way or scored: the ledger knows better than the caller's reading of the store.
     elseif result then
       result = cjson.decode(result)
-      finish(run, id, {}, result.status, result.succeeded, result.json)
-      redis.call('HINCRBYFLOAT', key(run, 'run'), 'cost', result.cost)
+      finish(run, id, recount(fresh, math.max(stored, result.cost)), result)
     elseif args.stopped then
-      finish(run, id, {}, 'cancelled')
+      finish(run, id, recount(fresh, stored))
     else
-      write(run, id, {state = 'pending'})
+      write(run, id, recount(fresh, stored))
       redis.call('RPUSH', key(run, 'queue'), id)
     end
   end
@@ -35,6 +55,9 @@ local function activate()
   redis.call('HSET', key(run, 'run'), 'spec', args.spec, 'terms', args.terms,
     'open', args.open and 1 or 0, 'served', now)
   redis.call('HDEL', key(run, 'run'), 'pause')
+  if args.reopen then
+    redis.call('HDEL', key(run, 'run'), 'stopped', 'unusable', 'stalled', 'outage_began')
+  end
   redis.call('SADD', ACTIVE, run)
   wake()
 end
@@ -43,9 +66,34 @@ function verbs.load()
   if known(run) and not args.reopen then return 'known' end
   if redis.call('HLEN', args.stage) < args.staged
     or redis.call('HLEN', key(run, 'episodes')) < args.entered then return 'wiped' end
+  if args.job then redis.call('HSET', key(run, 'run'), 'job', args.job) end
+  if args.why then redis.call('HSET', key(run, 'run'), 'stopped', args.why) end
   enter()
   -- What a known run has reopened must be played even if the caller dies before its last slice.
   if args.last or known(run) then activate() end
+end
+
+function verbs.recount()
+  for id, stored in pairs(args.costs) do
+    local entry = read(run, id)
+    if entry then write(run, id, recount(entry, stored)) end
+  end
+end
+
+-- Sets a job's cap. What its runs have cost is only known once `costs` have been given.
+function verbs.budget()
+  local budget = key(args.job, 'budget')
+  if not args.cap then
+    redis.call('HDEL', budget, 'cap')
+    return nil
+  end
+  redis.call('HSET', budget, 'cap', args.cap)
+  if args.costs then
+    for run, cost in pairs(args.costs) do book(args.job, run, cost) end
+    redis.call('HSET', budget, 'whole', 1)
+  end
+  local is_whole, cost = unpack(redis.call('HMGET', budget, 'whole', 'cost'))
+  return is_whole and tonumber(cost or 0) or nil
 end
 
 function verbs.add()
@@ -58,9 +106,9 @@ end
 function verbs.retry()
   if redis.call('HGET', key(run, 'run'), 'open') ~= '1' then return false end
   local entry = read(run, id)
-  if entry and entry.state == 'failed' then
+  if entry and entry.state == 'failed' and not entry.final then
     unfinish(id, entry)
-    requeue(run, id, {attempts = args.attempts, cost = args.cost})
+    requeue(run, id, recount({attempts = args.attempts, cost = entry.cost}, args.cost))
   end
   return true
 end
@@ -73,16 +121,18 @@ end
 
 -- True once nothing is queued. Until then the run is paused, so that nothing more of it starts.
 function verbs.cancel()
-  local pending = redis.call('LRANGE', key(run, 'queue'), 0, args.count - 1)
-  redis.call('LTRIM', key(run, 'queue'), args.count, -1)
+  if args.why and known(run) then redis.call('HSET', key(run, 'run'), 'stopped', args.why) end
+  local line = key(run, redis.call('EXISTS', key(run, 'parked')) == 1 and 'parked' or 'queue')
+  local pending = redis.call('LRANGE', line, 0, args.count - 1)
+  redis.call('LTRIM', line, args.count, -1)
   for _, ids in ipairs({redis.call('SMEMBERS', key(run, 'held')), pending}) do
     for _, id in ipairs(ids) do
       local entry = read(run, id)
-      if entry.state ~= 'sealed' then finish(run, id, entry, 'cancelled') end
+      if entry.state ~= 'sealed' then finish(run, id, entry) end
     end
   end
   verbs.close()
-  if redis.call('EXISTS', key(run, 'queue')) == 1 then
+  if redis.call('EXISTS', key(run, 'queue'), key(run, 'parked')) > 0 then
     verbs.pause()
     return false
   end
@@ -104,14 +154,20 @@ end
 
 function verbs.progress()
   if not known(run) then return nil end
+  local queued, parked = waiting(run)
   local progress = {
-    pending = redis.call('LLEN', key(run, 'queue')),
+    pending = queued + parked,
     running = redis.call('SCARD', key(run, 'held')),
     finished = is_finished(run),
     paused = pause_of(run),
+    stopped = redis.call('HGET', key(run, 'run'), 'stopped') or nil,
     slots = live_slots(),
   }
-  for _, count in ipairs({'total', 'scored', 'succeeded', 'failed', 'cancelled', 'cost'}) do
+  if parked > 0 and queued + progress.running == 0 and not is_drive_free() then
+    progress.paused = progress.paused or "an episode of another run has its turn at Google Drive"
+  end
+  local counts = {'total', 'scored', 'succeeded', 'failed', 'final', 'cancelled', 'cost'}
+  for _, count in ipairs(counts) do
     progress[count] = tonumber(redis.call('HGET', key(run, 'run'), count) or 0)
   end
   for _, id in ipairs(redis.call('SRANDMEMBER', key(run, 'held'), args.shown)) do
@@ -125,13 +181,14 @@ end
 function verbs.demand()
   local demands = {}
   for _, run in ipairs(redis.call('SMEMBERS', ACTIVE)) do
-    local terms, served, cost = unpack(redis.call('HMGET', key(run, 'run'), 'terms', 'served', 'cost'))
-    local demand = cjson.decode(terms)
+    local terms, served, unusable, stalled = unpack(
+      redis.call('HMGET', key(run, 'run'), 'terms', 'served', 'unusable', 'stalled'))
+    local demand, queued, parked = cjson.decode(terms), waiting(run)
     demand.run = run
-    demand.pending = redis.call('LLEN', key(run, 'queue'))
+    demand.pending = queued + (parked > 0 and is_drive_free() and 1 or 0)
     demand.held = redis.call('SCARD', key(run, 'held'))
     demand.waited = now - tonumber(served)
-    demand.cost = tonumber(cost or 0)
+    demand.cap, demand.unusable, demand.stalled = nearest_cap(run), unusable or nil, stalled or nil
     demand.paused = pause_of(run) ~= nil
     demand.finished = is_finished(run)
     table.insert(demands, demand)
@@ -143,8 +200,11 @@ function verbs.offer()
   local terms, tickets = redis.call('HGET', key(run, 'run'), 'terms'), {}
   if not terms then return tickets end
   local room = (cjson.decode(terms).concurrency or math.huge) - redis.call('SCARD', key(run, 'held'))
-  for _ = 1, math.min(args.count, room) do
-    local id = redis.call('LPOP', key(run, 'queue'))
+  local has_turn = redis.call('EXISTS', key(run, 'parked')) == 1 and is_drive_free()
+  for n = 1, math.min(args.count, room) do
+    -- Episodes are parked on the left, so the one on the right has waited longest.
+    local id = n == 1 and has_turn and redis.call('RPOP', key(run, 'parked'))
+      or redis.call('LPOP', key(run, 'queue'))
     if not id then break end
     local entry = read(run, id)
     entry.state = 'offered'

@@ -1,0 +1,45 @@
+"""What has been spent on models, and the caps on that. Nothing here does I/O."""
+
+from dataclasses import dataclass
+
+from deskfarm.core.model import Record
+from deskfarm.core.spec import PolicySpec, RunSpec
+
+_ROUNDING = 1e-9
+
+
+class AttemptCost(Record):
+    """Stored after each paid reply, so that it is known however the attempt ends."""
+
+    episode: str
+    dollars: float
+
+
+@dataclass(frozen=True)
+class Cap:
+    """The `max_cost` of a run or of a job, with the cost that counts against it."""
+
+    dollars: float
+    cost: float
+    job: str | None = None
+
+    @property
+    def is_reached(self) -> bool:
+        return self.cost >= self.dollars * (1 - _ROUNDING)
+
+    def __str__(self) -> str:
+        spender = f"the job {self.job}" if self.job else "the run"
+        return (
+            f"{spender} has cost ${self.cost:,.6g} under max_cost={self.dollars:g}: "
+            "raise max_cost to go on"
+        )
+
+
+def is_priced(policy: PolicySpec) -> bool:
+    prices = policy.prices
+    return policy.is_model and bool(prices.input or prices.cached_input or prices.output)
+
+
+def is_paid(spec: RunSpec) -> bool:
+    """Whether its episodes can cost anything."""
+    return is_priced(spec.policy) or bool(spec.judge and is_priced(spec.judge.as_policy()))
