@@ -6,6 +6,7 @@ knows one command, `echo WORD >> ~/FILE`, and runs the task's own `reward.py` on
 
 import argparse
 import io
+import json
 import os
 import re
 from collections.abc import Mapping
@@ -19,6 +20,7 @@ from deskfarm.core.errors import DesktopLost
 from deskfarm.core.pulse import Pulse
 from deskfarm.core.service import service
 from deskfarm.core.spec import DesktopSpec
+from deskfarm.tasks.bundle import witness
 from deskfarm.workers import app, desktops
 
 IMAGE = "stand-in"
@@ -59,6 +61,7 @@ class StandIn:
     def run_sealed(self, script: str, files: Mapping[str, bytes], *, timeout: float) -> Completed:
         self._check()
         printed = io.StringIO()
+        script = json.loads(files[witness.ORDERS])["script"]
         exec(files[script], {"open": self._open, "print": partial(print, file=printed)})
         return Completed(output=printed.getvalue(), exit_code=0)
 

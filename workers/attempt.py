@@ -1,5 +1,6 @@
 """One attempt on one desktop: set up, play, grade. It ends in a verdict or a `FarmFault`."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -9,13 +10,16 @@ from deskfarm import agents, inference, tasks
 from deskfarm.core import interfaces
 from deskfarm.core.credentials import key_for
 from deskfarm.core.desktop import Desktop
+from deskfarm.core.egress import Egress
 from deskfarm.core.errors import (
     AgentFault,
+    DeskfarmError,
     DesktopBroken,
     DesktopLost,
+    FarmFault,
     GraderFailed,
-    GraderUnavailable,
     SetupFailed,
+    Unscorable,
 )
 from deskfarm.core.pulse import Pulse
 from deskfarm.core.settings import Settings
@@ -25,7 +29,13 @@ from deskfarm.core.store.weights import Catalog
 from deskfarm.core.task import Ending, Grade, Task
 from deskfarm.ledger.leases import Lease
 from deskfarm.ledger.watching import Watching
-from deskfarm.tasks.needs import GOOGLE_ACCOUNT
+from deskfarm.workers.grading import (
+    Failure,
+    Unfinished,
+    Ungraded,
+    require_agents_fault,
+    try_to_grade,
+)
 from deskfarm.workers.judge import open_judge
 from deskfarm.workers.leased import Tenant
 from deskfarm.workers.loop import Loop, Runner, Stop
@@ -34,6 +44,8 @@ from deskfarm.workers.pool import WarmPool
 from deskfarm.workers.trajectory import Trajectory
 from deskfarm.workers.warden import Warden
 from deskfarm.workers.workbench import Workbench
+
+log = logging.getLogger(__name__)
 
 _CANNOT_GO_ON = ("desktop_broken", "max_seconds")
 
@@ -74,7 +86,7 @@ class Attempter:
         if self._tenant:
             self._tenant.check()
         try:
-            with self._stage() as stage:
+            with self._stage() as stage, self._only_try():
                 trajectory.setup_log = stage.log
                 trajectory.begin(stage.screenshot)
                 stop = self._play(stage)
@@ -133,6 +145,7 @@ class Attempter:
             key=key_for(self.spec.policy, self.settings),
             pools=self.settings.pools,
             catalog=self.catalog,
+            egress=Egress.for_farm(self.settings),
         ) as policy:
             self.trajectory.take_calls = policy.take_calls
             digest = spec.interface_digest
@@ -189,32 +202,36 @@ class Attempter:
         return workbench, screenshot
 
     def _judge(self, stage: _Stage, stop: Stop) -> Verdict:
-        """When grading fails, an untouched desktop tells whose fault it is."""
         self.pulse.sleep(self.spec.waits.before_grading)
         ending = self._ending(stop)
         grade = self._grade(stage, ending)
+        if not isinstance(grade, Grade):
+            grade = self._grade(stage, ending)  # Once more: the first failure may have been chance.
         if isinstance(grade, Grade):
             return Verdict(stop, grade)
-        has_acted = self.trajectory.touched_desktop or self.spec.agent.interface_digest
-        if not has_acted and stop.answer is None:
-            raise GraderFailed(grade)
-        # A pool may have no other machine, and a second set-up would wipe the work in Drive.
-        is_attached = self.spec.desktop.backend == "attach"
-        may_hold_two = not is_attached and GOOGLE_ACCOUNT not in self.task.needs
-        if may_hold_two:
-            self._check_grader()
-        grade = self._grade(stage, ending)  # Once more: the first failure may have been chance.
-        if isinstance(grade, Grade):
-            return Verdict(stop, grade)
-        if not may_hold_two:
-            stage.desktop.close()
-            self._check_grader()
-        return Verdict(stop, Grade(score=0), ungradable=grade)
+        failure = grade
 
-    def _check_grader(self) -> None:
-        with self._stage() as untouched:
-            if isinstance(control := self._grade(untouched, Ending()), str):
-                raise GraderFailed(control)
+        def control() -> Grade | Failure:
+            has_acted = self.trajectory.touched_desktop or self.spec.agent.interface_digest
+            if not has_acted and stop.answer is None:
+                return failure
+            stage.desktop.close()  # A pool may have no other machine.
+            return self._grade_untouched(failure)
+
+        require_agents_fault(failure, control)
+        missed = dict.fromkeys(self.task.checkpoints, False)
+        return Verdict(stop, Grade(score=0, checkpoints=missed), ungradable=str(failure))
+
+    def _grade_untouched(self, failure: Failure) -> Grade | Failure:
+        """A fault of the farm repeats only this, since the agent's own attempt is over."""
+        for _ in range(self.spec.max_attempts):
+            try:
+                with self._stage() as untouched:
+                    return self._grade(untouched, Ending())
+            except FarmFault as fault:
+                self.pulse.check()
+                last = fault
+        raise Ungraded(f"{failure}\nNo untouched desktop could tell whose fault that is: {last}")
 
     def _ending(self, stop: Stop) -> Ending:
         return Ending(
@@ -224,17 +241,33 @@ class Attempter:
             screenshots=self.trajectory.screenshots,
         )
 
-    def _grade(self, stage: _Stage, ending: Ending) -> Grade | str:
-        """The grade, or a failure that the state of the desktop might explain."""
+    def _grade(self, stage: _Stage, ending: Ending) -> Grade | Failure:
+        with self.trajectory.phase("grade"):
+            return try_to_grade(stage.harness, ending)
+
+    @contextmanager
+    def _only_try(self) -> Iterator[None]:
+        """Once the agent has played, a failure that its own work may decide is final."""
         try:
-            with self.trajectory.phase("grade"):
-                return stage.harness.grade(ending)
-        except GraderUnavailable:
+            yield
+        except Unscorable:
             raise
-        except (GraderFailed, DesktopBroken) as failure:
-            return str(failure)
+        except GraderFailed as failure:
+            raise Ungraded(str(failure)) from failure
+        except SetupFailed as failure:
+            if not self.pulse.step:
+                raise
+            raise Unscorable(f"a later phase could not be set up: {failure}") from failure
+        except DeskfarmError:
+            raise
+        except Exception as bug:
+            if not self.pulse.step:
+                raise
+            self.pulse.check()
+            log.exception("The attempt met a bug")
+            raise Unfinished(f"{type(bug).__name__}: {bug}") from bug
 
 
 def gave_up(stop: Stop, spec: AgentSpec) -> bool:
-    implied = ("unparseable", "max_steps") if spec.fail_rule == "upstream" else ()
-    return stop.reason == "gave_up" or stop.reason in implied
+    is_implied = spec.fail_rule == "upstream" and stop.reason == "max_steps"
+    return stop.reason == "gave_up" or is_implied

@@ -7,7 +7,14 @@ from dataclasses import dataclass
 from deskfarm.agents.history import inert
 from deskfarm.core.calls import Message, ModelCall
 from deskfarm.core.credentials import key_for
-from deskfarm.core.errors import ContextFull, GraderFailed, GraderUnavailable, PolicyFailed
+from deskfarm.core.egress import Egress
+from deskfarm.core.errors import (
+    ContextFull,
+    GraderFailed,
+    GraderUnavailable,
+    PolicyFailed,
+    PolicyUnusable,
+)
 from deskfarm.core.pulse import Pulse
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
@@ -33,10 +40,13 @@ class _Asker:
             call = self.policy.complete(list(map(_defused, messages)), "judge")
         except ContextFull as error:
             raise GraderFailed(f"the prompt is too long for the judge: {error}") from error
+        except PolicyUnusable:
+            raise
         except PolicyFailed as error:
             raise GraderUnavailable(f"the judge: {error}") from error
-        self.policy.take_calls()
-        self.record(call)
+        finally:
+            for made in self.policy.take_calls():
+                self.record(made)
         if call.finish_reason == "length":
             raise GraderUnavailable("the judge's reply was cut short: raise judge.max_tokens")
         if not call.answer:
@@ -62,5 +72,6 @@ def open_judge(
         yield no_judge
         return
     model = spec.judge.as_policy()
-    with closing(ChatPolicy(model, blobs, pulse, key_for(model, settings), None)) as policy:
+    key, egress = key_for(model, settings), Egress.for_farm(settings)
+    with closing(ChatPolicy(model, blobs, pulse, key, None, egress)) as policy:
         yield _Asker(policy, spec.judge.max_calls, record)

@@ -27,6 +27,8 @@ def problems(tried: Sequence[tuple[str | None, str, Result]]) -> Iterator[str]:
         subject = f"solution {solution}" if solution else "doing nothing"
         if result.score is None:
             yield f"{subject} was not scored in run {run}: {result.error or result.status}"
+        elif result.flag and solution:
+            yield f"the grader fails on {subject} in run {run}: {result.stop_detail}"
         elif result.succeeded != (solution is not None):
             missed = [name for name, passed in result.checkpoints.items() if not passed]
             why = f", missing {', '.join(missed)}" if solution and missed else ""

@@ -35,9 +35,9 @@ def test_a_reply_that_cannot_be_parsed_is_kept(play):
 
 @pytest.mark.parametrize(
     ("reply", "rule", "score"),
-    [(done("failure"), "declared", 1), ("Babble.", "declared", 0), ("Babble.", "upstream", 1)],
+    [(done("failure"), "declared", 1), ("Babble.", "declared", 0), ("Babble.", "upstream", 0)],
 )
-def test_babbling_solves_an_infeasible_task_only_under_upstream_s_rule(play, reply, rule, score):
+def test_babbling_never_solves_an_infeasible_task(play, reply, rule, score):
     task = {"infeasible": True, "reward": "print('REWARD: 1')"}
     assert play([reply], task=task, agent={"fail_rule": rule}).episode().score == score
 

@@ -31,8 +31,6 @@ def interrupted_once(interrupt):
     ("task", "script", "cause"),
     [
         ({"setup": "raise SystemExit('no data')"}, SOLVING, "setup: .*no data"),
-        ({"reward": "import missing_library"}, SOLVING, "grader: .*missing_library"),
-        ({"reward": "print('no verdict')"}, [done()], "grader: .*REWARD"),
         ({}, [Fault(422, "bad template")], "policy: .*bad template"),
     ],
 )

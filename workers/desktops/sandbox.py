@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from deskfarm.core.actions import Action, Completed
 from deskfarm.core.desktop import Outcome
+from deskfarm.core.egress import PUBLIC, Egress
 from deskfarm.core.errors import DeskfarmError, DesktopLost
 from deskfarm.core.spec import DesktopSpec
 from deskfarm.images import Image
@@ -19,12 +20,12 @@ _PROBE_SECONDS = 15
 
 
 class Sandbox(GuestClient):
-    def __init__(self, spec: DesktopSpec, image: Image) -> None:
+    def __init__(self, spec: DesktopSpec, image: Image, egress: Egress = PUBLIC) -> None:
         super().__init__((spec.width, spec.height))
         self._closing = threading.Lock()
         self._closed = False
         try:
-            self.launcher = Launcher(spec, image)
+            self.launcher = Launcher(spec, image, egress)
         except OSError as error:
             raise DesktopLost(f"the desktop did not start: {error}") from error
         try:

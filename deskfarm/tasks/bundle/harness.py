@@ -1,11 +1,15 @@
 """One attempt at a bundle. While the agent acts, the desktop holds no grader or set-up script."""
 
-from pathlib import PurePosixPath
+import json
+import secrets
+from pathlib import Path, PurePosixPath
 
 from deskfarm.core.actions import Completed
 from deskfarm.core.errors import GraderUnavailable, SetupFailed
 from deskfarm.core.task import Ending, Grade
 from deskfarm.tasks import steps, windows
+from deskfarm.tasks.bundle import saving, witness
+from deskfarm.tasks.bundle.diagnosis import Diagnosis, take_testimony
 from deskfarm.tasks.bundle.plan import Plan, is_script, mention, scripts_in
 from deskfarm.tasks.bundle.reward import read_grade
 from deskfarm.tasks.bundle.sites import placeholders
@@ -15,6 +19,9 @@ from deskfarm.tasks.files import file_name, is_remote
 from deskfarm.tasks.formats import Bench
 from deskfarm.tasks.reading import as_unix_text
 from deskfarm.tasks.stage import COMMAND_SECONDS, Stage, StepFailed, tail
+
+_WITNESS = ".witness.py"
+_WITNESS_SOURCE = Path(witness.__file__).read_bytes()
 
 _REMOVE = """
 import glob, os, sys
@@ -92,6 +99,7 @@ class BundleHarness:
         stage = _SetupStage(self._bench, self._sites, [script.path for script in run])
         later = [plan.reward or "", *plan.beside.values()]
         later += [url for _, url in steps.urls_in(plan.postconfig, "")]
+        self._let_grader_save(stage)
         log = stage.set_up(plan.config, map(self._sites.for_worker, later))
         self._remove([script.path for script in run if _is_setup(script)])
         return log
@@ -103,20 +111,38 @@ class BundleHarness:
             return Grade(score=0, checkpoints=dict.fromkeys(task.checkpoints, False), output=why)
         if plan.reward is None:
             return Grade(score=1, checkpoints=dict.fromkeys(task.checkpoints, True))
-        stage = _BundleStage(self._bench, self._sites)
-        script = file_name(plan.reward)
-        if is_remote(plan.reward) or script not in plan.beside:
+        script, files = self._grader(plan.reward)
+        self._sites.mend()
+        _BundleStage(self._bench, self._sites).finish(plan.postconfig)
+        mark = secrets.token_hex(16)
+        orders = {"script": script, "names": list(files), "mark": mark}
+        sent = files | {witness.ORDERS: json.dumps(orders).encode(), _WITNESS: _WITNESS_SOURCE}
+        done = self._bench.desktop.run_sealed(_WITNESS, sent, timeout=COMMAND_SECONDS)
+        done, testimony = take_testimony(done, mark)
+        return read_grade(done, Diagnosis(task, files, testimony))
+
+    def _grader(self, url: str) -> tuple[str, dict[str, bytes]]:
+        """Its name, and the files of its folder."""
+        stage, beside = _BundleStage(self._bench, self._sites), self._plan.beside
+        script = file_name(url)
+        if is_remote(url) or script not in beside:
             script = "reward.py"
         try:
-            urls = plan.beside | {script: plan.reward}
-            files = {name: stage.read(url) for name, url in urls.items()}
-            files[script] = as_unix_text(files[script])
+            files = {name: stage.read(each) for name, each in (beside | {script: url}).items()}
         except DownloadFailed as error:
             raise GraderUnavailable(str(error)) from error
-        self._sites.mend()
-        stage.finish(plan.postconfig)
-        done = self._bench.desktop.run_sealed(script, files, timeout=COMMAND_SECONDS)
-        return read_grade(done, task.checkpoints)
+        return script, files | {script: as_unix_text(files[script])}
+
+    def _let_grader_save(self, stage: Stage) -> None:
+        plan = self._plan
+        if plan.reward is None or stage.desktop.platform != "linux":
+            return
+        urls = {plan.reward, *filter(is_script, plan.beside.values())}
+        try:
+            if saving.may_save(map(stage.read, urls)):
+                saving.keep_formats(stage.desktop)
+        except (DownloadFailed, OSError) as error:
+            raise SetupFailed(str(error)) from error
 
     def _remove(self, paths: list[str]) -> None:
         """A set-up script often holds the answer, and so does the bytecode of one."""

@@ -18,9 +18,11 @@ from deskfarm.core import limits
 from deskfarm.core.errors import DeskfarmError, FarmFault, GraderFailed, GraderUnavailable
 from deskfarm.core.model import Model, explain
 from deskfarm.core.questions import Question
+from deskfarm.tasks import crashes
 from deskfarm.tasks.confined import confinement
 from deskfarm.tasks.confined.forwarding import Connect, Forwarders
 from deskfarm.tasks.confined.inside import wire
+from deskfarm.tasks.crashes import Crash, GraderCrashed
 from deskfarm.tasks.formats import Bench
 from deskfarm.tasks.stage import tail
 
@@ -45,6 +47,7 @@ class _Said(Model):
     result: Any = None
     error: str | None = None
     unavailable: bool = False
+    crash: Crash | None = None
 
 
 class Process:
@@ -67,6 +70,7 @@ class Process:
         self._fault: DeskfarmError | None = None
         """Why we hung up on it."""
         self._log_read = 0
+        self._has_looked = False
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -83,7 +87,7 @@ class Process:
             with self._listening(GraderUnavailable):
                 _, descriptors, _, _ = socket.recv_fds(self._channel, 1, len(self._program.ports))
                 listeners = [socket.socket(fileno=descriptor) for descriptor in descriptors]
-                stack.callback(Forwarders(listeners, self._connect, self._hang_up).close)
+                stack.callback(Forwarders(listeners, self._look, self._hang_up).close)
                 wire.receive(self._incoming, 1024)  # It has imported our module.
             self._stack = stack.pop_all()
         return self
@@ -116,8 +120,7 @@ class Process:
 
     def vouched(self, score: float) -> float:
         """A score that it gave, if that is from 0 to 1 and the desktop has lasted."""
-        # This raises if the desktop died while it was being asked, which a grader would score.
-        self._bench.desktop.execute("exit 0", shell=True)
+        self._check_desktop()
         if not -1e-6 <= score <= 1 + 1e-6:  # Similarities are computed in floating point.
             raise self._failure(GraderFailed, f"gave {score}, which is not between 0 and 1")
         return min(max(score, 0), 1)
@@ -145,9 +148,26 @@ class Process:
                 self._hang_up(fault)
                 raise
         if said.error is not None:
-            kind = GraderUnavailable if said.unavailable else failure
-            raise self._failure(kind, f"failed: {said.error:.1500}")
+            raise self._failure(self._blame(said, failure), f"failed: {said.error:.1500}")
         return said.result
+
+    def _blame(self, said: _Said, failure: type[FarmFault]) -> type[FarmFault]:
+        if said.unavailable or (said.crash and "ImportError" in said.crash.kinds):
+            return GraderUnavailable
+        if said.crash is None or failure is not GraderFailed:
+            return failure
+        kind = crashes.blame(said.crash.model_copy(update={"looked": self._has_looked}))
+        if kind is GraderCrashed:
+            self._check_desktop()
+        return kind
+
+    def _check_desktop(self) -> None:
+        """Raises if the desktop died while it was being asked, which a grader would score."""
+        self._bench.desktop.execute("exit 0", shell=True)
+
+    def _look(self, port: int) -> socket.socket:
+        self._has_looked = True
+        return self._connect(port)
 
     def _answer(
         self, name: str, arguments: dict[str, JsonValue]
@@ -155,6 +175,7 @@ class Process:
         if not self._requests_left:
             raise self._failure(GraderFailed, f"made more than {MOST_REQUESTS} requests")
         self._requests_left -= 1
+        self._has_looked = True  # A site or the judge tells of the agent's work too.
         if name not in self._requests:
             return {"error": f"the worker answers no request named {name}"}, None
         try:

@@ -1,5 +1,6 @@
 """One attempt at a task class, whose one instance lives in a confined process from start to end."""
 
+from contextlib import suppress
 from typing import Any
 
 import httpx
@@ -17,6 +18,7 @@ from deskfarm.core.model import Model
 from deskfarm.core.task import Ending, Grade
 from deskfarm.tasks import confined, needs
 from deskfarm.tasks.confined.inside.libraries import UPSTREAM
+from deskfarm.tasks.crashes import GraderCrashed
 from deskfarm.tasks.dialogue import NO_REPLY
 from deskfarm.tasks.formats import Bench
 from deskfarm.tasks.osworld_v2 import checkout
@@ -53,8 +55,9 @@ class V2Harness:
         self._questions = 0
         self._verdicts: list[Verdict] = []
         """Of the phases that are over."""
-        self._is_gated = False
-        self._mishap: str | None = None
+        self._is_over = False
+        self._mishap: GraderFailed | DesktopBroken | None = None
+        """Why a phase before the last has no verdict."""
         self._logs: list[str] = []
 
     def set_up(self) -> str:
@@ -98,42 +101,78 @@ class V2Harness:
             return False
         self._bench.pulse.sleep(self._bench.spec.waits.before_grading)
         try:
-            self._verdicts.append(self._evaluate(ending))
-        except GraderUnavailable:
-            raise
+            verdict = self._evaluate_phase(ending)
         except (GraderFailed, DesktopBroken) as failure:
-            self._mishap = str(failure)  # `grade` will meet it again, and learn whose it is.
+            self._mishap = failure
             return False
-        self._is_gated = not phases[number].lets_pass(self._verdicts[-1].score)
-        if not self._is_gated:
-            self._process.call("begin", {"phase": number + 1}, failure=SetupFailed)
-            self._check_web(SetupFailed)
-        return not self._is_gated
+        self._verdicts.append(verdict)
+        self._is_over = not phases[number].lets_pass(verdict.score) or not self._begin(number + 1)
+        return not self._is_over
 
     def grade(self, ending: Ending) -> Grade:
-        verdicts = self._verdicts if self._is_gated else [*self._verdicts, self._evaluate(ending)]
         if self._mishap:
-            raise GraderUnavailable(f"a passing fault cost the later phases: {self._mishap}")
+            raise self._mishap
+        verdicts = self._verdicts
+        if not self._is_over:
+            evaluate = self._evaluate_phase if verdicts else self._evaluate
+            verdicts = [*verdicts, evaluate(ending)]
         return grade_of(self._start.phases, verdicts, "\n".join(self._logs).strip())
+
+    def _begin(self, phase: int) -> bool:
+        """False if the agent has left the desktop unfit for it, and so keeps what it has earned."""
+        self._web.forget_problems()
+        try:
+            self._process.call("begin", {"phase": phase}, failure=SetupFailed)
+            self._check_web(SetupFailed)
+        except (SetupFailed, DesktopBroken) as failure:
+            self._check_sites()
+            phases = zip(self._start.phases, self._verdicts, strict=False)
+            if isinstance(failure, SetupFailed) and all(p.is_met(v.score) for p, v in phases):
+                raise
+            self._logs.append(f"Phase {phase + 1} could not begin: {failure}")
+            return False
+        return True
+
+    def _evaluate_phase(self, ending: Ending) -> Verdict:
+        """A phase whose output is missing scores 0, and takes nothing from the others."""
+        with suppress(GraderFailed, DesktopBroken):  # The first failure may be chance.
+            return self._evaluate(ending)
+        try:
+            return self._evaluate(ending)
+        except (GraderCrashed, DesktopBroken) as failure:
+            self._logs.append(f"Phase {len(self._verdicts) + 1} scores 0: {failure}")
+            return Verdict(score=0)
+        except GraderFailed as failure:
+            # An untouched desktop, which tells whose fault it is, has only the first phase.
+            raise (GraderUnavailable(str(failure)) if self._verdicts else failure) from None
 
     def _evaluate(self, ending: Ending) -> Verdict:
         if self._proxying:
             self._proxying.check()
         # Dying while it was idle is not the agent's doing. An earlier fault is raised as it was.
         self._process.call("ping", failure=GraderUnavailable)
-        self._web.take_problem()
+        self._web.forget_problems()
         asked = {"phase": len(self._verdicts), "gave_up": ending.gave_up}
-        # An untouched desktop, which tells whose fault a crash is, has only the first phase.
-        failure = GraderUnavailable if self._verdicts else GraderFailed
-        verdict: Verdict = self._process.call("evaluate", asked, returns=Verdict, failure=failure)
+        try:
+            verdict: Verdict = self._process.call("evaluate", asked, returns=Verdict)
+        except GraderFailed:
+            self._check_sites()
+            self._check_web(GraderFailed)
+            raise
         self._logs.append(self._process.take_log())
         if self._process.vouched(verdict.score) < 1:
-            self._check_web(failure)
+            self._check_sites()
+            self._check_web(GraderFailed)
         return verdict
+
+    def _check_sites(self) -> None:
+        """An untouched desktop could not tell, since the site may be back by then."""
+        if outage := self._web.outage():
+            raise GraderUnavailable(f"a site of OSWorld V2's task is away: {outage}")
 
     def _check_web(self, failure: type[FarmFault]) -> None:
         """Tasks catch a failed request, and carry on to a start or a score that is false."""
-        if problem := self._web.take_problem():
+        if problem := self._web.problem():
             raise failure(f"OSWorld V2's task: {problem}")
 
     def _job(self) -> dict[str, Any]:

@@ -20,6 +20,9 @@ class Phase(Model):
     gate: bool = False
     gate_min_score: float | None = None
 
+    def is_met(self, score: float) -> bool:
+        return score > 0 and _reaches(score, self.weight or 0)
+
     def lets_pass(self, score: float) -> bool:
         is_short = self.gate_min_score is not None and score < self.gate_min_score
         return not is_short and not (self.gate and score <= 0)
@@ -59,7 +62,7 @@ def grade_of(phases: Sequence[Phase], verdicts: Sequence[Verdict], output: str) 
     checkpoints = {}
     for number, phase in enumerate(phases):
         verdict = verdicts[number] if number < len(verdicts) else Verdict(score=0)
-        checkpoints[phase.name] = verdict.score > 0 and _reaches(verdict.score, phase.weight or 0)
+        checkpoints[phase.name] = phase.is_met(verdict.score)
         checkpoints |= {f"{phase.name}: {n}": ok for n, ok in verdict.checkpoints().items()}
     score = round(min(sum(verdict.score for verdict in verdicts), 1), 4)  # As V2's runner does.
     return Grade(score=score, checkpoints=checkpoints, output=output)

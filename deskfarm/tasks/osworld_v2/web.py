@@ -31,6 +31,7 @@ class Web:
         self._sites = bench.settings.osworld_v2_sites
         self._named = {host.lower() for host in re.findall(r"https?://([\w.-]+)", source)}
         self._problems: dict[tuple[str, str], str] = {}
+        self._outages: dict[tuple[str, str], str] = {}
 
     def request(self, method: str, url: str, headers: dict[str, str], body: str) -> JsonValue:
         """Bodies are base64. Raises `ValueError`, which the task sees as a failed connection."""
@@ -42,6 +43,7 @@ class Web:
         if is_ours and not str(self._sites).startswith(f"{target.scheme}:"):
             raise ValueError(f"the sites are at {self._sites}")  # V2 tries https, and then http.
         self._problems.pop((method, url), None)
+        self._outages.pop((method, url), None)
         try:
             status, fields, data = (
                 _relay(method, target, headers, base64.b64decode(body))
@@ -49,16 +51,25 @@ class Web:
                 else self._download(method, target)
             )
         except (httpx.HTTPError, downloads.DownloadFailed, ValueError) as error:
-            self._problems[method, url] = f"{method} {url:.200} failed: {error}"
+            # Only a refusal of ours can follow from an address or a size that the agent chose.
+            problems = self._problems if isinstance(error, ValueError) else self._outages
+            problems[method, url] = f"{method} {url:.200} failed: {error}"
             raise ValueError(str(error)) from error
         if status >= 500:
-            self._problems[method, url] = f"{method} {url:.200} answered {status}"
+            self._outages[method, url] = f"{method} {url:.200} answered {status}"
         return [status, [list(field) for field in fields], base64.b64encode(data).decode()]
 
-    def take_problem(self) -> str | None:
-        """A request since the last take that failed, and did no better when it was repeated."""
-        problems, self._problems = self._problems, {}
-        return next(iter(problems.values()), None)
+    def problem(self) -> str | None:
+        """A request that failed, and did no better when it was repeated."""
+        return next(iter((self._outages | self._problems).values()), None)
+
+    def outage(self) -> str | None:
+        """Such a request that nothing of the agent's explains."""
+        return next(iter(self._outages.values()), None)
+
+    def forget_problems(self) -> None:
+        self._problems.clear()
+        self._outages.clear()
 
     def _download(self, method: str, url: httpx.URL) -> _Reply:
         """Graders read what the agent wrote, so the agent must not get to choose the host."""

@@ -2,7 +2,13 @@ import pytest
 
 from deskfarm.core.actions import Completed
 from deskfarm.core.errors import GraderFailed
-from deskfarm.tasks.bundle.reward import read_grade
+from deskfarm.core.task import Task
+from deskfarm.tasks.bundle import diagnosis, reward
+
+
+def read_grade(done, checkpoints):
+    task = Task(id="a", format="cua-gym", instruction="Do it.", checkpoints=checkpoints)
+    return reward.read_grade(done, diagnosis.Diagnosis(task, {}, diagnosis.Testimony()))
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 import psutil
 import pytest
 
-from deskfarm.core.errors import GraderFailed, GraderUnavailable, SetupFailed
+from deskfarm.core.errors import GraderUnavailable, SetupFailed
 from deskfarm.core.settings import Settings
 from deskfarm.core.task import Ending
 from deskfarm.tasks.dialogue import NO_REPLY
@@ -69,7 +69,7 @@ def test_a_task_reaches_its_site_and_a_fault_there_is_never_a_score(harness, sit
     )
     attempt.set_up()
     site.pages["/state"] = lambda page: page.reply(503)
-    with pytest.raises(GraderFailed, match="/state answered 503"):
+    with pytest.raises(GraderUnavailable, match=r"is away: .*/state answered 503"):
         attempt.grade(Ending())
     site.pages["/state"] = lambda page: page.reply(200, page.headers["Cookie"].encode())
     assert attempt.grade(Ending()).score == 0.5
@@ -112,15 +112,50 @@ def test_a_gate_ends_the_task_and_giving_up_reaches_its_grader(harness):
     assert (grade.score, grade.checkpoints) == (0.25, {"a": True, "b": False, "c": False})
 
 
-def test_phases_that_a_passing_fault_cost_the_agent_are_not_scored_as_missed(harness):
+def test_a_passing_fault_costs_the_agent_no_phase(harness):
     attempt = harness("""
         def get_phases(self):
-            results = iter([None, 0.5])
-            return [{"instruction": "Do it.", "evaluate": lambda env: next(results)}] * 2
+            results = iter([None, 0.5, 0.25])
+            phase = dict(instruction="Do it.", evaluate=lambda env: next(results))
+            return [dict(phase, setup=lambda *a, **k: None, pause_after_setup_seconds=0)] * 2
     """)
     attempt.set_up()
-    assert not attempt.advance(Ending())
-    with pytest.raises(GraderUnavailable, match="cost the later phases"):
+    assert attempt.advance(Ending())
+    assert attempt.grade(Ending()).score == 0.75
+
+
+@pytest.mark.parametrize(
+    ("second", "is_reached"),
+    [
+        ("evaluate=lambda env: len(env.controller.get_file('/home/user/absent'))", True),
+        ("setup=lambda *a, **k: 1 / 0", False),
+    ],
+)
+def test_a_later_phase_that_the_agents_work_breaks_keeps_the_earlier_score(
+    harness, second, is_reached
+):
+    attempt = harness(f"""
+        def get_phases(self):
+            phase = dict(instruction="Do it.", weight=0.5, evaluate=lambda env: 0.25)
+            phase.update(setup=lambda *a, **k: None, pause_after_setup_seconds=0)
+            return [phase, dict(phase, {second})]
+    """)
+    attempt.set_up()
+    assert attempt.advance(Ending()) == is_reached
+    assert attempt.grade(Ending()).score == 0.25
+
+
+def test_a_grader_that_crashes_while_a_site_is_away_gives_no_zero(harness, site):
+    attempt = harness(
+        """
+        def evaluate(self, env):
+            return requests.get(f"http://{os.environ['WEBSITE_HOST_SUFFIX']}/state").json()["score"]
+        """,
+        osworld_v2_sites=site.url,
+    )
+    attempt.set_up()
+    site.pages["/state"] = lambda page: page.reply(502)
+    with pytest.raises(GraderUnavailable, match="is away"):
         attempt.grade(Ending())
 
 

@@ -27,7 +27,10 @@ _in_a_call = threading.Event()
 
 
 class Failure(Exception):
-    """Ends a call with just these words, where any other exception gets a traceback."""
+    """Ends a call with just these words, where any other exception gets a traceback.
+
+    Raise it `from` a crash that the worker is to judge.
+    """
 
 
 def ask(request: str, **arguments: Any) -> Any:
@@ -90,10 +93,22 @@ def _perform(
         call = calls[name] if body is None else partial(_put, body)
         return {"result": call(**arguments)}
     except Failure as failure:
-        return {"error": str(failure)}
+        cause = failure.__cause__
+        return {"error": str(failure), "crash": _crash(cause) if cause else None}
     except Exception as error:
         traceback.print_exc(limit=-2)
-        return {"error": describe(error), "unavailable": isinstance(error, ImportError)}
+        return {"error": describe(error), "crash": _crash(error)}
+
+
+def _crash(error: BaseException) -> dict[str, Any]:
+    """The fields of a `crashes.Crash`."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [f for f in frames if f.filename.startswith(f"{libraries.UPSTREAM}/")]
+    return {
+        "kinds": [kind.__name__ for kind in type(error).__mro__],
+        "message": f"{error!s:.500}",
+        "line": (own[-1].line or "")[:500] if own else "",
+    }
 
 
 def describe(error: BaseException) -> str:

@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import re
 from collections.abc import Callable, Collection
 from typing import Any
 from urllib.parse import urlsplit
@@ -9,6 +10,8 @@ from urllib.parse import urlsplit
 from deskfarm.tasks.confined.inside import channel
 
 GUEST_PORT = 5000
+
+_CANNOT_START = re.compile(r"exited 12[67]:|No module named")
 
 
 def is_refusal(route: str, status: int) -> bool:
@@ -51,7 +54,9 @@ class GuestWatcher:
         except Exception as error:
             self.check()
             if self._complaint:
-                raise channel.Failure(channel.describe(error) + self._complaint) from error
+                # A command that could not start says nothing of the agent's work.
+                cause = None if _CANNOT_START.search(self._complaint) else error
+                raise channel.Failure(channel.describe(error) + self._complaint) from cause
             raise
         if score < full:
             self.check()
@@ -60,7 +65,7 @@ class GuestWatcher:
     def check(self) -> None:
         """Fail if a request went unanswered, and no repeat of it did better."""
         for problem in self._unanswered.values():
-            raise channel.Failure(problem)
+            raise channel.Failure(problem) from None
 
     def _watch(self, request: Any, send: Callable[[], Any]) -> Any:
         url = urlsplit(request.url)

@@ -1,0 +1,196 @@
+"""In the desktop: runs a bundle's grader, and reports what explains a failure or a low score.
+
+It is sent beside the grader, and uses only the standard library of whatever Python is there. The
+reports are lines on stderr that start with a mark, which nothing that the agent wrote can know.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import json
+import linecache
+import os
+import shutil
+import site
+import sys
+import sysconfig
+import traceback
+import types
+from pathlib import Path
+from typing import Any, Callable  # noqa: UP035
+
+ORDERS = ".witness.json"
+
+_FILE_EVENTS = ("open", "os.listdir", "os.scandir", "glob.glob", "sqlite3.connect")
+_MOST_ABSENCES = 20
+
+
+class Witness:
+    def __init__(self, mark: str, names: list[str]) -> None:
+        self._mark = mark
+        self._stderr = os.dup(2)
+        self._folder = str(Path.cwd()) + os.sep
+        self._own = {os.path.normpath(self._folder + name): name for name in names}
+        libraries = [sysconfig.get_path("stdlib"), *site.getsitepackages(), "/usr/lib/"]
+        self._not_desktop = (*libraries, self._folder)
+        self._looks = 0
+        self._absent: list[dict[str, Any]] = []
+        self._crash: dict[str, Any] | None = None
+        self._is_busy = False
+
+    def watch(self) -> None:
+        sys.meta_path.append(self)
+        sys.addaudithook(self._audit)
+        # Python has no audit event for asking whether a file exists.
+        for name in ("stat", "lstat", "access"):
+            setattr(os, name, self._noticing(getattr(os, name)))
+
+    def find_spec(self, name: str, path: Any = None, target: object = None) -> None:
+        """The last finder, so no other has found it."""
+        if not any(map(self._is_desktop, path or ())):
+            searched_desktop = any(map(self._is_desktop, sys.path))
+            self._note_absent("module", name, searched_desktop=searched_desktop)
+
+    def note_crash(self, error: BaseException) -> None:
+        self._is_busy = True
+        frames = [(f.f_code.co_filename, n) for f, n in traceback.walk_tb(error.__traceback__)][1:]
+        own = [frame for frame in frames if self._name_of(frame[0])]
+        subject = getattr(error, "obj", None)
+        module = vars(subject) if isinstance(subject, types.ModuleType) else {}
+        sources = [file for file, _ in frames]
+        sources += [getattr(error, "path", None), module.get("__file__")]
+        sources += list(module.get("__path__", ()))
+        file = getattr(error, "filename", None)
+        file = os.path.abspath(file) if isinstance(file, str) else ""  # noqa: PTH100
+        if isinstance(error, SyntaxError) and file:
+            sources.append(file)
+        self._crash = {
+            "kinds": [kind.__name__ for kind in type(error).__mro__],
+            "message": str(error)[:500],
+            "line": linecache.getline(*own[-1]).strip()[:500] if own else "",
+            "looked": self._looks > 0 or isinstance(error, OSError),
+            "in_agents_code": any(map(self._is_agents_code, sources)),
+            "file": file[:500],
+            "is_own_file": file.startswith(self._folder),
+        }
+
+    def report(self) -> None:
+        facts = {"looks": self._looks, "absent": self._absent, "crash": self._crash}
+        os.write(self._stderr, f"{self._mark}{json.dumps(facts)}\n".encode())
+
+    def _noticing(self, call: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(call)
+        def noticed(*args: Any, **options: Any) -> Any:
+            self._audit("open", args or (options.get("path"),))
+            return call(*args, **options)
+
+        for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
+            if call in able:
+                able.add(noticed)
+        return noticed
+
+    def _audit(self, event: str, args: tuple[Any, ...]) -> None:
+        is_look = event in ("subprocess.Popen", "os.system", "socket.connect")
+        if self._is_busy or not (is_look or event in _FILE_EVENTS):
+            return
+        self._is_busy = True
+        with contextlib.suppress(Exception):  # Whatever is raised here would reach the grader.
+            if (is_look or self._is_desktop(args[0])) and self._callers(through_imports=False):
+                self._looks += 1
+                if event == "subprocess.Popen" and not isinstance(args[1], str):
+                    self._note_program([os.fsdecode(word) for word in args[1]], args[3])
+                elif event == "os.system":
+                    self._note_program(["sh", "-c", os.fsdecode(args[0])], None)
+        self._is_busy = False
+
+    def _note_program(self, argv: list[str], env: dict[str, str] | None) -> None:
+        path = (env or os.environ).get("PATH")
+        if Path(argv[0]).name in ("sh", "bash") and argv[1:2] == ["-c"]:
+            names = _needed_by(argv[2])
+        else:
+            names = argv[:1]
+        absent = [name for name in names if not shutil.which(name, path=path)]
+        if absent:
+            self._note_absent("program", absent[0])
+        elif names:  # It may be the next of several that a loop tries.
+            here = self._callers()
+            self._absent = [each for each in self._absent if each["callers"] != here]
+
+    def _note_absent(self, kind: str, name: str, *, searched_desktop: bool = False) -> None:
+        callers = self._callers(through_libraries=kind == "program")
+        if callers and len(self._absent) < _MOST_ABSENCES:
+            facts = {"kind": kind, "name": name[:200], "callers": callers, "looks": self._looks}
+            self._absent.append({**facts, "searched_desktop": searched_desktop})
+            self.report()  # The grader may end with `os._exit`.
+
+    def _callers(
+        self, *, through_imports: bool = True, through_libraries: bool = True
+    ) -> list[tuple[str, int]]:
+        """The grader's own lines that are running, innermost first. Empty if it is not its act."""
+        found: list[tuple[str, int]] = []
+        for frame, number in traceback.walk_stack(sys._getframe()):
+            file = frame.f_code.co_filename
+            if name := self._name_of(file):
+                found.append((name, number))
+            elif found or frame.f_globals is globals():
+                continue
+            elif "importlib" in file:
+                if not through_imports:
+                    break
+            elif not through_libraries or self._is_agents_code(file):
+                break
+        return found[:10]
+
+    def _name_of(self, file: str) -> str | None:
+        return self._own.get(os.path.normpath(file))
+
+    def _is_agents_code(self, file: object) -> bool:
+        """A grader may also `exec` what it has read."""
+        return isinstance(file, str) and (
+            file == "<string>" or (not file.startswith("<") and self._is_desktop(file))
+        )
+
+    def _is_desktop(self, path: Any) -> bool:
+        if not isinstance(path, (str, bytes, os.PathLike)):
+            return False
+        whole = os.path.abspath(os.fsdecode(path))  # noqa: PTH100
+        return not (whole + os.sep).startswith(self._not_desktop)
+
+
+def _needed_by(command: str) -> list[str]:
+    """The programs of a plain pipeline. Anything more may have a way to do without them."""
+    builtins = "cd command exec exit export hash if for while until case set source . type ulimit"
+    if any(sign in command for sign in ("||", ";", "\n", "(", "`", "{")):
+        return []
+    names = [command.split()[0]] if command.strip() else []
+    if '"' not in command and "'" not in command:
+        names = [part.split()[0] for part in command.replace("&&", "|").split("|") if part.strip()]
+    plain = [name for name in names if all(c.isalnum() or c in "-_./" for c in name)]
+    return [name for name in plain if name not in builtins.split() and not name.startswith("./")]
+
+
+def main() -> None:
+    orders = json.loads(Path(ORDERS).read_bytes())
+    for name in (ORDERS, sys.argv[0]):
+        Path(name).unlink()
+    script = Path(orders["script"]).absolute()
+    sys.argv[0], sys.path[0] = str(script), str(script.parent)
+    grader = types.ModuleType("__main__")
+    grader.__file__ = str(script)
+    ours, sys.modules["__main__"] = sys.modules["__main__"], grader  # noqa: F841
+    witness = Witness(orders["mark"], orders["names"])
+    witness.watch()
+    try:
+        exec(compile(script.read_bytes(), str(script), "exec", dont_inherit=True), vars(grader))
+    except Exception as error:
+        witness.note_crash(error)
+        below = error.__traceback__ and error.__traceback__.tb_next
+        traceback.print_exception(type(error), error, below)
+        sys.exit(1)
+    finally:
+        witness.report()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,138 @@
+"""Real graders under the witness. A folder stands in for the desktop."""
+
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from deskfarm.core.actions import Completed
+from deskfarm.core.errors import GraderFailed, GraderUnavailable
+from deskfarm.core.settings import Settings
+from deskfarm.core.task import Ending
+from deskfarm.tasks.crashes import GraderCrashed
+from tests.support.bundles import harness_for, load, write_bundle
+
+PREAMBLE = "import ast, importlib.util, json, os, shutil, subprocess, sys\nOUT = HOME + '/out'\n"
+IMPORTS_SOLUTION = "sys.path.insert(0, HOME)\nimport solution\nprint('REWARD:', solution.mark())"
+
+
+@pytest.fixture
+def grade(tmp_path, blobs):
+    home, folder = tmp_path / "home", tmp_path / "grader"
+
+    def run_sealed(script, files, timeout):
+        for name, data in files.items():
+            (folder / name).write_bytes(data)
+        done = subprocess.run([sys.executable, script], cwd=folder, capture_output=True, text=True)
+        return Completed(output=done.stdout, stderr=done.stderr, exit_code=done.returncode)
+
+    def grade(reward, left=None):
+        home.mkdir(), folder.mkdir()
+        for name, text in (left or {}).items():
+            (home / name).write_text(text)
+        files = {"reward.py": f"HOME = {str(home)!r}\n{PREAMBLE}{reward}"}
+        instruction = "Write out and solution.py, and a command named greet."
+        [loaded] = load(write_bundle(tmp_path / "task", files, instruction=instruction))
+        desktop = SimpleNamespace(platform="linux", run_sealed=run_sealed)
+        with harness_for(loaded, desktop, blobs, Settings(cache=tmp_path)) as harness:
+            try:
+                return harness.grade(Ending()).score
+            except GraderFailed as failure:
+                return failure
+
+    return grade
+
+
+@pytest.mark.parametrize(
+    ("reward", "left"),
+    [
+        ("open(OUT)", {}),
+        ("assert os.path.exists(OUT)", {}),
+        ("json.load(open(OUT))['total']", {"out": "{}"}),
+        ("json.load(open(OUT))", {"out": "{"}),
+        ("import xml.etree.ElementTree as E; E.parse(OUT)", {"out": "<"}),
+        ("ast.parse(open(OUT).read(), 'reward.py')", {"out": "def"}),
+        ("exec(open(OUT).read())", {"out": "import numpyy"}),
+        ("open(open(OUT).read())", {"out": "relative.txt"}),
+        ("if not os.path.exists(OUT): sys.exit('no file')\nprint('REWARD: 1')", {}),
+        ("if os.path.exists(OUT): print('REWARD: 1')", {}),
+        ("for line in open(OUT): last = line\nprint('REWARD:', last)", {"out": ""}),
+        ("raise ValueError(open(OUT).read())", {"out": "\nImportError: No module named 'x'"}),
+        ("subprocess.run(['greet'])", {}),
+        ("subprocess.run([HOME + '/run.sh'])", {}),
+        (IMPORTS_SOLUTION, {}),
+        (IMPORTS_SOLUTION, {"solution.py": ""}),
+        (IMPORTS_SOLUTION, {"solution.py": "def"}),
+        (IMPORTS_SOLUTION, {"solution.py": "import absent"}),
+        (IMPORTS_SOLUTION, {"solution.py": "def mark(): return typo"}),
+        ("sys.path.insert(0, HOME)\nfrom solution import mark", {"solution.py": ""}),
+    ],
+)
+def test_a_crash_over_the_agents_output_is_the_agents(grade, reward, left):
+    assert type(grade(reward, left)) is GraderCrashed
+
+
+@pytest.mark.parametrize(
+    ("reward", "cause"),
+    [
+        ("open('helper.py', 'w').write('def'); import helper", "SyntaxError"),
+        ("open(OUT); print('REWARD:', scor)", "NameError"),
+        ("open(OUT); open('answers.json')", "answers.json"),
+        ("open(OUT); from json import absent", "cannot import name"),
+        ("open(OUT); print('REWARD: 100')", "not between"),
+        ("open(OUT); import absent", "needs the module absent"),
+        ("sys.path.append(HOME); import absent", "needs the module absent"),
+        ("try:\n import absent\nexcept ImportError:\n print('REWARD: 0')", "module absent"),
+        ("try:\n import absent\nexcept:\n print('REWARD: 0', flush=True); os._exit(0)", "absent"),
+        (
+            "score = 0.5\ntry:\n import absent\n score += absent.check(OUT)\n"
+            "except Exception as error:\n pass\nopen(OUT)\nprint('REWARD:', score)",
+            "module absent",
+        ),
+        (
+            "def check():\n import absent\ntry:\n score = check()\nexcept Exception:\n score = 0\n"
+            "print('REWARD:', score)",
+            "module absent",
+        ),
+        (
+            "open(OUT)\nif not importlib.util.find_spec('absent'): print('no absent\\nREWARD: 0')",
+            "module absent",
+        ),
+        ("subprocess.run(['absent', OUT])", "needs the program absent"),
+        ("print('REWARD:', int(os.system('absent ' + OUT) == 0))", "program absent"),
+        ("subprocess.run('cat /dev/null | absent', shell=True); print('REWARD: 0')", "program"),
+        ("try:\n subprocess.run(['absent'])\nexcept OSError:\n print('REWARD: 0')", "program"),
+    ],
+)
+def test_a_grader_that_is_broken_in_itself_says_how(grade, reward, cause):
+    failure = grade(reward, {"out": "right"})
+    assert type(failure) is GraderUnavailable and cause in str(failure)
+
+
+@pytest.mark.parametrize(
+    "reward", ["1 / 0", "open(OUT); print('SCORE: 1')", "open(HOME + '/expected.json')"]
+)
+def test_what_the_crash_does_not_explain_is_left_to_an_untouched_desktop(grade, reward):
+    assert type(grade(reward, {"out": ""})) is GraderFailed
+
+
+@pytest.mark.parametrize(
+    "optional",
+    [
+        "try:\n import absent as json\nexcept ImportError:\n import json",
+        "try:\n import absent\nexcept ImportError:\n print('no absent'); absent = None",
+        "try:\n import absent; absent.read()\nexcept ImportError:\n os.listdir(HOME)",
+        "for name in 'absent', 'true':\n try: subprocess.run([name])\n except OSError: pass",
+        "subprocess.run('absent || true', shell=True)",
+        "try:\n sys.path.append(HOME); import solution; solution.go()\nexcept Exception:\n pass",
+    ],
+)
+def test_doing_without_something_optional_is_no_escape_from_a_zero(grade, optional):
+    assert grade(f"{optional}\nprint('REWARD:', int(os.path.exists(OUT)))") == 0
+
+
+def test_a_grader_runs_as_the_main_script_of_its_own_folder(grade):
+    checks = "__name__ == '__main__', sys.argv == [__file__], os.listdir() == ['reward.py']"
+    checks += ", sys.modules['__main__'].OUT, shutil.copytree(HOME, 'copy', symlinks=True)"
+    assert grade(f"print('REWARD:', int(all([{checks}])))", {"out": ""}) == 1
