@@ -12,6 +12,7 @@ from deskfarm.core.errors import BadInput
 from deskfarm.core.machines import MachinePools
 from deskfarm.core.names import Name
 from deskfarm.core.pools import Pool
+from deskfarm.core.redis_url import RedisUrl
 from deskfarm.core.sites import Sites
 from deskfarm.core.spec import Backend, BaseUrl
 
@@ -56,7 +57,7 @@ class Settings(BaseSettings):
 
     farm: Name = "default"
     """Tells apart farms that share a store, so that each recovers only its own runs."""
-    redis_url: SecretStr = SecretStr("redis://127.0.0.1:6379")
+    redis_url: RedisUrl = SecretStr("redis://127.0.0.1:6379")
     slots: int | None = Field(None, ge=1)
     """Episodes that one worker runs at once. By default, as many as its memory holds."""
     concurrency: int | None = Field(None, ge=1)
@@ -69,6 +70,10 @@ class Settings(BaseSettings):
     """On a cluster, the container image behind each backend's `desktop.image`."""
     desktop_pods: dict[str, JsonValue] = Field(default_factory=dict)
     """How those pods are placed and sized: the fields of the pod backend's `PodConfig`."""
+    isolation_required: bool = True
+    """On a cluster, an agent gets a pod only once NetworkPolicy is seen to hold for it."""
+    isolation_listener: str | None = None
+    """`HOST:PORT` of the chart's listener, which desktop pods must be unable to reach."""
     machines: MachinePools = Field(default_factory=dict)
     """For `desktop=attach`: pools of the operator's machines, by the name in `desktop.image`."""
     jobs: dict[str, JsonValue] = Field(default_factory=dict)
