@@ -3,7 +3,8 @@
     scripts/cluster/enter .venv/bin/python -m benchmarks.warm_pod
 
 It needs the test cluster, with its images. Both times run from asking the pool to
-holding a desktop that has just answered, and the image is already on the node.
+holding a desktop that has just answered, and the image is already on the node. The pods
+skip the check of their isolation, which on a farm adds 1.5 s to a new one.
 """
 
 import argparse

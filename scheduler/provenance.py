@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from deskfarm.agents import prompts
 from deskfarm.agents.formats import FORMATS
+from deskfarm.core import isolation
 from deskfarm.core.api import Submission
 from deskfarm.core.assets import asset_name
 from deskfarm.core.attaching import platform_of
@@ -29,7 +30,8 @@ def provenance_of(
     digests["image"] = spec.desktop.image_digest or submission.versions.get("image")
     if not submission.open:
         digests["tasks"] = digest_of(json.dumps(sorted(g.task for g in submission.groups)).encode())
-    found = Provenance(digests=digests)
+    is_open = isolation.is_waived(spec.desktop, settings)
+    found = Provenance(digests=digests, deviations=[isolation.WAIVED] if is_open else [])
     for format_, some in formats:
         own = format_.provenance(some, spec, settings)
         parts = {"graders": spec.assets.get(asset_name(format_.name, "checkout"))}

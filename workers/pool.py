@@ -17,6 +17,7 @@ from deskfarm.workers import metrics
 log = logging.getLogger(__name__)
 
 Start = Callable[[DesktopSpec, Pulse], Desktop]
+Admit = Callable[[DesktopSpec, Pulse], None]
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,10 @@ class _Spare:
 class WarmPool:
     """Keeps `size` spares, of the kinds that were most recently asked for."""
 
-    def __init__(self, start: Start, size: int) -> None:
+    def __init__(self, start: Start, size: int, admit: Admit = lambda spec, pulse: None) -> None:
+        """`admit` may wait or raise before any desktop is started or handed out."""
         self._start = start
+        self._admit = admit
         self._size = size
         self._spares: list[_Spare] = []
         self._lock = threading.Lock()
@@ -42,6 +45,7 @@ class WarmPool:
 
     @contextmanager
     def take(self, spec: DesktopSpec, pulse: Pulse) -> Iterator[Desktop]:
+        self._admit(spec, pulse)
         spare = self._take_spare(spec, pulse)
         metrics.CLAIMS.labels("warm" if spare else "cold").inc()
         desktop = spare or self._start(spec, pulse)

@@ -20,6 +20,7 @@ from deskfarm.ledger.scripts import Scripts
 from deskfarm.ledger.watching import Watching
 from deskfarm.workers import metrics
 from deskfarm.workers.episode import HeldEpisode, Parts
+from deskfarm.workers.isolation.guard import IsolationGuard
 from deskfarm.workers.pool import Start, WarmPool
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,8 @@ class Worker:
         self._settings = settings
         self._leases = Leases(scripts, Archive(store), settings.lease_seconds)
         self._watching = Watching(scripts)
-        self._pool = WarmPool(start, settings.warm_desktops)
+        self._isolation = IsolationGuard(settings, Archive(store))
+        self._pool = WarmPool(start, settings.warm_desktops, self._isolation.admit)
         self._parts = Parts(
             self.name, self._leases, self._watching, Pins(scripts), store, self._pool, settings
         )
@@ -55,6 +57,7 @@ class Worker:
             try:
                 is_open = self._evict_at is None
                 if is_open and (claim := self._leases.claim(ticket, private_pins=True)):
+                    self._isolation.record_waiver(run, claim.spec.desktop)
                     held = self._held[claim.lease] = HeldEpisode(claim, self._parts)
                     try:
                         held.run()

@@ -36,6 +36,7 @@ _SETTINGS = (
     f"global.tag={NAME}",
     "scheduler.replicas=2",
     "workers.replicas=2",
+    f"allowedHosts={{{NODE_IP}}}",  # The scripted model.
     "workers.warmDesktops=0",
     "monitoring.prometheus.enabled=false",
     "monitoring.grafana.enabled=false",
@@ -52,8 +53,9 @@ def installed() -> Iterator[Release]:
     release, options = Release(NAME), [f"--set={setting}" for setting in _SETTINGS]
     try:
         options += [f"--values={_VALUES}", "--create-namespace", "--wait", "--timeout=9m"]
-        release.helm("install", NAME, CHART, *options)
-        yield release
+        with release.enforced():
+            release.helm("install", NAME, CHART, *options)
+            yield release
     finally:
         volumes = [claim["spec"].get("volumeName") for claim in get("pvc", namespace=NAME)]
         release.helm("uninstall", NAME, "--ignore-not-found")
@@ -71,10 +73,7 @@ def _recycle(volume: str) -> None:
 
 def evict(release: Release, component: str, dice: random.Random) -> bool:
     """As a node's drain does. False if there is no such pod, or its disruption budget forbids."""
-    is_desktop = component == "desktop"
-    pods = (
-        get("pods", namespace=release.desktop_namespace) if is_desktop else release.pods(component)
-    )
+    pods = release.desktop_pods() if component == "desktop" else release.pods(component)
     staying = [pod["metadata"] for pod in pods if "deletionTimestamp" not in pod["metadata"]]
     if not staying:
         return False

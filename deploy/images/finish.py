@@ -9,7 +9,8 @@ from deskfarm.core.settings import Settings
 # A pod's root is read-only. This compiles just what a service loads, and proves that it does load.
 for module in ("cli.main", "cli.jobs.pod", "scheduler.__main__", "workers.__main__"):
     import_module(f"deskfarm.{module}")
-import_module("deskfarm.workers.desktops.pod")
+for module in ("desktops.pod", "isolation.listener", "isolation.install_check", "guest.canary"):
+    import_module(f"deskfarm.workers.{module}")
 for module in ("celery.apps.worker", "kombu.transport.redis", "kubernetes.client.api_client"):
     import_module(module)
 

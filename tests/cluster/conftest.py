@@ -35,10 +35,10 @@ def node():
 @pytest.fixture(scope="session")
 def release(node):
     """With DESKFARM_TEST_INSTALLED=1, the farm that is already there."""
-    installed = Release()
-    if not os.environ.get("DESKFARM_TEST_INSTALLED"):
-        installed.install()
-    return installed
+    with Release().enforced() as installed:
+        if not os.environ.get("DESKFARM_TEST_INSTALLED"):
+            installed.install()
+        yield installed
 
 
 @pytest.fixture

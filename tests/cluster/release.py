@@ -9,9 +9,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import deskfarm
+from deskfarm.core.isolation import find_listener
 from deskfarm.core.settings import Settings
 from deskfarm.core.store import open_store
 from tests.cluster.helm import CHART, VALUES, get, kubectl, output, render, variables
+from tests.cluster.network_plugin import enforcing
 from tests.support.desktops import eventually
 
 NAME = NAMESPACE = "farm"
@@ -23,6 +25,12 @@ class Release:
     def __init__(self, name=NAME):
         """It lives in the namespace of its own name."""
         self.name, self.desktop_namespace = name, f"{name}-desktops"
+
+    @contextmanager
+    def enforced(self):
+        """In the block, its NetworkPolicies hold. Without that, an install fails."""
+        with enforcing(self.name, self.desktop_namespace) as self.plugin:
+            yield self
 
     def install(self, *settings, files=()):
         """Or upgrade, with every file of tests/cluster/values and these `KEY=VALUE`s."""
@@ -64,7 +72,23 @@ class Release:
         return {"yes": True, "no": False}[answer.strip()]
 
     def desktops(self):
-        return [pod["metadata"]["name"] for pod in get("pods", namespace=self.desktop_namespace)]
+        return [pod["metadata"]["name"] for pod in self.desktop_pods()]
+
+    def desktop_pods(self):
+        selector = "--selector=app.kubernetes.io/component=desktop"
+        return get("pods", selector, namespace=self.desktop_namespace)
+
+    def survey(self):
+        """What the listener has seen of the canaries."""
+        listener = f"{self.name}-listener.{self.name}.svc.cluster.local:15901"
+        return find_listener(Settings(isolation_listener=listener))[1]
+
+    def await_waiting(self, run, cause):
+        def causes():
+            progress = run.info().progress
+            return [progress.paused, *(episode.waiting for episode in progress.episodes)]
+
+        eventually(lambda: any(cause in said for said in causes() if said), seconds=600)
 
     def await_no_desktops(self):
         eventually(lambda: not self.desktops(), seconds=180)
@@ -118,7 +142,10 @@ def no_quota():
 
 
 def lone_worker_settings():
-    """What the chart tells a worker, so that this process can start desktops with no farm."""
+    """What the chart tells a worker, so that this process can start desktops with no farm.
+
+    Their namespace has no NetworkPolicy, so tests see what a pod withstands by itself.
+    """
     values = {"desktops": {"namespace": LONE}, "global": {"imagePullPolicy": "IfNotPresent"}}
     objects = render(values, *VALUES, registry="localhost")
     kubectl("apply", "-f", "-", stdin=json.dumps(objects["Namespace", LONE]))
@@ -126,6 +153,7 @@ def lone_worker_settings():
     given = variables(objects["Deployment", "farm-worker"])
     return Settings(
         backends=["pod"],
+        isolation_required=False,
         desktop_namespace=LONE,
         desktop_images=json.loads(given["DESKFARM_DESKTOP_IMAGES"]),
         desktop_pods=json.loads(given["DESKFARM_DESKTOP_PODS"]),

@@ -1,7 +1,4 @@
-"""What the chart renders. These need helm, but no cluster.
-
-NetworkPolicy is judged here by its rules alone, since the test cluster does not enforce it.
-"""
+"""What the chart renders. These need helm, but no cluster."""
 
 import json
 import re
@@ -26,7 +23,8 @@ EXAMPLES = sorted((CHART.parent / "examples").glob("*.yaml"))
 OWN_SERVICES = {
     "global": {"store": {"url": "https://s3.test/runs", "secret": "my-store"}},
     "minio": {"enabled": False},
-    "redis": {"enabled": False, "urlSecret": "my-redis"},
+    "redis": {"enabled": False, "urlSecret": "my-redis", "caSecret": "my-ca"},
+    "allowedHosts": ["models.test:8000", "10.1.0.0/16"],
     "ingress": {"enabled": True, "host": "farm.test", "tlsSecret": "tls", "className": "any"},
     "usersSecret": "users",
     "credentialsSecret": "keys",
@@ -42,7 +40,7 @@ def default():
 
 def pod_specs(objects):
     for (kind, name), item in objects.items():
-        if kind in ("Deployment", "StatefulSet", "Pod"):
+        if kind in ("Deployment", "StatefulSet", "DaemonSet", "Pod"):
             yield name, item["spec"].get("template", item)["spec"]
 
 
@@ -112,6 +110,12 @@ def test_every_object_and_desktop_pod_is_valid(arguments, monkeypatch):
         ({"desktops": {"pod": {"images": ["osworld"]}}}, "workers.osworldGraders"),
         ({"desktops": {"vm": {"ownDisks": {"a": "a.qcow2"}}}}, "desktops.vm.disksClaim"),
         ({"desktops": {"internet": {"closedRanges": ["10.0.0.1"]}}}, "closedRanges"),
+        ({"desktops": {"isolation": {"required": "no"}}}, "required"),
+        ({"desktops": {"isolation": {"required": None}}}, "required"),
+        ({"desktops": {"isolation": None}}, "isolation"),
+        ({"desktops": {"isolation": {"listener": {"replicas": 0}}}}, "replicas"),
+        ({"allowedHosts": ["http://models.test"]}, "allowedHosts"),
+        ({"redis": {"caSecret": "my-ca"}}, "redis.caSecret"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -143,7 +147,9 @@ def test_every_component_goes_where_it_is_told(monkeypatch):
     specs = dict(pod_specs(objects))
     for name in values:
         assert place(name).items() <= specs[f"farm-{name}".replace("workers", "worker")].items()
+    assert place("workers").items() <= specs["farm-listener"].items()
     for name in ("pod", "vm"):
+        assert place(name).items() <= specs[f"canary-{name}"].items()
         assert (
             place(name).items() <= desktop_pod(objects, monkeypatch, backend=name)["spec"].items()
         )
@@ -175,6 +181,7 @@ def test_services_of_ones_own_replace_the_charts():
     for component in ("scheduler", "worker"):
         text = json.dumps(objects["Deployment", f"farm-{component}"])
         assert all(word in text for word in ("https://s3.test/runs", "my-store", "my-redis"))
+        assert all(word in text for word in ("my-ca", "/etc/deskfarm/redis", "models.test:8000"))
 
 
 def test_only_workers_may_reach_a_desktop_and_only_its_porter(default):
@@ -196,6 +203,25 @@ def test_only_workers_may_reach_a_desktop_and_only_its_porter(default):
 
 def test_a_desktop_may_reach_nothing_unless_its_run_says_so(default, monkeypatch):
     assert egress_blocks(default, desktop_pod(default, monkeypatch)) == []
+
+
+def test_a_canary_is_under_the_desktops_own_policy_and_a_node_needs_only_one():
+    objects = render({"desktops": {"backends": ["pod", "vm"]}})
+    [canaries] = [item for (kind, _), item in objects.items() if kind == "DaemonSet"]
+    assert canaries["metadata"]["namespace"] == "farm-desktops"
+    assert egress_blocks(objects, canaries["spec"]["template"]) == []
+    assert objects["NetworkPolicy", "canary"]["spec"]["policyTypes"] == ["Ingress"]
+
+
+def test_only_one_value_turns_the_check_of_isolation_off():
+    def required(objects):
+        farm = [objects["Deployment", f"farm-{name}"] for name in ("scheduler", "worker")]
+        return {variables(each)["DESKFARM_ISOLATION_REQUIRED"] for each in farm}
+
+    assert required(render({"networkPolicy": False})) == {"true"}
+    waived = render({"desktops": {"isolation": {"required": False}}})
+    assert required(waived) == {"false"} and ("NetworkPolicy", "closed") in waived
+    assert not [name for _, name in waived if re.search("canary|listener|enforced", name)]
 
 
 def test_the_internet_leaves_out_the_cluster_and_link_local_addresses(default, monkeypatch):

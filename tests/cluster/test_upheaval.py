@@ -58,7 +58,8 @@ def test_a_run_survives_lost_pods_and_an_upgrade(release, client, run_name, tmp_
                 p["metadata"]["name"] for c in ("scheduler", "worker") for p in release.pods(c)
             }
             changed = ["scheduler.env[0].name=ROLL", f"scheduler.env[0].value={run_name}"]
-            release.install(*changed, "workers.slots=3")
+            assert run.info().provenance.deviations == []
+            release.install(*changed, "workers.slots=3", "desktops.isolation.required=false")
             eventually(lambda: not before & {p["metadata"]["name"] for p in all_pods()}, 180)
 
             def let_go():
@@ -66,12 +67,15 @@ def test_a_run_survives_lost_pods_and_an_upgrade(release, client, run_name, tmp_
                     succeeds_in(pod, "touch /home/user/go")
                 return feed.done()
 
-            eventually(let_go, seconds=600)
+            with release.plugin.off():
+                eventually(let_go, seconds=600)
         finally:
             if not feed.done():
                 run.cancel()
 
     assert release.secret("token") == token
+    with release.start("report", run_name) as report:
+        assert "Desktops ran without network isolation" in report.stdout.read()
     expected = {f"held.{sample}": 1 for sample in range(SAMPLES)}
     assert Counter(result.id for result in feed.result()) == expected
     archive = Archive(release.store())

@@ -15,7 +15,7 @@ from deskfarm.core.store.archive import Archive
 from deskfarm.core.store.assets import Assets
 from deskfarm.core.store.blobs import Blobs
 from deskfarm.core.task import SolutionStep
-from tests.cluster.helm import get, kubectl, output
+from tests.cluster.helm import kubectl, output
 from tests.cluster.release import Release
 from tests.support.bundles import download, write_osworld_task
 from tests.support.checkouts import write_checkout
@@ -29,11 +29,17 @@ def same_lines(result, expected):
 
 
 @pytest.fixture(scope="module")
-def vms(node):
-    release = Release("vms")
+def enforced(node):
+    with Release("vms").enforced() as release:
+        yield release
+
+
+@pytest.fixture(scope="module")
+def vms(enforced):
+    release, grace = enforced, "desktops.isolation.graceSeconds=120"
     lean = ("workers.warmDesktops=0", "inference.pools=null", "monitoring.prometheus.enabled=false")
     claims = ("desktops.vm.disksClaim=disks", "desktops.vm.snapshotsClaim=kept")
-    release.install("desktops.backends={vm}", "workers.osworldGraders=true", *claims, *lean)
+    release.install("desktops.backends={vm}", "workers.osworldGraders=true", grace, *claims, *lean)
     release.offer(Settings().cache, "disks", release.desktop_namespace)
     lend_graders(release)
     with tempfile.TemporaryDirectory(dir=os.environ["CLUSTER_DIR"]) as kept:
@@ -66,11 +72,13 @@ def lend_graders(release):
     eventually(release.answers, seconds=300)
 
 
-def test_a_starter_task_runs_in_a_vm_pod_and_leaves_none(vms, run_name):
+def test_a_starter_task_runs_in_a_vm_pod_once_that_is_isolated_and_leaves_none(vms, run_name):
     spec = {"name": run_name, "tasks": {"ids": ["files-sort-downloads"]}, "agent": {"mode": "cli"}}
     with vms.client() as client:
-        run = client.submit(spec)
-        [pod] = eventually(lambda: get("pods", namespace=vms.desktop_namespace))
+        with vms.plugin.late():
+            run = client.submit(spec)
+            vms.await_waiting(run, "NetworkPolicy does not hold for the desktop's pod")
+        [pod] = vms.desktop_pods()
         assert [container["name"] for container in pod["spec"]["containers"]] == ["vm"]
         [result] = run.results()
         errors = [attempt.error for attempt in run.attempts(result.id)]

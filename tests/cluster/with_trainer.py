@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -50,8 +51,9 @@ def release(node, tmp_path_factory):
     build_model(cache / "tiny")
     values = tmp_path_factory.mktemp(NAME) / "values.json"
     values.write_text(json.dumps(VALUES))
-    release = Release(NAME)
+    release, stack = Release(NAME), ExitStack()
     try:
+        stack.enter_context(release.enforced())
         release.install(files=[values])
         release.offer(cache, NAME, JOBS)
         code = Path(sampling_replica.__file__).read_bytes()
@@ -60,6 +62,7 @@ def release(node, tmp_path_factory):
         release.kubectl("rollout", "status", f"deployment/{NAME}-vllm-tiny", "--timeout=5m")
         yield release
     finally:
+        stack.close()
         release.helm("uninstall", NAME)
         kubectl("delete", "--ignore-not-found", f"ns/{NAME}", f"ns/{JOBS}", f"pv/{NAME}")
 

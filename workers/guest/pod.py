@@ -20,7 +20,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-from . import porter, web
+from . import canary, porter, web
 from .commands import Runner
 from .keeper import ENVIRONMENT, start_x
 
@@ -77,6 +77,7 @@ def _keep(doorkeeper: porter.Porter, width: int, height: int) -> None:
         door, _ = meeting.accept()
     routes: web.Routes = {
         "/exits": lambda _: web.as_json({"X server": x_server.poll()}),
+        "/reach": canary.reach,
         "/sealed": _run_sealed,
     }
 

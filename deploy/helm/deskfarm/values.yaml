@@ -27,6 +27,10 @@ credentialsSecret: ""
 accountsSecret: ""
 # Where workers find the sites of CUA-Gym's web tasks, such as {slack: "http://slack.sites:8012"}.
 sites: {}
+# A run's policy.url and judge.url, and a task's downloads, reach only public addresses and the
+# chart's own pools. List any other host here, as a name, *.name, an address or a CIDR range. A name
+# or an address may have a port, such as vllm.models.svc:8000.
+allowedHosts: []
 
 scheduler:
   # Schedulers hold no state, so any number may run. With two, either may die unnoticed.
@@ -74,12 +78,26 @@ desktops:
   # How long a worker is silent before the others delete its desktops.
   orphanSeconds: 60
   # A ResourceQuota's `hard`, such as {pods: 1000}. A run that meets it waits, and says why.
+  # Each node's canary counts against it too.
   quota: {}
+  # A canary pod on each node, and then each desktop, must fail to reach the chart's listener.
+  isolation:
+    # With false nothing is checked, so on a cluster that does not enforce NetworkPolicy agents have
+    # its whole network, and a cloud's metadata service. Every run's report then says so.
+    required: true
+    # How long a new pod may stay open. After it, an open canary stops all desktops from starting.
+    graceSeconds: 30
+    # It runs where the workers do. While none answers, no desktop starts.
+    listener:
+      replicas: 2
+      resources:
+        requests: {cpu: 10m, memory: 64Mi}
+        limits: {memory: 256Mi}
   # For runs with desktop.network=true.
   internet:
     nameservers: [1.1.1.1, 8.8.8.8]
     # Private and link-local ranges are always closed. Add any public address of the cluster's,
-    # such as its nodes' or its API server's.
+    # such as its nodes' or its API server's. They are closed to policy.url and downloads too.
     closedRanges: []
   pod:
     # What `desktop.image=` may be. Each is REGISTRY/deskfarm-desktop-NAME.
@@ -152,6 +170,9 @@ redis:
   enabled: true
   # With enabled: false, a Secret whose key `url` is your own Redis's. It must never evict keys.
   urlSecret: ""
+  # For a rediss:// URL whose certificate a private CA signed: a Secret with the key ca.crt. End the
+  # URL with ?ssl_ca_certs=/etc/deskfarm/redis/ca.crt.
+  caSecret: ""
   image: redis:7.2.11-bookworm
   storage: {size: 8Gi, className: ""}
   resources:

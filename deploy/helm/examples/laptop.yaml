@@ -1,5 +1,6 @@
 # Two desktops at once on one node with 4 cores and 8 GB, such as kind's, k3d's or minikube's.
 #   helm install farm deploy/helm/deskfarm -f deploy/helm/examples/laptop.yaml --set global.registry=...
+# The cluster must enforce NetworkPolicy. minikube does with `minikube start --cni=calico`.
 
 scheduler:
   resources:
@@ -11,6 +12,10 @@ workers:
   drainSeconds: 10
   resources:
     requests: {cpu: 100m, memory: 256Mi}
+
+desktops:
+  isolation:
+    listener: {replicas: 1}
 
 monitoring:
   prometheus:

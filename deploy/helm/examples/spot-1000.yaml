@@ -24,8 +24,8 @@ workers:
 desktops:
   backends: [vm, pod]
   createsPerSecond: 2
-  # Those at work, the warm ones, and room for those that are ending.
-  quota: {pods: 1200}
+  # Those at work, the warm ones, each node's canary, and room for those that are ending.
+  quota: {pods: 1300}
   vm:
     kvmResource: devices.kubevirt.io/kvm
     nodeSelector: {pool: spot}

@@ -17,6 +17,7 @@ workers:
 
 desktops:
   orphanSeconds: 15
+  isolation: {graceSeconds: 15, listener: {replicas: 1}}
   internet: {nameservers: [127.0.0.1]}
   pod:
     # The second was never built, so it cannot be pulled.

@@ -21,7 +21,7 @@ _lock = threading.Lock()
 def start(spec: DesktopSpec, settings: Settings, pulse: Pulse) -> Desktop:
     """Unless `tend` runs in this process, other workers soon take the pod for an orphan."""
     disk = StoredDisk(spec.image_digest, settings, pulse) if spec.image_digest else None
-    return PodDesktop(spec, _fleet(settings), pulse, disk)
+    return PodDesktop(spec, _fleet(settings), settings, pulse, disk)
 
 
 def tend(settings: Settings, stop: threading.Event) -> None:

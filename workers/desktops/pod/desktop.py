@@ -12,11 +12,12 @@ from deskfarm.core.asset_cache import Origin
 from deskfarm.core.errors import DeskfarmError, DesktopBroken, DesktopLost, FarmFault, Outage
 from deskfarm.core.kubernetes import Json
 from deskfarm.core.pulse import Pulse
+from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec
 from deskfarm.workers.desktops import wire
 from deskfarm.workers.desktops.blame import Evidence, blame
 from deskfarm.workers.desktops.client import GuestClient
-from deskfarm.workers.desktops.pod import status
+from deskfarm.workers.desktops.pod import isolation, status
 from deskfarm.workers.desktops.pod.fleet import Fleet
 from deskfarm.workers.desktops.pod.keys import Keys
 from deskfarm.workers.desktops.pod.manifest import manifest
@@ -36,11 +37,17 @@ _EXPLANATION_SECONDS = 90
 
 class PodDesktop(GuestClient):
     def __init__(
-        self, spec: DesktopSpec, fleet: Fleet, pulse: Pulse, disk: Origin | None = None
+        self,
+        spec: DesktopSpec,
+        fleet: Fleet,
+        settings: Settings,
+        pulse: Pulse,
+        disk: Origin | None = None,
     ) -> None:
         """`disk` is what `spec.image_digest` names."""
         super().__init__((spec.width, spec.height))
-        self.name = f"desktop-{secrets.token_hex(6)}"
+        # EKS gives one set of rules to a node's pods whose names agree up to the last dash.
+        self.name = f"desktop{'-online' if spec.network else ''}-{secrets.token_hex(6)}"
         self.address = ("", porter.PORT)
         self._backend = spec.backend or "pod"
         self._emulated = self._backend == "vm" and not fleet.config.vm.kvm_resource
@@ -53,6 +60,8 @@ class PodDesktop(GuestClient):
                 if disk:
                     _overcome(lambda: self._start_obstacle(lambda: self._feed(disk, pulse)), pulse)
                 _overcome(lambda: self._start_obstacle(self._greet), pulse)
+                if settings.isolation_required:
+                    _overcome(lambda: self._isolation_obstacle(spec, settings), pulse)
         except BaseException:
             self.close()
             raise
@@ -112,6 +121,13 @@ class PodDesktop(GuestClient):
             fault = DesktopLost(f"the desktop's pod runs, but does not answer yet: {error}")
             return Obstacle(fault, _START_SECONDS[self._backend], routine=True)
         return None
+
+    def _isolation_obstacle(self, spec: DesktopSpec, settings: Settings) -> Obstacle | None:
+        try:
+            return isolation.obstacle(lambda: self._dial("/keeper"), settings, network=spec.network)
+        except OSError as error:
+            fault = DesktopLost(f"the desktop's isolation cannot be checked: {error}")
+            return status.obstacle(self._pod()) or Obstacle(fault, _EXPLANATION_SECONDS)
 
     def _greet(self) -> None:
         wire.post(self.dial, "/health", b"", {}, _PROBE_SECONDS)

@@ -16,7 +16,7 @@ from deskfarm.core.errors import DeskfarmError
 from deskfarm.workers.desktops import wire
 from deskfarm.workers.desktops.plain import PlainClient
 from deskfarm.workers.desktops.vm.desktop import Vm
-from deskfarm.workers.guest import porter, tunnel, web
+from deskfarm.workers.guest import canary, porter, tunnel, web
 from deskfarm.workers.guest.web import Reply, Request
 
 Route = Callable[[Request], Reply]
@@ -50,7 +50,7 @@ def doors(vm: Vm) -> porter.Doors:
 
     return {
         "/guest": serving(PlainRoutes(vm).routes()) if isinstance(vm, PlainClient) else relay,
-        "/keeper": serving({"/sealed": sealed, "/exits": exits}),
+        "/keeper": serving({"/sealed": sealed, "/exits": exits, "/reach": canary.reach}),
     }
 
 

@@ -58,9 +58,12 @@ labels: {{- include "deskfarm.labels" (list (first .) "desktop") | nindent 2 }}
 - {name: DESKFARM_BACKENDS, value: {{ toJson .Values.desktops.backends | quote }}}
 - {name: DESKFARM_DESKTOP_NAMESPACE, value: {{ include "deskfarm.desktopNamespace" . | quote }}}
 - {name: DESKFARM_DESKTOP_IMAGES, value: {{ include "deskfarm.desktopImages" . | quote }}}
+{{ include "deskfarm.isolationEnv" . }}
 - {name: DESKFARM_CREDENTIALS, value: '["/etc/deskfarm/credentials"]'}
 - {name: DESKFARM_MACHINES, value: {{ include "deskfarm.machines" . | quote }}}
 - {name: DESKFARM_SITES, value: {{ toJson .Values.sites | quote }}}
+- {name: DESKFARM_ALLOWED_HOSTS, value: {{ toJson .Values.allowedHosts | quote }}}
+- {name: DESKFARM_CLOSED_RANGES, value: {{ toJson .Values.desktops.internet.closedRanges | quote }}}
 - {name: DESKFARM_ASSET_CACHE, value: /tmp/assets}
 - {name: DESKFARM_VM_ACCELERATOR, value: {{ ternary "tcg" "kvm" (empty .Values.desktops.vm.kvmResource) }}}
 {{- if .Values.accountsSecret }}

@@ -20,6 +20,9 @@
 {{- if not (or .Values.redis.enabled .Values.redis.urlSecret) }}
   {{- fail "redis.urlSecret is needed when redis.enabled is false" }}
 {{- end }}
+{{- if and .Values.redis.enabled .Values.redis.caSecret }}
+  {{- fail "redis.caSecret is for a Redis of your own: set redis.enabled to false" }}
+{{- end }}
 {{- if and .Values.ingress.enabled (not .Values.ingress.host) }}
   {{- fail "ingress.host is needed when ingress.enabled is true" }}
 {{- end }}

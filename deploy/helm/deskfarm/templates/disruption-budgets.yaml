@@ -1,5 +1,7 @@
 {{- /* Redis and MinIO have none: a budget on one replica would block every drain of its node. */}}
-{{- range $component, $most := dict "scheduler" 1 "worker" "25%" }}
+{{- $budgets := dict "scheduler" 1 "worker" "25%" }}
+{{- if .Values.desktops.isolation.required }}{{ $_ := set $budgets "listener" 1 }}{{ end }}
+{{- range $component, $most := $budgets }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

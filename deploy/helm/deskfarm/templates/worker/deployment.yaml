@@ -49,6 +49,9 @@ spec:
           resources: {{ toJson $workers.resources }}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            {{- if .Values.redis.caSecret }}
+            - {name: redis-ca, mountPath: /etc/deskfarm/redis, readOnly: true}
+            {{- end }}
             {{- if .Values.accountsSecret }}
             - {name: accounts, mountPath: /etc/deskfarm/accounts, readOnly: true}
             {{- end }}
@@ -61,6 +64,9 @@ spec:
             {{- end }}
       volumes:
         - {name: tmp, emptyDir: {}}
+        {{- with .Values.redis.caSecret }}
+        - {name: redis-ca, secret: {secretName: {{ quote . }}, items: [{key: ca.crt, path: ca.crt}]}}
+        {{- end }}
         {{- with .Values.accountsSecret }}
         - {name: accounts, secret: {secretName: {{ quote . }}}}
         {{- end }}
