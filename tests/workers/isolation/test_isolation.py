@@ -1,4 +1,4 @@
-"""The listener, a canary and a pod's check, on loopback. tests/cluster has them under a firewall."""
+"""The listener, a canary and a pod's check, on loopback. tests/cluster adds a firewall."""
 
 import errno
 import socket

@@ -1,4 +1,4 @@
-"""The proof that NetworkPolicy holds for one pod: it cannot reach a listener that its worker can."""
+"""Proof that NetworkPolicy holds for a pod: it cannot reach a listener that its worker can."""
 
 import json
 
