@@ -6,6 +6,7 @@ from typing import Any
 
 from deskfarm import images
 from deskfarm.core.desktop import Desktop
+from deskfarm.core.egress import Egress
 from deskfarm.core.errors import BadInput
 from deskfarm.core.pulse import Pulse
 from deskfarm.core.settings import Settings
@@ -21,7 +22,7 @@ def start(spec: DesktopSpec, settings: Settings, pulse: Pulse | None = None) -> 
     """A desktop that is drawn and idle. It ends with this process, however that ends."""
     backend = spec.backend or settings.backends[0]
     if backend == "sandbox":
-        return Sandbox(spec, images.require(spec.image, settings))
+        return Sandbox(spec, images.require(spec.image, settings), Egress.for_desktops(settings))
     home = _backend("pod" if backend == "vm" and settings.desktop_namespace else backend)
     spec = spec.model_copy(update={"backend": backend})
     desktop: Desktop = home.start(spec, settings, pulse or Pulse())
