@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 from deskfarm import agents, inference
 from deskfarm.core import attaching, interfaces, limits
 from deskfarm.core.assets import is_disk
+from deskfarm.core.costs import Cap
 from deskfarm.core.credentials import key_for
+from deskfarm.core.egress import Egress
 from deskfarm.core.errors import BadInput
 from deskfarm.core.records import Group
 from deskfarm.core.settings import Settings
@@ -54,6 +56,11 @@ def check_groups(
     return tasks
 
 
+def check_cap(name: str, spec: RunSpec, cost: float) -> None:
+    if spec.max_cost and (cap := Cap(spec.max_cost, cost)).is_reached:
+        raise BadInput(f"{name}: {cap}")
+
+
 def check_interface(agent: AgentSpec, blobs: Blobs) -> None:
     digest = agent.interface_digest
     if digest and blobs.has(digest):
@@ -76,16 +83,17 @@ def check_judge(spec: RunSpec, settings: Settings) -> None:
         return
     model = spec.judge.as_policy()
     try:
-        inference.probe(model, key_for(model, settings))
+        inference.probe(model, key_for(model, settings), Egress.for_farm(settings))
     except BadInput as error:
         raise BadInput(str(error).replace("policy.", "judge.")) from error
 
 
 def check_policy(policy: PolicySpec, settings: Settings, catalog: Catalog) -> None:
+    egress = None if pools.is_pooled(policy) else Egress.for_farm(settings)
     if pools.is_pooled(policy):
         url, key = pools.probe(policy, settings.pools), settings.pools[policy.model or ""].key
     else:
         url, key = policy.url, key_for(policy, settings)
-        inference.probe(policy, key)
+        inference.probe(policy, key, egress)
     if url and policy.weights:
-        weight_checks.probe(url, key, weight_checks.first_weights(policy, catalog))
+        weight_checks.probe(url, key, weight_checks.first_weights(policy, catalog), egress)

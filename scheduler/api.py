@@ -130,9 +130,10 @@ def _changing(services: Services) -> APIRouter:
     def submit(submission: Submission, user: Caller, dry_run: bool = False) -> Receipt:
         return (submissions.plan if dry_run else submissions.submit)(submission, user)
 
-    @router.post("/{name}/groups", status_code=204)
-    def add_groups(name: Name, groups: list[Group], user: Caller) -> None:
-        submissions.add(name, groups, user)
+    @router.post("/{name}/groups")
+    def add_groups(name: Name, groups: list[Group], user: Caller) -> list[str]:
+        """Returns warnings of the tasks that need what the run lacks."""
+        return submissions.add(name, groups, user)
 
     @router.delete("/{name}/groups/{key}/trajectories", status_code=204)
     def discard(name: Name, key: Name, user: Caller) -> None:

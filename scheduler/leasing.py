@@ -18,7 +18,6 @@ from deskfarm.core.store.archive import ActiveRuns
 from deskfarm.ledger.inbox import Inbox, Mail
 from deskfarm.scheduler import admission
 from deskfarm.scheduler.services import Services
-from deskfarm.scheduler.settling import settle
 
 _LOOK_SECONDS = 1
 _LAST_LOOK_SECONDS = 0.05
@@ -56,7 +55,8 @@ class Leasing:
             return DesktopState(phase=mail.phase, waiting=mail.waiting, sight=mail.sight)
         sight, result = mail.sight, self._archive.result(run, episode)
         if result is None and mail.state == "cancelled":
-            result = self._group(run, episode).result(episode, "cancelled")
+            cause = self._services.runs.progress(run).stopped
+            result = self._group(run, episode).result(episode, "cancelled", error=cause)
         # An attempt shows a sight only to ask for a move, so the last is in its record alone.
         if result and sight and (steps := self._archive.episode(run, result).steps):
             last = {"screenshot": steps[-1].screenshot, "results": steps[-1].actions}
@@ -102,14 +102,14 @@ class Leasing:
         limits.check_episodes(same.kept + same.remaining + 1)
         if spec.judge != record.spec.judge:
             admission.check_judge(spec, services.settings)
-        added = Submission(spec=record.spec, groups=[group])
-        settled = settle(added, services.store, services.settings)
+        admission.check_cap(name, spec, services.runs.progress(name).cost)
+        settled = services.submissions.admit(record, [group])
         known = self._archive.group(record, group.key) or self._archive.add_group(name, group)
         if known != group:
             raise BadInput(f"the run {name} has another group with the key {group.key}")
         changes = {
             # As on resuming: its address and credential may have gone with an earlier farm.
-            "spec": record.spec.model_copy(update={"judge": spec.judge}),
+            "spec": record.spec.model_copy(update={"judge": spec.judge, "max_cost": spec.max_cost}),
             "provenance": record.provenance | settled.provenance,
         }
         if (updated := record.model_copy(update=changes)) != record:

@@ -16,6 +16,7 @@ from deskfarm.core.store.blobs import Blobs
 from deskfarm.scheduler import admission
 from deskfarm.scheduler.provenance import provenance_of
 from deskfarm.tasks import assets
+from deskfarm.tasks.assets import Kept
 
 
 class Settled(Submission):
@@ -24,12 +25,12 @@ class Settled(Submission):
     provenance: Provenance
 
 
-def settle(submission: Submission, store: Store, settings: Settings) -> Settled:
+def settle(submission: Submission, store: Store, settings: Settings, kept: Kept) -> Settled:
     """Raises `BadInput`. Digests that the client sent are replaced: assets are the farm's."""
     spec = submission.spec
     chosen = admission.check_groups(submission.groups, spec, Blobs(store))
-    spec = spec.model_copy(update={"desktop": _with_disk(spec.desktop, store, settings)})
-    spec = assets.pinned(spec, chosen, store, settings)
+    spec = spec.model_copy(update={"desktop": _with_disk(spec.desktop, store, settings, kept)})
+    spec = assets.pinned(spec, chosen, store, settings, kept)
     settings = assets.with_checkouts(settings, spec, chosen, store, Pulse())
     warnings = tasks.check(chosen, spec, settings)
     submission = submission.model_copy(update={"spec": spec})
@@ -37,7 +38,7 @@ def settle(submission: Submission, store: Store, settings: Settings) -> Settled:
     return Settled(**dict(submission), warnings=warnings, provenance=provenance)
 
 
-def _with_disk(desktop: DesktopSpec, store: Store, settings: Settings) -> DesktopSpec:
+def _with_disk(desktop: DesktopSpec, store: Store, settings: Settings, kept: Kept) -> DesktopSpec:
     name, asset = desktop.image, None
     if desktop.backend == "vm":
         if desktop.kvm and settings.vm_accelerator == "tcg":
@@ -46,6 +47,6 @@ def _with_disk(desktop: DesktopSpec, store: Store, settings: Settings) -> Deskto
                 "desktops.vm.kvmResource), or set desktop.kvm=false"
             )
         is_given = name in settings.vm_images or name in settings.desktop_images.get("vm", {})
-        if is_disk(name) and not is_given and not (asset := Assets(store).find(name)):
+        if is_disk(name) and not is_given and not (asset := kept(name) or Assets(store).find(name)):
             raise BadInput(f"desktop.image={name}: it was not imported: run {how_to_import(name)}")
     return desktop.model_copy(update={"image_digest": asset.digest if asset else None})

@@ -18,6 +18,7 @@ from deskfarm.core.weights import Line, Ref
 from deskfarm.inference.weights.checks import pinned
 from deskfarm.ledger.runs import RunLedger
 from deskfarm.scheduler import admission, identity
+from deskfarm.scheduler.pinning import Pinning
 from deskfarm.scheduler.publishing import Publishing
 from deskfarm.scheduler.runs import Runs
 from deskfarm.scheduler.settling import Settled, settle
@@ -59,12 +60,10 @@ class Submissions:
             raise BadInput("a run needs at least one task")
         admission.check_interface(spec.agent, Blobs(self._store))
         name = spec.name or self._made_up_name(submission, user)
-        named = spec.model_copy(update={"name": name})
         if StoredJob(self._store, name).exists():
             raise BadInput(f"name={name}: a job has that name")
         if not self._archive.has(name):
-            if total := sum(group.samples for group in submission.groups):
-                self._runs.budgets.check(named, 0)
+            total = sum(group.samples for group in submission.groups)
             return Receipt(name=name, resumed=False, kept=0, remaining=total)
         if differences := identity.differences(self._runs.owned(name, user), submission):
             raise BadInput(
@@ -74,7 +73,7 @@ class Submissions:
         progress = self._runs.progress(name)
         kept = progress.scored + progress.final
         if remaining := progress.total - kept:
-            self._runs.budgets.check(named, progress.cost)
+            admission.check_cap(name, spec, progress.cost)
         return Receipt(name=name, resumed=True, kept=kept, remaining=remaining)
 
     def submit(self, submission: Submission, user: User) -> Receipt:
@@ -90,6 +89,8 @@ class Submissions:
             # Or another user could publish under the name first, and so choose this run's model.
             name = Ref.parse(policy.weights).name
             self._catalog.claim(Line(name=name, owner=user.name, base=policy.model))
+        if not Pinning(self._store, submission.spec).keep_for_job(submission.spec):
+            return self.submit(submission, user)
         record = self._record(submission, receipt, user)
         if record is None:  # Another submission took the name.
             return self._submit(submission, user)
@@ -100,18 +101,29 @@ class Submissions:
         self._active.add(record.name)
         return receipt
 
-    def add(self, name: str, groups: Sequence[Group], user: User) -> None:
-        """Give an open run more episodes. A key that it already has adds none."""
+    def add(self, name: str, groups: Sequence[Group], user: User) -> list[str]:
+        """Give an open run more episodes, and return warnings. A key that it has adds none."""
         record, progress = self._runs.owned(name, user), self._runs.progress(name)
         if not record.open or progress.finished:
             raise self._closed(name)
         admission.check_groups(groups, record.spec, Blobs(self._store), existing=progress.total)
+        new = [group for group in groups if not self._archive.group(record, group.key)]
+        warnings = list(self.admit(record, new).warnings) if new else []
         submitted = {group.key: group for group in record.groups}
         for group in groups:
             if (submitted.get(group.key) or self._archive.add_group(name, group)) != group:
                 raise BadInput(f"the run {name} has another group with the key {group.key}")
             if not self._runs.extend(name, [group]):
                 raise self._closed(name)
+        return warnings
+
+    def admit(self, record: RunRecord, groups: list[Group]) -> Settled:
+        """Check groups that join a run as its submission was checked, with what it has pinned."""
+        pinning = Pinning(self._store, record.spec)
+        joining = Submission(spec=record.spec, groups=groups)
+        settled = settle(joining, self._store, self._settings, pinning.for_addition)
+        pinning.keep_for_run(settled.spec)
+        return settled
 
     def close(self, name: str, user: User) -> None:
         self._archive.update(self._runs.owned(name, user).model_copy(update={"open": False}))
@@ -126,7 +138,10 @@ class Submissions:
         spec = admission.with_farm_defaults(submission.spec, self._settings)
         if not submission.open:
             spec = spec.model_copy(update={"policy": pinned(spec.policy, self._catalog)})
-        return settle(submission.model_copy(update={"spec": spec}), self._store, self._settings)
+        kept = Pinning(self._store, spec).for_submission
+        return settle(
+            submission.model_copy(update={"spec": spec}), self._store, self._settings, kept
+        )
 
     def _record(self, submission: Settled, receipt: Receipt, user: User) -> RunRecord | None:
         spec, now = submission.spec.model_copy(update={"name": receipt.name}), datetime.now(UTC)

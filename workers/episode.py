@@ -138,9 +138,7 @@ class HeldEpisode:
                 with self._turn(task):
                     return attempter.run()
             finally:
-                self.pulse.meter = (
-                    Meter()
-                )  # Or the two would be a cycle, with the trajectory in it.
+                self.pulse.meter = Meter()  # Or the two would be a cycle that holds screenshots.
                 # Revoking destroys the desktop, so whatever came of the attempt means nothing.
                 self.pulse.check()
         except Exception as error:
@@ -176,7 +174,7 @@ class HeldEpisode:
             self._commit("failed", error=_words(outcome))
 
     def _is_final(self, failure: Exception) -> bool:
-        """If what the agent did decides whether there is a score, a replay would be a second try."""
+        """If the agent's work decides whether there is a score, a replay is a second try."""
         is_the_task = isinstance(failure, Unscorable) and not isinstance(failure, PolicyFailed)
         return is_the_task and self.pulse.step > 0 and not self._claim.spec.policy.is_check
 

@@ -99,12 +99,12 @@ class Farm:
         groups = [group_of(loaded, spec.samples) for loaded in tasks]
         submission = Submission(spec=spec, groups=groups, open=open, versions=self._versions(spec))
         receipt = self._post(submission, dry_run=True)
-        self._warn(receipt.warnings)
+        self._warn(*receipt.warnings)
         if (receipt.remaining or open) and not dry_run:
             if self._local:
                 submission = submission.model_copy(update={"spec": self._local.prepare(spec)})
             receipt = self._post(submission, dry_run=False)
-        return Run(self._connection, receipt.name, receipt)
+        return Run(self._connection, receipt.name, receipt, self._warn)
 
     def lease(
         self, spec: RunSpec | Mapping[str, Any], *, patience: float = PATIENCE_SECONDS
@@ -134,7 +134,7 @@ class Farm:
                 "versions": self._versions(leased),
             }
             body = DesktopRequest.checked(fields).model_dump(mode="json")
-            self._warn(self._connection.ask(Receipt, "POST", "/desktops", json=body).warnings)
+            self._warn(*self._connection.ask(Receipt, "POST", "/desktops", json=body).warnings)
 
         run, load = Run(self._connection, name), partial(self.assets.load, spec.tasks)
         desktop = LeasedDesktop(self._connection, run, load, request, patience, self._say)
@@ -273,9 +273,9 @@ class Farm:
         plain = [loaded.task for loaded in tasks]
         inference.check_tasks(spec.policy, spec.agent.mode, plain)
         if self._local:
-            self._warn(self._local.check(spec))
+            self._warn(*self._local.check(spec))
 
-    def _warn(self, warnings: Sequence[str]) -> None:
+    def _warn(self, *warnings: str) -> None:
         for warning in warnings:
             if warning not in self._warned:
                 self._warned.add(warning)

@@ -1,5 +1,6 @@
 """A handle on one run."""
 
+import logging
 import threading
 from collections.abc import Callable, Iterator
 from itertools import takewhile
@@ -18,6 +19,8 @@ from deskfarm.core.records import Attempt, Episode, Group, Result
 from deskfarm.core.task import Grade
 from deskfarm.tasks import LoadedTask
 
+log = logging.getLogger("deskfarm")
+
 _START = "0-0"
 
 
@@ -30,11 +33,18 @@ class RunStopped(DeskfarmError):
 
 
 class Run:
-    def __init__(self, connection: Connection, name: str, receipt: Receipt | None = None) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        name: str,
+        receipt: Receipt | None = None,
+        warn: Callable[[str], None] = log.warning,
+    ) -> None:
         self.name = name
         self.receipt = receipt
         """What submitting it did, if this handle came from `submit`."""
         self._connection = connection
+        self._warn = warn
         self._path = f"/runs/{name}"
 
     def info(self) -> RunInfo:
@@ -120,10 +130,16 @@ class Run:
         return self._connection.send("GET", f"/blobs/{digest}")
 
     def add(self, key: str, task: LoadedTask, samples: int = 1) -> None:
-        """Give an open run a group of episodes. The same key again adds nothing."""
+        """Give an open run a group of episodes. The same key again adds nothing.
+
+        The task is refused with `BadInput`, or warned of, as in a submission.
+        """
         upload(self._connection, [task])
         group = group_of(task, samples, key).model_dump(mode="json")
-        self._connection.send("POST", f"{self._path}/groups", json=[group])
+        for warning in self._connection.ask(
+            list[str], "POST", f"{self._path}/groups", json=[group]
+        ):
+            self._warn(warning)
 
     def retry(self, episode: str) -> bool:
         """Run a failed episode again, ahead of the queue.

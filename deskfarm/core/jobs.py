@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, JsonValue, StringConstraints
 
 from deskfarm.core.model import Model, Record, flatten
 from deskfarm.core.names import Name
+from deskfarm.core.sampling import with_default_sampling
 
 HOLDER_HEADER = "Deskfarm-Holder"
 OUTPUT = "output"
@@ -160,6 +161,6 @@ def fixed(settings: Mapping[str, Any], adjustable: Collection[str]) -> dict[str,
     """The settings that make two jobs the same experiment, under dotted keys."""
     return {
         key: value
-        for key, value in flatten(settings).items()
+        for key, value in with_default_sampling(flatten(settings)).items()
         if not any(f"{key}.".startswith(f"{free}.") for free in adjustable)
     }

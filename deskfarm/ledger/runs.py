@@ -80,7 +80,7 @@ class Demand:
 
     @property
     def is_to_stop(self) -> bool:
-        """Under a cap or an outage, what is under way may yet end with the score it has paid for."""
+        """Under a cap or an outage, what is under way may yet get the score it has paid for."""
         return bool(self.unusable or (self.halt and self.pending and not self.held))
 
 
@@ -129,11 +129,9 @@ class RunLedger:
         while part := dict(islice(rest, SLICE)):
             self._scripts.call("recount", run=run, costs=part)
 
-    def budget(
-        self, job: str, cap: float | None, costs: Mapping[str, float] | None = None
-    ) -> float | None:
-        """Set a job's cap, and return its cost: None with no cap, or until its runs' are given."""
-        return cast(float | None, self._scripts.call("budget", job=job, cap=cap, costs=costs))
+    def budget(self, job: str, cap: float | None, costs: Mapping[str, float] | None = None) -> bool:
+        """Set a job's cap. False until the `costs` of all its runs have been given once."""
+        return bool(self._scripts.call("budget", job=job, cap=cap, costs=costs))
 
     def forget_budget(self, job: str) -> None:
         with reachable():

@@ -3,7 +3,7 @@
 Formats know nothing of this. They find a checkout and downloads in the settings that they get.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,16 +21,25 @@ from deskfarm.core.task import Task
 from deskfarm.tasks import errands, needs, parts
 from deskfarm.tasks.registry import format_named
 
+Kept = Callable[[str], AssetPin | None]
+"""Gives what an asset was when a run, or its job, first used it."""
 
-def pinned(spec: RunSpec, tasks: Sequence[Task], store: Store, settings: Settings) -> RunSpec:
+
+def pinned(
+    spec: RunSpec, tasks: Sequence[Task], store: Store, settings: Settings, kept: Kept
+) -> RunSpec:
     """With the digests that hold now, so that a later import changes no run that has begun."""
     digests: dict[str, Digest | None] = {}
     for name in sorted({task.format for task in tasks}):
         if code := _code_of(name):
-            digests[asset_name(name, "checkout")] = _checkout_digest(name, code, store, settings)
+            pin = kept(checkout := asset_name(name, "checkout"))
+            if pin and name in settings.checkouts:
+                _check_unedited(name, pin.digest, store, settings)
+            digests[checkout] = pin.digest if pin else _checkout_digest(name, code, store, settings)
     if not settings.downloads:
         for name in sorted({task.format for task in needs.needing(needs.DOWNLOADS, tasks)}):
-            digests[asset_name(name, "downloads")] = _newest(asset_name(name, "downloads"), store)
+            pin = kept(downloads := asset_name(name, "downloads"))
+            digests[downloads] = pin.digest if pin else _newest(downloads, store)
     return spec.model_copy(update={"assets": digests})
 
 
@@ -50,6 +59,11 @@ def for_attempt(
     settings: Settings, spec: RunSpec, task: Task, store: Store, pulse: Pulse
 ) -> Settings:
     """The farm's settings, with this node's copies of what the task uses."""
+    if task.format in settings.checkouts:
+        name = asset_name(task.format, "checkout")
+        late = Archive(store).find_pin(spec.name or "", name)
+        if digest := spec.assets.get(name) or (late and late.digest):
+            _check_unedited(task.format, digest, store, settings)
     spec = spec.model_copy(update={"assets": spec.assets | _late_pins(spec, task, store, settings)})
     settings = with_checkouts(settings, spec, [task], store, pulse)
     if settings.downloads or needs.DOWNLOADS not in task.needs:
@@ -75,6 +89,15 @@ def _late_pins(
                 pin = Archive(store).pin(spec.name or "", name, AssetPin(digest=newest))
                 digests[name] = pin.digest
     return digests
+
+
+def _check_unedited(name: str, digest: Digest | None, store: Store, settings: Settings) -> None:
+    """A folder is run as it stands, so it must still be what was pinned."""
+    if _checkout_digest(name, _code_of(name), store, settings) != digest:
+        raise BadInput(
+            f"DESKFARM_CHECKOUTS: {settings.checkouts[name]} does not hold the graders that this "
+            "run or its job began with: put those back, or use a new name"
+        )
 
 
 def _code_of(name: str) -> Sequence[str]:

@@ -113,7 +113,7 @@ class TrainSpec(LearningSpec):
     concurrency: int | None = RunSpec().concurrency
     priority: Priority = RunSpec().priority
     max_cost: float | None = Field(None, gt=0)
-    """Dollars at `policy.prices`, for all the job's rollouts and evaluations, over all its starts."""
+    """Dollars at `policy.prices`, for its rollouts and evaluations, over all its starts."""
     steps: int = Field(100, ge=1)
     """Updates, one for each batch."""
     rollouts: RolloutSpec = RolloutSpec()

@@ -61,10 +61,12 @@ class Archive:
             return submitted
         return self._read(Group, f"runs/{record.name}/groups/{key}.json")
 
+    def find_pin(self, run: str, asset: str) -> AssetPin | None:
+        return self._read(AssetPin, f"runs/{run}/assets/{asset}.json")
+
     def pin(self, run: str, asset: str, pin: AssetPin) -> AssetPin:
         """Returns the pin that stands: this one, or an earlier one."""
-        key = f"runs/{run}/assets/{asset}.json"
-        return self._read(AssetPin, key) or self._first(key, pin)
+        return self.find_pin(run, asset) or self._first(f"runs/{run}/assets/{asset}.json", pin)
 
     def commit(self, run: str, result: Result) -> Result:
         """Store how an episode ended. Returns what stands, which is its first score if any."""

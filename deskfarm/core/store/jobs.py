@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
+from deskfarm.core.assets import AssetPin
 from deskfarm.core.errors import BadInput, NotFound
 from deskfarm.core.jobs import Curves, JobRecord, Line, Point
 from deskfarm.core.model import Record
@@ -61,7 +62,7 @@ class StoredJob:
 
     def delete(self) -> None:
         """The record goes last, so that no later job of this name can inherit a checkpoint."""
-        for part in ("files", "chunks", "curves", "log", "runs"):
+        for part in ("files", "chunks", "curves", "log", "runs", "assets"):
             self._store.delete_all(f"{self._root}/{part}")
         self._store.delete_all(self._root)
 
@@ -77,6 +78,15 @@ class StoredJob:
         archive = Archive(self._store)
         asked = map(archive.record, filter(archive.has, self.runs()))
         return [record for record in asked if record.spec.sweep == self.name]
+
+    def find_pin(self, asset: str) -> AssetPin | None:
+        data = self._store.get(key := f"{self._root}/assets/{asset}.json")
+        return AssetPin.from_bytes(data, key) if data else None
+
+    def pin(self, asset: str, pin: AssetPin) -> AssetPin:
+        """Returns the pin that stands: this one, or an earlier one."""
+        is_first = self._store.create(f"{self._root}/assets/{asset}.json", pin.to_bytes())
+        return pin if is_first else self.find_pin(asset) or pin
 
     def add_run(self, run: str) -> None:
         self._store.put(f"{self._root}/runs/{run}", b"")

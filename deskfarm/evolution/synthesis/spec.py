@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 from pydantic import Field, model_validator
 
 from deskfarm.core.driving import DrivingSpec
+from deskfarm.core.sampling import Sampling
 from deskfarm.core.spec import PolicySpec, TasksSpec
 from deskfarm.evolution.synthesis.overlap import OverlapSpec
 
@@ -20,7 +21,7 @@ class SynthesizeSpec(DrivingSpec):
         *("validation", "test"),  # Where they lay. The job compares their content instead.
     )
 
-    policy: PolicySpec = PolicySpec(temperature=1)
+    policy: PolicySpec = PolicySpec(default_sampling=Sampling(temperature=1))
     validation: TasksSpec = TasksSpec()
     test: TasksSpec = TasksSpec()
     descriptions: Path | None = None

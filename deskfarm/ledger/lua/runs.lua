@@ -83,17 +83,13 @@ end
 -- Sets a job's cap. What its runs have cost is only known once `costs` have been given.
 function verbs.budget()
   local budget = key(args.job, 'budget')
-  if not args.cap then
-    redis.call('HDEL', budget, 'cap')
-    return nil
-  end
-  redis.call('HSET', budget, 'cap', args.cap)
+  redis.call('HDEL', budget, 'cap')
+  if args.cap then redis.call('HSET', budget, 'cap', args.cap) end
   if args.costs then
     for run, cost in pairs(args.costs) do book(args.job, run, cost) end
     redis.call('HSET', budget, 'whole', 1)
   end
-  local is_whole, cost = unpack(redis.call('HMGET', budget, 'whole', 'cost'))
-  return is_whole and tonumber(cost or 0) or nil
+  return redis.call('HEXISTS', budget, 'whole') == 1
 end
 
 function verbs.add()

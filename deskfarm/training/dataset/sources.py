@@ -106,8 +106,6 @@ class Gatherer:
     ) -> tuple[Run, list[Result]]:
         agent = AgentSpec(max_steps=REPLAY_STEPS, max_images=self.spec.agent.max_images)
         spec = self.spec.run(agent=agent, policy=PolicySpec(kind="reference"), desktop=desktop)
-        # A task that joins an open run is not checked against its desktop.
-        self.farm.submit(spec, tasks=[next(iter(folds.values()))], dry_run=True)
         return play_each(self.job, f"fold-{digest_of(desktop.to_bytes()):.6}", spec, folds)
 
     def _from_run(self, run: Run, results: list[Result], kind: Kind | None, subject: str) -> None:

@@ -8,9 +8,10 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Self
 
-from deskfarm.client import Run
+from deskfarm.client import Run, RunStopped
 from deskfarm.client.samples import Sample, SampledGroup
 from deskfarm.core.errors import BadInput, DeskfarmError
 from deskfarm.core.system import Say
@@ -76,6 +77,7 @@ class Rollouts:
         self._window = Window(spec, self._start, known)
         self._changed = threading.Condition()
         self._error: Exception | None = None
+        self._refused: set[str] = set()
         self._pause: str | None = None
         self._follower = threading.Thread(target=self._follow, name="rollouts", daemon=True)
 
@@ -164,8 +166,24 @@ class Rollouts:
 
     def _add(self, numbers: Iterable[int]) -> None:
         for number in numbers:
-            task = self._tasks[task_of(number, len(self._tasks), self._spec.seed)]
-            self._run.add(key_of(number), task, self._spec.group_size)
+            self._add_group(key_of(number), task_of(number, len(self._tasks), self._spec.seed))
+
+    def _add_group(self, key: str, first: int) -> None:
+        """A task that could only fail gives its place to the next, as it would teach nothing."""
+        for task in chain(islice(self._tasks, first, None), islice(self._tasks, first)):
+            if task.task.id in self._refused:
+                continue
+            try:
+                self._run.add(key, task, self._spec.group_size)
+            except BadInput as refusal:
+                if (progress := self._run.info().progress).stopped:
+                    raise RunStopped(self._run.name, progress.stopped) from refusal
+                if progress.finished or len(self._refused) + 1 == len(self._tasks):
+                    raise
+                self._refused.add(task.task.id)
+                self._say(f"Training goes on without {task.task.id}: {refusal}")
+            else:
+                return
 
     def _report_pause(self) -> None:
         pause = self._run.info().progress.paused
