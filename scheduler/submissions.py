@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 
+from deskfarm.core import isolation
 from deskfarm.core.api import Receipt, Submission, User
 from deskfarm.core.errors import BadInput
 from deskfarm.core.records import Event, Group, RunRecord
@@ -83,6 +84,7 @@ class Submissions:
         receipt, policy = self._plan(submission, user), submission.spec.policy
         if not receipt.remaining and not submission.open:
             return receipt
+        isolation.refuse_if_open(submission.spec.desktop, self._settings)
         admission.check_policy(policy, self._settings, self._catalog)
         admission.check_judge(submission.spec, self._settings)
         if policy.weights and policy.model and submission.open:

@@ -26,10 +26,12 @@ from deskfarm.core.jobs import (
     Line,
     Point,
 )
+from deskfarm.core.model import digest_of
 from deskfarm.core.names import name_for
 from deskfarm.core.protocol import storable
 from deskfarm.core.spec import RunSpec
 from deskfarm.core.system import Say
+from deskfarm.core.task import Task
 
 
 class Job(JobView):
@@ -75,6 +77,14 @@ class Job(JobView):
 
     def put(self, path: str, data: bytes) -> None:
         self._send("PUT", "file", params=self._at(path), content=data)
+
+    def has_same_tasks(self, path: str, tasks: Sequence[Task]) -> bool:
+        """Whether these are, but for their labels, the tasks that were first noted at `path`."""
+        bare = (task.model_copy(update={"cli_preferred": None}) for task in tasks)
+        fingerprint = digest_of(b"".join(task.to_bytes() for task in bare)).encode()
+        if (noted := self.get(path)) is None:
+            self.put(path, fingerprint)
+        return noted in (None, fingerprint)
 
     def save_folder(self, path: str, folder: Path) -> None:
         """Until all of it is stored, readers find what was there before."""

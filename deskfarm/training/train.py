@@ -67,6 +67,11 @@ class _Training:
     def __init__(
         self, spec: TrainSpec, job: Job, team: Team, versions: Versions, held_out: list[LoadedTask]
     ) -> None:
+        if held_out and not job.has_same_tasks("held-out", [each.task for each in held_out]):
+            raise BadInput(
+                f"evaluation.tasks: the job {job.name} began with other tasks or graders, so its "
+                "evaluations could not be compared: put those back, or give it a new name"
+            )
         self._spec = spec
         self._job = job
         self._team = team

@@ -87,6 +87,30 @@ def test_what_a_submission_refuses_cannot_be_added_or_leased(farm, tmp_path, nee
     assert run.cancel().total == 0
 
 
+def test_a_job_tells_its_held_out_tasks_from_ones_with_another_grader(farm, tmp_path):
+    [first], [edited] = (load(write_task(tmp_path / n / "a", reward=f"print({n})")) for n in "01")
+    labelled = first.task.model_copy(update={"cli_preferred": True})
+    with farm.client().open_job("mine", JobSpec(name="held")) as job:
+        same = [job.has_same_tasks("note", [task]) for task in (first.task, edited.task, labelled)]
+    assert same == [True, False, True]
+
+
+def test_a_job_that_was_stored_before_a_setting_existed_still_resumes(farm):
+    class Older(JobSpec):
+        rounds: int = 2
+
+    class Newer(Older):
+        patience: int = 5
+
+    with farm.client().open_job("mine", Older(name="older")) as job:
+        job.put("work", b"")
+    other = farm.client().open_job("mine", Newer(name="older", patience=1))
+    with pytest.raises(BadInput, match="patience was None, and is now 1"), other:
+        pass
+    with farm.client().open_job("mine", Newer(name="older")) as job:
+        assert job.info().starts == 2
+
+
 def test_an_added_task_is_warned_of_once(farm, tmp_path):
     said, task = [], needing(needs.PROXY, tmp_path)
     run = farm.client(say=said.append).submit({}, tasks=[], open=True)
@@ -99,10 +123,11 @@ def test_an_added_task_is_warned_of_once(farm, tmp_path):
 def test_training_goes_on_without_a_task_that_is_refused(farm, tmp_path):
     said, run = [], open_run(farm.client(), "training")
     refused, spec = needing(needs.JUDGE, tmp_path), RolloutSpec(groups=4, staleness=1)
-    with Rollouts(run, [refused, *load(write_task(tmp_path / "a"))], spec, say=said.append) as feed:
-        feed._add(range(4))
+    [sound] = load(write_task(tmp_path / "a"))
+    Rollouts(run, [refused, sound], spec, say=said.append)._add(range(4))
     assert [group.task_id for group in run.groups()] == ["a"] * 4
     assert sum("goes on without judge" in line for line in said) == 1
+    Rollouts(run, [refused, sound], spec)._add(range(4))  # As on resuming.
     with pytest.raises(BadInput, match="judge"):
-        Rollouts(run, [refused], spec)._add([4])
+        Rollouts(run, [refused], spec)._add([99])
     run.cancel()

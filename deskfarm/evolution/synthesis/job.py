@@ -12,7 +12,7 @@ from pathlib import Path
 from deskfarm.client import Farm, Job
 from deskfarm.core.errors import BadInput, DeskfarmError
 from deskfarm.core.jobs import OUTPUT
-from deskfarm.core.model import Model, digest_of
+from deskfarm.core.model import Model
 from deskfarm.core.spec import TasksSpec
 from deskfarm.core.task import Task
 from deskfarm.evolution.splits import load_split
@@ -70,14 +70,12 @@ def synthesize(spec: SynthesizeSpec, farm: Farm, job: Job) -> SynthesizeSummary:
 
 def _held_out(spec: SynthesizeSpec, job: Job) -> list[Task]:
     splits = [*load_split("validation", spec.validation), *load_split("test", spec.test)]
-    tasks = [loaded.task.model_copy(update={"cli_preferred": None}) for loaded in splits]
-    fingerprint = digest_of(b"".join(task.to_bytes() for task in tasks)).encode()
-    if job.get("held-out") not in (None, fingerprint):
+    tasks = [loaded.task for loaded in splits]
+    if not job.has_same_tasks("held-out", tasks):
         raise BadInput(
             f"the job {job.name} checked its tasks against other validation and test tasks: "
             "give it a new name"
         )
-    job.put("held-out", fingerprint)
     return tasks
 
 

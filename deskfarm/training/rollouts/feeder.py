@@ -72,7 +72,8 @@ class Rollouts:
         self._groups = run.samples(
             spec.reward, retries=spec.retries, skip=self._is_not_ours, stop=self._stop
         )
-        numbers = [number_of(group.key) for group in run.groups()]
+        self._added = {group.key: group.task_id for group in run.groups()}
+        numbers = map(number_of, self._added)
         known = max((number + 1 for number in numbers if number is not None), default=0)
         self._window = Window(spec, self._start, known)
         self._changed = threading.Condition()
@@ -166,7 +167,12 @@ class Rollouts:
 
     def _add(self, numbers: Iterable[int]) -> None:
         for number in numbers:
-            self._add_group(key_of(number), task_of(number, len(self._tasks), self._spec.seed))
+            key, first = key_of(number), task_of(number, len(self._tasks), self._spec.seed)
+            if added := self._added.pop(key, None):
+                same = (task for task in self._tasks if task.task.id == added)
+                self._run.add(key, next(same, self._tasks[first]), self._spec.group_size)
+            else:
+                self._add_group(key, first)
 
     def _add_group(self, key: str, first: int) -> None:
         """A task that could only fail gives its place to the next, as it would teach nothing."""
