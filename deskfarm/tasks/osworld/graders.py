@@ -9,7 +9,7 @@ from deskfarm.core.settings import Settings
 from deskfarm.core.task import Grade
 from deskfarm.tasks import confined, parts
 from deskfarm.tasks.formats import Bench
-from deskfarm.tasks.osworld import program
+from deskfarm.tasks.osworld import program, run_count
 from deskfarm.tasks.osworld.loading import DRIVE_GETTER, FORMAT, Evaluator
 
 PACKAGE = "desktop_env"
@@ -25,9 +25,8 @@ def find(settings: Settings) -> confined.Program:
     if not (code / "evaluators").is_dir():
         raise BadInput(f"DESKFARM_CHECKOUTS: {code.parent} has no {PACKAGE}/evaluators")
     ports = tuple(program.PORTS.values())
-    return confined.Program(
-        "OSWorld's grader", [program.__name__], environment, {PACKAGE: code}, ports
-    )
+    modules = [program.__name__, run_count.__name__]
+    return confined.Program("OSWorld's grader", modules, environment, {PACKAGE: code}, ports)
 
 
 def digest(graders: confined.Program) -> Digest:

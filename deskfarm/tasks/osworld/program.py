@@ -5,6 +5,7 @@ from typing import Any
 
 from deskfarm.tasks.confined.inside import channel, libraries, watching
 from deskfarm.tasks.confined.inside.channel import HOST
+from deskfarm.tasks.osworld import run_count
 
 PORTS = {"server_port": 5000, "chromium_port": 9222, "vlc_port": 8080}
 CACHE = "/tmp/cache"
@@ -25,6 +26,10 @@ def make_env(evaluator: dict[str, Any], desktop: dict[str, Any]) -> Any:
     env.setup_controller = upstream.SetupController(vm_ip=HOST, cache_dir=CACHE, **PORTS)
     env.setup_controller.setup = lambda *args, **kwargs: True  # The worker ran `postconfig`.
     env._set_task_info({"id": "cache", "instruction": "", "evaluator": evaluator})
+    if isinstance(env.metric, list):
+        env.metric = list(map(run_count.honouring, env.metric, env.metric_options))
+    else:
+        env.metric = run_count.honouring(env.metric, env.metric_options)
     return env
 
 
