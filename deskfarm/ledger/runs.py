@@ -74,9 +74,10 @@ class Demand:
             return Halt("policy", self.unusable)
         if self.cap and self.cap.is_reached:
             return Halt("max_cost", str(self.cap))
-        minutes = f"{STALL_SECONDS / 60:g} minutes"
-        stall = f"no episode has ended for {minutes}, as {self.stalled}"
-        return Halt("outage", stall) if self.stalled else None
+        if self.stalled:
+            minutes = STALL_SECONDS / 60
+            return Halt("outage", f"no episode has ended for {minutes:g} minutes: {self.stalled}")
+        return None
 
     @property
     def is_to_stop(self) -> bool:

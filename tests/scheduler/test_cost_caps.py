@@ -1,5 +1,9 @@
 """`max_cost` holds for all that a run or a job has spent, by the model's own count of requests."""
 
+import os
+import signal
+
+import psutil
 import pytest
 
 from deskfarm.client import RunStopped
@@ -7,7 +11,7 @@ from deskfarm.client.waiting import wait_for
 from deskfarm.core.errors import BadInput
 from deskfarm.core.jobs import JobSpec
 from deskfarm.training.label.job import LabelSpec, label
-from tests.support.desktops import eventually
+from tests.support.desktops import eventually, is_alive
 from tests.support.farm import running_farm, write_task
 from tests.support.hands import end
 from tests.support.model import Fault, Hang, ScriptedModel, bash, by_turn, done
@@ -61,6 +65,23 @@ def test_a_cap_is_remembered_without_redis_and_a_higher_one_goes_on_from_it(farm
                 client.submit(spec | {"max_cost": cap})
             assert reported(run) == run.info().progress.cost == cap
             assert "raise max_cost" in run.info().progress.stopped
+
+
+@pytest.mark.slow
+def test_repeating_one_command_on_one_machine_never_spends_the_cap_again(command, spec):
+    with ScriptedModel([*ENDLESS * 2, Hang(), *ENDLESS]) as model:
+        line = ["run", f"tasks.path={spec['tasks']['path']}", "policy.prices.output=1e6"]
+        line += [*model.overrides, "desktop.width=640", "desktop.height=480"]
+        with command.start(*line, "max_cost=3") as process:
+            eventually(lambda: len(model.requests) == 3, 200)
+            everything = psutil.Process(process.pid).children(recursive=True)
+            os.killpg(process.pid, signal.SIGKILL)
+            process.communicate()
+        eventually(lambda: not any(map(is_alive, everything)))
+        assert "has cost $3" in command(*line, "max_cost=3", status=1).stdout
+        assert "has cost $3" in command(*line, "max_cost=3", status=2).stderr
+        [report] = command.objects(*line, "max_cost=4", status=1)
+    assert report["cost"] == len(model.requests) - 1 == 4  # One hung, and was never answered.
 
 
 def test_the_overshoot_is_at_most_one_request_for_each_running_episode(farm, spec):
