@@ -39,9 +39,6 @@ _GATEWAY_SECONDS = 25
 """A gateway that gives up sooner than this has lost its server, and is not timing a reply."""
 _ABORTED = ("abort", "aborted", "insufficient_system_resource")
 
-GAVE_UP = "deskfarm_server_gave_up"
-"""The code with which the port of a local vLLM answers once that is not started again."""
-
 
 class ChatPolicy(Policy):
     def __init__(
@@ -166,8 +163,10 @@ class ChatPolicy(Policy):
     def _failure(self, response: Response, options: Options, seconds: float) -> Exception:
         status, complaint = response.status, read_complaint(response.text)
         said = f"{self._endpoint.url} answered {status}: {self._endpoint.quote(complaint)}"
-        if GAVE_UP in complaint:
-            return PolicyUnusable(self._endpoint.quote(complaint.removesuffix(f" ({GAVE_UP})")))
+        if complaints.GAVE_UP in complaint:
+            return PolicyUnusable(
+                self._endpoint.quote(complaint.partition(f" ({complaints.GAVE_UP}")[0])
+            )
         if complaints.is_empty_account(status, complaint, response.retry_after):
             return PolicyUnusable(f"the account is empty or at its limit, so add credit: {said}")
         if status == 401:
@@ -177,7 +176,7 @@ class ChatPolicy(Policy):
             return PolicyUnusable(f"{said}: raise that limit, or lower agent.max_images")
         if status in _TIMED_OUT and seconds > _GATEWAY_SECONDS:
             return Slow(f"{said}, after {seconds:.0f} s: lower policy.max_tokens or concurrency")
-        if status in _AWAY:
+        if status in _AWAY or complaints.is_dying(complaint):
             kind = OverQuota if complaints.is_over_quota(complaint) else Away
             return kind(said, response.retry_after)
         if status in (400, 413, 422, 500) and complaints.is_too_long(complaint):

@@ -2,6 +2,9 @@
 
 import re
 
+GAVE_UP = "deskfarm_server_gave_up"
+"""The code with which the port of a local vLLM answers once that is not started again."""
+
 
 def _any_of(*wordings: str) -> re.Pattern[str]:
     return re.compile("|".join(wordings), re.IGNORECASE)
@@ -56,6 +59,11 @@ def is_over_quota(complaint: str) -> bool:
 def exceeds_rate_limit(complaint: str) -> bool:
     """Whether this one request is larger than the account may send in a minute."""
     return _OVER_THE_RATE.search(complaint) is not None
+
+
+def is_dying(complaint: str) -> bool:
+    """vLLM answers 500 from the death of its engine until it has itself stopped."""
+    return "EngineCore encountered an issue" in complaint or "EngineDeadError" in complaint
 
 
 def is_filtered(complaint: str) -> bool:

@@ -1,5 +1,6 @@
 """Running a real `vllm serve` for the length of a run."""
 
+import itertools
 import os
 import re
 import shutil
@@ -8,9 +9,11 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -22,12 +25,16 @@ from deskfarm.core.store import open_store
 from deskfarm.core.store.weights import Catalog
 from deskfarm.core.system import Say
 from deskfarm.inference import launch
+from deskfarm.inference.complaints import is_dying
 from deskfarm.inference.endpoint import Endpoint
+from deskfarm.inference.restarting import AwaitDeath, kept_running
 
 START_SECONDS = 3600
 """A first start downloads the weights."""
 _STOP_SECONDS = 15
 _POLL_SECONDS = 0.1
+_HEALTH_SECONDS = 5
+_SICK_CHECKS = 3
 _TAIL_LINES = 10
 _ERROR = re.compile(r"\b\w+Error: ")
 
@@ -46,29 +53,47 @@ _ACCELERATORS = ("nvidiactl", "kfd", "dxg", "accel*", "neuron*", "vfio/[0-9]*")
 
 @contextmanager
 def serve(spec: PolicySpec, agent: AgentSpec, settings: Settings, say: Say) -> Iterator[str]:
-    """Start vLLM, and give its URL once it answers."""
+    """Start vLLM, give its URL once it answers, and start it again there if it dies."""
     program = _find(settings.vllm)
     on_cpu, port = _is_on_cpu(), _free_port()
     cores = len(os.sched_getaffinity(0))
     arguments = launch.arguments(spec, agent, port, on_cpu=on_cpu)
     environment = launch.environment(os.environ, cores if on_cpu else None)
     url = launch.base_url(arguments)
-    log = settings.home / "logs" / f"vllm-{time.strftime('%Y%m%d-%H%M%S')}-{port}.log"
-    say(f"Starting vLLM with {spec.model}, which takes minutes. Its log is {log}")
-    if launch.CPU_REPLY_CAP in arguments:
-        say(f"There is no GPU, so replies end at {launch.CPU_TOKENS} tokens: see policy.max_tokens")
-    log.parent.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as stack:
-        scratch = stack.enter_context(
-            tempfile.TemporaryDirectory(prefix="vllm-", dir=settings.home)
-        )
-        if spec.weights:
-            private = stack.enter_context(_behind_a_proxy(arguments, settings, Path(scratch)))
-            arguments += ["--uds", str(private)]
-            environment |= launch.weights_environment(spec)
-        vllm = stack.enter_context(_tethered([scratch, program, *arguments], environment, log))
-        _await_health(vllm, url, spec, log)
-        say(f"vLLM is ready at {url}")
+    environment |= launch.weights_environment(spec) if spec.weights else {}
+    stem, starts = f"vllm-{time.strftime('%Y%m%d-%H%M%S')}-{port}", itertools.count()
+
+    @contextmanager
+    def start(stopping: threading.Event) -> Iterator[AwaitDeath]:
+        restart = next(starts)
+        log = settings.home / "logs" / f"{stem}{f'-{restart}' if restart else ''}.log"
+        say(f"Starting vLLM with {spec.model}, which takes minutes. Its log is {log}")
+        if launch.CPU_REPLY_CAP in arguments and not restart:
+            cap = launch.CPU_TOKENS
+            say(f"There is no GPU, so replies end at {cap} tokens: see policy.max_tokens")
+        log.parent.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as stack:
+            scratch = stack.enter_context(
+                tempfile.TemporaryDirectory(prefix="vllm-", dir=settings.home)
+            )
+            command = [scratch, program, *arguments]
+            if spec.weights:
+                private = stack.enter_context(_behind_a_proxy(arguments, settings, Path(scratch)))
+                command += ["--uds", str(private)]
+            vllm = stack.enter_context(_tethered(command, environment, log))
+            if not _await_health(vllm, url, stopping):
+                code = vllm.returncode
+                how = f"did not answer in {START_SECONDS} s" if code is None else _ending(code)
+                raise BadInput(
+                    f"It {how} while starting: {_last_error(log)}"
+                    if restart
+                    else f"policy.model: vLLM {how} while starting {spec.model}: check the name "
+                    f"and policy.server_args. From {log}:\n{_excerpt(log)}"
+                )
+            say(f"vLLM is ready at {url}")
+            yield partial(_await_death, vllm, url, log, stopping)
+
+    with kept_running(start, url, say):
         yield url
 
 
@@ -160,21 +185,46 @@ def _is_running(group: int) -> bool:
     return False
 
 
-def _await_health(vllm: subprocess.Popen[bytes], url: str, spec: PolicySpec, log: Path) -> None:
+def _health(url: str) -> int | None:
+    """The status of its answer, if it gives one."""
+    with suppress(httpx.RequestError), httpx.Client(**Endpoint(url).client_options(5)) as client:
+        return client.get(url.removesuffix("/v1") + "/health").status_code
+    return None
+
+
+def _await_health(vllm: subprocess.Popen[bytes], url: str, stopping: threading.Event) -> bool:
     deadline = time.monotonic() + START_SECONDS
-    with httpx.Client(**Endpoint(url).client_options(timeout=5)) as client:
-        while vllm.poll() is None and time.monotonic() < deadline:
-            with suppress(httpx.RequestError):
-                if client.get(url.removesuffix("/v1") + "/health").is_success:
-                    return
-            with suppress(subprocess.TimeoutExpired):
-                vllm.wait(5 * _POLL_SECONDS)
-    code = vllm.returncode
-    how = f"did not answer in {START_SECONDS} s" if code is None else f"exited with code {code}"
-    raise BadInput(
-        f"policy.model: vLLM {how} while starting {spec.model}: check the name and "
-        f"policy.server_args. From {log}:\n{_excerpt(log)}"
-    )
+    while vllm.poll() is None and time.monotonic() < deadline:
+        if _health(url) == httpx.codes.OK:
+            return True
+        if stopping.wait(5 * _POLL_SECONDS):
+            break
+    return False
+
+
+def _await_death(
+    vllm: subprocess.Popen[bytes], url: str, log: Path, stopping: threading.Event
+) -> str:
+    """Its engine is another process, whose death the server may outlive. A busy one is silent."""
+    sick, checked = 0, time.monotonic()
+    while vllm.poll() is None and sick < _SICK_CHECKS and not stopping.wait(_POLL_SECONDS):
+        if time.monotonic() - checked > _HEALTH_SECONDS:
+            sick = sick + 1 if httpx.codes.is_server_error(_health(url) or 0) else 0
+            checked = time.monotonic()
+    how = "lost its engine" if vllm.returncode is None else _ending(vllm.returncode)
+    return f"It {how}: {_last_error(log)}"
+
+
+def _ending(code: int) -> str:
+    return f"exited with code {code}" if code >= 0 else f"was killed by signal {-code}"
+
+
+def _last_error(log: Path) -> str:
+    """vLLM's last words are that its engine died, and the cause comes before them."""
+    lines = reversed(log.read_text(errors="replace").splitlines())
+    errors = (line[found.start() :] for line in lines if (found := _ERROR.search(line)))
+    error = next((each for each in errors if not is_dying(each)), None)
+    return f"see {log}" + (f", which has {error:.200}" if error else "")
 
 
 def _excerpt(log: Path) -> str:

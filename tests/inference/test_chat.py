@@ -175,6 +175,12 @@ def test_an_outage_is_waited_out_and_only_the_reply_is_recorded(blobs, item, why
     assert pulse.waiting is None
 
 
+def test_a_vllm_whose_engine_has_died_is_waited_for(blobs):
+    dying = Fault(500, "EngineCore encountered an issue. See stack trace (above) for the root")
+    with ScriptedModel([*[dying] * 5, "Hi."]) as model:
+        assert ask(model, blobs).text == "Hi."
+
+
 def test_pauses_grow_to_a_cap_and_heed_retry_after(blobs):
     pulse = HastyPulse()
     script = [*[Fault(503)] * 9, Fault(429, headers={"Retry-After": "42"}), "Hi."]

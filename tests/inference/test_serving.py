@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -11,11 +12,13 @@ import psutil
 import pytest
 import tenacity
 
-from deskfarm.core.errors import BadInput
+from deskfarm.core.calls import Message
+from deskfarm.core.errors import BadInput, PolicyUnusable
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import AgentSpec, PolicySpec
 from deskfarm.inference import launch, probe, serve
 from tests.support.model import MODEL
+from tests.support.policies import HELLO, policy_for
 
 SPEC = PolicySpec(kind="vllm", model=MODEL)
 
@@ -30,7 +33,16 @@ with open(sys.argv[0] + ".json", "w") as notes:
     json.dump({{"group": os.getpgrp(), "environment": dict(os.environ)}}, notes)
 if "--broken" in sys.argv:
     sys.exit("ValueError: no such model" + "\\n  a frame" * 99 + "\\nRuntimeError: see above")
-with ScriptedModel([], port=int(sys.argv[sys.argv.index("--port") + 1])):
+if os.path.exists(sys.argv[0] + ".spoilt"):
+    sys.exit("OSError: the weights are gone")
+
+def reply(request):
+    if "Crash" in request.text:
+        print("torch.OutOfMemoryError: CUDA out of memory", flush=True)
+        os._exit(3)
+    return "Hi."
+
+with ScriptedModel(reply, port=int(sys.argv[sys.argv.index("--port") + 1])):
     signal.pause()
 """
 
@@ -95,6 +107,37 @@ def test_a_server_that_exits_is_reported_with_its_first_error_and_the_end_of_its
     with expected, serve(spec, AgentSpec(), settings, print):
         pass
     assert survivors(settings) == []
+
+
+def ask(url, blobs, messages=HELLO):
+    with policy_for(SPEC.model_copy(update={"url": url}), blobs) as policy:
+        return policy.complete(messages).text
+
+
+def test_a_server_that_dies_is_started_again_in_its_place(settings, blobs):
+    said = []
+    with serve(SPEC, AgentSpec(), settings, said.append) as url:
+        first = survivors(settings)
+        os.kill(notes(settings)["group"], signal.SIGKILL)
+        assert ask(url, blobs) == "Hi."
+        assert not set(first) & set(survivors(settings))
+    assert survivors(settings) == []
+    assert sum("has died" in line and "signal 9" in line for line in said) == 1
+
+
+@pytest.mark.parametrize(
+    ("restarts", "cause"), [(True, "code 3.*CUDA out of memory"), (False, "weights are gone")]
+)
+def test_a_server_that_keeps_dying_stops_the_run_with_the_cause(
+    settings, blobs, monkeypatch, restarts, cause
+):
+    monkeypatch.setattr("deskfarm.inference.restarting.RESTARTS", 1)
+    with serve(SPEC, AgentSpec(), settings, print) as url:
+        if not restarts:
+            Path(settings.vllm + ".spoilt").touch()
+        with pytest.raises(PolicyUnusable, match=f"died 2 times.*{cause}"):
+            ask(url, blobs, [Message(role="user", parts=["Crash."])])
+        assert survivors(settings) == []
 
 
 def test_a_missing_program_is_reported_with_the_fix(tmp_path):
