@@ -6,6 +6,8 @@ Every row is checked here, so that a bad one stops the job before a model is loa
 import base64
 import hashlib
 import json
+import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,11 +15,12 @@ from typing import Any, Literal
 
 import pyarrow
 import pyarrow.parquet
-from pydantic import AliasChoices, BaseModel, Field, ValidationError
+from pydantic import ValidationError
 
 from deskfarm.core.errors import BadInput
 from deskfarm.core.model import Digest, explain
 from deskfarm.core.protocol import storable
+from deskfarm.training.chat_rows import Part, Row, Source
 from deskfarm.training.examples import Chat
 
 Turns = Literal["last", "all"]
@@ -25,44 +28,7 @@ Turns = Literal["last", "all"]
 _IN_A_FOLDER = "data.jsonl"
 _PLACEHOLDER = "<image>"
 _ROLES = {"human": "user", "gpt": "assistant"}
-
-
-class _Source(BaseModel):
-    """An image as `datasets` or OpenAI's API writes one."""
-
-    path: str | None = Field(None, validation_alias=AliasChoices("path", "url"))
-    data: bytes | None = Field(None, validation_alias="bytes")
-
-
-class _Part(BaseModel):
-    type: Literal["text", "image", "image_url"]
-    text: str | None = None
-    source: str | _Source | None = Field(
-        None, validation_alias=AliasChoices("image", "image_url", "path", "url")
-    )
-
-
-class _Message(BaseModel):
-    role: Literal["system", "user", "assistant", "tool", "human", "gpt"] = Field(
-        validation_alias=AliasChoices("role", "from")
-    )
-    content: str | list[_Part] | None = Field(
-        None, validation_alias=AliasChoices("content", "value")
-    )
-    tool_calls: list[dict[str, Any]] | None = None
-
-
-class _Row(BaseModel):
-    messages: list[_Message] = Field(
-        validation_alias=AliasChoices("messages", "conversations", "prompt")
-    )
-    completion: list[_Message] | None = None
-    images: list[str | _Source] | str | _Source | None = Field(
-        None, validation_alias=AliasChoices("images", "image")
-    )
-    tools: list[dict[str, Any]] | None = None
-    score: float | None = None
-    success: bool | None = None
+_IMAGE_FILE = re.compile(r"\.(png|jpe?g|webp|bmp|gif)\b|^data:image/|^{'bytes'", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -71,17 +37,20 @@ class DataSet:
     failures: int
     """Rows left out because they say that their episode did not succeed."""
     digest: Digest
+    unread: list[str]
+    """Keys of the rows that were taken for notes about them, such as an id."""
 
 
 def read_chats(path: Path, turns: Turns = "last") -> DataSet:
     """`path` is a JSON Lines, JSON or Parquet file, or a folder with a data.jsonl."""
     file = path / _IN_A_FOLDER if path.is_dir() else path
-    chats, failures = list[Chat](), 0
+    chats, failures, unread = list[Chat](), 0, set[str]()
     try:
         for where, fields in _rows(file):
             try:
-                row = _Row.model_validate(fields)
-                if row.success is False or (row.score is not None and row.score < 1 - 1e-9):
+                row = Row.model_validate(fields)
+                unread.update(row.model_extra or ())
+                if row.has_failed:
                     failures += 1
                 else:
                     chats += _chats(row, where, file.parent, turns)
@@ -98,12 +67,12 @@ def read_chats(path: Path, turns: Turns = "last") -> DataSet:
     if not chats:
         found = f"all {failures} rows are of failed episodes" if failures else "it has no rows"
         raise BadInput(f"{file} holds no success to learn from: {found}")
-    return DataSet(chats, failures, digest)
+    return DataSet(chats, failures, digest, sorted(unread))
 
 
 def _rows(file: Path) -> Iterator[tuple[str, Any]]:
     if file.suffix == ".parquet":
-        rows = pyarrow.parquet.read_table(file).to_pylist()
+        rows = _without_nulls(pyarrow.parquet.read_table(file).to_pylist())
     else:
         encoding = json.detect_encoding(_first_bytes(file))
         with file.open(encoding=encoding) as text:
@@ -117,6 +86,13 @@ def _rows(file: Path) -> Iterator[tuple[str, Any]]:
     yield from ((f"{file}, row {number}", row) for number, row in enumerate(rows, 1))
 
 
+def _without_nulls(value: Any) -> Any:
+    """Parquet gives each row every key that any row has, down to the arguments of a call."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+    return list(map(_without_nulls, value)) if isinstance(value, list) else value
+
+
 def _first_bytes(file: Path) -> bytes:
     with file.open("rb") as content:
         return content.read(4)
@@ -124,60 +100,101 @@ def _first_bytes(file: Path) -> bytes:
 
 def _parse(text: str, where: str) -> Any:
     try:
-        return json.loads(text)
+        return json.loads(text, object_pairs_hook=_once_each)
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{where} is not valid JSON: {error}") from error
 
 
-def _chats(row: _Row, where: str, folder: Path, turns: Turns) -> list[Chat]:
-    given = [*row.messages, *(row.completion or [])]
-    listed = row.images if isinstance(row.images, list) else list(filter(None, [row.images]))
-    contents = [_parts(message, has_images=bool(listed)) for message in given]
+def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {key!r:.60} is given twice")
+    return fields
+
+
+def _chats(row: Row, where: str, folder: Path, turns: Turns) -> list[Chat]:
+    given = row.turns
     roles = [_ROLES.get(message.role, message.role) for message in given]
     if roles[-1:] != ["assistant"] or "user" not in roles:
         raise ValueError("a row needs a user's turn, and must end with the assistant's")
-    places = [part for parts in contents for part in parts if part.type != "text"]
-    if not places:  # TRL's rule for images that the text does not place.
-        contents[roles.index("user")][:0] = places = [_Part(type="image") for _ in listed]
-    if (unfilled := sum(place.source is None for place in places)) != len(listed):
-        raise ValueError(f"the messages place {unfilled} images, and the row lists {len(listed)}")
-    unplaced = iter(listed)
-    images = [_image(place.source or next(unplaced), folder) for place in places]
+    contents, images = _placed(row, roles, folder)
 
     chats, messages, shown = [], [], 0
     for number, (role, parts, message) in enumerate(zip(roles, contents, given, strict=True), 1):
-        calls = {"tool_calls": message.tool_calls} if message.tool_calls else {}
-        messages.append({"role": role, "content": _content(parts), **calls})
+        messages.append({"role": role, "content": _content(parts), **message.for_the_template})
         count = sum(part.type != "text" for part in parts)
         shown += count
-        if role == "assistant" and number > 1 and (turns == "all" or number == len(given)):
-            if count or not (calls or any(part.text for part in parts)):
+        is_wanted = message.is_learnt and (turns == "all" or number == len(given))
+        if role == "assistant" and number > 1 and is_wanted:
+            if count or not (message.tool_calls or any(part.text for part in parts)):
                 raise ValueError(f"messages[{number - 1}] must be text, and not empty")
             chats.append(Chat(where, list(messages), images[:shown], row.tools))
+    if not chats:
+        which = "each reply" if turns == "all" else "its last reply, which alone is read,"
+        raise ValueError(f"{which} is marked as not to be learnt: see `turns`, or remove the row")
     return chats
 
 
-def _parts(message: _Message, *, has_images: bool) -> list[_Part]:
-    if not isinstance(message.content, str):
-        return list(message.content or [])
-    first, *others = message.content.split(_PLACEHOLDER) if has_images else [message.content]
-    parts = [_Part(type="text", text=first)]
-    for text in others:
-        parts += [_Part(type="image"), _Part(type="text", text=text)]
-    return [part for part in parts if part.text != ""]
+def _placed(
+    row: Row, roles: list[str], folder: Path
+) -> tuple[list[list[Part]], list[Path | bytes]]:
+    """Each turn's parts, and the images in the order of their places."""
+    listed = row.images if isinstance(row.images, list) else list(filter(None, [row.images]))
+    contents = [message.parts for message in row.turns]
+    has_places = any(part.type != "text" for parts in contents for part in parts)
+    if listed:  # A list of parts that places images itself means a placeholder as text.
+        contents = [
+            parts if has_places and not isinstance(message.content, str) else _split(parts)
+            for parts, message in zip(contents, row.turns, strict=True)
+        ]
+    places = [part for parts in contents for part in parts if part.type != "text"]
+    if not places:  # TRL's rule for images that the text does not place.
+        contents[roles.index("user")][:0] = places = [Part(type="image") for _ in listed]
+    if not places:
+        _check_lacks_no_image(row)
+    if (unfilled := sum(place.source is None for place in places)) != len(listed):
+        raise ValueError(f"the messages place {unfilled} images, and the row lists {len(listed)}")
+    order = [place.index for place in places if place.source is None]
+    if any(index not in (None, number) for number, index in enumerate(order)):
+        raise ValueError("its parts' `index` takes the images out of order: list them as shown")
+    unplaced = iter(listed)
+    return contents, [_image(place.source or next(unplaced), folder) for place in places]
 
 
-def _content(parts: list[_Part]) -> list[dict[str, str]]:
+def _check_lacks_no_image(row: Row) -> None:
+    for key, value in (row.model_extra or {}).items():
+        values = value if isinstance(value, list) else [value]
+        if re.search("image|img|screen|picture", key, re.IGNORECASE) and any(
+            isinstance(each, bytes) or _IMAGE_FILE.search(str(each)) for each in values
+        ):
+            raise ValueError(f"{key} would not be shown to the model: name it `images`")
+    texts = [(part.text or "").strip() for turn in row.turns[:-1] for part in turn.parts]
+    if any(text.startswith(_PLACEHOLDER) or text.endswith(_PLACEHOLDER) for text in texts):
+        raise ValueError(f"a turn has the placeholder {_PLACEHOLDER}, and the row lists no image")
+
+
+def _split(given: list[Part]) -> list[Part]:
+    parts = []
+    for part in given:
+        first, *others = (part.text or "").split(_PLACEHOLDER)
+        parts.append(part.model_copy(update={"text": first}) if others else part)
+        for text in others:
+            parts += [Part(type="image"), Part(type="text", text=text)]
+    return [part for part in parts if part.text or part.type != "text"]
+
+
+def _content(parts: list[Part]) -> list[dict[str, str]]:
     if any(part.text and storable(part.text) != part.text for part in parts):
         raise ValueError("its text holds half of a character, which no tokenizer takes")
     return [
         {"type": "text", "text": part.text or ""} if part.type == "text" else {"type": "image"}
-        for part in parts or [_Part(type="text")]
+        for part in parts or [Part(type="text")]
     ]
 
 
-def _image(source: str | _Source, folder: Path) -> Path | bytes:
-    if isinstance(source, _Source) and source.data:
+def _image(source: str | Source, folder: Path) -> Path | bytes:
+    if isinstance(source, Source) and source.data:
         return source.data
     name = source if isinstance(source, str) else source.path or ""
     if name.startswith("data:"):

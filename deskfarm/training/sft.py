@@ -44,6 +44,8 @@ def sft(spec: SftSpec, farm: Farm, job: Job) -> SftSummary:
     steps = spec.epochs * schedule.steps_in_epoch(len(data.chats), spec.batch_size)
     if data.failures:
         job.say(f"Leaving out {data.failures} rows whose `score` or `success` says they failed.")
+    if data.unread:
+        job.say(f"These keys of the rows are not trained on: {', '.join(data.unread):.1000}.")
     job.say(f"Training {spec.model} on {len(data.chats)} examples, in {steps} steps.")
 
     with assemble(spec.learner.processes, job.check) as team:

@@ -1,6 +1,8 @@
 """Rewrites the actions of other harnesses as pyautogui on our grid. Nothing here runs them."""
 
 import ast
+import io
+import tokenize
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -44,9 +46,12 @@ def pyautogui_call(node: ast.AST) -> tuple[str, ast.Call] | None:
     return None
 
 
-def on_grid(code: str, screen: tuple[int, int]) -> str:
-    """The command that does on the grid what some pyautogui code did in pixels."""
+def on_grid(code: str, screen: tuple[int, int]) -> str | None:
+    """The command that does on the grid what some pyautogui code did in pixels, if anything."""
     module = ast.Module(parse(code), [])
+    _drop_prose(module)
+    if all(isinstance(statement, ast.Import | ast.Pass) for statement in module.body):
+        return None
     nodes = list(ast.walk(module))
     called = {node.func for node in nodes if isinstance(node, ast.Call)}
     for node in nodes:
@@ -62,6 +67,15 @@ def on_grid(code: str, screen: tuple[int, int]) -> str:
     if beyond_gui(command):
         raise Unusable("an action does more than use the mouse and the keyboard")
     return command
+
+
+def comments(code: str) -> list[str]:
+    """Not what only looks like one, in a docstring or in text that is typed."""
+    try:
+        tokens = list(tokenize.generate_tokens(io.StringIO(code).readline))
+    except (tokenize.TokenError, SyntaxError, ValueError):
+        return []
+    return [token.string for token in tokens if token.type == tokenize.COMMENT]
 
 
 def from_computer_13(action: Mapping[str, Any]) -> str:
@@ -80,6 +94,31 @@ def from_computer_13(action: Mapping[str, Any]) -> str:
             arguments += [f"{ours}={given[k]!r}" for k, ours in _KEYWORDS.items() if k in given]
             return f"pyautogui.{_FUNCTIONS[name]}({', '.join(arguments)})"
     raise Unusable("an action is neither pyautogui nor one of computer_13")
+
+
+def _drop_prose(module: ast.Module) -> None:
+    """Harnesses put the model's thought in the code. Comments went when it was parsed."""
+    names = (node for node in ast.walk(module) if isinstance(node, ast.Name))
+    read = {name.id for name in names if isinstance(name.ctx, ast.Load)}
+    for node in list(ast.walk(module)):
+        for field in ("body", "orelse", "finalbody"):
+            if (block := getattr(node, field, None)) and isinstance(block, list):
+                kept = [statement for statement in block if not _is_prose(statement, read)]
+                setattr(node, field, kept or [ast.Pass()])
+
+
+def _is_prose(statement: ast.stmt, read: set[str]) -> bool:
+    match statement:
+        case ast.Expr(ast.Call(func=ast.Name(id="print"), args=said, keywords=[])):
+            pass
+        case ast.Assign(targets=[ast.Name(id=name)], value=value) if name not in read:
+            said = [value]
+        case ast.Expr(ast.Constant() | ast.JoinedStr() as value):
+            said = [value]
+        case _:
+            return False
+    inert = ast.Constant | ast.JoinedStr | ast.FormattedValue | ast.Name | ast.Load
+    return all(isinstance(node, inert) for each in said for node in ast.walk(each))
 
 
 def _hides_a_call(node: ast.AST, called: set[ast.expr]) -> bool:
@@ -110,7 +149,10 @@ def _scaled(parameter: str, node: ast.expr, screen: tuple[int, int]) -> ast.expr
         pair = (parameter, parameter.replace("x", "y"))
         return ast.Tuple([_scaled(*each, screen) for each in zip(pair, node.elts, strict=True)])
     try:
-        value = round(ast.literal_eval(node) * GRID / screen[_AXES[parameter]])
+        pixels = ast.literal_eval(node)
+        value = round(pixels * GRID / screen[_AXES[parameter]])
     except (ValueError, TypeError, OverflowError) as error:
         raise Unusable("an action computes its coordinates") from error
+    if 0 < abs(pixels) < 1:
+        raise Unusable("an action points in fractions of the screen, and not in pixels")
     return ast.Constant(value if parameter.endswith("Offset") else min(max(value, 0), GRID))

@@ -98,6 +98,6 @@ def _write_rows(
 
 
 def _share(available: int, chosen: Sequence[Trajectory]) -> Share:
-    moves = [move for trajectory in chosen for move in trajectory.moves]
+    moves = [move for trajectory in chosen for move in trajectory.moves if move.is_taught]
     cli_rows = sum(any(action.used_cli for action in move.actions) for move in moves)
     return Share(available=available, trajectories=len(chosen), rows=len(moves), cli_rows=cli_rows)

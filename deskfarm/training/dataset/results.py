@@ -12,6 +12,7 @@ from pydantic import ConfigDict, Field, ValidationError
 
 from deskfarm.agents.actions import BASH_SECONDS
 from deskfarm.core.actions import ActionRecord
+from deskfarm.core.calls import after_thinking
 from deskfarm.core.errors import BadInput
 from deskfarm.core.model import Model
 from deskfarm.core.names import name_for
@@ -19,8 +20,14 @@ from deskfarm.core.protocol import GRID, storable
 from deskfarm.core.spec import DesktopSpec
 from deskfarm.core.task import Task
 from deskfarm.tasks.reading import read_text
-from deskfarm.training.dataset.conversion import Unusable, from_computer_13, on_grid
-from deskfarm.training.dataset.trajectory import Move, Trajectory, kind_shown
+from deskfarm.training.dataset.conversion import Unusable, comments, from_computer_13, on_grid
+from deskfarm.training.dataset.trajectory import (
+    Move,
+    Trajectory,
+    acting,
+    kind_shown,
+    plain_sentence,
+)
 
 _CONTROLS = {
     "WAIT": ActionRecord(name="wait", kind="control", time_limit=2),
@@ -28,18 +35,7 @@ _CONTROLS = {
     "FAIL": ActionRecord(name="terminate", kind="control", command="failure"),
 }
 # A line with a call in it gives the other harness's coordinates, and is no sentence.
-_SAID = re.compile(r"^(?:Action:|#(?!#)) *([A-Za-z][^()<>{}=\n]*)$", re.MULTILINE)
-_SENTENCES = {
-    r"\.(write|typewrite)\(": "Type the text.",
-    r"\.drag": "Drag.",
-    r"[cC]lick\(": "Click.",
-    r"scroll\(": "Scroll.",
-    r"\.(press|hotkey|key)": "Press the keys.",
-    r"pyautogui": "Move the pointer.",
-    r"^success$": "The task is done.",
-    r"^failure$": "The task cannot be done.",
-    r"": "Wait.",
-}
+_SAID = re.compile(r"^(?:Action:|#(?!#)) *([A-Za-z][^()<>{}=\n]*)$")
 
 
 class Info(Model):
@@ -47,6 +43,7 @@ class Info(Model):
 
     actions: list[ActionRecord] | None = None
     """Only `deskfarm export` writes these."""
+    slip: str | None = None
 
 
 class Line(Model):
@@ -89,15 +86,14 @@ def read_result(folder: Path, task: Task, desktop: DesktopSpec) -> Trajectory:
     if len(sizes) != 1:
         raise Unusable("its screenshots are missing, or differ in size")
     [(width, height)] = sizes
-    moves = [
-        Move(_sentence(lines, actions), actions, shot)
-        for lines, shot in zip(steps, shots, strict=True)
-        if (actions := [action for line in lines for action in _actions(line, (width, height))])
+    recorded = [
+        _move(lines, shot, (width, height)) for lines, shot in zip(steps, shots, strict=True)
     ]
     first = min(folder.glob("step_0[._]*png"), default=None)
+    first_screen, moves = acting(first and _whole(first), recorded)
     desktop = desktop.model_copy(update={"width": width, "height": height})
     source = f"{folder.parent.name}/{folder.name}"
-    return Trajectory(source, kind_shown(moves), task, desktop, first and _whole(first), moves)
+    return Trajectory(source, kind_shown(moves), task, desktop, first_screen, moves)
 
 
 def _succeeded(folder: Path) -> bool:
@@ -123,6 +119,12 @@ def _lines(folder: Path) -> list[Line]:
     return lines
 
 
+def _move(lines: Sequence[Line], shot: Path | None, screen: tuple[int, int]) -> Move:
+    actions = [action for line in lines for action in _actions(line, screen)]
+    has_slipped = any(line.info.slip for line in lines)
+    return Move(_sentence(lines[0]) or plain_sentence(actions), actions, shot, has_slipped)
+
+
 def _actions(line: Line, screen: tuple[int, int]) -> Iterator[ActionRecord]:
     if line.info.actions is not None:
         if any(action.name == "python" for action in line.info.actions):
@@ -132,8 +134,7 @@ def _actions(line: Line, screen: tuple[int, int]) -> Iterator[ActionRecord]:
         yield from (action for action in line.info.actions if action.refusal is None)
     elif (code := _code(line.action)) in _CONTROLS:
         yield _CONTROLS[code]
-    elif code:
-        command = on_grid(storable(code), screen)
+    elif command := on_grid(storable(code), screen):
         yield ActionRecord(
             name="bash",
             kind="gui",
@@ -154,12 +155,14 @@ def _code(action: str | Mapping[str, Any]) -> str:
             return from_computer_13(action)
 
 
-def _sentence(lines: Sequence[Line], actions: Sequence[ActionRecord]) -> str:
-    """The agent's own `Action:` line or comment, or else a plain word for what it did."""
-    for text in (lines[0].response, lines[0].action):
-        if isinstance(text, str) and (said := _SAID.search(text)):
-            return storable(said[1].strip())
-    return next(words for sign, words in _SENTENCES.items() if re.search(sign, actions[0].command))
+def _sentence(line: Line) -> str | None:
+    """The agent's own `Action:` line or comment. One in its thinking is a draft."""
+    reply = after_thinking(line.response) if isinstance(line.response, str) else ""
+    said = [text for text in reply.splitlines() if text.startswith("Action:")][-1:]
+    if isinstance(line.action, str) and line.info.actions is None:
+        said += comments(storable(line.action))
+    found = next(filter(None, map(_SAID.match, said)), None)
+    return storable(found[1].strip()) if found else None
 
 
 def _shot(folder: Path, name: str | None) -> Path | None:

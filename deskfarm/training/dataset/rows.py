@@ -63,6 +63,9 @@ def rows_of(
     for number, move in enumerate(trajectory.moves, start=1):
         prompter.reply = move.reply
         agent.act(Observation(read(screen) if screen and agent.sees_screen else None, results))
+        screen, results = move.screen, move.actions
+        if not move.is_taught:
+            continue
         messages = [*prompter.prompt, Message(role="assistant", parts=[move.reply])]
         images = [p.image for message in messages for p in message.parts if isinstance(p, Image)]
         yield Row(
@@ -73,7 +76,6 @@ def rows_of(
             source=trajectory.source,
             step=number,
         )
-        screen, results = move.screen, move.actions
 
 
 def _part(part: str | Image) -> Part:

@@ -3,7 +3,9 @@
 It has no place for a prompt or for a model's thinking, so neither can pass from teacher to student.
 """
 
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -23,6 +25,15 @@ MODES: dict[Kind, Mode] = {"gui": "gui", "cli": "cli", "interleaved": "hybrid"}
 Shot = Digest | Path
 """A screenshot in the farm's store, or in a file."""
 
+_SENTENCES = {
+    r"\.(write|typewrite)\(": "Type the text.",
+    r"\.drag": "Drag.",
+    r"[cC]lick\(": "Click.",
+    r"scroll\(": "Scroll.",
+    r"\.(press|hotkey|key)": "Press the keys.",
+    r"pyautogui": "Move the pointer.",
+}
+
 
 @dataclass(frozen=True)
 class Move:
@@ -32,6 +43,12 @@ class Move:
     actions: list[ActionRecord]
     screen: Shot | None
     """After the actions."""
+    has_slipped: bool = False
+
+    @property
+    def is_taught(self) -> bool:
+        """What ran of a slip is history for the later rows, but no reply to imitate."""
+        return not self.has_slipped and not any("UnknownKey" in a.stderr for a in self.actions)
 
     @property
     def reply(self) -> str:
@@ -54,11 +71,35 @@ def from_episode(
     run: str, episode: Episode, task: Task, desktop: DesktopSpec, kind: Kind | None = None
 ) -> Trajectory:
     """Without a `kind`, it is of the kind that its actions show."""
-    moves = [move for step in episode.steps if (move := _move(step)).actions]
+    first_screen, moves = acting(episode.first_screenshot, map(_move, episode.steps))
     source = f"{run}/{episode.id}"
-    return Trajectory(
-        source, kind or kind_shown(moves), task, desktop, episode.first_screenshot, moves
-    )
+    return Trajectory(source, kind or kind_shown(moves), task, desktop, first_screen, moves)
+
+
+def acting(first_screen: Shot | None, steps: Iterable[Move]) -> tuple[Shot | None, list[Move]]:
+    """Without the steps that ran nothing. Each other step still follows the screen that it saw."""
+    moves: list[Move] = []
+    for step in steps:
+        if step.actions:
+            moves.append(step)
+        elif moves:
+            moves[-1] = replace(moves[-1], screen=step.screen or moves[-1].screen)
+        else:
+            first_screen = step.screen or first_screen
+    return first_screen, moves
+
+
+def plain_sentence(actions: Sequence[ActionRecord]) -> str:
+    """For a step whose agent did not say what it was doing."""
+    match actions:
+        case [ActionRecord(name="terminate", command=status), *_]:
+            return "The task is done." if status == "success" else "The task cannot be done."
+        case [ActionRecord(name="answer"), *_]:
+            return "Answer."
+        case [ActionRecord(name="bash", kind=kind, command=command), *_] if kind != "control":
+            found = (words for sign, words in _SENTENCES.items() if re.search(sign, command))
+            return next(found, "Run the command.") if kind != "cli" else "Run the command."
+    return "Wait."
 
 
 def is_plain(agent: AgentSpec) -> bool:
@@ -77,7 +118,17 @@ def _move(step: Step) -> Move:
     actions = [action for action in step.actions if action.refusal is None]
     if any(call.model.startswith("reference:") for call in step.calls):
         actions = list(map(_unhurried, actions))
-    return Move(step.text, actions, step.screenshot)
+    sentence = plain_sentence(actions) if _is_thought(step) else step.text
+    return Move(sentence, actions, step.screenshot, has_slipped=step.slip is not None)
+
+
+def _is_thought(step: Step) -> bool:
+    """A call that was found in the model's thinking has that thinking for its prose."""
+    reply = step.reply
+    if reply is None or not step.text:
+        return False
+    is_only_thinking = not reply.answer or reply.text == (reply.reasoning or "").strip()
+    return is_only_thinking and "Action:" not in reply.text + (reply.reasoning or "")
 
 
 def _unhurried(action: ActionRecord) -> ActionRecord:

@@ -3,7 +3,7 @@
 import io
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import jinja2
 import PIL.Image
 import torch
 
+from deskfarm.core.calls import after_thinking
 from deskfarm.core.errors import BadInput
 from deskfarm.training.examples import Chat, Example, Played
 
@@ -93,6 +94,11 @@ class Encoder:
                 f"{chat.where}: the model's chat template writes the last turn in a way that does "
                 "not continue its own prompt, so the reply cannot be told apart"
             )
+        if lost := self._left_out(chat, whole):
+            raise BadInput(
+                f"{chat.where}: the model's chat template leaves out {lost}: write that into a "
+                "turn's text, or remove it"
+            )
         try:
             ids, pixels = self._process(prompt, chat.images)
         except (OSError, ValueError) as error:
@@ -100,6 +106,21 @@ class Encoder:
         # Templates put a newline after the end of a turn, which the model never writes.
         reply = self._tokenizer.encode(whole[len(prompt) :].rstrip(), add_special_tokens=False)
         return ids, reply, pixels
+
+    def _left_out(self, chat: Chat, whole: str) -> str | None:
+        """Templates pass over what they do not know. Many rightly drop earlier turns' thinking."""
+        for number, message in enumerate(chat.messages):
+            texts = (after_thinking(part.get("text", "")) for part in message["content"])
+            if any(text not in whole for text in texts):
+                return f"the {message['role']}'s turn, messages[{number}]"
+        if chat.messages[-1].get("reasoning_content", "").strip() not in whole:
+            return "the reply's reasoning"
+        if chat.tools and self._render(replace(chat, tools=None), chat.messages) == whole:
+            return "`tools`"
+        plain = [{k: v for k, v in turn.items() if k != "tool_calls"} for turn in chat.messages]
+        if plain != list(chat.messages) and self._render(chat, plain) == whole:
+            return "`tool_calls`"
+        return None
 
     def _render(self, chat: Chat, messages: Sequence[Any], **options: bool) -> str:
         try:

@@ -36,6 +36,28 @@ def test_a_converted_click_lands_within_a_pixel(x, y):
     assert landed == pytest.approx([x, y], abs=1)
 
 
+@pytest.mark.parametrize(
+    "prose",
+    [
+        "'''\nThought:\nThe gear.\n'''",
+        "# The gear.",
+        "thought = 'The gear.'",
+        "print('The gear.')",
+        "f'The gear, {0}.'",
+    ],
+)
+def test_a_thought_is_no_part_of_the_command_wherever_it_stands(prose):
+    code = "{0}\nfor _ in range(2):\n    {0}\n    pyautogui.press('a')\n{0}"
+    plain = "for _ in range(2):\n    pyautogui.press('a')"
+    assert on_grid(code.format(prose), SCREEN) == gui_command(plain)
+    assert on_grid(f"import pyautogui\n{prose}", SCREEN) is None
+
+
+def test_text_that_is_typed_is_no_thought():
+    code = "text = 'The gear.'\npyautogui.write(text)"
+    assert on_grid(code, SCREEN) == gui_command(code)
+
+
 def test_time_is_imported_as_osworld_does_it():
     assert "import time\n" in on_grid("pyautogui.click(); time.sleep(1)", SCREEN)
 
@@ -50,6 +72,7 @@ def test_time_is_imported_as_osworld_does_it():
         ("from pyautogui import click\nclick(5, 5)", "another name"),
         ("press = pyautogui.click\npress(5, 5)", "another name"),
         ("import os\nos.system('ls')", "more than"),
+        ("pyautogui.click(x=0.53, y=0.2)", "fractions"),
         ("click the button", "not Python"),
     ],
 )

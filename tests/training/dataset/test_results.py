@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import pytest
 
 from deskfarm.core.errors import BadInput
@@ -5,7 +8,7 @@ from deskfarm.core.protocol import gui_command
 from deskfarm.core.spec import AgentSpec, DesktopSpec
 from deskfarm.training.dataset.conversion import Unusable
 from deskfarm.training.dataset.results import read_result, result_folders
-from deskfarm.training.dataset.rows import as_seen_by
+from deskfarm.training.dataset.rows import as_seen_by, rows_of
 from tests.support.trajectories import png, task, write_result
 
 CLICK = "pyautogui.click(400, 150)"
@@ -32,6 +35,32 @@ def test_a_result_is_read_at_the_size_of_its_screenshots(tmp_path):
 def test_another_harness_s_coordinates_never_become_a_sentence(tmp_path):
     said = {"response": "Action: click(start_box='(400,150)')"}
     assert read(write_result(tmp_path, [(CLICK, said)], size=SIZE)).moves[0].sentence == "Click."
+
+
+def test_the_rows_keep_a_teacher_s_gesture_and_not_its_thought(tmp_path):
+    case = json.loads((Path(__file__).parents[1] / "cases" / "11-thought-in-rows.json").read_text())
+    steps = [(step["action"], {"response": step["response"]}) for step in case["steps"]]
+    shown = as_seen_by(AgentSpec(), read(write_result(tmp_path, steps)))
+    rows = [row.model_dump_json() for row in rows_of(shown, AgentSpec(), Path.read_bytes, tmp_path)]
+    assert len(rows) == 2 and case["right"]["present"] in rows[0]
+    assert case["right"]["absent"] not in "".join(rows)
+
+
+@pytest.mark.parametrize(
+    ("action", "response", "sentence"),
+    [
+        (CLICK, "<think>\nAction: Delete it all\n</think>\nAction: Open it.", "Open it."),
+        (CLICK, "# My plan\nAction: Delete it all\nNo.\nAction: click(1, 2)", "Click."),
+        (f"'''\n# A thought\nAction: A draft\n'''\n{CLICK}", "", "Click."),
+        ("pyautogui.write('''\n# A heading\n''')", "", "Type the text."),
+        (f"# Open it.\n{CLICK}", "", "Open it."),
+    ],
+)
+def test_a_sentence_is_never_taken_from_a_thought_or_from_typed_text(
+    tmp_path, action, response, sentence
+):
+    folder = write_result(tmp_path, [(action, {"response": response})], size=SIZE)
+    assert read(folder).moves[0].sentence == sentence
 
 
 def test_the_actions_of_one_reply_are_one_step_which_ends_on_its_last_screenshot(tmp_path):

@@ -1,7 +1,8 @@
 from deskfarm.core.calls import ModelCall
 from deskfarm.core.model import digest_of
 from deskfarm.core.records import Episode, Step
-from deskfarm.core.spec import DesktopSpec
+from deskfarm.core.spec import AgentSpec, DesktopSpec
+from deskfarm.training.dataset.rows import rows_of
 from deskfarm.training.dataset.trajectory import from_episode
 from tests.support.trajectories import keys, shell, task
 
@@ -18,6 +19,32 @@ def test_refused_actions_and_unparseable_replies_are_not_taught():
     refused = shell("ls", refusal="Refused.").actions
     found = read(Step(actions=refused), Step(actions=refused + CLICK), Step())
     assert [move.actions for move in found.moves] == [CLICK]
+
+
+def test_what_ran_of_a_slip_is_history_and_is_no_target(tmp_path):
+    failed = [CLICK[0].model_copy(update={"exit_code": 1, "stderr": "UnknownKey: 'Entr'"})]
+    slips = [
+        Step(slip="No call."),
+        Step(actions=CLICK, slip="No such action."),
+        Step(actions=failed),
+    ]
+    [row] = rows_of(read(*slips, Step(actions=LIST)), AgentSpec(max_images=0), None, tmp_path)
+    replies = [turn.content[0].text for turn in row.messages if turn.role == "assistant"]
+    assert ["click(1, 2)" in reply for reply in replies] == [True, True, False]
+
+
+def test_a_step_after_a_slip_is_shown_the_screen_that_its_teacher_saw():
+    a, b, c = map(digest_of, (b"a", b"b", b"c"))
+    steps = [Step(screenshot=a), Step(actions=CLICK, screenshot=b), Step(screenshot=c)]
+    found = read(*steps, Step(actions=CLICK))
+    assert (found.first_screen, found.moves[0].screen) == (a, c)
+
+
+def test_thinking_that_held_the_call_does_not_become_the_sentence():
+    thought = "The gear, perhaps. <tool_call>...</tool_call>"
+    call = ModelCall(prompt=digest_of(b""), model="m", text=thought, reasoning=thought)
+    [move] = read(Step(text="The gear, perhaps.", calls=[call], actions=CLICK)).moves
+    assert move.sentence == "Click."
 
 
 def test_a_stored_episode_is_of_the_kind_that_its_actions_show():
