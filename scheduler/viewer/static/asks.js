@@ -1,55 +1,101 @@
-// Commands that a rule holds. No key approves one, so that nothing is approved in passing.
+// Commands that a rule holds. No shortcut approves one, so that nothing is approved in passing.
 
 import { ask, watch } from "./api.js";
-import { badge, empty, fill, h } from "./dom.js";
+import { badge, empty, fill, h, redraw } from "./dom.js";
 import { count, moment } from "./format.js";
 import { address } from "./route.js";
+import { checkSteadiness, steadyButton } from "./steady.js";
+
+const DRAFT = "deskfarm.note.";
 
 /** A card keeps its place when it is settled: no other may slide under a pointer about to click. */
 export function askList({ linked }) {
-  const node = h("div.asks");
   const cards = new Map();
+  const tally = h("span", { role: "status" });
+  const clear = h("button.quiet", { onclick: clearSettled }, "Clear settled");
+  const node = h("div.asks", { hidden: "" }, h("div.tally", tally, clear));
+
+  function drawTally() {
+    const waiting = [...cards.values()].filter((it) => !it.isSettled()).length;
+    const words = `${waiting} waiting, ${cards.size - waiting} settled`;
+    redraw(tally, words, () => (waiting ? h("strong", words) : words));
+    clear.disabled = waiting === cards.size;
+    node.hidden = !cards.size;
+  }
+
+  function clearSettled() {
+    for (const [id, it] of [...cards].filter(([, it]) => it.isSettled())) {
+      it.node.remove();
+      cards.delete(id);
+      cleared.add(id);
+    }
+    drawTally();
+    checkSteadiness();
+  }
+
+  // An answer that was on its way during a decision still lists what was decided.
+  const cleared = new Set();
   const update = (asks) => {
-    for (const held of asks.filter(({ id }) => !cards.has(id))) {
-      cards.set(held.id, card(held, linked));
+    for (const id of cleared) if (!asks.some((held) => held.id === id)) cleared.delete(id);
+    for (const held of asks.filter(({ id }) => !cards.has(id) && !cleared.has(id))) {
+      cards.set(held.id, card(held, linked, drawTally));
       node.append(cards.get(held.id).node);
     }
-    for (const [id, { lapse }] of cards) if (!asks.some((held) => held.id === id)) lapse();
+    for (const [id, it] of cards) it.update(asks.some((held) => held.id === id));
+    drawTally();
   };
   return { node, update };
 }
 
-export function card(held, linked) {
+/** Its size never changes, or the cards under it would move. */
+function card(held, linked, onchange) {
+  let state = { isListed: true, isSending: false, decision: null, error: null };
+  const isSettled = () =>
+    Boolean(state.decision) || state.error?.status === 404 || !(state.isListed || state.isSending);
+
   const note = h("input", {
     placeholder: "Note: the model reads it if you reject",
     "aria-label": "Note",
     maxlength: 2000,
+    value: sessionStorage.getItem(DRAFT + held.id),
+    oninput: () => sessionStorage.setItem(DRAFT + held.id, note.value),
   });
-  const problem = h("p.wrong", { role: "alert" });
   const decide = (approve) => async () => {
-    controls.disabled = true;
+    if (state.isSending || isSettled()) return;
+    change({ isSending: true, error: null });
     try {
       const decision = await ask(`asks/${held.id}`, { body: { approve, note: note.value } });
-      settle(verdict(decision));
+      sessionStorage.removeItem(DRAFT + held.id);
+      change({ isSending: false, decision });
     } catch (error) {
-      fill(problem, error.message);
+      change({ isSending: false, error });
     }
-    controls.disabled = false;
   };
-  const controls = h(
-    "fieldset",
-    note,
-    h("button", { onclick: decide(false) }, "Reject"),
-    h("button.primary", { onclick: decide(true) }, "Approve"),
-  );
-  const settle = (words) => {
-    fill(controls, words);
-    node.classList.add("settled");
-  };
-  const lapse = () => {
-    const isOpen = !controls.disabled && controls.contains(note);
-    if (isOpen) settle(h("p.muted", "It waits no longer: it was decided, or it timed out."));
-  };
+  const buttons = [
+    steadyButton("button", "Reject", decide(false)),
+    steadyButton("button.primary", "Approve", decide(true)),
+  ];
+  const standing = h("div.standing");
+
+  function words() {
+    if (state.decision) return verdict(state.decision);
+    if (isSettled())
+      return h("p.muted", "It waits no longer: it was decided elsewhere, or it timed out.");
+    if (state.error) return h("p.wrong", { role: "alert" }, state.error.message);
+    return h("p.muted", "It is rejected if nobody decides by ", moment(held.expires, "medium"), ".");
+  }
+
+  function change(changes) {
+    state = { ...state, ...changes };
+    redraw(standing, [isSettled(), state.decision, state.error?.message], words);
+    node.classList.toggle("settled", isSettled());
+    for (const button of buttons) button.hidden = isSettled();
+    // A note that was not sent stays, with the focus: keys meant for it must not act as shortcuts.
+    const isInUse = note.value || note === document.activeElement;
+    note.hidden = Boolean(state.decision) || (isSettled() && !isInUse);
+    onchange();
+  }
+
   const { command, kind } = held.action;
   const episode = address(["runs", held.run, held.episode]);
   const node = h(
@@ -66,11 +112,9 @@ export function card(held, linked) {
     ),
     held.reason && h("p", held.reason),
     h("pre.command", command),
-    h("p.muted", "It is rejected if nobody decides by ", moment(held.expires, "medium"), "."),
-    controls,
-    problem,
+    h("div.decision", standing, h("fieldset", note, buttons)),
   );
-  return { node, lapse };
+  return { node, isSettled, update: (isListed) => change({ isListed }) };
 }
 
 /** Who decided on an action, and when. */
@@ -95,7 +139,7 @@ export async function asksPage({ signal }) {
   );
   const look = async () => {
     list.update(await ask("asks", { signal }));
-    nothing.hidden = list.node.childElementCount > 0;
+    nothing.hidden = !list.node.hidden;
   };
   await watch(signal, look, () => 1);
   const node = h("div.page.narrow", h("h1", "Approvals"), list.node, nothing);

@@ -115,6 +115,7 @@ function leave() {
 
 function signOut() {
   token.clear();
+  sessionStorage.clear();
   leave();
   navigate();
 }

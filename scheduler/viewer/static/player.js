@@ -2,12 +2,12 @@
 // shows how it all ended.
 
 import { picture } from "./api.js";
-import { card } from "./asks.js";
+import { askList } from "./asks.js";
 import { badge, fill, h, redraw } from "./dom.js";
 import { ending } from "./evidence.js";
 import * as format from "./format.js";
 import { screen } from "./screen.js";
-import { isTroubled, kindOf, secondsOf, stepDetail, summaryOf } from "./step.js";
+import { isTroubled, kindOf, secondsOf, stepDetail, summaryOf, troubleOf } from "./step.js";
 
 const PLAY_MS = 1100;
 const NOT_BEGUN = { id: null, steps: [], first_screenshot: null };
@@ -16,7 +16,7 @@ export class Player {
   frame = 0;
   /** It may lie ahead of `frame`, since a running attempt's steps arrive late. */
   #wanted;
-  #held = h("div");
+  #held = askList({ linked: false });
   #timeline = h("div.timeline");
   #caption = h("span.caption");
   #list = h("ol.steps", { "aria-label": "Steps" });
@@ -31,7 +31,7 @@ export class Player {
     this.node = h(
       "div.player",
       h("div.stage", this.screen.node, this.transport),
-      h("div.script", this.#list, this.#held),
+      h("div.script", this.#held.node, this.#list),
     );
     this.#wanted = step ? step - 1 : isLive(story) ? Infinity : 0;
     this.update(story);
@@ -57,7 +57,7 @@ export class Player {
     const { id, steps, running } = this.attempt;
     redraw(this.#list, [id, steps.length, running, story.outcome], () => this.#script());
     redraw(this.#timeline, [id, steps.length], () => this.#ticks());
-    redraw(this.#held, story.ask?.id, () => story.ask && card(story.ask, false).node);
+    this.#held.update(story.ask ? [story.ask] : []);
     this.#show();
   }
 
@@ -135,7 +135,7 @@ export class Player {
         index,
         index + 1,
         summaryOf(step),
-        isTroubled(step) && badge("bad", "!", "Something went wrong"),
+        troubleOf(step),
         kindOf(step) !== "control" && badge(kindOf(step), kindOf(step)),
       ),
     );

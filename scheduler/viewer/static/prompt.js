@@ -6,6 +6,8 @@ import * as format from "./format.js";
 
 export const ASIDES = { tool: "asked by a tool", summary: "summary of earlier steps" };
 
+export const isCut = (call) => call.finish_reason === "length";
+
 export function promptPanel(step, number) {
   if (!step) return h("p.muted", "Choose a step to see what the model was sent.");
   if (!step.calls.length) return h("p.muted", `Step ${number} made no call to a model.`);
@@ -29,6 +31,8 @@ async function conversation(call, number) {
     format.count(messages.length, "message"),
     call.usage.input_tokens && format.count(call.usage.input_tokens, "token"),
     call.finish_reason && `finish reason: ${call.finish_reason}`,
+    isCut(call) && "cut short",
+    call.fault && `discarded: ${call.fault}`,
   ];
   const tools = call.tool_calls.map((tool) => `${tool.name}(${tool.arguments})`);
   return [

@@ -3,7 +3,7 @@
 import { verdict } from "./asks.js";
 import { badge, h, pre } from "./dom.js";
 import * as format from "./format.js";
-import { ASIDES, image } from "./prompt.js";
+import { ASIDES, image, isCut } from "./prompt.js";
 
 const WRAPPED = /^(python3? (?:- )?<<'?(\w+)'?\n(?:import pyautogui\n)?)([^]*?)(\n\2\s*)$/;
 
@@ -18,7 +18,15 @@ export function kindOf({ actions }) {
 const wentWrong = ({ refusal, timed_out, exit_code, stderr }) =>
   Boolean(refusal || timed_out || (exit_code && (exit_code !== 1 || stderr.trim())));
 
-export const isTroubled = ({ actions }) => !actions.length || actions.some(wentWrong);
+export const isTroubled = ({ actions, slip }) =>
+  Boolean(slip) || !actions.length || actions.some(wentWrong);
+
+/** What stands out in a step's line. */
+export function troubleOf(step) {
+  if (step.calls.some(isCut)) return badge("bad", "cut short", "The server cut a reply short");
+  if (step.slip) return badge("bad", "slip", "The reply could not be run");
+  return isTroubled(step) && badge("bad", "!", "Something went wrong");
+}
 
 export const secondsOf = (parts) => parts.reduce((sum, part) => sum + part.seconds, 0);
 
@@ -27,7 +35,7 @@ export function summaryOf({ text, actions }) {
   return text || (command.match(WRAPPED)?.[3] ?? command) || actions[0]?.name || "No valid action";
 }
 
-export function stepDetail({ calls, actions }) {
+export function stepDetail({ calls, actions, slip }) {
   const tokens = (key) => format.number(calls.reduce((sum, call) => sum + call.usage[key], 0));
   const timings = [
     secondsOf(calls) >= 0.001 && `model ${format.duration(secondsOf(calls))}`,
@@ -35,16 +43,17 @@ export function stepDetail({ calls, actions }) {
     calls.some((call) => call.usage.input_tokens) &&
       `${tokens("input_tokens")} tokens in, ${tokens("output_tokens")} out`,
   ];
-  const replies = calls.filter((call) => call.purpose === "act");
+  const replies = calls.filter((call) => call.purpose === "act" && !call.fault);
   return [
     asides(calls, "summary"),
     replies.map(
       ({ reasoning }) =>
         reasoning && h("details", h("summary", "Reasoning"), h("p.prose", reasoning)),
     ),
-    actions.length
-      ? actions.map(actionDetail)
-      : replies.map((call) => pre(call.text || "(an empty reply)")),
+    (slip || !actions.length) && replies.map((call) => pre(call.text || "(an empty reply)")),
+    calls.some(isCut) && h("p.wrong", "The server cut a reply short, at its limit of tokens."),
+    slip && [h("p.muted.small", "A slip. The model was told:"), pre(slip, "stderr")],
+    actions.map(actionDetail),
     asides(calls, "tool"),
     h("p.muted.small", timings.filter(Boolean).join(" · ")),
   ];

@@ -22,7 +22,7 @@ def test_a_running_episode_is_followed_and_its_held_commands_are_decided(visit, 
     expect(tab.locator(".steps .command")).to_have_text("touch ~/done")
     expect(tab.locator(".screen .mark.click")).to_be_attached()
     held.get_by_role("button", name="Approve").click()
-    expect(held.locator(".command")).to_have_text("rm ~/done")
+    expect(held.locator(".command")).to_have_text([click, "rm ~/done"])
 
     visit("/runs/held", farm, user="bobby")
     expect(tab.locator(".running a")).to_contain_text("job.0")
