@@ -3,9 +3,11 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from scipy.stats import binomtest
+
 from benchmarks import overlap
 from benchmarks.overlap import Measurement, flagged
-from deskfarm.analysis.estimates import rate_interval
+from deskfarm.analysis.estimates import Interval
 from deskfarm.cli.document import Table, render, with_interval
 from deskfarm.core.spec import TasksSpec
 from deskfarm.evolution.synthesis import OverlapSpec
@@ -51,8 +53,8 @@ def _outcomes(found: Measurement) -> dict[str, list[bool]]:
 
 
 def _rate(outcomes: Sequence[bool]) -> str:
-    interval = rate_interval([(float(outcome), 1) for outcome in outcomes])
-    hits, total = sum(outcomes), len(outcomes)
+    hits, total = int(sum(outcomes)), len(outcomes)
+    interval = Interval(**binomtest(hits, total).proportion_ci(method="wilson")._asdict())
     return f"{hits}/{total} {with_interval(hits / total, interval, '.1%')}"
 
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean
-from typing import Any
+from typing import Any, Self
 
-from deskfarm.analysis.estimates import CONFIDENCE, Interval, bootstrap, holm, sign_flip_p
+from deskfarm.analysis.pairing import Difference, Scores, differences, is_order_open, margin
 from deskfarm.analysis.summary import Summary, Tally
+from deskfarm.core.api import RunInfo
 from deskfarm.core.errors import BadInput
+from deskfarm.core.isolation import WAIVED
 from deskfarm.core.model import Model, flatten
 from deskfarm.core.records import Group, Result
+from deskfarm.core.sampling import with_default_sampling
 from deskfarm.core.spec import RunSpec
 
 _NO_PART_OF_A_RESULT: Any = {"name", "sweep", "tasks", "concurrency", "priority", "max_cost"}
@@ -21,30 +23,13 @@ class Entrant:
     spec: RunSpec
     groups: Sequence[Group]
     results: Iterable[Result]
+    stopped: str | None = None
+    deviations: Sequence[str] = ()
 
-
-class Change(Model):
-    task_id: str
-    before: float
-    after: float
-
-
-class Difference(Model):
-    """One run minus another, as a mean over the tasks that both scored."""
-
-    against: str
-    tasks: int
-    success: float | None
-    success_interval: Interval | None
-    partial: float | None
-    partial_interval: Interval | None
-    p_value: float
-    """Of `success`, allowing for how many runs were compared."""
-    is_real: bool
-    """Whether the difference in success is more than chance would give."""
-    regressed: list[Change]
-    """By partial score, the worst first."""
-    improved: list[Change]
+    @classmethod
+    def of(cls, info: RunInfo, groups: Sequence[Group], results: Iterable[Result]) -> Self:
+        stopped, deviations = info.progress.stopped, info.provenance.deviations
+        return cls(info.name, info.spec, groups, results, stopped, deviations)
 
 
 class Standing(Model):
@@ -54,6 +39,10 @@ class Standing(Model):
     is_model: bool
     left_out: int
     """Its tasks that another run lacks, or has with other content."""
+    stopped: str | None
+    """Why the farm stopped it."""
+    deviations: list[str]
+    """Those that another run lacks, and a lack of network isolation."""
     summary: Summary
     difference: Difference | None
     """From the first run."""
@@ -62,9 +51,14 @@ class Standing(Model):
 class Comparison(Model):
     tasks: int
     runs: list[Standing]
+    unbeaten: list[str]
+    """Those that scored something, and trail no other run on the tasks that both scored."""
     best: str | None
+    """The only unbeaten run, if it leads another."""
     lead: Difference | None
-    """Of the best run over the next."""
+    """Of the best run over the closest."""
+    could_change: bool
+    """Whether the episodes with no score could change the best run, or if its lead is real."""
 
 
 def compare(entrants: Sequence[Entrant]) -> Comparison:
@@ -77,79 +71,66 @@ def compare(entrants: Sequence[Entrant]) -> Comparison:
     if not shared:
         raise BadInput(f"{' and '.join(names)} share no task with the same id and content")
     tallies = {entrant.name: _tally(entrant, shared) for entrant in entrants}
-    summaries = {name: tally.summary() for name, tally in tallies.items()}
-    differences = [_difference(tallies, name, names[0]) for name in names[1:]]
-    adjusted = map(_judged, differences, holm([d.p_value for d in differences]))
+    scores = {name: Scores.of(name, tally.tasks) for name, tally in tallies.items()}
+    baseline, *others = scores.values()
+    from_baseline = [None, *differences([(other, baseline) for other in others])]
+    unremarkable = set.intersection(*(set(e.deviations) for e in entrants)) - {WAIVED}
     standings = [
         Standing(
             name=entrant.name,
             settings=settings,
             is_model=not entrant.spec.policy.is_check,
             left_out=len({task for task, _ in content} - shared),
-            summary=summaries[entrant.name],
+            stopped=entrant.stopped,
+            deviations=[each for each in entrant.deviations if each not in unremarkable],
+            summary=tallies[entrant.name].summary(),
             difference=difference,
         )
         for entrant, settings, content, difference in zip(
-            entrants, _differing(entrants), contents, [None, *adjusted], strict=True
+            entrants, _differing(entrants), contents, from_baseline, strict=True
         )
     ]
-    ranked = sorted(
-        (name for name in names if summaries[name].scored),
-        key=lambda name: (summaries[name].success_rate, summaries[name].partial_score),
-        reverse=True,
+    return _ranked(standings, scores, len(shared))
+
+
+def _ranked(standings: list[Standing], scores: Mapping[str, Scores], tasks: int) -> Comparison:
+    """Each pair is judged on its own tasks, so a run that scored few takes none from the rest."""
+    rivals = [scores[run.name] for run in standings if run.summary.scored]
+    unbeaten = [one for one in rivals if all(margin(one, other) >= (0, 0) for other in rivals)]
+    could_change = any(
+        is_order_open(one, other)
+        for one in unbeaten or scores.values()
+        for other in scores.values()
+        if other is not one
     )
-    if len(ranked) < 2:
-        return Comparison(tasks=len(shared), runs=standings, best=None, lead=None)
-    lead = _difference(tallies, ranked[0], ranked[1])
-    lead = _judged(lead, min(1, lead.p_value * (len(ranked) - 1)))
-    return Comparison(tasks=len(shared), runs=standings, best=ranked[0], lead=lead)
+    best, lead = unbeaten[0] if len(unbeaten) == 1 else None, None
+    if best and (beaten := [other for other in rivals if margin(best, other) > (0, 0)]):
+        closest = min(beaten, key=lambda other: margin(best, other))
+        [lead] = differences([(best, closest)], tried=len(rivals) - 1)
+    return Comparison(
+        tasks=tasks,
+        runs=standings,
+        unbeaten=[one.name for one in unbeaten],
+        best=best.name if best and lead else None,
+        lead=lead,
+        could_change=could_change or bool(lead and lead.could_change),
+    )
 
 
 def _tally(entrant: Entrant, tasks: set[str]) -> Tally:
     tally = Tally()
-    tally.expected = sum(group.samples for group in entrant.groups if group.task_id in tasks)
+    for group in entrant.groups:
+        if group.task_id in tasks:
+            tally.expect(group)
     for result in entrant.results:
         if result.task_id in tasks:
             tally.add(result)
     return tally
 
 
-def _difference(tallies: Mapping[str, Tally], name: str, against: str) -> Difference:
-    old, new = tallies[against].tasks, tallies[name].tasks
-    pairs = {task: (old[task], new[task]) for task in sorted(old.keys() & new.keys())}
-    success = [b.succeeded / b.episodes - a.succeeded / a.episodes for a, b in pairs.values()]
-    means = {task: (a.total / a.episodes, b.total / b.episodes) for task, (a, b) in pairs.items()}
-    partial = [after - before for before, after in means.values()]
-    changes = [
-        Change(task_id=task, before=before, after=after)
-        for task, (before, after) in means.items()
-        if abs(after - before) > 1e-9
-    ]
-    changes.sort(key=lambda change: -abs(change.after - change.before))
-    return Difference(
-        against=against,
-        tasks=len(pairs),
-        success=fmean(success) if pairs else None,
-        success_interval=bootstrap([(value, 1) for value in success]),
-        partial=fmean(partial) if pairs else None,
-        partial_interval=bootstrap([(value, 1) for value in partial]),
-        p_value=sign_flip_p(success),
-        is_real=False,
-        regressed=[change for change in changes if change.after < change.before],
-        improved=[change for change in changes if change.after > change.before],
-    )
-
-
-def _judged(difference: Difference, p_value: float) -> Difference:
-    """On a few tasks a bootstrap is too sure of itself, so the test must agree with it."""
-    interval = difference.success_interval
-    excludes_zero = interval is not None and not interval.low <= 0 <= interval.high
-    is_real = excludes_zero and p_value < 1 - CONFIDENCE
-    return difference.model_copy(update={"p_value": p_value, "is_real": is_real})
-
-
 def _differing(entrants: Sequence[Entrant]) -> list[dict[str, Any]]:
-    flat = [flatten(e.spec.model_dump(mode="json", exclude=_NO_PART_OF_A_RESULT)) for e in entrants]
+    specs = [e.spec.model_dump(mode="json", exclude=_NO_PART_OF_A_RESULT) for e in entrants]
+    flat = [with_default_sampling(flatten(spec)) for spec in specs]
     keys = dict.fromkeys(key for settings in flat for key in settings)
     # A local vLLM's port and a key's name change with every start.
     varying = [key for key in keys if any(s.get(key) != flat[0].get(key) for s in flat)]

@@ -6,7 +6,8 @@ Random draws are seeded, so the same results always give the same figures.
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
-from statistics import NormalDist, fmean
+from functools import lru_cache
+from statistics import fmean
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from deskfarm.core.model import Model
 
 CONFIDENCE = 0.95
 DRAWS = 10_000
+_CHEAP_DRAWS = 400_000
+"""Where tasks are of few kinds, as with scores of 0 and 1, more draws cost little."""
 _BATCH = 500
 
 Cluster = tuple[float, int]
@@ -25,33 +28,43 @@ class Interval(Model):
     high: float
 
 
-def rate_interval(tasks: Collection[Cluster]) -> Interval | None:
-    """Wilson's, on as many independent episodes as would vary as much as these tasks do."""
-    episodes = sum(count for _, count in tasks)
+def score_range(total: float, scored: int, episodes: int) -> Interval | None:
+    """The mean over all episodes, with those that have no score as 0, and as 1."""
     if not episodes:
         return None
-    rate = sum(total for total, _ in tasks) / episodes
-    variance = sum((total - count * rate) ** 2 for total, count in tasks) / episodes**2
-    n = min(episodes, rate * (1 - rate) / variance) if variance > 1e-15 else len(tasks)
-    z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
-    centre, reach = rate + z**2 / (2 * n), z * math.sqrt(rate * (1 - rate) / n + (z / n) ** 2 / 4)
-    low, high = ((centre + side * reach) / (1 + z**2 / n) for side in (-1, 1))
-    return Interval(low=max(0, min(low, rate)), high=min(1, max(high, rate)))
+    return Interval(low=total / episodes, high=(total + (episodes - scored)) / episodes)
 
 
-def bootstrap(tasks: Collection[Cluster]) -> Interval | None:
-    """The percentile interval of the mean over episodes, from resampling whole tasks."""
-    if len(tasks) < 2:
+def mean_interval(tasks: Collection[Cluster], least: float = 0) -> Interval | None:
+    """Gaffke's interval of the mean over episodes, whose values lie between `least` and 1.
+
+    It is a Bayesian bootstrap with one more task, at the worst value for the lower end and at the
+    best for the upper. That task stands for those that a small sample has missed, which a plain
+    bootstrap knows nothing of. On zeros and ones it is Clopper and Pearson's interval.
+    """
+    if not tasks:
         return None
     mean = sum(total for total, _ in tasks) / sum(count for _, count in tasks)
-    # Drawing how often each distinct task recurs costs the same for 100 tasks as for 100,000.
+    # Weighing each distinct task once costs the same for 100 tasks as for 100,000.
     kinds = sorted(Counter((round(total / count, 3), count) for total, count in tasks).items())
+    low, high = _ends(tuple(kinds), least)
+    return Interval(low=max(least, min(low, mean)), high=min(1, max(high, mean)))
+
+
+@lru_cache(256)
+def _ends(kinds: tuple[tuple[tuple[float, int], int], ...], least: float) -> tuple[float, float]:
+    """`kinds` says how many tasks have each mean and number of episodes."""
     values, sizes = np.array([kind for kind, _ in kinds]).T
-    shares, generator = np.array([n for _, n in kinds]) / len(tasks), np.random.default_rng(0)
-    batches = (generator.multinomial(len(tasks), shares, _BATCH) for _ in range(DRAWS // _BATCH))
-    means = np.concatenate([drawn @ (values * sizes) / (drawn @ sizes) for drawn in batches])
-    low, high = np.quantile(means, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
-    return Interval(low=min(low, mean), high=max(high, mean))
+    repeats, terms = [n for _, n in kinds], np.array([values * sizes, sizes]).T
+    generator, shape = np.random.default_rng(0), (_BATCH, len(kinds))
+    batches = range(max(DRAWS, _CHEAP_DRAWS // max(2, len(kinds)) ** 2) // _BATCH)
+    totals, weights = np.concatenate(
+        [generator.standard_gamma(repeats, shape) @ terms for _ in batches]
+    ).T
+    unseen = sizes.max() * generator.standard_exponential(len(totals))
+    low = np.quantile((totals + least * unseen) / (weights + unseen), (1 - CONFIDENCE) / 2)
+    high = np.quantile((totals + unseen) / (weights + unseen), (1 + CONFIDENCE) / 2)
+    return float(low), float(high)
 
 
 def sign_flip_p(differences: Collection[float]) -> float:

@@ -19,6 +19,7 @@ def tally(steps: Sequence[Step]) -> dict[str, Any]:
     return {
         "weight_version": min((v for v in versions if v is not None), default=None),
         "step_count": len(steps),
+        "slips": sum(step.slip is not None for step in steps),
         "executed_steps": len(executed),
         "cli_steps": interfaces.count("cli"),
         "failed_cli_steps": sum(any(a.failed_cli for a in step.actions) for step in executed),

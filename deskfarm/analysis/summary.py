@@ -1,13 +1,16 @@
-"""The figures of a report. Means are over scored episodes, and the rest are counted beside them.
+"""The figures of a report. An episode with no score may have any, so it makes a score a range.
 
 Results stream through: what is kept grows with the number of tasks, and not of episodes.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import Any
 
-from deskfarm.analysis.estimates import Interval, bootstrap, pass_at, rate_interval
+from pydantic import Field
+
+from deskfarm.analysis.estimates import Cluster, Interval, mean_interval, pass_at, score_range
 from deskfarm.analysis.purpose import PURPOSES
 from deskfarm.core.actions import ToolUse
 from deskfarm.core.model import Model
@@ -17,6 +20,15 @@ LISTED = 50
 """Of checkpoints and of causes of failure, only the commonest are listed."""
 
 _SUMMED = ("step_count", "executed_steps", "cli_steps", "failed_cli_steps", "switches")
+
+
+def _success_range(fields: dict[str, Any]) -> Interval | None:
+    return score_range(fields["succeeded"], fields["scored"], fields["episodes"])
+
+
+def _partial_range(fields: dict[str, Any]) -> Interval | None:
+    total = (fields["partial_score_of_all"] or 0) * fields["episodes"]
+    return score_range(total, fields["scored"], fields["episodes"])
 
 
 class Summary(Model):
@@ -32,15 +44,24 @@ class Summary(Model):
     tasks: int
     """Those with a scored episode."""
     success_rate: float | None
-    """None, as every mean is, when nothing was scored."""
+    """Of the scored episodes alone. None, as every mean is, when nothing was scored."""
     success_interval: Interval | None
+    """It holds all of `success_range`, whatever the episodes with no score would have scored."""
     partial_score: float | None
     partial_interval: Interval | None
     success_rate_of_all: float | None
     """With every episode that has no score counted as 0."""
     partial_score_of_all: float | None
+    success_range: Interval | None = Field(default_factory=_success_range)
+    """The run's score: from every episode with no score as 0, to every one as 1."""
+    partial_range: Interval | None = Field(default_factory=_partial_range)
     pass_at: dict[int, float]
+    """Of the scored episodes alone."""
+    pass_at_range: dict[int, Interval] = Field(default_factory=dict)
     mean_steps: float | None
+    slips: int = 0
+    slip_rate: float | None = None
+    """Of all steps, those lost to a reply that could not be run."""
     cli_share: float | None
     """Of the steps that ran a command, those that used the shell."""
     cli_error_rate: float | None
@@ -89,42 +110,54 @@ class Report(Summary):
 
 @dataclass(slots=True)
 class TaskScores:
-    episodes: int = 0
+    expected: int = 0
+    ended: int = 0
+    scored: int = 0
     succeeded: int = 0
     total: float = 0
+
+    @property
+    def episodes(self) -> int:
+        return max(self.expected, self.ended)
+
+    @property
+    def unscored(self) -> int:
+        return self.episodes - self.scored
 
 
 class Tally:
     def __init__(self) -> None:
         self.tasks = defaultdict[str, TaskScores](TaskScores)
-        self.expected = 0
         self._counts = Counter[str]()
         self._cost = 0.0
 
+    def expect(self, group: Group) -> None:
+        self.tasks[group.task_id].expected += group.samples
+
     def add(self, result: Result) -> None:
-        counts = self._counts
+        counts, task = self._counts, self.tasks[result.task_id]
         counts[result.status] += 1
         counts["input"] += result.usage.input_tokens
         counts["output"] += result.usage.output_tokens
         self._cost += result.usage.cost + result.retry_cost
+        task.ended += 1
         if result.score is not None:
-            task = self.tasks[result.task_id]
-            task.episodes += 1
+            task.scored += 1
             task.succeeded += result.succeeded
             task.total += result.score
             counts["flagged"] += result.flag is not None
+            counts["slips"] += slips_of(result)
             for name in _SUMMED:
                 counts[name] += getattr(result, name)
 
     def summary(self) -> Summary:
-        counts, scored = self._counts, self._counts["scored"]
+        counts, scored, tasks = self._counts, self._counts["scored"], self.tasks.values()
         ended = scored + counts["failed"] + counts["cancelled"]
-        episodes = max(self.expected, ended)
-        wins = [(task.succeeded, task.episodes) for task in self.tasks.values()]
-        scores = [(task.total, task.episodes) for task in self.tasks.values()]
-        succeeded, total = sum(won for won, _ in wins), sum(score for score, _ in scores)
-        most = max((count for _, count in wins), default=0)
-        ks = sorted({*(2**power for power in range(most.bit_length())), most} - {0})
+        episodes = sum(task.episodes for task in tasks)
+        succeeded, total = sum(t.succeeded for t in tasks), sum(t.total for t in tasks)
+        wins = [(t.succeeded, t.scored) for t in tasks if t.scored]
+        fewest, most = ([(t.succeeded + x * t.unscored, t.episodes) for t in tasks] for x in (0, 1))
+        worst, best = ([(t.total + x * t.unscored, t.episodes) for t in tasks] for x in (0, 1))
         return Summary(
             episodes=episodes,
             scored=scored,
@@ -133,15 +166,21 @@ class Tally:
             unfinished=episodes - ended,
             succeeded=succeeded,
             flagged=counts["flagged"],
-            tasks=len(self.tasks),
+            tasks=len(wins),
             success_rate=_ratio(succeeded, scored),
-            success_interval=rate_interval(wins),
+            success_interval=_spanning(fewest, most) if scored else None,
             partial_score=_ratio(total, scored),
-            partial_interval=bootstrap(scores),
+            partial_interval=_spanning(worst, best) if scored else None,
             success_rate_of_all=_ratio(succeeded, episodes),
             partial_score_of_all=_ratio(total, episodes),
-            pass_at={k: pass_at(k, wins) or 0 for k in ks},
+            pass_at={k: pass_at(k, wins) or 0 for k in _tries(wins)},
+            pass_at_range={
+                k: Interval(low=pass_at(k, fewest) or 0, high=pass_at(k, most) or 0)
+                for k in _tries(most)
+            },
             mean_steps=_ratio(counts["step_count"], scored),
+            slips=counts["slips"],
+            slip_rate=_ratio(counts["slips"], counts["step_count"]),
             cli_share=_ratio(counts["cli_steps"], counts["executed_steps"]),
             cli_error_rate=_ratio(counts["failed_cli_steps"], counts["cli_steps"]),
             mean_switches=_ratio(counts["switches"], scored),
@@ -152,6 +191,15 @@ class Tally:
         )
 
 
+def summary_of(results: Iterable[Result], groups: Iterable[Group] = ()) -> Summary:
+    tally = Tally()
+    for group in groups:
+        tally.expect(group)
+    for result in results:
+        tally.add(result)
+    return tally.summary()
+
+
 def report_on(results: Iterable[Result], groups: Iterable[Group] = ()) -> Report:
     """`groups` are all that the run asked for, so that what has not ended is counted too."""
     whole, domains, stops = Tally(), defaultdict[str, Tally](Tally), defaultdict[str, Tally](Tally)
@@ -159,8 +207,8 @@ def report_on(results: Iterable[Result], groups: Iterable[Group] = ()) -> Report
     example: dict[str, str] = {}
     tools = defaultdict[str, Counter[str]](Counter)
     for group in groups:
-        whole.expected += group.samples
-        domains[group.domain].expected += group.samples
+        whole.expect(group)
+        domains[group.domain].expect(group)
     for result in results:
         whole.add(result)
         domains[result.domain].add(result)
@@ -198,6 +246,23 @@ def report_on(results: Iterable[Result], groups: Iterable[Group] = ()) -> Report
 def first_failed(result: Result) -> str | None:
     """In the order in which the task names its checkpoints."""
     return next((name for name, passed in result.checkpoints.items() if not passed), None)
+
+
+def slips_of(result: Result) -> int:
+    """A result that was stored before slips were counted tells of its one slip by how it ended."""
+    return result.slips or int(result.stop_reason == "unparseable" and result.step_count > 0)
+
+
+def _spanning(worst: Collection[Cluster], best: Collection[Cluster]) -> Interval | None:
+    lower = mean_interval(worst)
+    upper = lower if best == worst else mean_interval(best)
+    return lower and upper and Interval(low=lower.low, high=upper.high)
+
+
+def _tries(tasks: Iterable[Cluster]) -> list[int]:
+    """The k of pass@k: powers of two, and the most samples that a task has."""
+    most = max((count for _, count in tasks), default=0)
+    return sorted({*(2**power for power in range(most.bit_length())), most} - {0})
 
 
 def _ratio(part: float, whole: int) -> float | None:

@@ -2,9 +2,13 @@
 
 from argparse import Namespace
 
+from deskfarm.analysis.estimates import Interval, score_range
+from deskfarm.analysis.summary import slips_of
 from deskfarm.cli import report as reports
+from deskfarm.cli.document import ranged
 from deskfarm.cli.output import number, one_line, say, show_json, show_table
 from deskfarm.client import connect
+from deskfarm.core.api import Progress
 from deskfarm.core.records import Result
 
 
@@ -15,6 +19,8 @@ def runs(args: Namespace) -> int:
         for info in infos:
             counts = info.progress.model_dump(exclude={"episodes", "slots", "finished"})
             rest = info.model_dump(mode="json", exclude={"progress"})
+            span = _success(info.progress)
+            counts["success_range"] = span and span.model_dump()
             show_json({**reports.describe(info), **counts, **rest})
     elif not infos:
         say("There are no runs yet. `deskfarm run` starts one.")
@@ -27,7 +33,7 @@ def runs(args: Namespace) -> int:
                 reports.policy_name(info),
                 reports.state_of(info),
                 f"{progress.scored}/{progress.total}",
-                number(progress.succeeded / progress.scored if progress.scored else None, ".1%"),
+                ranged(_success(progress), ".1%"),
                 progress.failed,
             ]
             for info in infos
@@ -39,6 +45,10 @@ def runs(args: Namespace) -> int:
     return 0
 
 
+def _success(progress: Progress) -> Interval | None:
+    return score_range(progress.succeeded, progress.scored, progress.total)
+
+
 def episodes(args: Namespace) -> int:
     with connect() as farm:
         run = farm.run(args.run)
@@ -48,7 +58,17 @@ def episodes(args: Namespace) -> int:
                 fields = run.with_steps(result).model_dump(mode="json")
                 show_json(fields | {"succeeded": result.succeeded})
             return 0
-    columns = ["Task", ">Sample", "Status", ">Score", "Success", ">Steps", ">Attempts", "Ending"]
+    columns = [
+        "Task",
+        ">Sample",
+        "Status",
+        ">Score",
+        "Success",
+        ">Steps",
+        ">Slips",
+        ">Attempts",
+        "Ending",
+    ]
     rows = [
         [
             r.task_id,
@@ -57,6 +77,7 @@ def episodes(args: Namespace) -> int:
             number(r.score, ".2f"),
             "" if r.score is None else "yes" if r.succeeded else "no",
             r.step_count,
+            slips_of(r),
             r.attempts,
             _ending(r),
         ]

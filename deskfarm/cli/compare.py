@@ -5,11 +5,23 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from deskfarm.analysis import comparison
-from deskfarm.analysis.comparison import Comparison, Difference, Entrant, Standing
-from deskfarm.cli.document import Block, Heading, Table, dollars, render, with_interval, write_csv
-from deskfarm.cli.output import count, number, one_line, show_json
-from deskfarm.cli.report import NO_MODEL, SHOWN, gaps
+from deskfarm.analysis.comparison import Comparison, Entrant, Standing
+from deskfarm.analysis.pairing import Change, Difference
+from deskfarm.cli.document import (
+    Block,
+    Heading,
+    Table,
+    dollars,
+    ranged,
+    render,
+    with_interval,
+    write_csv,
+)
+from deskfarm.cli.output import count, number, one_line, say, show_json
+from deskfarm.cli.report import NO_MODEL, RANGES, SHOWN, gaps, scored_of, stop_note
 from deskfarm.client import Run, connect
+
+COULD_CHANGE = "The episodes with no score could change this verdict."
 
 
 def command(args: Namespace) -> int:
@@ -20,13 +32,18 @@ def command(args: Namespace) -> int:
 
 def compare(runs: Sequence[Run], form: str = "table") -> None:
     compared = comparison.compare(
-        [Entrant(run.name, run.info().spec, run.groups(), run.results(wait=False)) for run in runs]
+        [Entrant.of(run.info(), run.groups(), run.results(wait=False)) for run in runs]
     )
+    stops = [stop_note(run.name, run.stopped) for run in compared.runs if run.stopped]
     if form in ("table", "markdown"):
-        render(_blocks(compared), markdown=form == "markdown")
+        render([*_blocks(compared), *stops], markdown=form == "markdown")
         return
+    for stop in stops:
+        say(stop)
     rows: list[dict[str, Any]] = [
-        run.model_dump() | {"best": run.name == compared.best} for run in compared.runs
+        run.model_dump()
+        | {"best": run.name == compared.best, "could_change": compared.could_change}
+        for run in compared.runs
     ]
     if form == "json":
         for row in rows:
@@ -35,7 +52,7 @@ def compare(runs: Sequence[Run], form: str = "table") -> None:
     for difference in filter(None, (row["difference"] for row in rows)):
         for changes in ("regressed", "improved"):
             difference[changes] = " ".join(change["task_id"] for change in difference[changes])
-    write_csv(rows)
+    write_csv([row | {"deviations": "\n".join(row["deviations"])} for row in rows])
 
 
 def _blocks(compared: Comparison) -> Iterator[Block]:
@@ -43,26 +60,29 @@ def _blocks(compared: Comparison) -> Iterator[Block]:
     varied = ", ".join(runs[0].settings) if labels[runs[0].name] != runs[0].name else "Run"
     yield Heading(f"{count(len(runs), 'run')} compared on {count(compared.tasks, 'task')}")
     yield Table(
-        [varied, "Success [95%]", ">Partial", ">Steps", ">CLI share", ">Failed", ">Cost"],
+        [varied, ">Scored", "Success [95%]", ">Partial", ">Steps", ">Slips", ">CLI share", ">Cost"],
         [
             [
                 labels[run.name],
-                with_interval(run.summary.success_rate, run.summary.success_interval, ".1%"),
-                number(run.summary.partial_score, ".3f"),
+                scored_of(run.summary),
+                with_interval(run.summary.success_range, run.summary.success_interval, ".1%"),
+                ranged(run.summary.partial_range, ".3f"),
                 number(run.summary.mean_steps, ".1f"),
+                number(run.summary.slip_rate, ".1%"),
                 number(run.summary.cli_share, ".0%"),
-                run.summary.failed,
                 dollars(run.summary.cost),
             ]
             for run in runs
         ],
     )
     differences = {labels[run.name]: run.difference for run in runs if run.difference}
+    minus = f"Minus {labels[runs[0].name]}"
     yield Table(
-        [f"Minus {labels[runs[0].name]}", "Success [95%]", "Partial [95%]", ">p", "Real?"],
+        [minus, ">Paired tasks", "Success [95%]", "Partial [95%]", ">p", "Real?"],
         [
             [
                 label,
+                difference.tasks,
                 with_interval(difference.success, difference.success_interval, "+.1%"),
                 with_interval(difference.partial, difference.partial_interval, "+.2f"),
                 _p(difference),
@@ -71,15 +91,38 @@ def _blocks(compared: Comparison) -> Iterator[Block]:
             for label, difference in differences.items()
         ],
     )
+    yield Table(
+        [minus, "Success, all tasks", "Partial, all tasks", "Could it change?"],
+        [
+            [
+                label,
+                ranged(difference.success_range, "+.1%"),
+                ranged(difference.partial_range, "+.2f"),
+                "yes" if difference.could_change else "no",
+            ]
+            for label, difference in differences.items()
+            if _has_gaps(runs)
+        ],
+    )
     yield _verdict(compared, labels)
+    if compared.could_change:
+        yield COULD_CHANGE
+    elif _has_gaps(runs):
+        yield "The episodes with no score could not change this verdict."
     for label, difference in differences.items():
         if worse := difference.regressed:
-            listed = ", ".join(
-                f"{c.task_id} ({c.before:.2g} to {c.after:.2g})" for c in worse[:SHOWN]
-            )
             more = f" and {len(worse) - SHOWN} more" if len(worse) > SHOWN else ""
-            yield f"Regressed in {label}: {listed}{more}."
+            yield f"Regressed in {label}: {', '.join(map(_change, worse[:SHOWN]))}{more}."
     yield from _caveats(compared, labels)
+
+
+def _has_gaps(runs: Sequence[Standing]) -> bool:
+    return any(gaps(run.summary) for run in runs)
+
+
+def _change(change: Change) -> str:
+    before, after = (ranged(span, ".2g") for span in (change.before_range, change.after_range))
+    return f"{change.task_id} ({before} to {after})"
 
 
 def _labels(runs: Sequence[Standing]) -> dict[str, str]:
@@ -99,14 +142,31 @@ def _p(difference: Difference) -> str:
 
 def _verdict(compared: Comparison, labels: dict[str, str]) -> str:
     lead = compared.lead
-    if lead is None or compared.best is None or lead.success is None:
-        return "Too little was scored to name a winner."
+    if lead is None or compared.best is None:
+        return _no_winner(compared, labels)
     best, second = labels[compared.best], labels[lead.against]
-    if abs(lead.success) < 1e-9:
-        return f"No winner: ({best}) and ({second}) succeed equally often."
+    title = "Ahead so far" if compared.could_change else "Best"
+    opening = f"{title}: {best}. On the {count(lead.tasks, 'task')} that both scored, it"
+    if not lead.success:
+        margin = with_interval(lead.partial, lead.partial_interval, "+.3f")
+        return f"{opening} succeeds as often as ({second}), and leads in Partial by {margin}."
     margin = with_interval(lead.success, lead.success_interval, "+.1%")
-    judgement = "more than chance" if lead.is_real else "which could be chance"
-    return f"Best: {best}. It leads the next ({second}) by {margin}, {judgement}."
+    return f"{opening} leads the next ({second}) by {margin}, {judgement(lead)}."
+
+
+def judgement(difference: Difference) -> str:
+    if difference.is_real:
+        return "more than chance"
+    return "which is unproven" if difference.could_change else "which could be chance"
+
+
+def _no_winner(compared: Comparison, labels: dict[str, str]) -> str:
+    if not compared.unbeaten and any(run.summary.scored for run in compared.runs):
+        return "No winner: each run trails another, on the tasks that both scored."
+    if len(compared.unbeaten) < 2:
+        return "Too little was scored to name a winner."
+    level = " and ".join(f"({labels[name]})" for name in compared.unbeaten)
+    return f"No winner: nothing separates {level} on the tasks that they scored in common."
 
 
 def _caveats(compared: Comparison, labels: dict[str, str]) -> Iterator[str]:
@@ -115,6 +175,11 @@ def _caveats(compared: Comparison, labels: dict[str, str]) -> Iterator[str]:
     for run in compared.runs:
         if missing := gaps(run.summary):
             yield f"In {labels[run.name]}: {missing}"
+    if _has_gaps(compared.runs):
+        yield RANGES
+    for deviation in dict.fromkeys(each for run in compared.runs for each in run.deviations):
+        having = [labels[run.name] for run in compared.runs if deviation in run.deviations]
+        yield f"In {'each run' if len(having) == len(labels) else '; '.join(having)}: {deviation}"
     if replays := [labels[run.name] for run in compared.runs if not run.is_model]:
         which = "Each run here" if len(replays) == len(labels) else f"Each of {'; '.join(replays)}"
         yield f"{which} {NO_MODEL}"

@@ -56,11 +56,21 @@ def write_csv(rows: Sequence[Mapping[str, Any]]) -> None:
     writer.writerows([_cell(row.get(column)) for column in columns] for row in flat)
 
 
-def with_interval(value: float | None, interval: Interval | None, form: str) -> str:
+def ranged(span: Interval | None, form: str) -> str:
+    """A score, which is one number only when every episode has one."""
+    if span is None:
+        return "-"
+    low, high = format(span.low, form), format(span.high, form)
+    if span.high - span.low < 1e-9:
+        return high
+    return low.removesuffix("%") + (" to " if form.startswith("+") else "-") + high
+
+
+def with_interval(value: float | Interval | None, interval: Interval | None, form: str) -> str:
+    shown = ranged(value, form) if isinstance(value, Interval) else number(value, form)
     if interval is None:
-        return number(value, form)
-    bounds = f"[{interval.low:{form}}, {interval.high:{form}}]".replace("%", "")
-    return f"{number(value, form)} {bounds}"
+        return shown
+    return f"{shown} " + f"[{interval.low:{form}}, {interval.high:{form}}]".replace("%", "")
 
 
 def dollars(amount: float | None) -> str:

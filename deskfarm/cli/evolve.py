@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from deskfarm.analysis.comparison import Difference
-from deskfarm.cli.document import Block, Heading, Table, dollars, render, with_interval
+from deskfarm.analysis.pairing import Difference
+from deskfarm.cli.compare import COULD_CHANGE, judgement
+from deskfarm.cli.document import Block, Heading, Table, dollars, ranged, render, with_interval
 from deskfarm.cli.output import count, number, one_line
-from deskfarm.cli.report import gaps
+from deskfarm.cli.report import RANGES, gaps, scored_of
 from deskfarm.evolution.evolve import EvolveSummary
 from deskfarm.evolution.spending import Spent
 from deskfarm.evolution.variant import Variant
@@ -27,21 +28,21 @@ def _blocks(summary: EvolveSummary) -> Iterator[Block]:
     )
     yield Heading("On the test tasks, which selection never saw")
     yield Table(
-        ["Rung", "Binary [95%]", "Partial [95%]", ">Cost a task", ">Scored", ">Failed"],
+        ["Rung", "Binary [95%]", "Partial [95%]", ">Cost a task", ">Scored"],
         [
             [
                 rung.label,
-                with_interval(rung.summary.success_rate, rung.summary.success_interval, ".1%"),
-                with_interval(rung.summary.partial_score, rung.summary.partial_interval, ".3f"),
+                with_interval(rung.summary.success_range, rung.summary.success_interval, ".1%"),
+                with_interval(rung.summary.partial_range, rung.summary.partial_interval, ".3f"),
                 dollars(rung.summary.cost_per_task),
-                rung.summary.scored,
-                rung.summary.failed,
+                scored_of(rung.summary),
             ]
             for rung in rungs
         ],
     )
     yield _verdict(summary.table.gain)
-    yield from (f"In {rung.label}: {gap}" for rung in rungs if (gap := gaps(rung.summary)))
+    if missing := [f"In {rung.label}: {gap}" for rung in rungs if (gap := gaps(rung.summary))]:
+        yield from [*missing, RANGES]
     yield f"Evolving took {_spent(summary.evolving)}. The table took {_spent(summary.testing)}."
     if summary.stopped_by:
         yield f"{summary.stopped_by} left no room for more steps. Raise it to go on."
@@ -59,8 +60,12 @@ def _verdict(gain: Difference | None) -> str:
         return "No child beat the seed on validation."
     binary = with_interval(gain.success, gain.success_interval, "+.1%")
     partial = with_interval(gain.partial, gain.partial_interval, "+.3f")
-    judgement = "more than chance" if gain.is_real else "which could be chance"
-    return f"Winner minus seed: partial {partial}; binary {binary}, {judgement}."
+    verdict = f"Winner minus seed: partial {partial}; binary {binary}, {judgement(gain)}."
+    if gain.success_range and gain.success_range.low < gain.success_range.high:
+        partial, binary = ranged(gain.partial_range, "+.3f"), ranged(gain.success_range, "+.1%")
+        verdict += f" That is on the {count(gain.tasks, 'task')} that both scored."
+        verdict += f" On all: partial {partial}; binary {binary}."
+    return f"{verdict} {COULD_CHANGE}" if gain.could_change else verdict
 
 
 def _spent(spent: Spent) -> str:

@@ -7,7 +7,10 @@ from importlib import import_module
 from pathlib import Path
 
 from deskfarm.analysis.exports import Source
+from deskfarm.analysis.summary import summary_of
+from deskfarm.cli.document import ranged
 from deskfarm.cli.output import count, say
+from deskfarm.cli.report import gaps
 from deskfarm.client import Farm, Run, connect
 from deskfarm.core.errors import BadInput, NotFound
 from deskfarm.core.names import suggest
@@ -20,7 +23,8 @@ _ENDINGS = {"parquet": ".parquet", "osworld": "-results", "gif": ".gif"}
 def command(args: Namespace) -> int:
     with connect() as farm:
         run = farm.run(args.run)
-        results = _chosen(run, args.episode)
+        ended = sorted(run.results(wait=False), key=lambda result: (result.group, result.sample))
+        results, summary = _chosen(run, ended, args.episode), summary_of(ended, run.groups())
         if args.format == "gif" and len(results) > 1:
             raise BadInput(f"a GIF shows one episode: add, say, --episode {results[0].id}")
         stem = f"{run.name}-{results[0].id}" if args.episode else run.name
@@ -36,11 +40,13 @@ def command(args: Namespace) -> int:
         except OSError as error:
             raise BadInput(f"{path} cannot be written: {error.strerror or error}") from error
     say(f"Wrote {count(len(results), 'episode')} to {path}.")
+    if not args.episode and (missing := gaps(summary)):
+        success = ranged(summary.success_range, ".1%")
+        say(f"{missing} So success is {success}, which a mean of the exported scores hides.")
     return 0
 
 
-def _chosen(run: Run, wanted: str | None) -> list[Result]:
-    results = sorted(run.results(wait=False), key=lambda result: (result.group, result.sample))
+def _chosen(run: Run, results: list[Result], wanted: str | None) -> list[Result]:
     if not results:
         raise BadInput(f"no episode of {run.name} has ended yet")
     if wanted is None:

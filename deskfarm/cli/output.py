@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -46,14 +47,33 @@ def show_json(fields: Mapping[str, Any]) -> None:
 
 
 def show_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A column whose name starts with `>` is set to the right."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for column in columns:
+    """A column whose name starts with `>` is set to the right.
+
+    On a narrow terminal, headings are stacked and gaps closed before any cell is broken.
+    """
+    screen, headings = console(), [column.lstrip(">") for column in columns]
+    cells = [[cell if isinstance(cell, Text) else plain(cell) for cell in row] for row in rows]
+    widths = [max((row[n].cell_len for row in cells), default=0) for n in range(len(columns))]
+
+    def fits() -> bool:
+        heading_widths = (max(map(len, heading.split("\n"))) for heading in headings)
+        return sum(map(max, widths, heading_widths)) + 2 * (len(columns) - 1) <= screen.width
+
+    if not fits():
+        headings = [
+            textwrap.fill(heading, max(1, width), break_long_words=False)
+            for heading, width in zip(headings, widths, strict=True)
+        ]
+    padding = (0, 1) if fits() else 0
+    table = Table(
+        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, padding=padding
+    )
+    for column, heading in zip(columns, headings, strict=True):
         justify = "right" if column.startswith(">") else "left"
-        table.add_column(column.lstrip(">"), justify=justify, overflow="fold")  # type: ignore[arg-type]
-    for row in rows:
-        table.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in row))
-    console().print(table)
+        table.add_column(heading, justify=justify, overflow="fold")  # type: ignore[arg-type]
+    for row in cells:
+        table.add_row(*row)
+    screen.print(table)
 
 
 def number(value: float | None, form: str) -> str:

@@ -97,7 +97,9 @@ def _line(result: Result, done: int, total: int) -> Text:
         verdict, detail = plain("FAILED", "red"), one_line(result.error or "", 200)
     else:
         verdict = plain(f"{result.score:6.2f}", "green" if result.succeeded else "yellow")
-        detail = f"{count(result.step_count, 'step')}, {result.seconds:.0f} s, {result.stop_reason}"
+        steps = count(result.step_count, "step")
+        slips = f" ({count(result.slips, 'slip')})" if result.slips else ""
+        detail = f"{steps}{slips}, {result.seconds:.0f} s, {result.stop_reason}"
     return Text.assemble((place, "dim"), verdict, plain(f"  {name}  "), plain(detail, "dim"))
 
 

@@ -4,14 +4,24 @@ from argparse import Namespace
 from collections.abc import Iterator, Mapping
 
 from deskfarm.analysis.summary import Report, Summary, report_on
-from deskfarm.cli.document import Block, Heading, Table, dollars, render, with_interval, write_csv
-from deskfarm.cli.output import count, number, one_line, show_json
+from deskfarm.cli.document import (
+    Block,
+    Heading,
+    Table,
+    dollars,
+    ranged,
+    render,
+    with_interval,
+    write_csv,
+)
+from deskfarm.cli.output import count, number, one_line, say, show_json
 from deskfarm.client import Run, connect
 from deskfarm.core.api import RunInfo
 from deskfarm.core.provenance import Provenance
 
 SHOWN = 10
 NO_MODEL = "checks the tasks and the farm. It is no model's score."
+RANGES = "A range counts each such episode as 0, and as 1."
 
 
 def command(args: Namespace) -> int:
@@ -22,6 +32,8 @@ def command(args: Namespace) -> int:
 
 def report(run: Run, form: str = "table", *, full: bool = False) -> None:
     info, figures = run.info(), report_on(run.results(wait=False), run.groups())
+    if form in ("json", "csv") and info.progress.stopped:
+        say(stop_note(info.name, info.progress.stopped))
     if form == "json":
         show_json(describe(info) | figures.model_dump() | info.provenance.model_dump())
     elif form == "csv":
@@ -30,15 +42,16 @@ def report(run: Run, form: str = "table", *, full: bool = False) -> None:
             "domain": figures.domains,
             "stop": figures.stop_reasons,
         }
+        about = describe(info) | {"deviations": "\n".join(info.provenance.deviations)}
         write_csv(
             [
-                {**describe(info), "by": by, "value": value}
+                {**about, "by": by, "value": value}
                 | summary.model_dump(include=set(Summary.model_fields))
                 for by, summaries in parts.items()
                 for value, summary in summaries.items()
             ]
             + [
-                {**describe(info), "by": "tool", "value": tool} | use.model_dump()
+                {**about, "by": "tool", "value": tool} | use.model_dump()
                 for tool, use in figures.tools.items()
             ]
         )
@@ -54,6 +67,7 @@ def describe(info: RunInfo) -> dict[str, object]:
     return {
         "name": info.name,
         "state": state_of(info),
+        "stopped": info.progress.stopped,
         "policy": info.spec.policy.kind,
         "model": info.spec.policy.model,
         "weights": info.spec.policy.weights,
@@ -64,7 +78,13 @@ def describe(info: RunInfo) -> dict[str, object]:
 def state_of(info: RunInfo) -> str:
     if not info.progress.finished:
         return "running"
+    if info.progress.stopped:
+        return "stopped"
     return "cancelled" if info.progress.cancelled else "finished"
+
+
+def stop_note(run: str, cause: str) -> str:
+    return f"The run {run} was stopped: {cause}. The same command resumes it."
 
 
 def policy_name(info: RunInfo) -> str:
@@ -75,27 +95,28 @@ def policy_name(info: RunInfo) -> str:
 
 
 def gaps(summary: Summary) -> str | None:
-    """What has no score, and what the scores would be with it as 0."""
+    """What has no score, and so makes the scores ranges."""
     counts = {name: getattr(summary, name) for name in ("failed", "cancelled", "unfinished")}
     listed = ", ".join(f"{count(n, 'episode')} {name}" for name, n in counts.items() if n)
-    if not listed:
-        return None
-    success, partial = summary.success_rate_of_all, summary.partial_score_of_all
-    return f"{listed}, outside the means. As 0: success {success:.1%}, partial {partial:.3f}."
+    return f"{listed}, with no score." if listed else None
+
+
+def scored_of(summary: Summary) -> str:
+    return f"{summary.scored}/{summary.episodes}"
 
 
 def _by_domain(figures: Report) -> Table:
     parts = list(figures.domains.items()) if len(figures.domains) > 1 else []
-    columns = ["Domain", ">Scored", ">Success", ">Partial", ">Steps", ">CLI share", ">Failed"]
+    columns = ["Domain", ">Scored", ">Success", ">Partial", ">Steps", ">Slips", ">CLI share"]
     rows = [
         [
             name or "other",
-            f"{summary.scored:,}",
-            number(summary.success_rate, ".1%"),
-            number(summary.partial_score, ".3f"),
+            scored_of(summary),
+            ranged(summary.success_range, ".1%"),
+            ranged(summary.partial_range, ".3f"),
             number(summary.mean_steps, ".1f"),
+            number(summary.slip_rate, ".1%"),
             number(summary.cli_share, ".0%"),
-            f"{summary.failed:,}",
             dollars(summary.cost),
         ]
         for name, summary in [*parts, ("all", figures)]
@@ -109,7 +130,7 @@ def _notes(info: RunInfo, figures: Report) -> Iterator[str]:
         yield f"policy={policy.kind} {NO_MODEL}"
     elif interval := figures.success_interval:
         bounds = f"{interval.low:.1%} to {interval.high:.1%}"
-        yield f"The 95% interval of success is {bounds}, over {count(figures.tasks, 'task')}."
+        yield f"The 95% interval of success is {bounds}."
     if policy.is_model:
         tokens = f"Tokens: {figures.input_tokens:,} in, {figures.output_tokens:,} out."
         is_priced = policy.prices.input or policy.prices.output
@@ -117,12 +138,15 @@ def _notes(info: RunInfo, figures: Report) -> Iterator[str]:
     if figures.stop_reasons.keys() - {"done", "gave_up", "answered"}:
         reasons = ", ".join(f"{why} {part.scored}" for why, part in figures.stop_reasons.items())
         yield f"Why episodes stopped: {reasons}."
+    if figures.slips:
+        lost = f"{count(figures.slips, 'step')} ({figures.slip_rate:.1%})"
+        yield f"Slips: {lost} went to a reply that could not be run."
     if figures.flagged:
         yield f"{count(figures.flagged, 'episode')} scored 0 for leaving nothing gradable."
-    if figures.cancelled and info.events and info.events[-1].by == "max_cost":
-        yield f"The run stopped at its max_cost of {dollars(info.spec.max_cost)}."
+    if info.progress.stopped:
+        yield stop_note(info.name, info.progress.stopped)
     if missing := gaps(figures):
-        yield missing
+        yield f"{missing} {RANGES}"
     for failure in figures.failures[:SHOWN]:
         others = f" and {failure.episodes - 1} more" if failure.episodes > 1 else ""
         yield f"  {failure.task_id}{others}: {one_line(failure.error, 300)}"
@@ -142,8 +166,8 @@ def _details(figures: Report) -> Iterator[Block]:
         [
             [
                 name or "other",
-                with_interval(part.success_rate, part.success_interval, ".1%"),
-                with_interval(part.partial_score, part.partial_interval, ".2f"),
+                with_interval(part.success_range, part.success_interval, ".1%"),
+                with_interval(part.partial_range, part.partial_interval, ".2f"),
                 number(part.cli_error_rate, ".0%"),
                 number(part.mean_switches, ".1f"),
                 dollars(part.cost_per_task),
@@ -152,11 +176,11 @@ def _details(figures: Report) -> Iterator[Block]:
             if name == "all" or len(figures.domains) > 1
         ],
     )
-    if len(figures.pass_at) > 1:
-        chances = [f"{chance:.1%}" for chance in figures.pass_at.values()]
-        yield Table([f">pass@{k}" for k in figures.pass_at], [chances])
+    if len(figures.pass_at_range) > 1:
+        chances = [ranged(chance, ".1%") for chance in figures.pass_at_range.values()]
+        yield Table([f">pass@{k}" for k in figures.pass_at_range], [chances])
     yield Table(
-        ["Stop reason", ">Episodes", ">Success", ">Partial", ">Steps"],
+        ["Stop reason", ">Scored", ">Success", ">Partial", ">Steps"],
         [
             [
                 why,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from deskfarm.cli.document import Block, Table, render, with_interval
 from deskfarm.cli.output import number
+from deskfarm.cli.report import RANGES, gaps, scored_of
 from deskfarm.training.sft import SftSummary
 from deskfarm.training.train import TrainSummary
 
@@ -33,8 +34,8 @@ def _train_blocks(summary: TrainSummary) -> Iterator[Block]:
         [
             evaluation.step,
             evaluation.run,
-            f"{found.scored}/{found.episodes}",
-            with_interval(found.success_rate, found.success_interval, ".1%"),
+            scored_of(found),
+            with_interval(found.success_range, found.success_interval, ".1%"),
             number(found.mean_steps, ".1f"),
             number(found.cli_share, ".1%"),
             number(found.cli_error_rate, ".1%"),
@@ -44,6 +45,8 @@ def _train_blocks(summary: TrainSummary) -> Iterator[Block]:
         if (found := evaluation.summary)
     ]
     yield Table(columns, rows)
+    if any(gaps(each.summary) for each in summary.evaluations if each.summary):
+        yield f"Some episodes have no score. {RANGES} The best step has the highest lower end."
     policy = f"policy=vllm policy.model={shlex.quote(summary.model)}"
     yield f"To run the weights after step {summary.steps}:"
     yield f"  deskfarm run {policy} policy.weights={summary.weights}"

@@ -1,7 +1,8 @@
 """The final table: what each part of the method is worth, on tasks that selection never saw."""
 
-from deskfarm.analysis.comparison import Difference, Entrant, compare
-from deskfarm.analysis.summary import Summary, Tally
+from deskfarm.analysis.comparison import Entrant, compare
+from deskfarm.analysis.pairing import Difference
+from deskfarm.analysis.summary import Summary, summary_of
 from deskfarm.core.model import Model
 from deskfarm.core.spec import AgentSpec
 from deskfarm.evolution.breeding import Breeder
@@ -50,10 +51,7 @@ def measure(breeder: Breeder, winner: str) -> Table:
 
 
 def _rung(label: str, play: Play) -> Rung:
-    tally = Tally()
-    for result in play.results.values():
-        tally.add(result)
-    return Rung(label=label, run=play.run.name, summary=tally.summary())
+    return Rung(label=label, run=play.run.name, summary=summary_of(play.results.values()))
 
 
 def _entrant(play: Play) -> Entrant:

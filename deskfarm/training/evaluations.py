@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from deskfarm.analysis.summary import Summary, Tally
-from deskfarm.client import Job, Run
+from deskfarm.analysis.summary import Summary, summary_of
+from deskfarm.client import Job, Run, RunStopped
 from deskfarm.core.model import Model, Record
 from deskfarm.core.records import Result
 from deskfarm.core.weights import Ref
@@ -12,9 +12,8 @@ from deskfarm.training.spec import TrainSpec
 
 _FILE = "evaluations.json"
 _CURVES = {
-    "success_rate": "success_rate",
-    "partial_score": "partial_score",
     "steps": "mean_steps",
+    "slip_rate": "slip_rate",
     "cli_share": "cli_share",
     "error_rate": "cli_error_rate",
 }
@@ -40,6 +39,16 @@ def best_of(evaluations: Sequence[Evaluation]) -> Evaluation | None:
         if e.summary and e.summary.scored
     }
     return ranked[max(ranked)] if ranked else None
+
+
+def points_of(summary: Summary) -> dict[str, float]:
+    """A score's curve is the lower end of its range, so that failures never raise it."""
+    points = {curve: getattr(summary, field) for curve, field in _CURVES.items()}
+    spans = {"success_rate": summary.success_range, "partial_score": summary.partial_range}
+    for curve, span in spans.items():
+        if span:
+            points |= {curve: span.low, f"{curve}_high": span.high}
+    return {f"eval_{curve}": value for curve, value in points.items() if value is not None}
 
 
 class Evaluations:
@@ -92,18 +101,16 @@ class Evaluations:
         for page in run.follow():
             self._job.check()
             latest |= {result.id: result for result in page.results}
-        tally = Tally()
-        for result in latest.values():
-            tally.add(result)
-        return tally.summary()
+        if cause := page.progress.stopped:
+            raise RunStopped(run.name, cause)
+        return summary_of(latest.values())
 
     def _conclude(self, evaluation: Evaluation, summary: Summary) -> None:
         step = evaluation.step
         old = {name: curve[step] for name, curve in self._job.curves().items() if step in curve}
-        new = {f"eval_{curve}": getattr(summary, field) for curve, field in _CURVES.items()}
-        self._job.record(step, old | {k: value for k, value in new.items() if value is not None})
+        self._job.record(step, old | points_of(summary))
         self._job.say(
-            f"Evaluation of step {step}: {summary.succeeded} of {summary.scored} succeeded, and "
+            f"Evaluation of step {step}: {summary.succeeded} of {summary.episodes} succeeded, and "
             f"{summary.episodes - summary.scored} have no score ({evaluation.run})."
         )
         self._by_step[step] = evaluation.model_copy(update={"summary": summary})

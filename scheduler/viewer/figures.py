@@ -71,4 +71,4 @@ class _Kept(Generic[T]):
 
     def _entrant(self, record: RunRecord) -> Entrant:
         results = (result for page in pages_of(self._runs, record.name) for result in page.results)
-        return Entrant(record.name, record.spec, self._runs.archive.groups(record), results)
+        return Entrant.of(self._runs.info(record.name), self._runs.archive.groups(record), results)

@@ -8,13 +8,14 @@ from typing import Annotated, Literal
 
 from pydantic import StringConstraints
 
-from deskfarm.analysis.summary import first_failed
+from deskfarm.analysis.summary import first_failed, slips_of
 from deskfarm.core.model import Model
 from deskfarm.core.records import Result
 
 Outcome = Literal["succeeded", "partial", "zero", "failed", "cancelled"]
 Sort = Annotated[
-    str, StringConstraints(pattern="^-?(task|domain|score|steps|cli_steps|seconds|cost|attempts)$")
+    str,
+    StringConstraints(pattern="^-?(task|domain|score|(cli_)?steps|slips|seconds|cost|attempts)$"),
 ]
 
 DETAIL_CHARS = 240
@@ -36,6 +37,7 @@ class Row:
     """The first that failed."""
     detail: str
     steps: int
+    slips: int
     cli_steps: int
     attempts: int
     seconds: float
@@ -76,6 +78,7 @@ def row_of(result: Result) -> Row:
         checkpoint=checkpoint and intern(checkpoint),
         detail=_shortened(result.error or result.stop_detail or result.answer or ""),
         steps=result.step_count,
+        slips=slips_of(result),
         cli_steps=result.cli_steps,
         attempts=result.attempts,
         seconds=result.seconds,

@@ -16,6 +16,12 @@ def _curve(title: str, about: str, curve: str, unit: str = "short") -> Panel:
     return graph(title, about, {"{{name}}": query}, unit, signed=unit == "short")
 
 
+def _score(title: str, about: str, curve: str) -> Panel:
+    ends = {"{{name}}, at least": curve, "{{name}}, at most": f"{curve}_high"}
+    queries = {legend: _per_job("curve", f'curve="{end}"') for legend, end in ends.items()}
+    return graph(title, f"{about} One with no score counts as 0, and as 1.", queries, "percentunit")
+
+
 def build() -> Dashboard:
     every_curve = _per_job("curve", 'curve=~"$curve"', by="name, curve")
     chosen = graph(
@@ -46,9 +52,9 @@ def _training() -> list[list[Panel]]:
     share = "percentunit"
     return [
         [
-            _curve("Reward", "The mean over all episodes since the last update.", "reward"),
-            _curve("Success", "Of those episodes.", "success_rate", share),
-            _curve("Success, held out", "At the last evaluation.", "eval_success_rate", share),
+            _curve("Reward", "The mean over the scored episodes since the last update.", "reward"),
+            _score("Success", "Of those episodes.", "success_rate"),
+            _score("Success, held out", "Of the last evaluation's episodes.", "eval_success_rate"),
         ],
         [
             _curve("Steps", "Of an episode, on average.", "steps"),

@@ -19,7 +19,9 @@ def _count(states: str) -> str:
     return f"sum by (run, owner) (max by (run, owner, state) ({episodes}))"
 
 
-SUCCESS = f"{_per_run(_of('deskfarm_run_succeeded'))} / {_count('scored')}"
+_SUCCEEDED = _per_run(_of("deskfarm_run_succeeded"))
+LEAST_SUCCESS = f"{_SUCCEEDED} / {_count('.+')}"
+MOST_SUCCESS = f"1 - ({_count('scored')} - {_SUCCEEDED}) / {_count('.+')}"
 PROGRESS = f"{_count('scored|failed|cancelled')} / {_count('.+')}"
 COST = _per_run(_of("deskfarm_run_cost_dollars"))
 
@@ -42,7 +44,8 @@ def _table() -> Panel:
         Column("Running", _count("running")),
         Column("Scored", _count("scored")),
         Column("Failed", _count("failed")),
-        Column("Success", SUCCESS, "percentunit"),
+        Column("Success, at least", LEAST_SUCCESS, "percentunit"),
+        Column("Success, at most", MOST_SUCCESS, "percentunit"),
         Column("Cost", COST, "currencyUSD"),
         Column("Held up", _per_run(_of("deskfarm_run_paused")), "bool_yes_no"),
         height=9,
@@ -54,9 +57,9 @@ def _graphs() -> list[list[Panel]]:
         [
             graph("Done", "Episodes that have ended.", {"{{run}}": PROGRESS}, "percentunit"),
             graph(
-                "Success so far",
-                "Of scored episodes. Short ones end first, so early values are biased.",
-                {"{{run}}": SUCCESS},
+                "Success",
+                "With every episode that has no score as 0, and as 1. They meet when all have one.",
+                {"{{run}}, at least": LEAST_SUCCESS, "{{run}}, at most": MOST_SUCCESS},
                 "percentunit",
             ),
         ],

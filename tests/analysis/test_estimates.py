@@ -6,38 +6,49 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from deskfarm.analysis.estimates import bootstrap, holm, pass_at, rate_interval, sign_flip_p
+from benchmarks.coverage import CASES, METHODS, coverage
+from deskfarm.analysis.estimates import holm, mean_interval, pass_at, sign_flip_p
 
 
 def bounds(interval):
     return interval.low, interval.high
 
 
-@pytest.mark.parametrize(("wins", "tasks"), [(0, 20), (1, 29), (15, 148), (81, 263), (27, 27)])
-def test_with_one_sample_a_task_the_interval_is_wilson_s(wins, tasks):
-    expected = stats.binomtest(wins, tasks).proportion_ci(method="wilson")
-    found = rate_interval([(1, 1)] * wins + [(0, 1)] * (tasks - wins))
-    assert bounds(found) == pytest.approx(tuple(expected), abs=1e-9)
+@pytest.mark.parametrize(("wins", "tasks"), [(1, 1), (0, 20), (1, 29), (15, 148), (21, 27)])
+def test_on_zeros_and_ones_the_interval_is_clopper_and_pearson_s(wins, tasks):
+    expected = stats.binomtest(wins, tasks).proportion_ci(method="exact")
+    found = mean_interval([(1, 1)] * wins + [(0, 1)] * (tasks - wins))
+    assert bounds(found) == pytest.approx(tuple(expected), abs=0.002)
 
 
 def test_repeating_a_task_with_the_same_outcome_adds_no_certainty():
     once, often = ([(n, n)] * 4 + [(0, n)] * 6 for n in (1, 16))
-    assert bounds(rate_interval(often)) == pytest.approx(bounds(rate_interval(once)))
+    assert bounds(mean_interval(often)) == pytest.approx(bounds(mean_interval(once)))
 
 
-def test_the_interval_covers_the_truth_when_samples_of_a_task_are_alike():
-    generator, covered = np.random.default_rng(1), 0
-    for _ in range(400):
-        wins = generator.binomial(8, generator.beta(0.3, 0.7, size=30))
-        interval = rate_interval([(int(won), 8) for won in wins])
-        covered += interval.low <= 0.3 <= interval.high
-    assert 0.92 <= covered / 400 <= 0.98
+def test_equal_scores_leave_room_for_a_task_that_was_not_drawn():
+    unseen = 1 - 0.025 ** (1 / 10)
+    expected = (0.9 - 0.9 * unseen, 0.9 + 0.1 * unseen)
+    assert bounds(mean_interval([(0.9, 1)] * 10)) == pytest.approx(expected, abs=0.002)
+    assert bounds(mean_interval([(0, 1)] * 10, -1)) == pytest.approx((-unseen, unseen), abs=0.002)
 
 
-def test_the_bootstrap_agrees_with_scipy_s():
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_the_interval_covers_the_truth_on_few_tasks(case):
+    covered, _ = coverage(case, METHODS["ours"], tasks=8, trials=150)
+    assert covered >= 0.95
+
+
+def test_the_simulation_catches_an_interval_that_is_too_narrow():
+    found = [coverage(case, METHODS["bootstrap"], tasks=8, trials=150)[0] for case in CASES]
+    assert max(found) < 0.95
+    assert min(found) < 0.6
+
+
+def test_on_many_tasks_it_is_hardly_wider_than_scipy_s_bootstrap():
     generator = np.random.default_rng(2)
-    counts = generator.integers(1, 5, size=80)
-    totals = counts * generator.beta(0.5, 0.8, size=80)
+    counts = generator.integers(1, 5, size=400)
+    totals = counts * generator.beta(0.5, 0.8, size=400)
     expected = stats.bootstrap(
         (totals, counts),
         lambda totals, counts, axis: totals.sum(axis) / counts.sum(axis),
@@ -45,7 +56,7 @@ def test_the_bootstrap_agrees_with_scipy_s():
         method="percentile",
         rng=generator,
     ).confidence_interval
-    found = bootstrap(list(zip(totals, counts, strict=True)))
+    found = mean_interval(list(zip(totals, counts, strict=True)))
     assert bounds(found) == pytest.approx(tuple(expected), abs=0.005)
 
 

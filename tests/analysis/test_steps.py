@@ -38,11 +38,13 @@ def test_steps_are_counted_by_what_ran():
         step("pyautogui.write('x')"),
         step("grep x notes", exit_code=1),
         step("cat absent", exit_code=1, stderr="No such file"),
+        Step(slip="The reply held no call."),
         step("success", name="terminate", kind="control"),
     ]
     assert tally(steps) == {
         "weight_version": None,
-        "step_count": 7,
+        "step_count": 8,
+        "slips": 1,
         "executed_steps": 5,
         "cli_steps": 3,
         "failed_cli_steps": 1,

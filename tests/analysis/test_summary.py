@@ -1,6 +1,6 @@
 import pytest
 
-from deskfarm.analysis.summary import report_on
+from deskfarm.analysis.summary import Summary, report_on
 from deskfarm.core.calls import Usage
 from tests.support.results import made_up
 
@@ -17,6 +17,50 @@ def test_a_failure_is_never_averaged_in_and_never_hidden():
     assert (figures.success_rate_of_all, figures.partial_score_of_all) == (0.25, 0.375)
     assert (figures.cost, figures.cost_per_task) == (3, 1.5)
     assert [(f.task_id, f.error) for f in figures.failures] == [("a", "desktop: lost")]
+
+
+def ends(span):
+    return pytest.approx((span.low, span.high))
+
+
+@pytest.mark.parametrize("status", ["failed", "cancelled", "unfinished"])
+def test_an_episode_with_no_score_makes_every_score_a_range(status):
+    groups, results = made_up({f"t{n}": [1 if n < 9 else ...] for n in range(27)}, domain="os")
+    if status != "unfinished":
+        results += [group.result(f"{group.key}.0", status) for group in groups[9:]]
+    figures = report_on(results, groups)
+    for part in (figures, figures.domains["os"]):
+        assert getattr(part, status) == 18
+        for span in (part.success_range, part.partial_range, part.pass_at_range[1]):
+            assert ends(span) == (1 / 3, 1)
+        for interval in (part.success_interval, part.partial_interval):
+            assert interval.low < 0.2 < interval.high == 1
+
+
+def test_a_range_is_one_number_when_every_episode_has_a_score():
+    figures = report({"a": [1, 0.1], "b": [0.7, 0]})
+    assert figures.success_range.low == figures.success_range.high == 0.25
+    assert figures.partial_range.low == figures.partial_range.high == pytest.approx(0.45)
+
+
+def test_pass_at_k_keeps_the_tasks_that_lack_scores():
+    figures = report({"a": [1, 1], "b": [0, None], "c": [0, 0], "d": [None, None]})
+    assert ends(figures.pass_at_range[2]) == (0.25, 0.75)
+
+
+def test_a_summary_that_a_job_stored_without_ranges_gets_them():
+    figures = report({"a": [1, 0.5, None, None]})
+    added = {"success_range", "partial_range", "pass_at_range", "slips", "slip_rate"}
+    stored = Summary(**figures.model_dump(include=set(Summary.model_fields) - added))
+    assert ends(stored.success_range) == (0.25, 0.75)
+    assert ends(stored.partial_range) == (0.375, 0.875)
+
+
+def test_the_slip_rate_is_a_share_of_steps():
+    figures = report({"a": [1, 0]}, step_count=8, slips=2)
+    assert (figures.slips, figures.slip_rate) == (4, 0.25)
+    uncounted = report({"a": [0]}, step_count=4, stop_reason="unparseable")
+    assert uncounted.slip_rate == 0.25
 
 
 def test_a_run_with_no_score_has_no_mean():

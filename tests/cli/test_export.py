@@ -28,12 +28,13 @@ def run(farm, tmp_path):
     white, blue = (Blobs(farm.store).put(png(colour)) for colour in ("white", "blue"))
     click = {"kind": "gui", "command": "pyautogui.click(500, 500)", "grid": 999, "exit_code": 0}
     call = ModelCall(prompt="0" * 64, model="m", text="Click.", token_ids=[7], logprobs=[-0.5])
+    cut = ModelCall(prompt="0" * 64, model="m", text="Sto", finish_reason="length")
     stop = ActionRecord(name="terminate", kind="control", command="success", at=AT)
     aside = ModelCall(prompt="0" * 64, model="m", text="(500, 500)", purpose="tool")
     cell = ActionRecord(name="python", at=AT, tools={"gui.locate": ToolUse(calls=1)}, **click)
     steps = [
         Step(calls=[call, aside], actions=[cell], screenshot=blue),
-        Step(actions=[stop], screenshot=blue),
+        Step(calls=[cut], actions=[stop], screenshot=blue, slip="It was cut short."),
     ]
     attempt = Attempt(
         id="t", worker="w", started=AT, seconds=1, first_screenshot=white, steps=steps
@@ -54,17 +55,21 @@ def test_hugging_face_datasets_loads_the_parquet_with_its_images(printed, tmp_pa
     assert (first["reply"], first["token_ids"], first["score"]) == ("Click.", [7], 1)
     assert first["actions"][0]["command"] == "pyautogui.click(500, 500)"
     assert first["tools"] == [{"tool": "gui.locate", "calls": 1, "errors": 0}]
+    assert (first["slip"], second["slip"]) == (None, "It was cut short.")
+    assert second["finish_reason"] == "length"
     assert first["instruction"].startswith("Make a file")
     assert (failed["status"], failed["score"], failed["image"]) == ("failed", None, None)
 
 
 def test_osworld_s_folder_gives_a_failed_episode_no_result(printed, tmp_path):
-    printed("export", "run", "--format=osworld", "-o", "my results/é")
+    said = printed("export", "run", "--format=osworld", "-o", "my results/é")
+    assert "success is 50.0-100.0%" in said
     [domain] = (tmp_path / "my results/é").iterdir()
     assert (domain / "a/result.txt").read_text() == "1.0\n"
     click, stop = map(json.loads, (domain / "a/traj.jsonl").read_text().splitlines())
     assert (click["screenshot_file"], stop["action"]) == ("step_1_20300102@030405.png", "DONE")
     assert (click["action"], click["response"]) == ("pyautogui.click(500, 500)", "Click.")
+    assert (stop["info"]["slip"], stop["info"]["finish_reason"]) == ("It was cut short.", "length")
     assert (domain / "a" / click["screenshot_file"]).read_bytes() == png("blue")
     assert sorted(path.name for path in (domain / "a.1").iterdir()) == ["error.txt", "traj.jsonl"]
 

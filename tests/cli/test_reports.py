@@ -5,7 +5,8 @@ import json
 import pytest
 from markdown_it import MarkdownIt
 
-from tests.support.results import made_up, store_run
+from deskfarm.core.isolation import WAIVED
+from tests.support.results import made_up, store_run, store_stopped_run
 
 HOSTILE = "=cmd|' /C calc'!A0 <img src=x> [red]*b*[/red] [a](http://x) \x1b[2J"
 
@@ -20,12 +21,37 @@ def runs(farm):
         store_run(archive, f"modes-{mode}", groups, results, sweep="modes", agent={"mode": mode})
 
 
-def test_a_report_shows_failures_and_the_score_with_them_as_zero(printed):
+def test_a_failure_makes_a_report_s_scores_ranges(printed):
     text = printed("report", "modes-cli")
-    assert "50.0% [9.5, 90.5]" in text
-    assert "1 episode failed, outside the means. As 0: success 33.3%" in text
+    assert "33.3-66.7% [0.8, 99.1]" in text
+    assert "1 episode failed, with no score." in text
     assert "[red]*b*[/red]" in text
     assert "\x1b" not in text
+
+
+def test_a_third_solved_and_the_rest_failed_is_nowhere_a_plain_100_percent(printed, farm):
+    archive = farm.services.runs.archive
+    scores = {f"t{n}": [1, 1] if n < 2 else [None, None] for n in range(6)}
+    store_run(archive, "third", *made_up(scores, step_count=8, slips=1))
+    store_run(archive, "half", *made_up({task: [1, 0] for task in scores}))
+
+    listed = next(line for line in printed("runs").splitlines() if line.startswith("third"))
+    assert "33.3-100.0%" in listed
+    compared = printed("compare", "half", "third")
+    report = printed("report", "third").partition("Stop reason")[0]
+    for text in (compared, report):
+        assert "33.3-100.0%" in text
+        assert "0.333-1.000" in text
+        assert "12.5%" in text
+        assert " 100.0%" not in text.replace("to 100.0%", "")
+    [row] = (
+        row
+        for row in map(json.loads, printed("runs", "--json").splitlines())
+        if row["name"] == "third"
+    )
+    figures = json.loads(printed("report", "third", "--json"))
+    assert row["success_range"] == figures["success_range"] == {"low": 1 / 3, "high": 1}
+    assert figures["slip_rate"] == 1 / 8
 
 
 def test_a_report_counts_calls_and_errors_by_tool_in_scored_episodes(printed, farm):
@@ -46,7 +72,8 @@ def test_a_sweep_s_name_compares_its_runs_on_their_overlap(printed):
     assert "2 runs compared on 3 tasks" in text
     assert "without 1 of modes-gui's" in text
     assert "Regressed in cli: =cmd" in text
-    assert "could be chance" in text
+    assert "Ahead so far: gui. On the 2 tasks that both scored, it leads" in text
+    assert "could change this verdict" in text
     assert "In cli: 1 episode failed" in text
 
 
@@ -68,8 +95,19 @@ def test_no_csv_cell_is_a_formula_and_numbers_stay_numbers(printed, args):
     assert args[0] == "report" or rows[1]["difference.success"] == "-0.5"
 
 
+@pytest.mark.parametrize("form", ["table", "markdown", "csv", "json"])
+def test_a_stop_and_a_lack_of_isolation_are_in_every_form(printed, farm, form):
+    for name in ("open", "stopped"):
+        store_stopped_run(farm.services.runs.archive, name, "the account is empty", [WAIVED])
+    for args in (["report", "stopped"], ["compare", "open", "stopped"]):
+        text = printed(*args, f"--format={form}")
+        assert "The run stopped was stopped: the account is empty." in text
+        assert "without network isolation" in text
+
+
 def test_json_keeps_text_exactly(printed):
     report = json.loads(printed("report", "modes-cli", "--json"))
     assert (list(report["domains"]), report["failed"]) == ([HOSTILE], 1)
     gui, cli = map(json.loads, printed("compare", "modes-gui", "modes-cli", "--json").splitlines())
+    assert gui["could_change"]
     assert (gui["best"], cli["difference"]["regressed"][0]["task_id"]) == (True, HOSTILE)

@@ -3,7 +3,8 @@
 from datetime import UTC, datetime
 
 from deskfarm.core.model import digest_of
-from deskfarm.core.records import Group, RunRecord
+from deskfarm.core.provenance import Provenance
+from deskfarm.core.records import Event, Group, RunRecord
 from deskfarm.core.spec import RunSpec
 
 MODEL = {"kind": "openai", "model": "m", "url": "http://127.0.0.1:1/v1"}
@@ -33,3 +34,18 @@ def store_run(archive, name, groups, results, **spec):
     archive.create(RunRecord(name=name, spec=spec, groups=groups, created=datetime.now(UTC)))
     for result in results:
         archive.commit(name, result)
+
+
+def store_stopped_run(archive, name, cause, deviations):
+    """The farm stopped it after the first of two episodes."""
+    (groups, [result]), now = made_up({"a": [1, ...]}), datetime.now(UTC)
+    record = RunRecord(
+        name=name,
+        spec=RunSpec(name=name, policy=MODEL),
+        groups=groups,
+        created=now,
+        provenance=Provenance(deviations=deviations),
+        events=[Event(what="cancelled", by="policy", at=now, cause=cause)],
+    )
+    archive.create(record)
+    archive.commit(name, result)

@@ -40,7 +40,8 @@ def _frames(source: Source, episode: Episode, screen: str) -> Iterator[Image.Ima
 
 def _words(step: Step) -> str:
     commands = [f"{_PROMPTS[a.name]} {a.command}" for a in step.actions if a.used_cli]
-    return " ".join([step.text, *commands])
+    slip = [f"Slip: {step.slip}"] if step.slip else []
+    return " ".join([*slip, step.text, *commands])
 
 
 def _frame(png: bytes, caption: str, drawn: Sequence[Mark]) -> Image.Image:

@@ -38,7 +38,11 @@ def _lines(source: Source, episode: Episode, place: Path) -> list[str]:
             "response": step.reply.text if step.reply else step.text,
             "reward": 0,
             "done": number == len(episode.steps),
-            "info": {"actions": [action.model_dump(mode="json") for action in step.actions]},
+            "info": {
+                "actions": [action.model_dump(mode="json") for action in step.actions],
+                "slip": step.slip,
+                "finish_reason": step.reply and step.reply.finish_reason,
+            },
             "screenshot_file": screenshot,
         }
         lines.append(json.dumps(fields) + "\n")

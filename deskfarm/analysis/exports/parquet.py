@@ -32,7 +32,7 @@ _SCHEMA = pa.schema(
         **_OF_THE_EPISODE,
         "step": _COUNT,
         "image": pa.struct({"bytes": pa.binary(), "path": _TEXT}),
-        "reply": _TEXT,
+        **dict.fromkeys(("reply", "finish_reason", "slip"), _TEXT),
         "actions": pa.list_(pa.struct(_ACTION)),
         "tools": pa.list_(pa.struct({"tool": _TEXT, "calls": _COUNT, "errors": _COUNT})),
         "token_ids": pa.list_(_COUNT),
@@ -64,6 +64,8 @@ def _rows(source: Source, episode: Episode) -> Iterator[dict[str, Any]]:
             "step": number,
             "image": screen and {"bytes": source.blob(screen), "path": f"{screen}.png"},
             "reply": call.text if call else step.text,
+            "finish_reason": call and call.finish_reason,
+            "slip": step.slip,
             "actions": [
                 action.model_dump(include=set(_ACTION)) | {"grid": action.extent}
                 for action in step.actions

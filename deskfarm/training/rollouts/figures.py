@@ -19,6 +19,9 @@ class Figures(Model):
     episodes: int
     reward: float
     success_rate: float
+    """With each episode that was left without a score as 0."""
+    success_rate_high: float
+    """With each as 1."""
     steps: float
     """Of an episode."""
     cli_share: float | None
@@ -39,13 +42,16 @@ class Figures(Model):
     @classmethod
     def of(cls, spent: Sequence[Spent], waited: float) -> Self:
         results = [result for each in spent for result in each.group.results]
+        succeeded = sum(result.succeeded for result in results)
+        unscored = sum(len(each.group.failures) for each in spent)
         fates = Counter(each.fate for each in spent)
         executed = sum(result.executed_steps for result in results)
         cli = sum(result.cli_steps for result in results)
         return cls(
             episodes=len(results),
             reward=fmean(reward for each in spent for reward in each.group.rewards),
-            success_rate=fmean(result.succeeded for result in results),
+            success_rate=succeeded / (len(results) + unscored),
+            success_rate_high=(succeeded + unscored) / (len(results) + unscored),
             steps=fmean(result.step_count for result in results),
             cli_share=cli / executed if executed else None,
             error_rate=sum(result.failed_cli_steps for result in results) / cli if cli else None,

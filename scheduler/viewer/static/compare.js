@@ -21,7 +21,9 @@ export async function comparePage({ parts: [baseline, ...other], signal }) {
   return { node, keys: ROW_KEYS, crumbs: [["Comparison"]] };
 }
 
-function comparison({ tasks, runs, best, lead }) {
+function comparison(compared) {
+  const { tasks, runs, could_change } = compared;
+  const hasGaps = runs.some(({ summary }) => summary.scored < summary.episodes);
   const names = runs.map(({ name }) => name);
   const reach = Math.max(
     0.05,
@@ -42,13 +44,14 @@ function comparison({ tasks, runs, best, lead }) {
     "",
     ">Partial",
     ">Steps",
+    ">Slips",
     ">CLI share",
     ">Unscored",
   ];
   return [
     h(
       "div.section",
-      h("div.heading", h("h1", verdict(best, lead)), h("div.end", baselines(names))),
+      h("div.heading", h("h1", verdict(compared)), h("div.end", baselines(names))),
       h(
         "p.muted",
         `On the ${format.count(tasks, "task")} that all ${runs.length} runs have. `,
@@ -63,8 +66,16 @@ function comparison({ tasks, runs, best, lead }) {
           `${name} has ${format.count(left_out, "task")} that another run lacks, left out here.`,
         ),
     ),
+    hasGaps &&
+      h(
+        could_change ? "p.notice.fault" : "p.notice",
+        `The episodes with no score could ${could_change ? "" : "not "}change this verdict. `,
+        "A range counts each such episode as 0, and as 1.",
+      ),
     runs.some(({ summary }) => summary.unfinished) &&
       h("p.notice", "Some episodes have not ended, so these figures will change."),
+    runs.map(({ name, stopped }) => stopped && h("p.notice.bad", `${name} was stopped: ${stopped}.`)),
+    deviations(runs),
     runs.some(({ is_model }) => !is_model) &&
       h("p.notice", "A run with no model checks the tasks and the farm. It is no model's score."),
     table(
@@ -76,6 +87,15 @@ function comparison({ tasks, runs, best, lead }) {
     ),
     runs.slice(1).map(changes),
   ];
+}
+
+function deviations(runs) {
+  const having = (deviation) => runs.filter((run) => run.deviations.includes(deviation));
+  return [...new Set(runs.flatMap((run) => run.deviations))].map((deviation) => {
+    const names = having(deviation).map(({ name }) => name);
+    const where = names.length === runs.length ? "each run" : names.join(", ");
+    return h("p.notice.part", `In ${where}: ${deviation}`);
+  });
 }
 
 function baselines(names) {
@@ -92,28 +112,36 @@ function baselines(names) {
   );
 }
 
-function verdict(best, lead) {
+function verdict({ runs, unbeaten, best, lead, could_change }) {
+  if (unbeaten.length > 1) return `Nothing separates ${unbeaten.join(" and ")}`;
+  if (!unbeaten.length && runs.some(({ summary }) => summary.scored))
+    return "No winner: each run trails another";
   if (!best) return "Too little has been scored to compare";
-  if (!lead.success) return `${best} and ${lead.against} are level on success`;
-  if (lead.is_real) return `${best} is ahead of ${lead.against}, by more than chance`;
-  return `${best} is ahead of ${lead.against}, but it could be chance`;
+  const ahead = `${best} is ahead of ${lead.against}`;
+  if (could_change) return `${ahead} so far, on ${format.count(lead.tasks, "paired task")}`;
+  if (!lead.success) return `${ahead} on partial score, and level on success`;
+  return lead.is_real ? `${ahead}, by more than chance` : `${ahead}, but it could be chance`;
 }
 
 function standing({ name, settings, summary, difference }, reach) {
   const number = (text) => h("td.number", text);
   const unscored = ["failed", "cancelled", "unfinished"].filter((state) => summary[state]);
   const tone = difference?.is_real ? (difference.success > 0 ? "good" : "bad") : "";
+  const paired = difference?.tasks > 0 && { low: difference.success, high: difference.success };
   const plot =
-    difference &&
-    estimate(difference.success, difference.success_interval, (it) => 0.5 + it / reach / 2);
+    difference && estimate(paired, difference.success_interval, (it) => 0.5 + it / reach / 2);
+  const { low, high } = difference?.success_range ?? {};
   plot?.prepend(h("span.zero"));
   return h(
     "tr",
     h("td", h("a.row", { href: address(["runs", name]), "data-key": name }, name)),
     h("td", format.settings(settings).map(format.chip)),
-    number(format.percent(summary.success_rate)),
-    h("td.plot", estimate(summary.success_rate, summary.success_interval)),
-    number(difference ? format.points(difference.success) : h("span.muted", "baseline")),
+    number(format.range(summary.success_range, format.percent)),
+    h("td.plot", estimate(summary.success_range, summary.success_interval)),
+    number([
+      difference ? format.points(difference.success) : h("span.muted", "baseline"),
+      low < high && h("p.muted.small", `all tasks: ${format.range({ low, high }, format.points)}`),
+    ]),
     h(`td.plot.${tone}`, plot),
     h("td.number.muted", interval(difference?.success_interval, format.points)),
     h(
@@ -121,12 +149,13 @@ function standing({ name, settings, summary, difference }, reach) {
       difference &&
         badge(
           tone,
-          { good: "better", bad: "worse" }[tone] ?? "unclear",
+          { good: "better", bad: "worse" }[tone] ?? (difference.could_change ? "could change" : "unclear"),
           `p = ${format.number(difference.p_value, 3)}`,
         ),
     ),
-    number(format.number(summary.partial_score, 3)),
+    number(format.range(summary.partial_range, (it) => format.number(it, 3))),
     number(format.number(summary.mean_steps, 1)),
+    number(format.percent(summary.slip_rate)),
     number(format.percent(summary.cli_share)),
     h(
       summary.failed ? "td.number.fault" : "td.number.muted",
@@ -135,15 +164,17 @@ function standing({ name, settings, summary, difference }, reach) {
   );
 }
 
+const inHundredths = (score) => format.number(score, 2);
+
 function changes({ name, difference }) {
   const list = (change, title) => {
     const all = difference[change];
-    const row = ({ task_id: task, before, after }) => {
+    const row = ({ task_id: task, before_range: before, after_range: after }) => {
       const href = address(["task", difference.against, name], { task, change });
       return h(
         "tr",
         h("td.name", h("a.row", { href, "data-key": href }, task)),
-        [before, after].map((score) => h("td.number", format.number(score, 2))),
+        [before, after].map((score) => h("td.number", format.range(score, inHundredths))),
       );
     };
     const more = all.length > CHANGES_SHOWN ? `, the ${CHANGES_SHOWN} that changed most` : "";

@@ -17,6 +17,8 @@ const LEADING = {
   eval_success_rate: "Success in evaluation",
 };
 const SHARES = /(_rate|_share)$/;
+/** A curve with this ending is the upper end of another's range. */
+const HIGH = "_high";
 
 /** If none is a leading one, all are shown, unless the page has charts that matter more. */
 export function curveCharts(query, { isSecondary }) {
@@ -24,11 +26,12 @@ export function curveCharts(query, { isSecondary }) {
   const ontoggle = () => remember({ more: more.open ? "1" : null });
   const more = h("details.settings", { open: query.more && "", ontoggle }, summary, rest);
   const update = (curves) => {
-    const names = Object.keys(curves);
+    const isUpperEnd = (name) => name.endsWith(HIGH) && name.slice(0, -HIGH.length) in curves;
+    const names = Object.keys(curves).filter((name) => !isUpperEnd(name));
     const known = Object.keys(LEADING).filter((name) => names.includes(name));
     const shown = known.length || isSecondary ? known : names;
     const folded = names.filter((name) => !shown.includes(name)).sort();
-    const draw = (chosen) => chosen.map((name) => chart(name, curves[name]));
+    const draw = (chosen) => chosen.map((name) => chart(name, curves[name], curves[name + HIGH]));
     redraw(first, curves, () => draw(shown));
     redraw(rest, curves, () => draw(folded));
     redraw(summary, folded.length, () => format.count(folded.length, "more curve"));
@@ -37,8 +40,9 @@ export function curveCharts(query, { isSecondary }) {
   return { nodes: [first, more], update };
 }
 
-function chart(name, values) {
-  const line = Object.entries(values).map(([step, value]) => ({ step: Number(step), value }));
+function chart(name, values, highs = {}) {
+  const point = ([step, value]) => ({ step: Number(step), value, high: highs[step] });
+  const line = Object.entries(values).map(point);
   const inPercent = (value) => `${format.significant(100 * value)}%`;
   return plot({
     title: Object.hasOwn(LEADING, name) ? LEADING[name] : format.words(name),

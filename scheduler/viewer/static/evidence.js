@@ -9,7 +9,7 @@ const STOPS = {
   answered: "The agent answered.",
   max_steps: "The agent ran out of steps.",
   max_seconds: "The agent ran out of time.",
-  unparseable: "The model's reply held no valid action.",
+  unparseable: "Too many of the model's replies in a row held no valid action.",
   context_full: "The prompt no longer fitted the model.",
   desktop_broken: "The agent broke its desktop.",
   interface_broken: "The setup.sh of its interface repository failed, so the agent never began.",
@@ -61,7 +61,7 @@ export function checklist(checkpoints) {
 }
 
 export function outcomePanel(story, attempt) {
-  const { usage } = resultOf(story, attempt) ?? {};
+  const { usage, slips, step_count } = resultOf(story, attempt) ?? {};
   const tokens =
     usage?.input_tokens > 0 &&
     `${format.number(usage.input_tokens)} in (${format.number(usage.cached_tokens)} cached), ${format.number(usage.output_tokens)} out`;
@@ -81,6 +81,7 @@ export function outcomePanel(story, attempt) {
         facts([
           ["Started", format.moment(attempt.started, "medium")],
           ["Worker", attempt.worker],
+          ["Slips", slips > 0 && `${slips} of ${format.count(step_count, "step")}`],
           ["Tokens", tokens],
           ["Cost", usage?.cost > 0 && format.dollars(usage.cost)],
         ]),

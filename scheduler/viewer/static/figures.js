@@ -22,21 +22,21 @@ export function interval(range, write) {
   return range ? `${write(range.low)} to ${write(range.high)}` : "";
 }
 
-/** A dot on the band of its interval. `place` maps a value to a share of the width. */
-export function estimate(value, range, place = (it) => it) {
-  const band = range && {
-    left: share(place(range.low)),
-    width: share(place(range.high) - place(range.low)),
-  };
+/** A score on the band of its interval: a dot, or a bar for a range. `place` gives a value's share. */
+export function estimate(score, range, place = (it) => it) {
+  const style = ({ low, high }) => ({
+    left: share(place(low)),
+    width: share(place(high) - place(low)),
+  });
   return h(
     "span.range",
-    band && h("span.band", { style: band }),
-    value !== null && h("span.dot", { style: { left: share(place(value)) } }),
+    range && h("span.band", { style: style(range) }),
+    score && h("span.dot", { style: style(score) }),
   );
 }
 
 function notice(report, show) {
-  const { failed, cancelled, unfinished, flagged, scored } = report;
+  const { failed, cancelled, unfinished, flagged } = report;
   const link = (amount, outcome) =>
     amount > 0 &&
     h("button.link", { onclick: () => show({ outcome }) }, `${format.number(amount)} ${outcome}`);
@@ -49,13 +49,10 @@ function notice(report, show) {
   return h(
     failed ? "p.notice.fault" : "p.notice",
     missing.length > 0 && [
-      "No score, and in no mean: ",
+      "No score: ",
       missing.map((it, index) => [index > 0 && ", ", it]),
-      ". ",
+      ". A range counts each such episode as 0, and as 1. ",
     ],
-    missing.length > 0 &&
-      scored > 0 &&
-      `With those counted as 0, success is ${format.percent(report.success_rate_of_all)}. `,
     flagged > 0 &&
       `${format.count(flagged, "episode")} scored 0 for leaving nothing that could be graded.`,
   );
@@ -70,10 +67,14 @@ function tiles(report, { spec }) {
     "div.card.tiles",
     tile(
       "Success",
-      format.percent(report.success_rate),
+      format.range(report.success_range, format.percent),
       ranged(report.success_interval, format.percent),
     ),
-    tile("Partial score", score(report.partial_score), ranged(report.partial_interval, score)),
+    tile(
+      "Partial score",
+      format.range(report.partial_range, score),
+      ranged(report.partial_interval, score),
+    ),
     tile(
       "Scored",
       format.number(report.scored),
@@ -84,6 +85,7 @@ function tiles(report, { spec }) {
       format.number(report.mean_steps, 1),
       `${format.number(report.mean_switches, 1)} GUI/CLI switches`,
     ),
+    tile("Slips", format.percent(report.slip_rate), `${format.count(report.slips, "step")} lost`),
     tile(
       "CLI share",
       format.percent(report.cli_share),
@@ -141,12 +143,8 @@ function domains(report, show) {
   const bars = Object.entries(report.domains).map(([domain, it]) =>
     bar(
       domain || "(none)",
-      estimate(it.success_rate, it.success_interval),
-      [
-        format.percent(it.success_rate),
-        aside(`of ${format.number(it.scored)}`),
-        it.failed > 0 && aside(`+ ${it.failed} failed`),
-      ],
+      estimate(it.success_range, it.success_interval),
+      [format.range(it.success_range, format.percent), aside(`of ${format.number(it.episodes)}`)],
       domain && (() => show({ domain })),
     ),
   );
@@ -215,9 +213,13 @@ function tools(report) {
   );
 }
 
-function passAt({ pass_at }) {
-  const bars = Object.entries(pass_at).map(([k, rate]) =>
-    bar(`pass@${k}`, track(["", rate]), format.percent(rate)),
+function passAt({ pass_at_range }) {
+  const bars = Object.entries(pass_at_range).map(([k, rate]) =>
+    bar(
+      `pass@${k}`,
+      track(["", rate.low], ["open", rate.high - rate.low]),
+      format.range(rate, format.percent),
+    ),
   );
   return bars.length > 1 && chart("Tasks solved", "in one of k tries", bars);
 }

@@ -14,6 +14,12 @@ export const percent = known((value) => `${number(100 * value, 1)}%`);
 export const points = known(
   (value) => `${value < 0 ? "−" : "+"}${number(Math.abs(100 * value), 1)}`,
 );
+
+/** A score, which is one number only when every episode has one. */
+export const range = known(({ low, high }, write) => {
+  if (high - low < 1e-9) return write(high);
+  return `${write(low).replace(/%$/, "")}${write === points ? " to " : "–"}${write(high)}`;
+});
 export const compact = known((value) => value.toLocaleString("en", { notation: "compact" }));
 export const significant = known((value) => {
   const size = Math.abs(value);
@@ -45,7 +51,7 @@ const OUTCOMES = {
   succeeded: ["good", "Succeeded"],
   partial: ["part", "Partial"],
   zero: ["bad", "Scored 0"],
-  failed: ["fault", "Failed", "A fault of the farm. It has no score, and is in no mean."],
+  failed: ["fault", "Failed", "A fault of the farm. It has no score, so its run's is a range."],
   cancelled: ["", "Cancelled"],
   running: ["live", "Running"],
   queued: ["", "Queued"],
@@ -54,8 +60,9 @@ const OUTCOMES = {
 export const outcome = (name) => badge(...OUTCOMES[name]);
 export const outcomeName = (name) => OUTCOMES[name][1];
 
-export function runState({ finished, paused, cancelled }) {
+export function runState({ finished, paused, stopped, cancelled }) {
   if (!finished) return paused ? badge("part", "Paused", paused) : outcome("running");
+  if (stopped) return badge("bad", "Stopped", stopped);
   return cancelled ? outcome("cancelled") : badge("", "Finished");
 }
 

@@ -1,7 +1,7 @@
 // A chart of values by step. All is placed in shares of the frame, so it needs no measuring.
 
 import { fill, h, share, svg } from "./dom.js";
-import { number } from "./format.js";
+import { number, range } from "./format.js";
 
 const DOTS_SHOWN = 60;
 
@@ -20,12 +20,13 @@ const extent = (values) => [Math.min, Math.max].map((f) => values.reduce((a, b) 
 const scale = (low, high) => (value) => (value - low) / (high - low);
 
 /**
- * `line` and `dots` are points `{step, value}` in order of step. A dot may also have a `tone`, and
- * an `href` with a `label`. `write` gives a value in words, and `note` is the heading's end.
+ * `line` and `dots` are points `{step, value}` in order of step. One with a `high` is a range. A dot
+ * may also have a `tone`, and an `href` with a `label`.
+ * `write` gives a value in words, and `note` is the heading's end.
  */
 export function plot({ title, write, line, dots = line.length > DOTS_SHOWN ? [] : line, note }) {
   const points = [...line, ...dots];
-  const [low, high] = extent(points.map(({ value }) => value));
+  const [low, high] = extent(points.flatMap(({ value, high = value }) => [value, high]));
   // A flat curve has no range of its own, so it is set against 0.
   const isFlat = high - low <= 1e-4 * Math.abs(high);
   const levels = isFlat ? ticks(Math.min(low, 0), Math.max(high, 0), 3) : ticks(low, high, 3);
@@ -38,7 +39,10 @@ export function plot({ title, write, line, dots = line.length > DOTS_SHOWN ? [] 
   const reading = h("span.reading");
   const cursor = h("span.cursor", { hidden: "" });
   const readable = note ? dots : line;
-  const say = ({ step, value, label }) => [h("b", write(value)), ` at ${label ?? `step ${step}`}`];
+  const say = ({ step, value, high = value, label }) => [
+    h("b", range({ low: value, high }, write)),
+    ` at ${label ?? `step ${step}`}`,
+  ];
   const rest = () => {
     cursor.hidden = true;
     fill(reading, note ?? say(line.at(-1)));
@@ -60,7 +64,9 @@ export function plot({ title, write, line, dots = line.length > DOTS_SHOWN ? [] 
       "data-key": href,
       "aria-label": href && `${label}: ${write(point.value)}`,
     });
-  const path = line.map(({ step, value }) => `${x(step)},${1 - y(value)}`).join(" ");
+  const corner = (step, value) => `${x(step)},${1 - y(value)}`;
+  const path = line.map(({ step, value }) => corner(step, value)).join(" ");
+  const back = line.toReversed().map(({ step, value, high = value }) => corner(step, high));
   return h(
     "section.card.curve",
     { "aria-label": title },
@@ -73,6 +79,8 @@ export function plot({ title, write, line, dots = line.length > DOTS_SHOWN ? [] 
       svg(
         "svg",
         { viewBox: "0 0 1 1", preserveAspectRatio: "none" },
+        line.some(({ value, high }) => high > value) &&
+          svg("polygon", { points: `${path} ${back.join(" ")}` }),
         svg("polyline", { points: path }),
       ),
       cursor,

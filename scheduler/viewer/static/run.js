@@ -35,7 +35,7 @@ export async function runPage({ parts: [name], query, signal }) {
       [progress.running, inOrder(progress)],
       () => progress.running > 0 && underWay(run),
     );
-    redraw(settings, run.spec, () => details(run));
+    redraw(settings, [run.spec, run.provenance], () => details(run));
     held.update(progress.finished ? [] : await ask("asks", { query: { run: name }, signal }));
     const counts = [progress.scored, progress.failed, progress.cancelled, progress.finished].join();
     if (counts !== listed) await episodes.refresh();
@@ -59,8 +59,8 @@ export async function runPage({ parts: [name], query, signal }) {
   return { node, keys: episodes.keys, crumbs, shown: episodes.shown };
 }
 
-function heading({ name, owner, created, spec, progress, events }, job) {
-  const { total, scored, failed, cancelled, paused, finished, slots } = progress;
+function heading({ name, owner, created, spec, progress, events, provenance }, job) {
+  const { total, scored, failed, cancelled, paused, stopped, finished, slots } = progress;
   const href = job ? address(["jobs", job.name]) : address([], { q: spec.sweep });
   const ended = `${format.number(scored + failed + cancelled)} of ${format.count(total, "episode")} ended`;
   return h(
@@ -83,9 +83,13 @@ function heading({ name, owner, created, spec, progress, events }, job) {
         .map(({ what, by, at }) => [`Last ${what}`, [format.moment(at), ` by ${by}`]]),
     ]),
     paused && h("p.notice.part", `Paused: ${paused}`),
+    stopped && h("p.notice.bad", `Stopped: ${stopped}. The same command resumes it.`),
+    provenance.deviations.filter(isAboutIsolation).map((it) => h("p.notice.part", it)),
     !finished && !slots && h("p.notice.part", "No worker is up, so nothing can start."),
   );
 }
+
+const isAboutIsolation = (deviation) => deviation.includes("without network isolation");
 
 const inOrder = ({ episodes }) =>
   episodes.toSorted((a, b) => a.id.localeCompare(b.id)).slice(0, RUNNING_SHOWN);
@@ -109,10 +113,11 @@ function underWay({ name, progress }) {
   ];
 }
 
-function details({ spec, versions }) {
+function details({ spec, versions, provenance }) {
   return h(
     "details.settings",
-    h("summary", "Settings and versions"),
+    h("summary", "Settings, versions and deviations"),
     h("pre.card", format.settingLines({ ...spec, versions })),
+    provenance.deviations.map((deviation) => h("p.muted.small", deviation)),
   );
 }

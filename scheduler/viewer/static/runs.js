@@ -91,6 +91,7 @@ function ofAJob(job, runs, text) {
 
 function row({ name, owner, created, spec, progress }, settings) {
   const { scored, succeeded, failed, total } = progress;
+  const success = total ? { low: succeeded / total, high: 1 - (scored - succeeded) / total } : null;
   const who = `${format.agentName(spec)} · ${format.policyName(spec)}`;
   return h(
     "tr",
@@ -102,7 +103,7 @@ function row({ name, owner, created, spec, progress }, settings) {
       progressBar(progress),
       h("span.muted", `${format.number(scored)} of ${format.number(total)} scored`),
     ),
-    h("td.number", format.percent(scored ? succeeded / scored : null)),
+    h("td.number", format.range(success, format.percent)),
     h(`td.number.${failed ? "fault" : "muted"}`, format.number(failed)),
     h("td.number.muted", progress.cost ? format.dollars(progress.cost) : "–"),
     h("td.muted", owner),

@@ -100,6 +100,15 @@ def test_the_curves_that_matter_come_first_and_give_the_value_under_the_pointer(
     expect(tab.get_by_role("region", name="lr").locator("b:visible")).to_have_text("1e-6")
 
 
+def test_a_score_s_two_curves_are_drawn_as_one_range(visit, farm):
+    with farm.client().open_job("train", JobSpec(name="ranged")) as job:
+        job.record(1, {"eval_success_rate": 0.5, "eval_success_rate_high": 0.5})
+        job.record(2, {"eval_success_rate": 0.25, "eval_success_rate_high": 1})
+    tab = visit("/jobs/ranged", farm)
+    expect(tab.locator(".curve h3")).to_have_text(["Success in evaluation25–100% at step 2"])
+    expect(tab.locator(".curve polygon")).to_be_visible()
+
+
 def test_a_running_job_is_followed_from_the_end_of_its_log(visit, farm):
     with farm.client().open_job("sft", JobSpec(name="tuning")) as job:
         for number in range(230):

@@ -2,7 +2,9 @@ import re
 
 from playwright.sync_api import expect
 
+from deskfarm.core.isolation import WAIVED
 from tests.support.farm import TOKENS
+from tests.support.results import store_stopped_run
 from tests.support.viewer import StoredRun
 
 
@@ -33,20 +35,23 @@ def test_without_a_token_it_asks_for_one_and_then_shows_the_page_asked_for(stock
 def test_a_sweep_leads_to_its_comparison_and_that_to_the_task_that_regressed(visit):
     tab = visit("/")
     expect(tab.locator(".sweep .chip")).to_have_text(["agent.mode=hybrid", "agent.mode=gui"])
+    expect(tab.get_by_role("row").filter(has_text="modes-gui")).to_contain_text("33.3–66.7%")
     tab.get_by_role("link", name="modes", exact=True).click()
     gui = tab.get_by_role("row").filter(has_text="agent.mode=gui")
     # Paired on the two tasks that both scored: the one that failed is not counted as a loss.
     expect(gui).to_contain_text("−50.0")
+    expect(gui).to_contain_text("all tasks: −66.7 to −33.3")
     expect(tab.locator("main")).to_contain_text("2 tasks")
+    expect(tab.locator("main")).to_contain_text("could not change this verdict")
     tab.get_by_role("link", name="chart", exact=True).click()
     expect(tab.locator(".pair .heading .badge")).to_have_text(["Succeeded", "Partial"])
 
 
-def test_a_failure_is_shown_beside_the_mean_and_a_chart_filters_the_episodes(visit):
+def test_a_failure_makes_the_score_a_range_and_a_chart_filters_the_episodes(visit):
     tab = visit("/runs/modes-gui")
-    expect(tab.locator(".tiles b").first).to_have_text("50.0%")
+    expect(tab.locator(".tiles b").first).to_have_text("33.3–66.7%")
     expect(tab.locator(".notice")).to_contain_text("1 failed")
-    expect(tab.locator(".notice")).to_contain_text("33.3%")
+    expect(tab.locator(".charts")).to_contain_text("0.0–100.0% of 1")
     expect(tab.locator("a.row")).to_have_text(["chart", "rename", "upload"])
     tab.locator(".charts").get_by_role("button", name="titled").click()
     expect(tab.locator("a.row")).to_have_text(["chart"])
@@ -56,6 +61,16 @@ def test_a_failure_is_shown_beside_the_mean_and_a_chart_filters_the_episodes(vis
     expect(tab.locator("a.row")).to_have_text(["upload"])
     tab.get_by_label("Outcome").select_option("succeeded")
     expect(tab.get_by_text("No episode matches")).to_be_visible()
+
+
+def test_a_stop_and_a_lack_of_isolation_are_shown_with_the_scores(visit, farm):
+    for name in "ab":
+        store_stopped_run(farm.services.runs.archive, name, "the account is empty", [WAIVED])
+    for page, title in {"/runs/a": "a", "/compare/a/b": "Nothing separates a and b"}.items():
+        tab = visit(page, farm)
+        expect(tab.locator("h1")).to_have_text(title)
+        expect(tab.locator(".notice").filter(has_text=WAIVED)).to_be_visible()
+        expect(tab.locator(".notice.bad").first).to_contain_text("the account is empty")
 
 
 def test_the_browser_is_sent_one_page_of_episodes_at_a_time(visit):

@@ -90,6 +90,26 @@ def test_a_cell_is_shown_with_its_tools_its_images_and_what_they_asked_the_model
     expect(tab.locator(".charts")).to_contain_text("gui.locate")
 
 
+def test_a_slip_and_a_reply_that_was_cut_short_are_shown(visit, farm):
+    run = StoredRun(farm.store, "slips", {"a": "os"})
+    red = run.screenshot("red")
+    cut = run.call("Go.", red, "<tool_ca").model_copy(update={"finish_reason": "length"})
+    steps = [
+        Step(calls=[run.call("Go.", red, "Hello!")], slip="It held no call."),
+        Step(calls=[cut], slip="It was too long."),
+        *(shell_step("Look.", "ls") for _ in range(2)),
+    ]
+    run.end("a.0", 1, run.attempt("a.0", steps, first_screenshot=red))
+
+    tab = visit("/runs/slips/a.0", farm)
+    expect(tab.locator(".steps .line .bad")).to_have_text(["slip", "cut short"])
+    expect(tab.locator(".steps .current pre")).to_have_text(["Hello!", "It held no call."])
+    tab.keyboard.press("j")
+    expect(tab.locator(".steps .current")).to_contain_text("The server cut a reply short")
+    tab.keyboard.press("u")
+    expect(tab.locator(".tiles")).to_contain_text("Slips50.0%2 steps lost")
+
+
 def test_playing_runs_to_the_end_and_stops(visit):
     tab = visit(f"{CHART}?step=3")
     expect(tab.locator(".steps .current")).to_contain_text("Pull it.")

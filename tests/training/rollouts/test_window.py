@@ -149,6 +149,12 @@ def test_whatever_the_order_and_the_crashes_each_group_is_used_once_and_fresh(
             window, version = Window(spec, position, known), position.version + 1
 
 
+def test_episodes_with_no_score_make_success_a_range():
+    spent = [Spent(group(0), "used", 0), Spent(group(1, BROKEN), "failed", 0)]
+    figures = Figures.of(spent, waited=0)
+    assert (figures.success_rate, figures.success_rate_high) == (0.5, 0.75)
+
+
 def test_figures_count_the_dropped_groups_too():
     counts = {"step_count": 5, "executed_steps": 4, "cli_steps": 2, "failed_cli_steps": 1}
     spent = [Spent(group(0, **counts), "used", 2), Spent(group(1, EQUAL, step_count=1), "equal", 0)]
@@ -156,6 +162,7 @@ def test_figures_count_the_dropped_groups_too():
         "episodes": 4,
         "reward": 0.25,
         "success_rate": 0.25,
+        "success_rate_high": 0.25,
         "steps": 3,
         "cli_share": 0.5,
         "error_rate": 0.5,
