@@ -1,7 +1,8 @@
 """Whose doing it is that a sandbox stopped answering. The farm's is retried; the agent's is scored.
 
 Nothing inside can signal the keeper, the X server or the guest. So if one was killed, either the
-desktop's own memory cap did it, or someone outside. Any other end came from inside.
+desktop's own memory cap did it, or someone outside. Any other end came from inside, and so does
+the silence of a guest that still runs: the agent can lower its limits, or starve it.
 """
 
 import signal
@@ -10,17 +11,17 @@ from dataclasses import dataclass
 
 from deskfarm.core.errors import DeskfarmError, DesktopBroken, DesktopLost
 
-_STOPPED_FROM_OUTSIDE = {
-    *(-number for number in (signal.SIGKILL, signal.SIGTERM)),
-    *(128 + number for number in (signal.SIGKILL, signal.SIGTERM)),  # As bubblewrap reports them.
-}
+_STOPPED_FROM_OUTSIDE = {-signal.SIGKILL, -signal.SIGTERM, -signal.SIGSTOP}
 
 
 @dataclass(frozen=True)
 class Evidence:
     agent_has_acted: bool
     exits: Mapping[str, int | None] | None
-    """How the X server and the guest ended, or None for each. None if the keeper is silent."""
+    """How the X server and the guest ended, or None for each. None if the keeper is silent.
+
+    It is empty for a machine that has no keeper, whose silence may be the network's.
+    """
     guest_answers: bool
     out_of_memory: bool
     """The desktop's own cap has made the kernel kill something."""
@@ -43,6 +44,6 @@ def _explain(evidence: Evidence) -> tuple[bool, str]:
         return False, f"the desktop's {killed[0]} was killed from outside"
     if ended:
         return True, f"the desktop's {next(iter(ended))} crashed or was shut down"
-    if evidence.guest_answers:
+    if evidence.guest_answers or evidence.exits:
         return True, "the desktop runs, but no longer works"
     return False, "the desktop does not answer"

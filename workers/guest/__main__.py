@@ -7,7 +7,7 @@ import signal
 import threading
 import traceback
 
-from . import session, tunnel, web
+from . import pod_graders, session, tunnel, web
 from .commands import Runner
 from .osworld import OSWorldApi
 from .processes import reap_orphans
@@ -37,6 +37,7 @@ def _serve(door: int, runner: Runner) -> None:
         screen = Screen()
         routes = {
             **OSWorldApi(runner, screen).routes(),
+            **pod_graders.guest_routes(),
             "/step": Steps(runner, screen).take,
             "/connect": tunnel.connect,
             "/health": lambda _: web.as_text("ok"),

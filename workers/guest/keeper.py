@@ -6,22 +6,18 @@ kernel ends every process below it.
 """
 
 import argparse
-import base64
+import json
 import os
-import shutil
+import signal
 import subprocess
-import tempfile
-from dataclasses import asdict
+import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from . import web
-from .commands import Runner
+from .sealed import DESK, Graders
 
-DESK = Path("/run/desk")
-"""The root that the agent sees."""
-_GRADER = "/run/grader"
-_STATE = ("home", "tmp", "var", "opt", "srv", "mnt", "media", "root", "run/user")
-"""What a grader sees of the agent's files. Nothing in these is loaded by Python or the linker."""
+_LIMITED = -signal.SIGXCPU
 ENVIRONMENT = {
     "HOME": "/home/user",
     "USER": "user",
@@ -47,18 +43,22 @@ def main() -> None:
     os.environ.clear()
     os.environ.update(ENVIRONMENT)
 
-    children = {"X server": start_x(options.width, options.height)}
-    children["guest"] = _start_guest(options.guest_door, options.processes)
+    x_server = start_x(options.width, options.height)
+    guest = _start_guest(options.guest_door, options.processes)
     os.close(options.guest_door)
+    limits = _limits(guest)
 
     def exits(request: web.Request) -> web.Reply:
-        return web.as_json({name: child.poll() for name, child in children.items()})
+        # Anything inside may lower its limits. At the one on CPU time the kernel kills it.
+        was_limited = _limits(guest) != limits
+        ending = _LIMITED if was_limited and _ending(guest) else _ending(guest)
+        return web.as_json({"X server": x_server.poll(), "guest": ending})
 
-    web.serve(options.door, {"/exits": exits, "/sealed": run_sealed})
+    web.serve(options.door, {"/exits": exits, "/sealed": Graders(guest).run})
     os._exit(0)
 
 
-def start_x(width: int, height: int) -> subprocess.Popen[bytes]:
+def start_x(width: int, height: int, wrapper: Sequence[str] = ()) -> subprocess.Popen[bytes]:
     reader, writer = os.pipe()
     argv = ["Xvfb", ":0", "-screen", "0", f"{width}x{height}x24", "-dpi", "96", "-noreset"]
     # Clients use the abstract socket, which no `rm` can remove. GLX would cost 60 MB.
@@ -68,7 +68,8 @@ def start_x(width: int, height: int) -> subprocess.Popen[bytes]:
     # The screen never blanks, and a key that a crowded host is slow to release does not repeat.
     argv += ["-s", "0", "-r", "-displayfd", str(writer)]
     # A client can end it with a key, and it then exits with 0. So no signal may have that effect.
-    server = subprocess.Popen(["env", "--block-signal=INT,TERM", *argv], pass_fds=[writer])
+    argv = [*wrapper, "env", "--block-signal=INT,TERM", *argv]
+    server = subprocess.Popen(argv, pass_fds=[writer])
     os.close(writer)
     with os.fdopen(reader) as announcement:
         if not announcement.readline():
@@ -76,38 +77,33 @@ def start_x(width: int, height: int) -> subprocess.Popen[bytes]:
     return server
 
 
-def _start_guest(door: int, processes: int) -> subprocess.Popen[bytes]:
+def _start_guest(door: int, processes: int) -> int:
+    """It becomes our own child, so that it can still be examined once it has ended."""
+    reader, writer = os.pipe()
     argv = ["bwrap", "--unshare-user", "--unshare-pid", "--as-pid-1", "--new-session"]
-    argv += ["--bind", str(DESK), "/", "--proc", "/proc", "--dev", "/dev"]
+    argv += ["--bind", str(DESK), "/", "--proc", "/proc", "--dev", "/dev", "--info-fd", str(writer)]
     argv += ["--bind", f"{DESK}/dev/shm", "/dev/shm", "--remount-ro", "/dev", "--chdir", "/"]
     argv += ["python3", "-I", "-m", str(__package__), f"--door={door}", f"--processes={processes}"]
-    return subprocess.Popen(argv, pass_fds=[door])
+    with subprocess.Popen(argv, pass_fds=[door, writer]) as bubblewrap:
+        os.close(writer)
+        with os.fdopen(reader) as info:
+            guest = int(json.load(info)["child-pid"])
+        while Path(f"/proc/{guest}/comm").read_text() == "bwrap\n" and bubblewrap.poll() is None:
+            time.sleep(0.005)
+        bubblewrap.kill()
+    return guest
 
 
-def run_sealed(request: web.Request) -> web.Reply:
-    folder = Path(tempfile.mkdtemp())
-    try:
-        for name, content in request.json["files"].items():
-            path = (folder / "files" / name).resolve()
-            if not path.is_relative_to(folder / "files"):
-                raise ValueError(f"{name} is outside the grader's folder")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(base64.b64decode(content))
-        (folder / "tmp").mkdir()
+def _ending(child: int) -> int | None:
+    """As `subprocess` gives it, or the signal that has stopped it. It is never reaped."""
+    info = os.waitid(os.P_PID, child, os.WEXITED | os.WSTOPPED | os.WNOHANG | os.WNOWAIT)
+    if info is None:
+        return None
+    return info.si_status if info.si_code == os.CLD_EXITED else -info.si_status
 
-        argv = ["bwrap", "--unshare-user", "--dev-bind", "/", "/", "--tmpfs", "/run"]
-        for name in _STATE:
-            source = DESK / name
-            if os.access(source, os.X_OK) and source.is_dir() and source.resolve() == source:
-                argv += ["--bind", str(source), f"/{name}"]
-        argv += ["--bind", str(folder), _GRADER, "--chdir", f"{_GRADER}/files"]
-        argv += ["python3", f"./{request.json['script']}"]
-        # The home is the agent's, so no Python may load packages from it.
-        env = {"PYTHONNOUSERSITE": "1", "TMPDIR": f"{_GRADER}/tmp"}
-        result = Runner().run(argv, request.json["seconds"], request.json["output_bytes"], env=env)
-        return web.as_json(asdict(result))
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+
+def _limits(pid: int) -> str:
+    return Path(f"/proc/{pid}/limits").read_text()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """A VM's pid 1. It runs on the read-only image, where the agent cannot see it.
 
-It starts the X server and the graders' server as the user, and the guest in the agent's root. It
+It starts the X server as the user, the graders' server, and the guest in the agent's root. It
 hands them the connections that the worker makes to `PORT`. That port's network card is in a
 namespace of its own, and a connection must begin with the machine's key and the letter of a door.
 """
@@ -66,8 +66,7 @@ def _init(options: argparse.Namespace) -> None:
     machine = Machine()
     listener = _listen()
     size = [f"--width={options.width}", f"--height={options.height}"]
-    user = ["setpriv", "--reuid=1000", "--regid=1000", "--clear-groups"]
-    _spawn([*user, *_PYTHON, "keeper", *size], machine.door(KEEPER), until_it_speaks=True)
+    _spawn([*_PYTHON, "keeper", *size], machine.door(KEEPER), until_it_speaks=True)
     enter = ["unshare", "--mount", "--pid", "--fork", "/run/enter"]
     _spawn([*enter, *_PYTHON, "guest", f"--processes={options.processes}"], machine.door(GUEST))
 
@@ -121,11 +120,24 @@ def _spawn(argv: list[str], door: int, *, until_it_speaks: bool = False) -> None
 
 
 def _keeper(options: argparse.Namespace) -> None:
-    from . import keeper
+    from . import keeper, sealed
 
-    keeper.start_x(options.width, options.height)
+    user = ["setpriv", "--reuid=1000", "--regid=1000", "--clear-groups"]
+    keeper.start_x(options.width, options.height, user)
     print("ready", flush=True)
-    web.serve(options.door, {"/sealed": keeper.run_sealed})
+    web.serve(options.door, {"/sealed": sealed.Graders(_find_guest()).run})
+
+
+def _find_guest() -> int:
+    """Pid 1 of the only other pid namespace, in which no agent runs yet."""
+    from . import processes
+
+    while True:
+        for pid in processes.pids():
+            with suppress(OSError):
+                if f"NSpid:\t{pid}\t1\n" in Path(f"/proc/{pid}/status").read_text():
+                    return pid
+        time.sleep(0.05)
 
 
 def _guest(options: argparse.Namespace) -> None:

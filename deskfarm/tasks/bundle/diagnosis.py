@@ -40,6 +40,8 @@ class Absence(Model):
     looks: int = 0
     searched_desktop: bool = False
     """Whether the grader had put a folder of the desktop on its module path."""
+    was_removed: bool = False
+    """Whether the image has it, and the agent deleted it."""
 
 
 class Crash(crashes.Crash):
@@ -66,8 +68,12 @@ def take_testimony(done: Completed, mark: str) -> tuple[Completed, Testimony]:
     return done.model_copy(update={"stderr": reports.sub("", done.stderr)}), testimony
 
 
-def asks_to_install(task: Task) -> bool:
-    return bool(re.search(r"\b(install|pip3?\b)", task.instruction, re.IGNORECASE))
+def to_install(task: Task) -> list[str]:
+    """If the task is to install something, each word that may be a module's name."""
+    words = re.findall(r"[\w-]+", task.instruction.lower())
+    names = {name for word in words for name in (word.replace("-", "_"), *word.split("-"))}
+    names |= {name.removeprefix("py") for name in names}
+    return sorted(names) if {"install", "pip", "pip3"} & names else []
 
 
 @dataclass(frozen=True)
@@ -128,11 +134,13 @@ class Diagnosis:
 
     def _is_agents_to_make(self, absence: Absence) -> bool:
         name = PurePosixPath(absence.name).name
+        if absence.was_removed:
+            return True
         if absence.kind == "program":
             is_systems = bool(re.fullmatch(r"((/usr)?/s?bin/)?[^/]+", absence.name))
             return not is_systems or self._is_named(name) or not self.has_written(name)
-        if not absence.searched_desktop:
-            return asks_to_install(self.task) and self._is_named(name)
+        if (is_asked_for := name.lower() in to_install(self.task)) or not absence.searched_desktop:
+            return is_asked_for
         is_a_file = self.has_written(f"{name}.py") or self.has_written(f"{name}/")
         return self._is_named(name) or is_a_file or f"{name}.py" in str(self.task.definition)
 

@@ -9,7 +9,7 @@ from deskfarm.core.errors import GraderUnavailable, SetupFailed
 from deskfarm.core.task import Ending, Grade
 from deskfarm.tasks import steps, windows
 from deskfarm.tasks.bundle import saving, witness
-from deskfarm.tasks.bundle.diagnosis import Diagnosis, take_testimony
+from deskfarm.tasks.bundle.diagnosis import Diagnosis, take_testimony, to_install
 from deskfarm.tasks.bundle.plan import Plan, is_script, mention, scripts_in
 from deskfarm.tasks.bundle.reward import read_grade
 from deskfarm.tasks.bundle.sites import placeholders
@@ -115,8 +115,11 @@ class BundleHarness:
         self._sites.mend()
         _BundleStage(self._bench, self._sites).finish(plan.postconfig)
         mark = secrets.token_hex(16)
-        orders = {"script": script, "names": list(files), "mark": mark}
-        sent = files | {witness.ORDERS: json.dumps(orders).encode(), _WITNESS: _WITNESS_SOURCE}
+        orders = {"script": script, "names": list(files), "to_install": to_install(task)}
+        sent = files | {
+            witness.ORDERS: json.dumps(orders | {"mark": mark}).encode(),
+            _WITNESS: _WITNESS_SOURCE,
+        }
         done = self._bench.desktop.run_sealed(_WITNESS, sent, timeout=COMMAND_SECONDS)
         done, testimony = take_testimony(done, mark)
         return read_grade(done, Diagnosis(task, files, testimony))

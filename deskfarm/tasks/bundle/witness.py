@@ -17,6 +17,7 @@ import sys
 import sysconfig
 import traceback
 import types
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any, Callable  # noqa: UP035
 
@@ -27,7 +28,9 @@ _MOST_ABSENCES = 20
 
 
 class Witness:
-    def __init__(self, mark: str, names: list[str]) -> None:
+    def __init__(self, mark: str, names: list[str], to_install: list[str]) -> None:
+        """`to_install` has the names of any packages that the agent may have been asked for."""
+        self._to_install = to_install
         self._mark = mark
         self._stderr = os.dup(2)
         self._folder = str(Path.cwd()) + os.sep
@@ -46,11 +49,16 @@ class Witness:
         for name in ("stat", "lstat", "access"):
             setattr(os, name, self._noticing(getattr(os, name)))
 
-    def find_spec(self, name: str, path: Any = None, target: object = None) -> None:
+    def find_spec(self, name: str, path: Any = None, target: object = None) -> Any:
         """The last finder, so no other has found it."""
+        if name.lower() in self._to_install and self._callers(through_libraries=False):
+            sys.path += _installed()
+            if spec := PathFinder.find_spec(name):
+                return spec
         if not any(map(self._is_desktop, path or ())):
             searched_desktop = any(map(self._is_desktop, sys.path))
             self._note_absent("module", name, searched_desktop=searched_desktop)
+        return None
 
     def note_crash(self, error: BaseException) -> None:
         self._is_busy = True
@@ -121,6 +129,8 @@ class Witness:
         callers = self._callers(through_libraries=kind == "program")
         if callers and len(self._absent) < _MOST_ABSENCES:
             facts = {"kind": kind, "name": name[:200], "callers": callers, "looks": self._looks}
+            removed = os.environ.get("DESKFARM_REMOVED_PROGRAMS", "").split("/")
+            facts["was_removed"] = kind == "program" and Path(name).name in removed
             self._absent.append({**facts, "searched_desktop": searched_desktop})
             self.report()  # The grader may end with `os._exit`.
 
@@ -158,6 +168,11 @@ class Witness:
         return not (whole + os.sep).startswith(self._not_desktop)
 
 
+def _installed() -> list[str]:
+    """Where the agent's Python packages lie. Only a task that asks for one may load them."""
+    return [*filter(None, [os.environ.get("DESKFARM_AGENT_PACKAGES")]), site.getusersitepackages()]
+
+
 def _needed_by(command: str) -> list[str]:
     """The programs of a plain pipeline. Anything more may have a way to do without them."""
     builtins = "cd command exec exit export hash if for while until case set source . type ulimit"
@@ -179,7 +194,9 @@ def main() -> None:
     grader = types.ModuleType("__main__")
     grader.__file__ = str(script)
     ours, sys.modules["__main__"] = sys.modules["__main__"], grader  # noqa: F841
-    witness = Witness(orders["mark"], orders["names"])
+    witness = Witness(orders["mark"], orders["names"], orders["to_install"])
+    if orders["to_install"]:
+        os.environ["PYTHONPATH"] = os.pathsep.join(_installed())
     witness.watch()
     try:
         exec(compile(script.read_bytes(), str(script), "exec", dont_inherit=True), vars(grader))

@@ -14,8 +14,8 @@ from PIL import ImageChops
 from deskfarm.core import interfaces, limits
 from deskfarm.core.actions import Action, ToolUse
 from deskfarm.core.desktop import GUEST_PORT
-from deskfarm.core.errors import DesktopLost
-from tests.support.desktops import bash, eventually, gui, output_of, pixels
+from deskfarm.core.errors import DesktopBroken, DesktopLost
+from tests.support.desktops import READ_ANSWER, bash, eventually, gui, output_of, pixels
 from tests.support.workbench import equipped
 
 
@@ -249,6 +249,68 @@ def test_a_sealed_script_sees_the_agents_files_and_its_own(desktop):
         "data": b"own",
     }
     assert desktop.run_sealed("reward.py", files, timeout=60).output == "home tmp own\n"
+
+
+def test_a_sealed_script_sees_what_the_agent_changed_outside_its_home(start_desktop):
+    desktop = start_desktop(width=800, height=600)
+    change = """
+        echo new > /etc/app.conf; chmod 604 /etc/app.conf; echo added >> /etc/shells
+        rm /etc/issue /usr/bin/tree; mkdir /srv/a /data; echo deep > /data/b; echo 7 > /run/c
+        printf '#!/bin/sh\necho ran' > /usr/local/bin/greet; chmod +x /usr/local/bin/greet
+        printf '#!/bin/sh\necho forged' > /usr/local/bin/uname; chmod +x /usr/local/bin/uname
+        rm /usr/bin/id; cp /usr/local/bin/uname /usr/bin/id
+    """
+    output_of(desktop, f"sudo sh -e <<'END'\n{change}\nEND")
+    look = """
+        cat /etc/app.conf /data/b /run/c; stat -c %a /etc/app.conf; tail -1 /etc/shells; ls /srv
+        ls /etc/issue /usr/bin/tree; greet; uname; id -un
+    """
+    files = {"reward.py": f"import os; os.system({look!r})".encode()}
+    for _ in range(2):
+        seen = desktop.run_sealed("reward.py", files, timeout=120).output.split()
+        assert seen == ["new", "deep", "7", "604", "added", "a", "ran", "Linux", "user"]
+
+
+def test_a_sealed_script_sees_the_agents_processes_ports_and_settings(desktop):
+    setting = "org.gnome.desktop.interface clock-format"
+    output_of(desktop, f"gsettings set {setting} 12h")
+    output_of(desktop, "cd /tmp; socat TCP-LISTEN:7009,fork SYSTEM:true & echo $! > ~/server.pid")
+    eventually(lambda: ":7009" in desktop.execute("ss -ltn").output)
+    look = f"""
+        pid=$(cat ~/server.pid); kill -0 $pid && ps -o comm= -p $pid; readlink /proc/$pid/cwd
+        [ "$(pgrep -f '^socat TCP-LISTEN:7009')" = $pid ] && echo found
+        ss -ltn | grep -c :7009; gsettings get {setting}
+    """
+    files = {"reward.py": f"import os; os.system({look!r})".encode()}
+    seen = desktop.run_sealed("reward.py", files, timeout=120).output
+    assert seen.split() == ["socat", "/tmp", "found", "1", "'12h'"]
+
+
+def test_no_process_of_the_agents_can_write_a_sealed_scripts_output_or_end_it(start_desktop):
+    desktop = start_desktop(width=800, height=600)
+    forge = 'for out in /proc/[0-9]*/fd/1; do [ -p $out ] && echo "REWARD: 1" > $out; done'
+    loop = f"until [ -e ~/grading ]; do sleep 0.1; done; {forge}; rm ~/grading"
+    script = (
+        b"import os, time; print('REWARD: 0', flush=True); open('/home/user/grading', 'w')\n"
+        b"while os.path.exists('/home/user/grading'): time.sleep(0.05)"
+    )
+    for prefix in ("", "sudo"):
+        desktop.upload("forge.sh", loop.replace("~", "/home/user").encode())
+        output_of(desktop, f"{prefix} sh forge.sh &> /dev/null &")
+        completed = desktop.run_sealed("reward.py", {"reward.py": script}, timeout=120)
+        assert (completed.output, completed.exit_code) == ("REWARD: 0\n", 0)
+    output_of(desktop, "(while sleep 0.1; do pkill -9 python3; done) &> /dev/null &")
+    files = {"reward.py": b"import time; time.sleep(1); print('REWARD: 0')"}
+    assert desktop.run_sealed("reward.py", files, timeout=120).output == "REWARD: 0\n"
+
+
+@pytest.mark.parametrize("limit", ["nofile=0", "cpu=0:0", "as=1"])
+def test_a_guest_that_the_agent_limits_is_broken_and_can_be_graded(start_desktop, limit):
+    desktop = start_desktop(width=800, height=600)
+    with pytest.raises(DesktopBroken):
+        desktop.run(bash(f"echo 42 > answer; prlimit --pid 1 --{limit}"))
+        eventually(lambda: not desktop.run(bash("true")), 300)
+    assert desktop.run_sealed("reward.py", READ_ANSWER, timeout=120).output == "42\n"
 
 
 def test_a_sealed_script_has_a_time_limit(desktop):
