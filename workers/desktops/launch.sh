@@ -9,7 +9,7 @@ echo $$
 exec > /dev/null
 
 mount -t tmpfs -o mode=755 deskfarm /tmp
-mkdir /tmp/layer /tmp/disk /tmp/clean /tmp/desk
+mkdir /tmp/layer /tmp/disk /tmp/clean /tmp/desk /tmp/view /tmp/view-upper /tmp/view-work
 tar -x -C /tmp/layer
 
 # The image is reached through the working folder, as its path may lead through one that is closed.
@@ -18,6 +18,9 @@ mkdir -p /tmp/disk/upper /tmp/disk/work /tmp/disk/run/user/1000
 mount -t overlay -o userxattr,lowerdir=/tmp/layer:root deskfarm /tmp/clean
 mount -t overlay -o userxattr,lowerdir=/tmp/layer:root,upperdir=/tmp/disk/upper,workdir=/tmp/disk/work \
     deskfarm /tmp/desk
+# The graders' root, to which the keeper copies what the agent changed outside its own folders.
+mount -t overlay -o userxattr,lowerdir=/tmp/layer:root,upperdir=/tmp/view-upper,workdir=/tmp/view-work \
+    deskfarm /tmp/view
 
 # These are plain folders on the same disk, since an overlay cannot rename the image's folders.
 cp -a /tmp/clean/home /tmp/disk/home
@@ -30,6 +33,7 @@ printf %s "$firewall" | ip -batch -
 exec bwrap --unshare-user --unshare-pid --unshare-ipc --unshare-uts --unshare-cgroup-try \
     --uid 1000 --gid 1000 --hostname desktop --as-pid-1 --new-session --die-with-parent \
     --ro-bind /tmp/clean / --proc /proc --dev /dev --tmpfs /tmp --tmpfs /run --chdir / \
+    --bind /tmp/view /run/view --ro-bind /tmp/disk/upper /run/upper \
     --bind /tmp/desk /run/desk \
     --bind /tmp/disk/home /run/desk/home \
     --bind /tmp/disk/tmp /run/desk/tmp \
