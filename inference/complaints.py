@@ -12,10 +12,12 @@ def _any_of(*wordings: str) -> re.Pattern[str]:
 
 _TOO_LONG = _any_of(
     r"context[ _](length|window|size|limit)|maximum model length|max_model_len",
-    r"(prompt|input) (is )?too long|maximum (allowed )?(prompt|input) length|range of input length",
+    r"(prompt|input)[ _](is )?too[ _]long|maximum (allowed )?(prompt|input) length|range of input length",
     r"(input|prompt|messages?) (token count|tokens?|length).{0,60}(exceed|only supports|too long)",
-    r"reduce the length of the (messages|prompt)|too many (input )?tokens(?!,| per)",
+    r"reduce the length of the (messages|prompt|input)|too many (input )?tokens(?!,| per)",
     r"exceeded model token limit|exceeds? max message tokens|prompt ?(exceeds max length|超长)",
+    r"max_prompt_tokens|max_num_tokens|too_many_tokens",
+    r"token limit exceeded|more than max tokens allowed",
     r"`inputs` (tokens \+ `max_new_tokens` must be|must have less than)",
 )
 _COUNTS_THE_OUTPUT = _any_of(r"max_(completion_|new_)?tokens", r"requested (?!0 output)")

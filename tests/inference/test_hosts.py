@@ -28,6 +28,8 @@ TOO_LONG = [
     "prompt token count of 130000 exceeds the limit of 128000",
     "Total tokens of image and text exceed max message tokens.",
     "Prompt exceeds max length",
+    "Invalid request (input_too_long)",
+    "tokens in request more than max tokens allowed",
     "too many tokens: total number of tokens in the prompt cannot exceed 4081",
 ]
 
