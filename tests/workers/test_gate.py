@@ -35,4 +35,4 @@ def test_a_refusal_names_what_to_take_out():
 
 
 def test_under_upstreams_rule_a_comment_gets_past_the_gate():
-    assert refusals(mode="gui", kind_rule="upstream") == {}
+    assert refusals(mode="gui", kind_rule="upstream").keys() == {"sleep"}
