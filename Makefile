@@ -41,7 +41,7 @@ test-setup: .venv/installed-dev
 	@$(BIN)/deskfarm setup base osworld
 	@$(BIN)/python -m tests.support.packages
 
-# Adds what is newly public to the snapshot that docs/compatibility.md describes.
+# Renews the snapshot that docs/compatibility.md describes, and lists what needs an upgrade step.
 surface: .venv/installed-dev
 	$(BIN)/python -m tests.compatibility.surface
 

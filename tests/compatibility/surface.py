@@ -10,7 +10,6 @@ import inspect
 import json
 import pkgutil
 import re
-import sys
 import tempfile
 from importlib import import_module
 from importlib.resources import files
@@ -250,6 +249,6 @@ def _records():
 
 if __name__ == "__main__":
     lines = current()
-    if SNAPSHOT.exists() and (broken := breaks(stored(), lines)):
-        sys.exit("\n".join([*broken, f"Those are breaks. To make them, edit {SNAPSHOT} by hand."]))
+    if broken := breaks(stored(), lines):
+        print(*broken, "These can break a program: give each its step in CHANGELOG.md.", sep="\n")
     SNAPSHOT.write_text("".join(f"{line}\n" for line in sorted(lines)))

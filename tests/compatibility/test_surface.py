@@ -9,18 +9,9 @@ from pydantic import Field, create_model
 from tests.compatibility import surface
 
 
-@pytest.fixture(scope="module")
-def today():
-    return surface.current()
-
-
-def test_no_promise_is_broken(today):
-    assert not (broken := surface.breaks(surface.stored(), today)), "\n".join(broken)
-
-
-def test_every_addition_is_promised_too(today):
-    added = sorted(today - surface.stored())
-    assert not added, "\n".join(["If these are meant to be public, run `make surface`:", *added])
+def test_the_surface_changes_only_on_purpose():
+    changed = sorted(surface.current() ^ surface.stored())
+    assert not changed, "\n".join(["If these changes are meant, run `make surface`:", *changed])
 
 
 def command(*arguments):
