@@ -9,9 +9,12 @@ from deskfarm.cli.config import Composition
 from deskfarm.cli.output import count, number, one_line, plain, say, show, show_json, show_table
 from deskfarm.cli.progress import follow
 from deskfarm.client import connect
+from deskfarm.core.errors import BadInput
+from deskfarm.core.paths import path_problem
 from deskfarm.core.records import Result
 from deskfarm.core.spec import TasksSpec
-from deskfarm.tasks import load, scaffold, trials
+from deskfarm.tasks import LoadedTask, load, scaffold, trials
+from deskfarm.tasks.loading import refusal, survey
 
 NOOP = "noop"
 
@@ -25,20 +28,26 @@ def new_task(args: Namespace) -> int:
 
 
 def list_tasks(args: Namespace) -> int:
-    tasks = load(TasksSpec(path=_path(args.path)))
+    found = survey(TasksSpec(path=_path(args.path)))
     if args.json:
-        for loaded in tasks:
+        for loaded in found.tasks:
             fields = loaded.task.model_dump(exclude={"definition", "files", "format_version"})
             extras = {"solutions": list(loaded.task.solutions), "source": str(loaded.source)}
             show_json(fields | extras)
-        return 0
+    elif found.tasks:
+        _show_tasks(found.tasks)
+    if found.problems:
+        raise refusal(found.problems)
+    return 0
+
+
+def _show_tasks(tasks: list[LoadedTask]) -> None:
     rows = [
         [t.id, t.domain, ", ".join(t.needs), ", ".join(t.solutions), one_line(t.instruction, 70)]
         for t in (loaded.task for loaded in tasks)
     ]
     show_table(["Task", "Domain", "Needs", "Solutions", "Instruction"], rows)
     say(count(len(tasks), "task"))
-    return 0
 
 
 def check_tasks(args: Namespace) -> int:
@@ -67,6 +76,8 @@ def check_tasks(args: Namespace) -> int:
 
 
 def _path(text: str) -> Path | None:
+    if problem := path_problem(text):
+        raise BadInput(problem)
     return None if text == TasksSpec().suite and not Path(text).exists() else Path(text)
 
 

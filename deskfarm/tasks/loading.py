@@ -1,7 +1,8 @@
 """Finding the tasks at a path, in an order that depends only on their ids."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,8 @@ from deskfarm.tasks.registry import all_formats, format_named
 
 SUITES = Path(__file__).parent
 
+_MOST_NAMED = 20
+
 _INDEXED = (
     "examples/{domain}/{id}.json",
     "examples/{domain}/{id}/task.json",
@@ -36,6 +39,10 @@ class _Found:
     format: Format | None
     """None for what looks like a task, but lacks the keys by which a format would know it."""
 
+    @property
+    def is_bundle(self) -> bool:
+        return self.source.path.name in MANIFESTS and self.format in (None, format_named(BUNDLE))
+
     def load(self) -> LoadedTask:
         path = self.source.path
         if self.format is None:
@@ -49,59 +56,136 @@ class _Found:
             raise BadInput(f"{path}: {explain(error)}") from error
 
 
+@dataclass(frozen=True)
+class Survey:
+    tasks: list[LoadedTask]
+    problems: list[str]
+    """One for each task or file that is broken."""
+
+
 def load(spec: TasksSpec) -> list[LoadedTask]:
     """The tasks at `spec.path`, or of `spec.suite`, sorted by id."""
+    found = survey(spec)
+    if found.problems:
+        raise refusal(found.problems, most=_MOST_NAMED)
+    return found.tasks
+
+
+def refusal(problems: Sequence[str], most: int | None = None) -> BadInput:
+    if len(problems) == 1:
+        return BadInput(problems[0])
+    lines = [f"{len(problems):,} tasks are broken:", *problems[:most]]
+    if most and problems[most:]:
+        lines.append("`deskfarm tasks list PATH` names the rest")
+    return BadInput("\n  ".join(lines))
+
+
+def survey(spec: TasksSpec) -> Survey:
+    """Like `load`, but it goes on past a broken task."""
     if spec.path is None and spec.suite != TasksSpec().suite:
         raise BadInput(
             f"tasks={spec.suite} was imported into the farm, and only `deskfarm run` loads it "
             "from there: give tasks.path"
         )
     path = spec.path.expanduser() if spec.path else SUITES / spec.suite
-    try:
-        found = _by_id(_at(path, all_formats()))
-    except OSError as error:
-        raise BadInput(f"tasks.path: {error.filename} cannot be read: {error.strerror}") from error
-    if not found:
+    search = _Search(all_formats())
+    with search.noting():
+        search.start(path)
+    found = search.found
+    if not found and not search.problems:
         raise BadInput(f"tasks.path: {path} holds no task, in any format that is installed here")
     wanted = sorted(found if spec.ids is None else set(map(composed, spec.ids)))
-    if unknown := [id_ for id_ in wanted if id_ not in found]:
+    if not search.problems and (unknown := [id_ for id_ in wanted if id_ not in found]):
         longer = [id_ for id_ in found if id_.startswith(unknown[0])]
         hint = f"; did you mean {longer[0]}?" if longer else suggest(unknown[0], found)
         raise BadInput(f"tasks.ids: {path} has no task {', '.join(unknown)}{hint}")
-    return [found[id_].load() for id_ in wanted]
+    tasks = []
+    for id_ in filter(found.__contains__, wanted):
+        with search.noting():
+            tasks.append(found[id_].load())
+    return Survey(tasks, list(dict.fromkeys(search.problems)))
 
 
-def _at(path: Path, formats: Sequence[Format]) -> Iterator[_Found]:
-    if path.is_dir():
-        yield from _search(path, path, formats, set())
-    elif not path.exists():
-        nearby = [entry.name for entry in entries(path.parent)] if path.parent.is_dir() else []
-        raise BadInput(f"tasks.path: {path} does not exist{suggest(path.name, nearby)}")
-    elif found := _recognise(path, path.parent, formats):
-        yield found
-    else:
-        yield from _indexed(path, formats)
+@dataclass
+class _Search:
+    formats: Sequence[Format]
+    found: dict[str, _Found] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    _seen: set[Path] = field(default_factory=set)
 
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        try:
+            yield
+        except BadInput as error:
+            self.problems.append(str(error))
+        except OSError as error:
+            self.problems.append(f"tasks.path: {error.filename} cannot be read: {error.strerror}")
 
-def _search(
-    folder: Path, root: Path, formats: Sequence[Format], seen: set[Path]
-) -> Iterator[_Found]:
-    if folder.resolve() in seen:
-        return
-    seen.add(folder.resolve())
-    children, is_empty = entries(folder), True
-    for path in sorted(children, key=lambda path: [path.name != name for name in MANIFESTS]):
-        if path.is_file() and (found := _recognise(path, root, formats)):
-            is_empty = False
-            yield found
-            if path.name in MANIFESTS and found.format in (None, format_named(BUNDLE)):
+    def start(self, path: Path) -> None:
+        if path.is_dir():
+            self._folder(path, path)
+        elif not path.exists():
+            nearby = [entry.name for entry in entries(path.parent)] if path.parent.is_dir() else []
+            raise BadInput(f"tasks.path: {path} does not exist{suggest(path.name, nearby)}")
+        elif found := _recognise(path, path.parent, self.formats):
+            self._add(found)
+        else:
+            self._index(path)
+
+    def _folder(self, folder: Path, root: Path) -> None:
+        if folder.resolve() in self._seen:
+            return
+        self._seen.add(folder.resolve())
+        children, before = entries(folder), len(self.found) + len(self.problems)
+        for path in sorted(children, key=lambda path: [path.name != name for name in MANIFESTS]):
+            is_bundle = path.name == "task.json"  # If it cannot even be read.
+            with self.noting():
+                found = _recognise(path, root, self.formats) if path.is_file() else None
+                is_bundle = bool(found and found.is_bundle)
+                if found:
+                    self._add(found)
+            if is_bundle:
                 return  # The rest of a bundle is its data.
-    for child in filter(Path.is_dir, children):
-        for found in _search(child, root, formats, seen):
-            is_empty = False
-            yield found
-    if is_empty and (folder / "reward.py").exists() and not folder.name.startswith("_"):
-        raise BadInput(f"{folder} has a reward.py, but no task.json")
+        for child in filter(Path.is_dir, children):
+            with self.noting():
+                self._folder(child, root)
+        is_empty = len(self.found) + len(self.problems) == before
+        if is_empty and (folder / "reward.py").exists() and not folder.name.startswith("_"):
+            raise BadInput(f"{folder} has a reward.py, but no task.json")
+
+    def _index(self, index: Path) -> None:
+        """Such as OSWorld's `test_all.json`: for each domain, ids or objects with an id."""
+        domains = read_json(index) if index.suffix.lower() == ".json" else None
+        if not isinstance(domains, dict) or not all(isinstance(v, list) for v in domains.values()):
+            raise BadInput(
+                f"{index} is neither a task, in any format that is installed here, "
+                'nor an index such as {"chrome": ["ID", ...]}'
+            )
+        for domain, items in domains.items():
+            for number, item in enumerate(items):
+                with self.noting():
+                    self._add(self._entry(index, domain, number, item))
+
+    def _entry(self, index: Path, domain: str, number: int, item: object) -> _Found:
+        entry = f"{index}: {domain}[{number}]"
+        id_ = item.get("id") if isinstance(item, dict) else item
+        if not isinstance(id_, str):
+            raise BadInput(f'{entry} must be an id, or have an "id"')
+        places = [index.parent / place.format(domain=domain, id=id_) for place in _INDEXED]
+        if (path := next(filter(Path.is_file, places), None)) is None:
+            raise BadInput(f"{entry} is {id_}, but there is no {places[0]}")
+        if (found := _recognise(path, index.parent, self.formats)) is None:
+            raise BadInput(f"{entry} is {id_}, but {path} is no task")
+        return found
+
+    def _add(self, found: _Found) -> None:
+        id_, path = found.source.fields["id"], found.source.path
+        if (first := self.found.setdefault(id_, found).source.path) != path:
+            raise BadInput(
+                f'{first} and {path} both have the id "{id_}": change one, or point '
+                "tasks.path at a folder or an index that holds only one of them"
+            )
 
 
 def _recognise(path: Path, root: Path, formats: Sequence[Format]) -> _Found | None:
@@ -140,37 +224,3 @@ def _with_id(source: Source, format_: Format) -> Source:
     if isinstance(id_, bool) or not isinstance(id_, str | int) or not str(id_).strip():
         raise BadInput(f"{source.path}: id must be a string that is not empty")
     return replace(source, fields={**source.fields, "id": composed(str(id_))})
-
-
-def _indexed(index: Path, formats: Sequence[Format]) -> Iterator[_Found]:
-    """An index such as OSWorld's `test_all.json`: for each domain, ids or objects with an id."""
-    domains = read_json(index) if index.suffix.lower() == ".json" else None
-    if not isinstance(domains, dict) or not all(isinstance(v, list) for v in domains.values()):
-        raise BadInput(
-            f"{index} is neither a task, in any format that is installed here, "
-            'nor an index such as {"chrome": ["ID", ...]}'
-        )
-    for domain, items in domains.items():
-        for number, item in enumerate(items):
-            entry = f"{index}: {domain}[{number}]"
-            id_ = item.get("id") if isinstance(item, dict) else item
-            if not isinstance(id_, str):
-                raise BadInput(f'{entry} must be an id, or have an "id"')
-            places = [index.parent / place.format(domain=domain, id=id_) for place in _INDEXED]
-            if (path := next(filter(Path.is_file, places), None)) is None:
-                raise BadInput(f"{entry} is {id_}, but there is no {places[0]}")
-            if (found := _recognise(path, index.parent, formats)) is None:
-                raise BadInput(f"{entry} is {id_}, but {path} is no task")
-            yield found
-
-
-def _by_id(all_found: Iterator[_Found]) -> dict[str, _Found]:
-    by_id: dict[str, _Found] = {}
-    for found in all_found:
-        id_, path = found.source.fields["id"], found.source.path
-        if (first := by_id.setdefault(id_, found).source.path) != path:
-            raise BadInput(
-                f'{first} and {path} both have the id "{id_}": change one, or point '
-                "tasks.path at a folder or an index that holds only one of them"
-            )
-    return by_id

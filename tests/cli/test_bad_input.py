@@ -1,5 +1,6 @@
 """Bad input gets one message that names its cause, and exit 2, before anything starts."""
 
+import json
 import socket
 
 import pytest
@@ -85,3 +86,27 @@ def test_an_unknown_run(refusal, farm, monkeypatch, tmp_path):
     for verb in ("report", "episodes", "cancel", "attach", "delete"):
         assert "did you mean baseline" in refusal(verb, "baselin")
     assert "no run named" in refusal("report", "../[bold]\x1b[2J")
+
+
+def test_one_listing_names_every_broken_bundle_and_lists_the_rest(command, tmp_path):
+    suite = tmp_path / "suite"
+    for name in ("fine", "cut-short", "wordless", "not-json", "orphan", "twin"):
+        write_task(suite / name)
+    (suite / "cut-short" / "reward.py").write_text("def verify(:\n")
+    (suite / "wordless" / "task.json").write_text('{"instruction": ""}')
+    (suite / "not-json" / "task.json").write_text("{")
+    (suite / "orphan" / "task.json").unlink()
+    (suite / "twin" / "task.json").write_text('{"id": "fine", "instruction": "Do."}')
+    listing = command("tasks", "list", suite, status=2)
+    assert "fine" in listing.stdout
+    assert "5 tasks are broken" in listing.stderr
+    for name in ("cut-short", "wordless", "not-json", "orphan", "twin"):
+        assert f"{suite}/{name}" in listing.stderr
+
+
+def test_a_run_names_the_first_broken_tasks_of_an_index(command, tmp_path):
+    (index := tmp_path / "all.json").write_text(
+        json.dumps({"os": list("abcdefghijklmnopqrstuvwxyz")})
+    )
+    first, *named, last = command("run", f"tasks.path={index}", status=2).stderr.splitlines()
+    assert ("26 tasks are broken" in first, len(named), "tasks list" in last) == (True, 20, True)
