@@ -1,5 +1,6 @@
 """Composes specs with Hydra, from the shipped groups, a user's own, and overrides."""
 
+import io
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,13 +18,16 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from deskfarm.cli import keys
-from deskfarm.cli.overrides import quoted, translate
+from deskfarm.cli.overrides import check_whole, quoted, translate, with_text_keys
+from deskfarm.core import bounds, limits
 from deskfarm.core.errors import BadInput
 from deskfarm.core.jobs import JobSpec
 from deskfarm.core.model import Model
+from deskfarm.core.paths import path_problem
 from deskfarm.core.spec import RunSpec
 
 S = TypeVar("S", bound=JobSpec)
+M = TypeVar("M", bound=Model)
 
 _PRIMARY = "deskfarm_job"
 
@@ -43,7 +47,7 @@ class Composition:
 
     def job(self, kind: str, model: type[S]) -> S:
         with self._hydra(kind, model) as overrides:
-            return model.checked(_fields(compose(_PRIMARY, overrides), model))
+            return _spec(compose(_PRIMARY, overrides), model)
 
     def settings(self, kind: str, model: type[JobSpec]) -> dict[str, Any]:
         """Unchecked, so that the keys can be listed before all that a job needs is given."""
@@ -67,7 +71,17 @@ class Composition:
     def _hydra(
         self, command: str, model: type[Model], *, multirun: bool = False
     ) -> Iterator[list[str]]:
-        overrides = [_checked(each, command, model, multirun=multirun) for each in self.overrides]
+        check_whole(self.overrides)
+        shapes = keys.shapes(model)
+        overrides = [translate(o, shapes, command, multirun=multirun) for o in self.overrides]
+        for typed, translated in zip(self.overrides, overrides, strict=True):
+            _check_grammar(typed, translated, command, multirun=multirun)
+        has_rules = self.config_dir and (self.config_dir / "rules").is_dir()
+        if not has_rules and any(each.startswith("+rules=") for each in overrides):
+            raise BadInput(
+                "rules: give a list, such as \"rules=[{decision:deny,command:'rm *'}]\", or the "
+                "name of a file in --config-dir's folder rules/"
+            )
         if self.config_dir:
             if not self.config_dir.is_dir():
                 raise BadInput(f"--config-dir: {self.config_dir} is not a folder")
@@ -81,43 +95,56 @@ class Composition:
 
 
 def spec_from(config: DictConfig) -> RunSpec:
-    return RunSpec.checked(_fields(config, RunSpec))
+    return _spec(config, RunSpec)
 
 
 def print_settings(*settings: dict[str, Any]) -> None:
     print(yaml.safe_dump_all(settings, sort_keys=False, allow_unicode=True), end="")
 
 
+def _spec(config: DictConfig, model: type[M]) -> M:
+    fields = _fields(config, model)
+    spec = model.checked(fields)
+    bounds.check_as_given(fields, spec)
+    bounds.check(spec)
+    return spec
+
+
 def _fields(config: DictConfig, model: type[Model]) -> dict[str, Any]:
     with _explained():
         if missing := OmegaConf.missing_keys(config):
             raise BadInput(f"give {' and '.join(f'{key}=...' for key in sorted(missing))}")
-        fields = cast(dict[str, Any], OmegaConf.to_object(config))
+        fields = cast(dict[str, Any], with_text_keys(OmegaConf.to_object(config)))
     for *above, last in (key.split(".") for key in keys.shapes(model)):
         if last == keys.PROMPT_FILE:
             agent: Any = fields
             for name in above:
                 agent = agent.get(name) if isinstance(agent, dict) else None
-            if isinstance(agent, dict) and (path := agent.pop(last, None)):
-                agent["prompt"] = _read_prompt(Path(str(path)).expanduser())
+            if isinstance(agent, dict) and (path := agent.pop(last, None)) is not None:
+                agent["prompt"] = _read_prompt(str(path))
     return fields
 
 
-def _checked(override: str, command: str, model: type[Model], *, multirun: bool) -> str:
-    translated = translate(override, keys.shapes(model), command, multirun=multirun)
-    with _explained(override):
+def _check_grammar(override: str, translated: str, command: str, *, multirun: bool) -> None:
+    with _explained(f"{override:.200}"):
         is_sweep = OverridesParser.create().parse_override(translated).is_sweep_override()
         OmegaConf.create([translated])  # Hydra leaves a malformed `${...}` for later.
     if is_sweep and not multirun:
         remedy = "add -m to run each" if command == "run" else "a job takes one"
         raise BadInput(f"{override} gives several values: {remedy}")
-    return translated
 
 
-def _read_prompt(path: Path) -> str:
+def _read_prompt(text: str) -> str:
+    if problem := path_problem(text):
+        raise BadInput(f"agent.prompt_file: {problem}")
+    path = Path(text).expanduser()
     try:
-        is_wide = path.read_bytes().startswith((b"\xff\xfe", b"\xfe\xff"))
-        return path.read_text("utf-16" if is_wide else "utf-8-sig")
+        with path.open("rb") as file:
+            data = file.read(limits.PROMPT_BYTES + 1)
+        if len(data) > limits.PROMPT_BYTES:
+            raise BadInput(f"agent.prompt_file: {path} is over {limits.PROMPT_BYTES:,} bytes")
+        is_wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
+        return io.TextIOWrapper(io.BytesIO(data), "utf-16" if is_wide else "utf-8-sig").read()
     except OSError as error:
         raise BadInput(f"agent.prompt_file: {path}: {error.strerror}") from error
     except UnicodeError as error:
@@ -137,6 +164,6 @@ def _explained(subject: str = "the configuration") -> Iterator[None]:
         raise BadInput(f"{group}={choice} does not exist: choose from {options}{hint}") from error
     except yaml.YAMLError as error:
         raise BadInput(f"{subject}: {' '.join(str(error).split())}") from error
-    except (HydraException, OmegaConfBaseException, UnicodeError) as error:
+    except (HydraException, OmegaConfBaseException, ValueError) as error:
         lines = str(error.__cause__ or error).strip().splitlines()
         raise BadInput(f"{subject}: {lines[0]}") from error

@@ -7,9 +7,9 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
+from deskfarm.cli import arguments
 from deskfarm.cli.jobs.kinds import KINDS
 from deskfarm.cli.output import say
 from deskfarm.core.errors import BadInput, DeskfarmError
@@ -41,6 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        arguments.check_words(args)
         # Imported late, so that `--help` answers at once.
         return int(pkgutil.resolve_name(f"deskfarm.cli.{args.handler}")(args))
     except DeskfarmError as error:
@@ -77,14 +78,14 @@ def _parser() -> argparse.ArgumentParser:
     verbs = tasks.add_subparsers(metavar="VERB", required=True)
     where = "a task, a folder of tasks, an index, or `starter`"
     new = _add(verbs, "new", "tasks:new_task", "write a working bundle to edit", json=False)
-    new.add_argument("path", type=Path, metavar="DIR", help="its name is the task's id")
+    new.add_argument("path", type=arguments.path, metavar="DIR", help="its name is the task's id")
     listing = _add(verbs, "list", "tasks:list_tasks", "each task, and what it needs")
     listing.add_argument("path", nargs="?", default="starter", help=where)
     check = _add(verbs, "check", "tasks:check_tasks", "see that only the solutions score 1")
     check.add_argument("path", help=where)
     check.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="as for `run`")
     generate = _add(verbs, "generate", "generate:command", "write tasks from seeded families")
-    generate.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    generate.add_argument("-o", "--output", type=arguments.path, required=True, metavar="DIR")
     generate.add_argument("--families", nargs="+", metavar="NAME", help="by default, all")
     generate.add_argument("--count", type=int, metavar="N", help="tasks of each family")
     generate.add_argument("--seed", type=int, metavar="S", help="another gives other tasks")
@@ -94,10 +95,16 @@ def _parser() -> argparse.ArgumentParser:
 def _add_assets(commands: Any) -> None:
     command = _add(commands, "import", "assets:import_", "store a benchmark's files in the farm")
     command.add_argument("benchmark", metavar="NAME", help="such as osworld")
-    command.add_argument("--checkout", type=Path, metavar="DIR", help="its code, for its graders")
-    command.add_argument("--tasks", type=Path, metavar="DIR", help="for tasks.suite=NAME")
-    command.add_argument("--downloads", type=Path, metavar="DIR", help="the files that tasks fetch")
-    command.add_argument("--disk", type=Path, metavar="QCOW2", help="for desktop.image=NAME-disk")
+    command.add_argument(
+        "--checkout", type=arguments.path, metavar="DIR", help="its code, for its graders"
+    )
+    command.add_argument("--tasks", type=arguments.path, metavar="DIR", help="for tasks.suite=NAME")
+    command.add_argument(
+        "--downloads", type=arguments.path, metavar="DIR", help="the files that tasks fetch"
+    )
+    command.add_argument(
+        "--disk", type=arguments.path, metavar="QCOW2", help="for desktop.image=NAME-disk"
+    )
     _add(commands, "assets", "assets:assets", "list what was imported")
 
 
@@ -113,7 +120,9 @@ def _add_run(commands: Any) -> None:
 
 def _add_hydra(command: argparse.ArgumentParser) -> None:
     command.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="a Hydra override")
-    command.add_argument("-cd", "--config-dir", type=Path, metavar="DIR", help="your own configs")
+    command.add_argument(
+        "-cd", "--config-dir", type=arguments.path, metavar="DIR", help="your own configs"
+    )
     command.add_argument("-cn", "--config-name", metavar="NAME", help="start from DIR/NAME.yaml")
     command.add_argument("--cfg", action="store_true", help="print the settings, and run nothing")
 
@@ -126,17 +135,23 @@ def _add_jobs(commands: Any) -> None:
         _add_hydra(job)
         job.add_argument("-d", "--detach", action="store_true", help="start it, and return at once")
         job.add_argument("--cluster", action="store_true", help="run it as a Kubernetes Job")
-        job.add_argument("--gpus", type=int, metavar="N", help="for that Job's pod")
+        job.add_argument(
+            "--gpus", type=arguments.up_to(1024), metavar="N", help="for that Job's pod"
+        )
     _add(commands, "jobs", "jobs.browse:jobs", "list the long jobs")
     logs = _add(commands, "logs", "jobs.browse:logs", "print a job's log")
     logs.add_argument("-f", "--follow", action="store_true", help="until the job ends")
     curves = _add(commands, "curves", "jobs.browse:curves", "print a job's curves as CSV")
-    curves.add_argument("--tensorboard", type=Path, metavar="DIR", help="write its events instead")
+    curves.add_argument(
+        "--tensorboard", type=arguments.path, metavar="DIR", help="write its events instead"
+    )
     fetch = _add(commands, "download", "jobs.browse:download", "fetch a job's files", json=False)
     for command in (logs, curves, fetch):
         command.add_argument("job", metavar="JOB")
     fetch.add_argument("path", nargs="?", metavar="PATH", help="by default, its output")
-    fetch.add_argument("-o", "--output", type=Path, metavar="DIR", help="by default, ./JOB")
+    fetch.add_argument(
+        "-o", "--output", type=arguments.path, metavar="DIR", help="by default, ./JOB"
+    )
 
 
 def _add_reading(commands: Any) -> None:
@@ -153,16 +168,20 @@ def _add_reading(commands: Any) -> None:
     export.add_argument("run", metavar="RUN")
     export.add_argument("--format", choices=["parquet", "osworld", "gif"], default="parquet")
     export.add_argument("--episode", metavar="ID", help="only this episode, or a task's first")
-    export.add_argument("-o", "--output", type=Path, metavar="PATH")
+    export.add_argument("-o", "--output", type=arguments.path, metavar="PATH")
     view = _add(commands, "view", "view:view", "open the viewer in a browser", json=False)
     view.add_argument("run", nargs="?", metavar="NAME", help="a run or a job")
     live = _add(commands, "open", "open:command", "look around a live desktop", json=False)
     live.add_argument("what", metavar="TASK", help="its id or path, or with --run an episode")
     live.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="as for `run`")
     live.add_argument("--run", metavar="RUN", help="replay an episode of this run")
-    live.add_argument("--step", type=int, metavar="N", help="only its first N steps")
+    live.add_argument(
+        "--step", type=arguments.up_to(10**8), metavar="N", help="only its first N steps"
+    )
     for command in (view, live):
-        command.add_argument("--port", type=int, default=0, help="on one machine; 8642 if free")
+        command.add_argument(
+            "--port", type=arguments.up_to(65535), default=0, help="on one machine; 8642 if free"
+        )
         command.add_argument("--no-browser", action="store_true", help="only print the address")
 
 

@@ -12,6 +12,7 @@ from deskfarm.client import Farm, connect
 from deskfarm.client.replay import recorded, replay
 from deskfarm.core.driving import REPLAY_STEPS
 from deskfarm.core.errors import BadInput
+from deskfarm.core.paths import path_problem
 from deskfarm.core.records import Step
 from deskfarm.core.spec import PolicySpec, RunSpec
 from deskfarm.local.farm import PASSING
@@ -44,6 +45,8 @@ def command(args: Namespace) -> int:
 def _of_task(farm: Farm, args: Namespace) -> tuple[RunSpec, LoadedTask, list[Step]]:
     if args.step is not None:
         raise BadInput("--step is for an episode: add --run RUN")
+    if problem := path_problem(args.what):
+        raise BadInput(problem)
     spec, path = Composition(args.overrides).spec(), Path(args.what).expanduser()
     is_path = spec.tasks.path is None and ("/" in args.what or path.exists())
     chosen = spec.tasks.model_copy(update={"path": path} if is_path else {"ids": [args.what]})

@@ -55,3 +55,9 @@ COMMAND_BYTES = 120_000
 
 REPLY_BYTES = 32 * MIB
 """One reply of a policy server, with its token ids and logprobs."""
+
+PROMPT_BYTES = MIB
+"""A system prompt of the user's own."""
+
+TEXT_CHARACTERS = 4096
+"""Any other setting, and any argument of the command."""

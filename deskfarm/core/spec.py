@@ -73,7 +73,7 @@ class AgentSpec(Model):
     prompt: str | None = None
     """A system prompt, in place of ours."""
     fail_rule: Literal["declared", "upstream"] = "declared"
-    """`upstream` also counts an unparseable reply and the step limit as giving up."""
+    """`upstream` also counts the step limit as giving up, as OSWorld's UI-TARS agent does."""
     kind_rule: Literal["parsed", "upstream"] = "parsed"
     """`upstream` calls any command that contains the word `pyautogui` a GUI action."""
     interface: str | None = Field(None, min_length=1)

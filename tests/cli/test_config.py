@@ -1,3 +1,4 @@
+import json
 from importlib.resources import files
 from pathlib import Path
 
@@ -60,6 +61,50 @@ def test_nested_values_and_interpolation_work():
     assert spec.rules[0].command == "rm *"
 
 
+@pytest.mark.parametrize(
+    ("override", "value"),
+    [
+        ('policy.extra_body={"top_k": 20}', {"top_k": 20}),
+        ('policy.extra_body={"logit_bias": {"50256": -100}}', {"logit_bias": {"50256": -100}}),
+        ("policy.extra_body={logit_bias:{50256:-100}}", {"logit_bias": {"50256": -100}}),
+        ('policy.extra_body.stop=["\\n\\n", "a, b", "it\'s"]', ["\n\n", "a, b", "it's"]),
+        (
+            'policy.extra_body.a={"b c": [1.5e-7, true, null, "1"]}',
+            {"b c": [1.5e-7, True, None, "1"]},
+        ),
+        ('policy.server_args=["--limit", "{\\"a\\":1,\\"b\\":2}"]', ["--limit", '{"a":1,"b":2}']),
+        ('policy.server_args=[--limit,{"a":1,"b":[2,3]}]', ["--limit", '{"a":1,"b":[2,3]}']),
+        ('policy.prices={"input": 1}', {"input": 1, "cached_input": None, "output": 0}),
+        ('agent.prompt={"a": 1, "b": 2}', '{"a": 1, "b": 2}'),
+    ],
+)
+def test_json_is_taken(override, value):
+    taken = Composition([override]).spec().model_dump()
+    for name in override.partition("=")[0].split("."):
+        taken = taken[name]
+    assert taken == value
+
+
+def test_json_is_taken_for_a_group_for_rules_and_in_a_sweep():
+    given = ['agent={"mode": "gui"}', 'rules=[{"decision": "deny", "command": "rm *"}]']
+    specs = Composition([*given, 'policy.extra_body={"a": 1, "b": 2},{"a": 3}']).sweep(dry_run=True)
+    assert [spec.policy.extra_body for spec in specs] == [{"a": 1, "b": 2}, {"a": 3}]
+    assert {(spec.agent.mode, spec.rules[0].command) for spec in specs} == {("gui", "rm *")}
+
+
+@settings(max_examples=25)
+@given(st.lists(st.text("a ,:[]{}'\"\\\né", max_size=6), max_size=3))
+def test_the_texts_in_json_stay_as_they_are(texts):
+    spec = Composition([f"policy.extra_body={json.dumps({'stop': texts})}"]).spec()
+    assert spec.policy.extra_body == {"stop": texts}
+
+
+def test_an_empty_path_in_a_file_is_not_the_current_folder(tmp_path):
+    (tmp_path / "mine.yaml").write_text('tasks: {path: ""}')
+    with pytest.raises(BadInput, match=r"tasks\.path: the path is empty"):
+        Composition([], tmp_path, "mine").spec()
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_prompt_file_is_read_as_people_save_it(tmp_path, encoding):
     path = tmp_path / "my prompt é.txt"
@@ -112,6 +157,14 @@ def test_a_sweep_s_runs_are_named_by_what_sets_them_apart():
         (["samples"], "'samples' is not KEY=VALUE"),
         (["samples=0"], "samples: Input should be greater than or equal to 1"),
         (["samples=many"], "samples: .*integer.*'many'"),
+        (["samples=true"], "samples: give a number, not true"),
+        (["tasks.path="], "tasks.path has no value"),
+        (["policy.extra_body={top_k:", "20}"], "extra_body: the shell has split its value"),
+        (["policy.extra_body.a=b:1", "policy.extra_body.a=c:2"], "the shell has split"),
+        (['policy.extra_body={"top_k": 20,}'], "is not JSON .* single quotes"),
+        (["policy.extra_body={'top_k': 20}"], "is not JSON .*double quotes"),
+        (['policy.extra_body={"1.50": 1}'], "put the value in a YAML file"),
+        (["rules=strict"], "rules: give a list"),
         (["samples=[1"], r"samples=\[1: "),
         (["policy.temperature=nan"], "policy.temperature: .*finite"),
         (["agent=guy"], "agent=guy does not exist: choose from cli, code, gui, hybrid"),

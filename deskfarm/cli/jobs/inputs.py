@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 from deskfarm.client import Farm, Job
 from deskfarm.core.errors import BadInput, NotFound
 from deskfarm.core.jobs import INPUTS, OUTPUT, JobSpec
-from deskfarm.core.model import Model
+from deskfarm.core.model import Model, flatten
 from deskfarm.core.names import name_for, suggest
+from deskfarm.core.paths import path_problem
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import AgentSpec
 
@@ -33,6 +34,17 @@ def check(spec: JobSpec, farm: Farm) -> None:
         elif not path.expanduser().exists():
             nearby = [entry.name for entry in path.expanduser().parent.glob("*")]
             raise BadInput(f"{key}: {path} does not exist{suggest(path.name, nearby)}")
+
+
+def check_model_folders(spec: JobSpec, keys: Iterable[str]) -> None:
+    """A model that is written as a path would otherwise be looked for on a hub, minutes later."""
+    settings = flatten(spec.model_dump())
+    for key in keys:
+        model = settings[key] or ""
+        if model.startswith(("/", ".", "~")) and (
+            path_problem(model) or not Path(model).expanduser().is_dir()
+        ):
+            raise BadInput(f"{key}: {model} is not a folder")
 
 
 def with_interfaces_stored(spec: S, farm: Farm) -> S:

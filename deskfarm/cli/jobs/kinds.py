@@ -24,6 +24,8 @@ class Kind:
     """Which of the chart's images and resources it gets on a cluster."""
     gpus: int | None = None
     """What it gets there without `--gpus`. By default, its profile's."""
+    models: tuple[str, ...] = ()
+    """The keys that name a model which its own process loads."""
 
 
 def resolve(name: str) -> Any:
@@ -60,6 +62,7 @@ KINDS: dict[str, Kind] = {
         "cli.synthesize:show",
         profile="trainer",
         gpus=0,
+        models=("overlap.model",),
     ),
     "sft": Kind(
         "fine-tune a vision-language model on a data set of chats",
@@ -68,6 +71,7 @@ KINDS: dict[str, Kind] = {
         "training.sft:SftSummary",
         "cli.training:show_sft",
         profile="trainer",
+        models=("model",),
     ),
     "train": Kind(
         "improve a model with GRPO on its own rollouts",
@@ -76,5 +80,6 @@ KINDS: dict[str, Kind] = {
         "training.train:TrainSummary",
         "cli.training:show_train",
         profile="trainer",
+        models=("policy.model",),
     ),
 }

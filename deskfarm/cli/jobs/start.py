@@ -11,6 +11,7 @@ from deskfarm.cli.output import say
 from deskfarm.client import Farm, Job, connect
 from deskfarm.core.errors import BadInput
 from deskfarm.core.jobs import OUTPUT, SUMMARY, ClusterAsk, JobSpec
+from deskfarm.core.paths import folder_problem
 
 
 def command(args: Namespace) -> int:
@@ -69,10 +70,13 @@ def _on_cluster(spec: JobSpec, farm: Farm, args: Namespace) -> int:
 
 
 def _check(spec: JobSpec, args: Namespace) -> None:
-    if args.gpus is not None and (args.gpus < 0 or not args.cluster):
-        raise BadInput("--gpus takes a count, and needs --cluster")
-    if spec.output and spec.output.expanduser().is_file():
-        raise BadInput(f"output: {spec.output} is a file, and must be a folder")
+    if args.gpus is not None and not args.cluster:
+        raise BadInput("--gpus needs --cluster")
+    for key, folder in (("output", spec.output), ("tensorboard", spec.tensorboard)):
+        if folder and (problem := folder_problem(folder)):
+            raise BadInput(f"{key}: {problem}")
+    if not args.cluster:
+        inputs.check_model_folders(spec, KINDS[args.kind].models)
     if args.cluster and spec.tensorboard:
         raise BadInput(
             "a pod cannot write tensorboard: use `deskfarm curves JOB --tensorboard DIR`"
