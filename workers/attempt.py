@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from deskfarm import agents, inference, tasks
@@ -80,6 +80,7 @@ class Attempter:
     settings: Settings
     pulse: Pulse
     trajectory: Trajectory
+    _before_grading: ExitStack = field(default_factory=ExitStack)
 
     def run(self) -> Verdict:
         trajectory = self.trajectory
@@ -91,6 +92,8 @@ class Attempter:
                 trajectory.begin(stage.screenshot)
                 stop = self._play(stage)
                 trajectory.desktop_exit = stop.detail if stop.reason == "desktop_broken" else None
+                if stop.reason != "desktop_broken":
+                    self._before_grading.close()
                 verdict = self._judge(stage, stop)
                 trajectory.grade = verdict.grade
                 return verdict
@@ -195,6 +198,7 @@ class Attempter:
         workbench = Workbench(stage.desktop, self.spec.agent, files, policy, self.blobs)
         with self.trajectory.phase("setup"):
             workbench.install()
+            self._before_grading.callback(workbench.clear)
             if interfaces.SETUP not in files:
                 return workbench, stage.screenshot
             self.trajectory.setup_log += workbench.set_up()

@@ -1,7 +1,7 @@
 """Runs one job at a time, a cell or a script, and tells the worker when it ends or has a question.
 
 A message is `{"job": ID}`, with `start` to begin that job or `answer` to reply to its question.
-Without either it only asks again, which does no harm twice.
+Without either it only asks again, which does no harm twice. `{"leave": true}` is the last.
 """
 
 import json
@@ -16,11 +16,18 @@ from pathlib import Path
 from typing import Any
 
 from ..guest import grid
-from . import relay
+from . import leaving, relay
 from .running import Clock, Fields, Kernel, run_script
+from .tally import LIBRARY
 
 _FOLDER = Path(__file__).parents[2]
 _CALLS = _FOLDER / "calls"
+_LAST_CELL = {
+    "code": f"__import__('importlib').import_module('{leaving.__name__}').end_idle_kernel()",
+    "is_shell": False,
+    "grid": None,
+    "output_bytes": 1024,
+}
 
 
 class Job:
@@ -83,6 +90,7 @@ class Job:
 class Steward:
     def __init__(self) -> None:
         self._kernel = Kernel(_FOLDER)
+        self._has_run_a_cell = False
         self._name = ""
         self._job: Job | None = None
 
@@ -90,7 +98,10 @@ class Steward:
         return self._job.ask(messages) if self._job else {"error": "no action has begun"}
 
     def handle(self, message: Fields) -> Fields:
+        if "leave" in message:
+            return self._leave()
         if start := message.get("start"):
+            self._has_run_a_cell |= start["is_cell"]
             if self._job and not self._job.has_ended:  # The worker gave up on it.
                 self._kernel.kill()
                 self._kernel = Kernel(_FOLDER)
@@ -102,6 +113,14 @@ class Steward:
         if "answer" in message:
             self._job.answer(message["question"], message["answer"])
         return self._job.report(message["patience"])
+
+    def _leave(self) -> Fields:
+        """Returns only if the kernel still does something for the agent."""
+        is_busy = self._job is not None and not self._job.has_ended
+        if is_busy or (self._has_run_a_cell and not self._kernel.run(_LAST_CELL, Clock(5))["died"]):
+            return {"state": "running"}
+        leaving.clear(_FOLDER)
+        os._exit(0)
 
 
 def _take_tool_calls() -> Fields:
@@ -125,7 +144,8 @@ def main() -> None:
     environ.pop(grid.VARIABLE, None)
     environ.update(relay.serve(steward.ask), DESKFARM_TOOL_CALLS=str(_CALLS))
     environ["PATH"] += f":{_FOLDER}/bin"
-    environ["PYTHONPATH"] = ":".join(filter(None, [f"{_FOLDER}/site", environ.get("PYTHONPATH")]))
+    imports = [f"{_FOLDER}/site", LIBRARY, environ.get("PYTHONPATH")]
+    environ["PYTHONPATH"] = ":".join(filter(None, imports))
     door = socket.socket(fileno=0)
     while True:
         client, _ = door.accept()

@@ -14,8 +14,11 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import FunctionType, ModuleType
 from typing import Any
 
+PACKAGE = "shadow_interface"
+LIBRARY = "/dev/shm/.deskfarm-interface"
+"""Holds the mounted package. In the home folder, a task's grader would come across it."""
+
 _HOME = "/home/user"
-_PACKAGE = "shadow_interface"
 _GRID = "DESKFARM_GRID"
 _LOG_BYTES = 8 << 20
 _CO_COROUTINE = 0x80
@@ -26,13 +29,16 @@ _inside = ContextVar("inside_a_tool", default=False)
 
 class _Finder:
     def find_spec(self, name: str, path: Any = None, target: object = None) -> ModuleSpec | None:
-        if name == _PACKAGE:  # From any working folder, unless that has one of its own.
-            return PathFinder.find_spec(name, [*sys.path, _HOME])
+        if name == PACKAGE:  # From any working folder, unless that has one of its own.
+            # The link in the home folder comes and goes, and a package outlasts it.
+            lasting = [each for each in sys.path if not os.path.islink(os.path.join(each, name))]
+            return PathFinder.find_spec(name, [*lasting, LIBRARY, _HOME])
         package, _, module = name.rpartition(".")
-        if package not in (f"{_PACKAGE}.helpers", "helpers") or module.startswith("_"):
+        if package not in (f"{PACKAGE}.helpers", "helpers") or module.startswith("_"):
             return None
         spec = PathFinder.find_spec(name, path)
-        if not (spec and spec.loader and f"{_HOME}/{_PACKAGE}/" in (spec.origin or "")):
+        places = (f"{LIBRARY}/{PACKAGE}/", f"{_HOME}/{PACKAGE}/")
+        if not (spec and spec.loader and (spec.origin or "").startswith(places)):
             return None
         load = spec.loader.exec_module
 

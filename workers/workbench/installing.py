@@ -1,21 +1,30 @@
 """Putting files in a desktop: `workers.kernel`, and an interface repository."""
 
 import functools
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from deskfarm.core import interfaces
 from deskfarm.core.desktop import HOME, Desktop
+from deskfarm.core.errors import DesktopBroken, DesktopLost
 from deskfarm.core.interfaces import PACKAGE, SETUP, Repository
 from deskfarm.tasks.reading import as_unix_text
+from deskfarm.workers.kernel.tally import LIBRARY
 
-MOUNT = f"{HOME}/{PACKAGE}"
+MOUNT = f"{LIBRARY}/{PACKAGE}"
+LINK = f"{HOME}/{PACKAGE}"
+"""Where Agent S4 mounts a repository, and so where prompts and its own scripts look for it."""
 
 _RUNTIME = "/dev/shm/.deskfarm-kernel"
 """Needs no room on the desktop's disk."""
 CLIENT = f"{_RUNTIME}/deskfarm_workers/kernel/client.py"
 
-_GUEST_MODULES = ("__init__", "commands", "grid", "output", "plain", "processes", "settle")
 _UNPACK = 'rm -rf "$0" && mkdir -p "$0" && tar -xmf "$1" -C "$0" && rm "$1"'
+_UNLINK = '[ "$(readlink "$1")" != "$0" ] || rm "$1"'
+_AS_A_MODULE = re.compile(rf"(?:\b(?:from|import)\s+|-m\W{{0,4}}){PACKAGE}\b|\b{PACKAGE}\.\w")
+_IN_HOME = re.compile(rf"(?:{HOME}|~|HOME|home\(\)|expanduser\()[^\w\n]{{1,10}}{PACKAGE}".encode())
 
 
 def install_runtime(desktop: Desktop) -> None:
@@ -29,6 +38,34 @@ def install_repository(desktop: Desktop, files: Repository) -> None:
     if SETUP in files:
         files[SETUP] = as_unix_text(files[SETUP])
     _unpack(desktop, interfaces.pack(files), MOUNT)
+
+
+def names_the_folder(command: str) -> bool:
+    """Whether it may use the repository by its path. To import it needs no link."""
+    return PACKAGE in _AS_A_MODULE.sub("", command)
+
+
+def looks_in_home(files: Repository) -> bool:
+    """Whether a repository's tools reach their own files through the home folder."""
+    return any(_IN_HOME.search(files[name]) for name in files if name.startswith("helpers/"))
+
+
+@contextmanager
+def linked(desktop: Desktop) -> Iterator[None]:
+    """`LINK` leads to the repository for the block, unless a task's own file is there."""
+    desktop.execute(["ln", "-sT", MOUNT, LINK])
+    try:
+        yield
+    finally:
+        with suppress(DesktopBroken, DesktopLost):  # The next use of the desktop will say so.
+            desktop.execute(["sh", "-c", _UNLINK, MOUNT, LINK])
+
+
+def clear(desktop: Desktop) -> None:
+    """Have the steward end itself and the kernel, and delete what was installed."""
+    leave = f"""echo '{{"leave": true}}' | python3 -I -S {CLIENT} 1024"""
+    with suppress(DesktopBroken, DesktopLost):  # Grading will say so.
+        desktop.execute(["sh", "-c", leave], timeout=30)
 
 
 def _unpack(desktop: Desktop, archive: bytes, folder: str) -> None:
@@ -46,8 +83,7 @@ def _command_line() -> bytes:
 @functools.cache
 def _runtime() -> bytes:
     workers = Path(__file__).parent.parent
-    guest = [workers / f"guest/{name}.py" for name in _GUEST_MODULES]
-    modules = [*guest, *workers.glob("kernel/*.py")]
+    modules = [*workers.glob("guest/*.py"), *workers.glob("kernel/*.py")]
     paths = {f"deskfarm_workers/{path.relative_to(workers)}": path for path in modules}
     paths["site/usercustomize.py"] = workers / "kernel/tally.py"
     paths["bin/scrot"] = workers / "kernel/scrot.py"

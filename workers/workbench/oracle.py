@@ -4,7 +4,7 @@ from pydantic import JsonValue
 
 from deskfarm.agents.history import inert
 from deskfarm.core.calls import Message
-from deskfarm.core.errors import ContextFull, PolicyFailed
+from deskfarm.core.errors import ContextFull, PolicyFailed, PolicyUnusable
 from deskfarm.core.questions import Question
 from deskfarm.core.spec import AgentSpec
 from deskfarm.core.store.blobs import Blobs
@@ -29,11 +29,16 @@ class Oracle:
         except ValueError as error:
             return {"error": str(error)}
         try:
-            return {"text": self._policy.complete(prompt, "tool").answer}
+            call = self._policy.complete(prompt, "tool")
         except ContextFull:
             return {"error": "the request is too long for the model"}
+        except PolicyUnusable:  # Such as an empty account, which stops the run.
+            raise
         except PolicyFailed:  # Its words name the server, of which a desktop need know nothing.
             return {"error": "the model's server refused the request"}
+        if call.finish_reason == "length" and not call.answer:
+            return {"error": "the model's reply was cut short before it gave an answer"}
+        return {"text": call.answer}
 
     def _prompt(self, question: Question) -> list[Message]:
         if question.images > self._max_images:

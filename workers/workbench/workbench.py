@@ -4,6 +4,7 @@ import math
 import re
 import time
 import uuid
+from contextlib import AbstractContextManager, nullcontext
 
 from pydantic import JsonValue
 
@@ -40,6 +41,7 @@ class Workbench:
     ) -> None:
         self._desktop = desktop
         self._files = files
+        self._always_links = installing.looks_in_home(files)
         self._blobs = blobs
         self._oracle = Oracle(spec, policy, blobs, max(desktop.size))
         self._kernel: str | None = None
@@ -58,7 +60,8 @@ class Workbench:
         """Run `setup.sh`, and return its output. Raises `InterfaceBroken` or `DesktopBroken`."""
         seconds = limits.INTERFACE_SETUP_SECONDS
         action = Action(name="bash", kind="cli", command=_SET_UP, time_limit=seconds)
-        done = self._follow(action, requests=0, screenshot=False)[0].completed
+        with self._linked(PACKAGE.encode() in self._files[SETUP]):
+            done = self._follow(action, requests=0, screenshot=False)[0].completed
         if done.exit_code == 0:
             return done.output + done.stderr
         how = "was killed" if done.exit_code is None else f"exited with {done.exit_code}"
@@ -71,7 +74,10 @@ class Workbench:
         is_only_input = action.kind == "gui" and PACKAGE not in action.command
         if action.name == "wait" or (action.name == "bash" and is_only_input):
             return self._desktop.run(action, screenshot=screenshot)
-        report, screen, waited = self._follow(action, self._oracle.allowance, screenshot)
+        # A Python that is typed into a terminal's window finds the package only in its folder.
+        is_typed = action.kind == "gui" and PACKAGE in action.command
+        with self._linked(is_typed or installing.names_the_folder(action.command)):
+            report, screen, waited = self._follow(action, self._oracle.allowance, screenshot)
         images, notices = self._attached(report)
         if report.wants_screen:
             screen = screen or self._desktop.observe()
@@ -83,6 +89,14 @@ class Workbench:
             notice=" ".join([*self._news(report), *notices]) or None,
         )
         return Outcome(worked, screen if screenshot else None, waited)
+
+    def clear(self) -> None:
+        """Once the agent has stopped: no file or process of ours may change its score."""
+        installing.clear(self._desktop)
+
+    def _linked(self, is_needed: bool) -> AbstractContextManager[None]:
+        is_needed = bool(self._files) and (is_needed or self._always_links)
+        return installing.linked(self._desktop) if is_needed else nullcontext()
 
     def _follow(
         self, action: Action, requests: int, screenshot: bool

@@ -39,7 +39,9 @@ def harness(tmp_path, desktop, blobs):
     def make(files=None, on=desktop, **fields):
         folder = write_bundle(tmp_path / f"tâche {next(numbers)}", files, **fields)
         [loaded] = load(folder)
-        with harness_for(loaded, on, blobs, Settings(cache=tmp_path / "cache")) as made:
+        with harness_for(
+            loaded, on, blobs, Settings(cache=tmp_path / "cache", allowed_hosts=["127.0.0.1"])
+        ) as made:
             return made
 
     return make
