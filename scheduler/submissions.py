@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 
-from deskfarm.core import isolation
+from deskfarm.core import bounds, isolation
 from deskfarm.core.api import Receipt, Submission, User
 from deskfarm.core.errors import BadInput
 from deskfarm.core.records import Event, Group, RunRecord
@@ -137,6 +137,7 @@ class Submissions:
         return BadInput(f"the run {name} is closed, and takes no more episodes")
 
     def _settled(self, submission: Submission) -> Settled:
+        bounds.check(submission.spec)
         spec = admission.with_farm_defaults(submission.spec, self._settings)
         if not submission.open:
             spec = spec.model_copy(update={"policy": pinned(spec.policy, self._catalog)})

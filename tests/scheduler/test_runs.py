@@ -160,3 +160,8 @@ def test_a_backend_that_the_farm_lacks_is_refused(farm, spec):
         farm.client().submit(spec | {"desktop": {"backend": "pod"}})
     with pytest.raises(NotFound):
         farm.client().run("run")
+
+
+def test_a_huge_number_is_refused_from_python_as_it_is_by_the_command(farm, spec):
+    with pytest.raises(BadInput, match=r"agent\.max_steps"):
+        farm.client().submit(spec | {"agent": {"max_steps": 10**30}})
