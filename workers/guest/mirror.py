@@ -128,13 +128,13 @@ class Mirror:
 
     def _remove(self, path: str) -> None:
         """All of it that is not sealed."""
-        target = self._root / path
+        target, was_in_image = self._root / path, self._in_image(path)
         if not may_remove(path, self._in_image):
             return
         with suppress(OSError):
             if not stat.S_ISDIR(target.lstat().st_mode):
                 target.unlink()
-                if path.rpartition("/")[0] in _PROGRAMS:
+                if was_in_image and path.rpartition("/")[0] in _PROGRAMS:
                     self.removed_programs.add(target.name)
                 return
             for child in list(target.iterdir()):
