@@ -12,7 +12,8 @@ def _any_of(*wordings: str) -> re.Pattern[str]:
 
 _TOO_LONG = _any_of(
     r"context[ _](length|window|size|limit)|maximum model length|max_model_len",
-    r"(prompt|input)[ _](is )?too[ _]long|maximum (allowed )?(prompt|input) length|range of input length",
+    r"(prompt|input)[ _](is )?too[ _]long",
+    r"maximum (allowed )?(prompt|input) length|range of input length",
     r"(input|prompt|messages?) (token count|tokens?|length).{0,60}(exceed|only supports|too long)",
     r"reduce the length of the (messages|prompt|input)|too many (input )?tokens(?!,| per)",
     r"exceeded model token limit|exceeds? max message tokens|prompt ?(exceeds max length|超长)",

@@ -139,6 +139,9 @@ class Row(_Layout):
         extra = self.model_extra or {}
         if key := next((key for key in _UNSUPPORTED if extra.get(key, 1) not in _NEUTRAL), None):
             raise ValueError(f"`{key}` cannot be trained on: put it in the turns, or remove it")
+        known = {*type(self).model_fields, *_IMAGES, *_SYSTEM}
+        if key := next((key for key in extra if key != key.strip().lower() in known), None):
+            raise ValueError(f"{key!r} would not be read: write it as {key.strip().lower()!r}")
         # A `prompt` as text is a common note, beside the turns that hold it.
         notes = [k for k, value in extra.items() if value and (k, type(value)) != ("prompt", str)]
         for names in (_TURNS, _IMAGES, _SYSTEM, _TOOLS):

@@ -167,6 +167,7 @@ def test_a_data_set_with_no_success_is_refused(write, rows, cause):
         ({"text": "What?"}, "messages: Field required"),
         (TEXT | {"conversations": TEXT["messages"]}, "`conversations` is given beside"),
         (OURS | {"image": "b.png"}, "`image` is given beside"),
+        (TEXT | {"System": "Be brief."}, "write it as 'system'"),
         (TEXT | {"videos": ["a.mp4"]}, "`videos` cannot be trained on"),
         (TEXT | {"history": [["Who?", "Me."]]}, "`history` cannot be trained on"),
         (TEXT | {"screenshot": "a.png"}, "screenshot would not be shown.*`images`"),
