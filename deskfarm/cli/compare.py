@@ -165,8 +165,8 @@ def _no_winner(compared: Comparison, labels: dict[str, str]) -> str:
         return "No winner: each run trails another, on the tasks that both scored."
     if len(compared.unbeaten) < 2:
         return "Too little was scored to name a winner."
-    level = " and ".join(f"({labels[name]})" for name in compared.unbeaten)
-    return f"No winner: nothing separates {level} on the tasks that they scored in common."
+    *others, last = (f"({labels[name]})" for name in compared.unbeaten)
+    return f"No winner: on their paired tasks, none of {', '.join(others)} and {last} leads."
 
 
 def _caveats(compared: Comparison, labels: dict[str, str]) -> Iterator[str]:

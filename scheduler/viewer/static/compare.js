@@ -39,14 +39,12 @@ function comparison(compared) {
     ">Success",
     "",
     ">Difference",
-    "",
-    ">95% interval",
+    "95% interval",
     "",
     ">Partial",
     ">Steps",
     ">Slips",
     ">CLI share",
-    ">Unscored",
   ];
   return [
     h(
@@ -136,14 +134,20 @@ function standing({ name, settings, summary, difference }, reach) {
     "tr",
     h("td", h("a.row", { href: address(["runs", name]), "data-key": name }, name)),
     h("td", format.settings(settings).map(format.chip)),
-    number(format.range(summary.success_range, format.percent)),
+    number([
+      format.range(summary.success_range, format.percent),
+      unscored.map((state) => h("p.muted.small", `${format.number(summary[state])} ${state}`)),
+    ]),
     h("td.plot", estimate(summary.success_range, summary.success_interval)),
     number([
       difference ? format.points(difference.success) : h("span.muted", "baseline"),
       low < high && h("p.muted.small", `all tasks: ${format.range({ low, high }, format.points)}`),
     ]),
-    h(`td.plot.${tone}`, plot),
-    h("td.number.muted", interval(difference?.success_interval, format.points)),
+    h(
+      `td.plot.tight.${tone}`,
+      plot,
+      h("p.muted.small", interval(difference?.success_interval, format.points)),
+    ),
     h(
       "td",
       difference &&
@@ -157,10 +161,6 @@ function standing({ name, settings, summary, difference }, reach) {
     number(format.number(summary.mean_steps, 1)),
     number(format.percent(summary.slip_rate)),
     number(format.percent(summary.cli_share)),
-    h(
-      summary.failed ? "td.number.fault" : "td.number.muted",
-      unscored.map((state) => `${format.number(summary[state])} ${state}`).join(", ") || "0",
-    ),
   );
 }
 

@@ -57,8 +57,10 @@ export class Player {
     const { id, steps, running } = this.attempt;
     redraw(this.#list, [id, steps.length, running, story.outcome], () => this.#script());
     redraw(this.#timeline, [id, steps.length], () => this.#ticks());
+    const room = this.#list.clientHeight;
     this.#held.update(story.ask ? [story.ask] : []);
     this.#show();
+    if (this.#list.clientHeight !== room) this.reveal();
   }
 
   choose(attempt) {
