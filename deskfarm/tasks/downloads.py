@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 import httpx
 
 from deskfarm.core import limits
+from deskfarm.core.addresses import ANY
 from deskfarm.core.asset_cache import AssetCache
 from deskfarm.core.egress import AddressRefused, Egress
 from deskfarm.core.errors import DeskfarmError
@@ -95,7 +96,9 @@ def _is_file(path: Path) -> bool:
 
 
 def _cached(url: str, settings: Settings) -> Path:
-    return settings.cache / "downloads" / digest_of(url.encode())
+    """What was fetched while more hosts were allowed must not be given out now."""
+    rules = [] if ANY in settings.allowed_hosts else ["allowed", *sorted(settings.allowed_hosts)]
+    return settings.cache / "downloads" / digest_of("\n".join([*rules, url]).encode())
 
 
 def _fill_cache(url: str, path: Path, egress: Egress, pulse: Pulse) -> Path:

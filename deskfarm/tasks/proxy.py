@@ -4,6 +4,7 @@ The worker adds the password to each connection, so that the desktop never holds
 """
 
 import base64
+import re
 import socket
 import threading
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from contextlib import suppress
 from random import choice
 
 from deskfarm.core.accounts import Proxy
+from deskfarm.core.egress import AddressRefused, Egress, resolve
 from deskfarm.core.errors import GraderUnavailable, Outage
 from deskfarm.tasks.formats import Bench
 from deskfarm.tasks.relay import Relay
@@ -29,6 +31,12 @@ _DROPPED = (b"proxy-authorization:", b"proxy-connection:", b"connection:", b"max
 _METHODS = (b"CONNECT", b"GET", b"HEAD", b"POST", b"PUT", b"PATCH", b"DELETE", b"OPTIONS")
 """Not TRACE, which a proxy answers with the request as it came, password and all."""
 _NOT_ALLOWED = b"HTTP/1.1 405 Method Not Allowed\r\nContent-Length: 0\r\nConnection: close" + _END
+_FORBIDDEN = b"HTTP/1.1 403 Forbidden\r\nConnection: close" + _END
+_TARGET = re.compile(
+    rb"[A-Z]+ (?P<scheme>https?://)?(?:\[(?P<v6>[0-9a-fA-F:.]+)\]|(?P<name>[\w.-]+))"
+    rb"(?::(?P<port>\d{1,5}))?(?(scheme)(?:[/?]\S*)?) HTTP/1\.[01]\r\n"
+)
+"""Strict, so that no proxy reads another host in it than we do."""
 
 
 class Proxying:
@@ -36,6 +44,7 @@ class Proxying:
 
     def __init__(self, bench: Bench, proxies: Sequence[Proxy]) -> None:
         self._proxy = choice(proxies)
+        self._egress = Egress.for_desktops(bench.settings)
         self._room = threading.Semaphore(_CONNECTIONS)
         self._was_refused = False
         self._outage: str | None = None
@@ -76,6 +85,9 @@ class Proxying:
                 if start.partition(b" ")[0] not in _METHODS:
                     caller.sendall(_NOT_ALLOWED)
                     return
+                if why := refusal(start, self._egress):
+                    caller.sendall(_FORBIDDEN + why.encode())
+                    return
                 with self._connect() as proxy:
                     proxy.sendall(authorised(start, self._proxy))
                     threading.Thread(target=copy, args=(caller, proxy), daemon=True).start()
@@ -86,6 +98,19 @@ class Proxying:
             finally:
                 self._room.release()
                 caller.shutdown(socket.SHUT_RDWR)  # Closing does not end a read in another thread.
+
+
+def refusal(start: bytes, egress: Egress) -> str | None:
+    """A proxy on the farm's own network must not be the agent's way into it."""
+    if not (target := _TARGET.match(start)):
+        return "the request names no host"
+    name = (target["v6"] or target["name"]).decode()
+    port = int(target["port"] or (80 if target["scheme"] == b"http://" else 443))
+    try:
+        egress.check(name, port, resolve(name))
+    except AddressRefused as error:
+        return str(error)
+    return None
 
 
 def authorised(start: bytes, proxy: Proxy) -> bytes:

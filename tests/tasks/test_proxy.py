@@ -6,8 +6,10 @@ from unittest.mock import Mock
 import pytest
 
 from deskfarm.core.accounts import Proxy
+from deskfarm.core.egress import Egress
 from deskfarm.core.errors import Outage
-from deskfarm.tasks.proxy import Proxying, authorised
+from deskfarm.core.settings import Settings
+from deskfarm.tasks.proxy import Proxying, authorised, refusal
 
 
 @pytest.fixture
@@ -20,16 +22,18 @@ def port():
 
 @pytest.fixture
 def proxying(port):
-    return Proxying(Mock(), [Proxy(host="127.0.0.1", port=port.getsockname()[1])])
+    return Proxying(
+        Mock(settings=Settings()), [Proxy(host="127.0.0.1", port=port.getsockname()[1])]
+    )
 
 
-def ask(proxying, method):
+def ask(proxying, method, target=b"http://site.invalid/"):
     desktop, line = socket.socketpair()
     with desktop:
         with line:
             proxying._take(line)
         desktop.settimeout(60)
-        desktop.sendall(method + b" http://site.invalid/ HTTP/1.1\r\n\r\n")
+        desktop.sendall(b"%s %s HTTP/1.1\r\n\r\n" % (method, target))
         return desktop.recv(1024)
 
 
@@ -53,3 +57,28 @@ def test_the_password_stays_in_the_first_head_which_has_no_max_forwards(end):
         b"OPTIONS * HTTP/1.1\r\nHost: a\r\nProxy-Authorization: Basic bWU6cHc=\r\n"
         b"Connection: close\r\n\r\n"
     )
+
+
+@pytest.mark.parametrize(
+    ("method", "target"),
+    [
+        (b"GET", b"http://127.0.0.2/"),
+        (b"GET", b"http://2130706434:8000/"),
+        (b"GET", b"http://site.invalid@127.0.0.2/"),
+        (b"GET", b"/"),
+        (b"CONNECT", b"localhost:443"),
+        (b"CONNECT", b"[::ffff:127.0.0.2]:443"),
+    ],
+)
+def test_the_proxy_is_not_asked_for_a_private_address(proxying, port, method, target):
+    assert ask(proxying, method, target).startswith(b"HTTP/1.1 403")
+    port.listen()
+    proxying.check()
+
+
+def test_public_and_listed_hosts_are_passed_on():
+    egress = Egress.for_desktops(Settings(desktop_allowed_hosts=["192.168.7.7:80"]))
+    for request in (b"CONNECT 93.184.0.7:443", b"POST http://192.168.7.7/a?b=@c"):
+        assert refusal(request + b" HTTP/1.1\r\n\r\n", egress) is None
+    said = refusal(b"CONNECT 192.168.7.7:22 HTTP/1.1\r\n\r\n", egress)
+    assert '"192.168.7.7:22" to DESKFARM_DESKTOP_ALLOWED_HOSTS' in said
