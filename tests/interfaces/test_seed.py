@@ -10,6 +10,7 @@ import pytest
 from deskfarm.core import interfaces
 from deskfarm.core.store.blobs import Blobs
 from deskfarm.core.store.folder import FolderStore
+from deskfarm.workers.workbench.installing import MOUNT
 from tests.support.desktops import eventually, pixels, running
 from tests.support.workbench import equipped
 
@@ -54,8 +55,8 @@ def test_the_command_lists_explains_and_names_what_it_lacks(bench):
 
 
 def test_the_command_reads_arguments_by_their_types_and_fails_on_a_broken_module(bench, desktop):
-    desktop.upload("shadow_interface/helpers/bad.py", b"import no_such_module")
-    desktop.upload("shadow_interface/helpers/new.py", b"def f(a: str, b, c=0): return [a, b, c]")
+    desktop.upload(f"{MOUNT}/helpers/bad.py", b"import no_such_module")
+    desktop.upload(f"{MOUNT}/helpers/new.py", b"def f(a: str, b, c=0): return [a, b, c]")
     listing = bench.bash(f"{COMMAND} capabilities")
     called = bench.bash(f"{COMMAND} call new.f 1 -2 'c=[3]'; rm shadow_interface/*/{{bad,new}}.py")
     assert json.loads(called.output) == ["1", -2, [3]]
