@@ -5,11 +5,11 @@ from contextlib import ExitStack
 import PIL.Image
 import pytest
 
-from deskfarm.core.errors import Outage
+from deskfarm.core.errors import Outage, PolicyUnusable
 from deskfarm.core.spec import AgentSpec
 from deskfarm.workers.workbench.oracle import Oracle
 from tests.support.desktops import pixels
-from tests.support.model import CONTEXT_FULL, Fault, ScriptedModel
+from tests.support.model import CONTEXT_FULL, Fault, Say, ScriptedModel
 from tests.support.policies import policy_for
 
 
@@ -80,3 +80,14 @@ def test_an_outage_stays_the_farm_s(start):
     oracle, _ = start([Fault(503)])
     with pytest.raises(Outage):
         oracle.answer(user({"text": "Well?"}))
+
+
+def test_an_empty_account_is_not_the_tool_s_error(start):
+    oracle, _ = start([Fault(402, "insufficient credits")])
+    with pytest.raises(PolicyUnusable):
+        oracle.answer(user({"text": "Well?"}))
+
+
+def test_a_reply_that_is_cut_before_its_answer_is_the_tool_s_error(start):
+    oracle, _ = start([Say("<think>Let me", "length")])
+    assert "cut short" in oracle.answer(user({"text": "Well?"}))["error"]
