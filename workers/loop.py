@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Protocol
 
-from deskfarm.agents import Agent, Observation
+from deskfarm.agents import Agent, Observation, slips
 from deskfarm.core.actions import Action, ActionRecord
 from deskfarm.core.desktop import Desktop, Outcome
-from deskfarm.core.errors import AgentFault, DesktopBroken, StopReason
+from deskfarm.core.errors import AgentFault, DesktopBroken, StopReason, Unparseable
+from deskfarm.core.protocol import storable
 from deskfarm.core.pulse import Pulse
 from deskfarm.core.spec import AgentSpec
 from deskfarm.workers.trajectory import OpenStep, Trajectory
@@ -46,24 +47,49 @@ class Loop:
 
     def play(self, first_screenshot: bytes) -> Stop:
         self._screen = first_screenshot
-        seen = Observation(self._look(), [])
+        seen, lost = Observation(self._look(), []), 0
         try:
             for _ in range(self.spec.max_steps):
                 self.pulse.step += 1
                 with self.trajectory.step() as step:
-                    turn = self.agent.act(seen)
-                    step.text, stop = turn.text, None
-                    for number, action in enumerate(turn.actions, 1):
-                        self._perform(action, step, is_last=number == len(turn.actions))
-                        if stop := _stop_after(step.actions[-1]) or self._out_of_time():
-                            break
+                    try:
+                        stop, lost = self._take_turn(seen, step), 0
+                    except Unparseable as slip:
+                        lost += 1
+                        stop = self._slip(slip, step, in_a_row=lost)
                     step.screenshot = self._look()
                 if stop:
                     return stop
-                seen = Observation(step.screenshot, step.actions)
+                seen = Observation(step.screenshot, step.actions, step.slip)
         except AgentFault as fault:
             return Stop(fault.stop_reason, detail=str(fault))
         return Stop("max_steps")
+
+    def _take_turn(self, seen: Observation, step: OpenStep) -> Stop | None:
+        turn = self.agent.act(seen)
+        step.text, step.slip = turn.text, turn.slip
+        if self._was_cut():  # A user's own agent has made actions of half a reply.
+            refusal = slips.nothing_ran(slips.CUT)
+            step.actions += [ActionRecord(**dict(a), refusal=refusal) for a in turn.actions]
+            raise Unparseable(slips.CUT)
+        for number, action in enumerate(turn.actions, 1):
+            self._perform(action, step, is_last=number == len(turn.actions))
+            if stop := _stop_after(step.actions[-1]) or self._out_of_time():
+                return stop
+        return None
+
+    def _slip(self, error: Unparseable, step: OpenStep, *, in_a_row: int) -> Stop | None:
+        cause = slips.CUT if self._was_cut() else storable(str(error))
+        step.slip = slips.nothing_ran(cause)
+        if in_a_row >= self.spec.max_slips:
+            return Stop("unparseable", detail=cause)
+        self.pulse.check()
+        self._screen = None  # It may have changed while the model wrote.
+        return self._out_of_time()
+
+    def _was_cut(self) -> bool:
+        reply = self.trajectory.open_reply()
+        return reply is not None and slips.is_cut(reply)
 
     def _perform(self, action: Action, step: OpenStep, *, is_last: bool) -> None:
         """Record the action however it ends: it may have run even if the desktop then broke."""

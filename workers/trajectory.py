@@ -23,6 +23,7 @@ class OpenStep:
     calls: list[ModelCall] = field(default_factory=list)
     actions: list[ActionRecord] = field(default_factory=list)
     screenshot: bytes | None = None
+    slip: str | None = None
 
 
 class Trajectory:
@@ -69,11 +70,14 @@ class Trajectory:
             self._collect_calls()
             self._open = OpenStep()
             self._phases["actions"] += sum(action.seconds for action in step.actions)
-            if step.calls or step.actions:
+            if step.calls or step.actions or step.slip:
                 shot = self._blobs.put(step.screenshot) if step.screenshot else None
-                self._steps.append(
-                    Step(text=step.text, calls=step.calls, actions=step.actions, screenshot=shot)
-                )
+                self._steps.append(Step(**vars(step) | {"screenshot": shot}))
+
+    def open_reply(self) -> ModelCall | None:
+        """The model's latest answer to the agent, in the step that is under way."""
+        self._collect_calls()
+        return Step(calls=self._open.calls).reply
 
     def add_judge_call(self, call: ModelCall) -> None:
         """It costs the run money, but its tokens are not the agent's."""

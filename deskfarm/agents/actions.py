@@ -1,6 +1,7 @@
 """Making actions that are safe to store and to run. One that cannot be made is `Unparseable`."""
 
 import math
+from collections.abc import Collection, Iterable
 
 from deskfarm.core import limits
 from deskfarm.core.actions import Action, Grid
@@ -14,6 +15,16 @@ __all__ = ["answer", "ask", "bash", "gui", "terminate", "wait"]
 
 BASH_SECONDS = 60
 WAIT_SECONDS = 1
+
+_PARAMETERS = {
+    "bash": ("command", "timeout"),
+    "python": ("code",),
+    "wait": ("time",),
+    "terminate": ("status",),
+    "answer": ("text",),
+    "ask": ("text",),
+}
+_EMPTY = ("", "[]", "()", "{}", "null", "None")
 
 
 def bash(command: str, *, timeout: float = BASH_SECONDS, grid: Grid | None = None) -> Action:
@@ -55,7 +66,7 @@ def checked(action: Action, spec: AgentSpec) -> Action:
 
 
 def to_action(call: Call, spec: AgentSpec, grid: Grid | None = GRID) -> Action:
-    match _required(call, "action").strip():
+    match name_of(call):
         case "python" if spec.mode == "code":
             cell = _text(call, "code")
             kind, seconds = cell_kind(cell, spec.kind_rule), spec.cell_seconds
@@ -75,7 +86,7 @@ def to_action(call: Call, spec: AgentSpec, grid: Grid | None = GRID) -> Action:
             seconds = _seconds(call.get("time"), default=WAIT_SECONDS, least=0)
             return Action(name="wait", kind="control", time_limit=seconds)
         case "terminate":
-            status = _required(call, "status").strip().lower()
+            status = call.get("status", "").strip().lower() or "success"
             if status not in ("success", "failure"):
                 raise Unparseable(f"terminate's status is {status!r:.40}, not success or failure")
             return Action(name="terminate", kind="control", command=status)
@@ -87,6 +98,26 @@ def to_action(call: Call, spec: AgentSpec, grid: Grid | None = GRID) -> Action:
             raise Unparseable("there is no action 'ask' without agent.ask_user")
         case other:
             raise Unparseable(f"there is no action {other!r:.40}")
+
+
+def name_of(call: Call) -> str:
+    return _required(call, "action").strip().lower()
+
+
+def given(call: Call) -> Call:
+    """Models fill in parameters that they do not use."""
+    return {name: value for name, value in call.items() if value.strip() not in _EMPTY}
+
+
+def unused(calls: Iterable[Call]) -> list[str]:
+    """What the model is told of parameters that our actions do not have."""
+    known = [(call, _PARAMETERS.get(call.get("action", "").strip().lower())) for call in calls]
+    return [note for call, used in known if used for note in left_out(call, used)]
+
+
+def left_out(call: Call, used: Collection[str]) -> list[str]:
+    names = ", ".join(sorted(given(call).keys() - {"action", *used}))
+    return [f"{name_of(call)} ran without {names:.200}, for which it has no use."] if names else []
 
 
 def _required(call: Call, name: str) -> str:

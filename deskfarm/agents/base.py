@@ -21,6 +21,8 @@ class Observation:
     """A PNG of the screen as it is now."""
     results: list[ActionRecord] = field(default_factory=list)
     """What came of the last turn's actions, those that were refused included."""
+    slip: str | None = None
+    """What was wrong with the last reply, in words for the model."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Turn:
     text: str
     """What the agent says it is doing."""
     actions: list[Action]
+    slip: str | None = None
+    """What was wrong with the rest of the reply, if only a part of it could be made actions."""
 
 
 class Agent(Protocol):
@@ -36,7 +40,7 @@ class Agent(Protocol):
         """Whether it has any use for screenshots."""
 
     def act(self, observation: Observation) -> Turn:
-        """Raises `AgentFault` if it cannot go on."""
+        """Raises `Unparseable` for a slip, and any other `AgentFault` if it cannot go on."""
 
 
 @dataclass(frozen=True)

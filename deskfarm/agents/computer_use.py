@@ -1,14 +1,14 @@
 """An agent that is shown each screen, and replies in our protocol or in another agent's format."""
 
-from deskfarm.agents.actions import to_action
+from deskfarm.agents import slips
 from deskfarm.agents.base import Observation, Turn
 from deskfarm.agents.formats import FORMATS
 from deskfarm.agents.history import View, build_prompt, is_news, tool_responses
 from deskfarm.agents.prompts import system_prompt
-from deskfarm.agents.replies import Reply, parse_reply
+from deskfarm.agents.replies import Reply
 from deskfarm.agents.screens import Size, resize, shrink
 from deskfarm.core.actions import Grid
-from deskfarm.core.calls import Image, ModelCall
+from deskfarm.core.calls import Image
 from deskfarm.core.desktop import Platform
 from deskfarm.core.protocol import GRID, storable
 from deskfarm.core.spec import AgentSpec
@@ -44,18 +44,14 @@ class ComputerUseAgent:
         return self._spec.max_images > 0
 
     def act(self, observation: Observation) -> Turn:
-        views = [*self._views, self._view(observation)]
-        prompt = build_prompt(self._spec, self._system, self._instruction, views, self._replies)
-        reply = self._read(self._policy.complete(prompt))
-        actions = [to_action(call, self._spec, self._grid) for call in reply.calls]
-        self._views = views
-        self._replies.append(reply)
-        return Turn(reply.sentence, actions)
-
-    def _read(self, answer: ModelCall) -> Reply:
-        if self._format:
-            return self._format.read(answer.text, answer.tool_calls, self._spec)
-        return parse_reply(answer.text, answer.tool_calls)
+        self._views.append(self._view(observation))
+        prompt = build_prompt(
+            self._spec, self._system, self._instruction, self._views, self._replies
+        )
+        self._replies.append(slips.LOST)
+        reading = slips.read(self._policy.complete(prompt), self._spec, self._grid)
+        self._replies[-1] = reading.reply
+        return reading.turn()
 
     def _view(self, observation: Observation) -> View:
         spec, results, image = self._spec, observation.results, None
@@ -64,7 +60,8 @@ class ComputerUseAgent:
             if self._format:  # Those agents know a screenshot as the only answer to a gesture.
                 results = list(filter(is_news, results))
         tool_chars = spec.tool_output_chars if spec.interface_digest else 0
-        return View(tool_responses(results, spec.output_chars, tool_chars), image)
+        remarks = [observation.slip, *(self._replies[-1].notes if self._replies else ())]
+        return View(tool_responses(results, spec.output_chars, tool_chars, remarks), image)
 
     def _picture(self, png: bytes) -> bytes:
         if isinstance(self._grid, tuple):

@@ -108,10 +108,19 @@ def is_news(result: ActionRecord) -> bool:
     )
 
 
-def tool_responses(results: Sequence[ActionRecord], output_chars: int, tool_chars: int = 0) -> str:
-    """A command that uses the interface repository is shown `tool_chars`, if that is more."""
+def tool_responses(
+    results: Sequence[ActionRecord],
+    output_chars: int,
+    tool_chars: int = 0,
+    remarks: Sequence[str | None] = (),
+) -> str:
+    """A command that uses the interface repository is shown `tool_chars`, if that is more.
+
+    `remarks` are about the reply itself, and come last.
+    """
     sizes = [max(output_chars, tool_chars * (PACKAGE in result.command)) for result in results]
-    bodies = (r.refusal or _response(r, chars) for r, chars in zip(results, sizes, strict=True))
+    bodies = [r.refusal or _response(r, chars) for r, chars in zip(results, sizes, strict=True)]
+    bodies += filter(None, dict.fromkeys(remarks))
     return storable("\n".join(f"<tool_response>\n{body}\n</tool_response>" for body in bodies))
 
 
@@ -120,12 +129,7 @@ def _response(result: ActionRecord, output_chars: int) -> str:
         return f"Waited {result.time_limit:g} s."
     if result.name == "ask":
         return f"The user says: {result.output}"
-    output = "\n".join(text.removesuffix("\n") for text in (result.output, result.stderr) if text)
-    lines = [output]
-    if result.name == "python":
-        lines = [shortened(output, output_chars)]
-    elif (cut := len(output) - output_chars) > 0:
-        lines = [output[:output_chars], f"[Output cut: {cut} more characters.]"]
+    lines = _excerpts(result.output, result.stderr, output_chars)
     if result.timed_out:
         lines.append(f"[Stopped at its time limit of {result.time_limit:g} s.]")
     elif result.exit_code:
@@ -133,3 +137,10 @@ def _response(result: ActionRecord, output_chars: int) -> str:
     if result.notice:
         lines.append(f"[{result.notice}]")
     return "\n".join(filter(None, lines)) or "[No output.]"
+
+
+def _excerpts(stdout: str, stderr: str, chars: int) -> list[str]:
+    """Each stream has half the room, and what the other leaves, so neither can hide the other."""
+    stdout, stderr = stdout.removesuffix("\n"), stderr.removesuffix("\n")
+    for_stderr = min(len(stderr), max(chars // 2, chars - len(stdout)))
+    return [shortened(stdout, chars - for_stderr), shortened(stderr, for_stderr)]

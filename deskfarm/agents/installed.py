@@ -38,7 +38,8 @@ class InstalledAgent:
             raise TypeError(f"the agent {self._spec.kind} returned {turn!r:.60}, not a Turn")
         check_count(turn.actions)
         actions = [checked(action, self._spec) for action in turn.actions]
-        return Turn(as_sentence(storable(turn.text)), actions)
+        slip = as_sentence(storable(turn.slip)) if turn.slip else None
+        return Turn(as_sentence(storable(turn.text)), actions, slip)
 
     @contextmanager
     def _staying(self) -> Iterator[None]:

@@ -81,7 +81,7 @@ _EXAMPLES: dict[Mode, str] = {"hybrid": _CLICK, "gui": _CLICK, "cli": _LIST, "co
 
 _SHELL = """\
 You also have a shell. Each command runs in a new one, for at most {seconds} seconds, and you are \
-shown the first {chars} characters of its output. {advice} An open application does not notice \
+shown up to {chars} characters of its output. {advice} An open application does not notice \
 that its file has changed, and may overwrite it. To run a command, write:
 
 {example}"""
@@ -103,7 +103,7 @@ def system_prompt(spec: AgentSpec, screen_size: Size, platform: Platform = "linu
         rules += [_SEEING.format(*screen_size)] if spec.max_images else []
     else:
         function = _FUNCTION.format(_BASH)
-        shown = f"the first {spec.output_chars} characters of each call's output"
+        shown = f"up to {spec.output_chars} characters of each call's output"
         if spec.max_images:
             shown += ", then a screenshot of the whole {}x{} screen".format(*screen_size)
     if spec.interface_digest and spec.mode != "gui":

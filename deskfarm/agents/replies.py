@@ -1,33 +1,46 @@
 """Reading a model's reply: its sentence, and its calls in XML, in JSON or parsed by the server.
 
-A reply is taken whole or not at all, since a later call may count on one that is broken. Every
-search moves forwards only, so the time is linear in the reply's length.
+A broken call is skipped, and the reply says why. Every search moves forwards only, and a reply has
+few calls, so the time is linear in its length.
 """
 
 import json
 import re
-from collections.abc import Sequence, Sized
+from collections.abc import Callable, Iterable, Sequence, Sized
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from deskfarm.core import limits
 from deskfarm.core.calls import ToolCall
 from deskfarm.core.errors import Unparseable
 from deskfarm.core.protocol import FUNCTION, Call, storable, write_call
 
+_T = TypeVar("_T")
+_U = TypeVar("_U")
+
 _LANDMARK = re.compile(
-    r"</?think>|<tool_call>\s*+(?=\{|<function=)|(?=<function=)"
-    rf'|(?m:^)(?=\{{"name": ?"{FUNCTION}")'
+    r"</?think>|<tool_call>\s*+(?:```\w*+\s*+)?(?=\{|<function=)|(?=<function=)"
+    r"|(?m:^)<tool_call>|</tool_call>"
+    rf'|(?m:^)[ \t]*+(?=\{{\s*+"(?:name"\s*+:\s*+"{FUNCTION}"|arguments"\s*+:))'
 )
+_THINKING_TAG = re.compile(r"</?think>")
+_AFTER_A_CALL = re.compile(r"</tool_call>|(?=</think>)|(?m:^)(?=<tool_call>)|\Z")
 _FUNCTION = re.compile(r"<function=([^<>]*)>")
 _PARAMETER = re.compile(r"\s*+<parameter=([^<>]*)>")
 # A value may hold `</parameter>` itself, unless what follows also looks like the rest of a call.
-_VALUE_END = re.compile(r"</parameter>(?=\s*+(?:<parameter=|</function>|</tool_call>))")
+# It may not hold another parameter: that is one whose closing tag was forgotten.
+_VALUE_END = re.compile(
+    r"</parameter>(?=\s*+(?:<parameter=|</function>|</tool_call>))|(<parameter=\w++>)"
+)
 _FUNCTION_END = re.compile(r"\s*+(?:</function>|(?=</tool_call>))")
 _JSON = json.JSONDecoder(strict=False)
 _SENTENCE_CHARS = 2000
-_ARRAYS = ("coordinate", "keys")
-"""Parameters of Qwen-VL's. They are kept as JSON, which is how the XML form has them."""
+_TEXTS = ("action", "command", "code", "text", "status")
+"""Any other parameter may be a list, which is kept as JSON, as the XML form has it."""
+
+
+class NoAction(Unparseable):
+    """The reply does not even try to act."""
 
 
 @dataclass(frozen=True)
@@ -36,45 +49,74 @@ class Reply:
     calls: list[Call]
     text: str
     """The reply as later prompts show it: without its thinking, and with every call as text."""
+    skipped: Sequence[str] = ()
+    """What is wrong with each call that is not among `calls`."""
+    notes: Sequence[str] = ()
+    """What the model is told of calls that run all the same."""
 
 
 def parse_reply(text: str, native: Sequence[ToolCall] = ()) -> Reply:
-    try:
-        reply = _scan(text, 0)
-    except Unparseable:
-        # What looked like a broken call may be part of the thinking.
-        if "</think>" not in text:
-            raise
-        reply = _scan(text, text.index("</think>"))
+    reply = _scan(text)
     if native:
         check_count(native)
-        calls = [_from_json(call.name, call.arguments) for call in native]
-        prose = f"Action: {reply.sentence}" if reply.calls else reply.text
-        reply = Reply(reply.sentence, calls, "\n".join([prose, *map(write_call, calls)]).strip())
-    if not reply.calls:
-        raise Unparseable("the reply has no tool call")
-    return reply
+        calls, skipped = try_each(lambda call: _from_json(call.name, call.arguments), native)
+        prose = f"Action: {reply.sentence}" if reply.calls or reply.skipped else reply.text
+        written = "\n".join([prose, *map(write_call, calls)]).strip()
+        reply = Reply(reply.sentence, calls, written, skipped)
+    elif not reply.calls and not reply.skipped:
+        # Calls in the thinking are drafts, unless there are no others.
+        reply = _scan(_THINKING_TAG.sub("", text))
+    return with_calls(reply, "the reply has no tool call")
 
 
-def _scan(text: str, at: int) -> Reply:
+def with_calls(reply: Reply, if_none: str) -> Reply:
+    """Raises unless some call can run."""
+    if reply.calls:
+        return reply
+    raise Unparseable(reply.skipped[0]) if reply.skipped else NoAction(if_none)
+
+
+def try_each(read: Callable[[_T], _U], items: Iterable[_T]) -> tuple[list[_U], list[str]]:
+    """What could be read, and what is wrong with the rest."""
+    results, causes = [], []
+    for item in items:
+        try:
+            results.append(read(item))
+        except Unparseable as error:
+            causes.append(str(error))
+    return results, causes
+
+
+def _scan(text: str) -> Reply:
     calls: list[Call] = []
-    start, prose_end, thought = at, None, False
+    skipped: list[str] = []
+    at, start, prose_end, thought, is_unread = 0, 0, None, False, False
     while landmark := _LANDMARK.search(text, at):
         at = landmark.end()
         if landmark[0] == "<think>":
             closing = text.find("</think>", at)
             at = len(text) if closing < 0 else closing + len("</think>")
-            start, thought = start if calls else at, True
+            start, thought = start if calls or skipped else at, True
         elif landmark[0] == "</think>":
             # The chat template opened the block, so all that came before was thinking.
             if not thought:
-                calls, start, prose_end, thought = [], at, None, True
+                calls, skipped, start, prose_end = [], [], at, None
+                thought, is_unread = True, False
+        elif landmark[0] == "</tool_call>":
+            skipped += ["a tool call is neither JSON nor a <function=...>"] * is_unread
+            is_unread = False
+        elif is_unread := not text.startswith(("{", "<function="), at):
+            continue
         else:
             prose_end = landmark.start() if prose_end is None else prose_end
-            call, at = _json_call(text, at) if text[at] == "{" else _xml_call(text, at)
-            calls.append(call)
-            check_count(calls)
-    return Reply(_sentence(text[start:prose_end]), calls, text[start:].strip())
+            try:
+                call, at = _json_call(text, at) if text[at] == "{" else _xml_call(text, at)
+                calls.append(call)
+            except Unparseable as error:
+                skipped.append(str(error))
+                at = next(_AFTER_A_CALL.finditer(text, at + 1)).end()
+        check_count([*calls, *skipped])
+    return Reply(_sentence(text[start:prose_end]), calls, text[start:].strip(), skipped)
 
 
 def _sentence(prose: str) -> str:
@@ -96,7 +138,7 @@ def _xml_call(text: str, at: int) -> tuple[Call, int]:
     while parameter := _PARAMETER.match(text, at):
         name = parameter[1].strip(" \"'")
         end = _VALUE_END.search(text, parameter.end())
-        if not end or name in call:
+        if not end or end[1] or name in call:
             raise Unparseable(f"the parameter {name!r:.40} is not closed, or is given twice")
         call[name] = text[parameter.end() : end.start()].removeprefix("\n").removesuffix("\n")
         at = end.end()
@@ -130,8 +172,7 @@ def _from_json(name: Any, arguments: Any) -> Call:
 
 
 def _is_flat(name: str, value: Any) -> bool:
-    items = value if name in _ARRAYS and isinstance(value, list) else [value]
-    return not any(isinstance(item, list | dict) for item in items)
+    return name not in _TEXTS or not isinstance(value, list | dict)
 
 
 def check_count(calls: Sized) -> None:

@@ -74,7 +74,7 @@ class ActionRecord(Worked, Action):
 
     @property
     def executed(self) -> bool:
-        return self.is_command and self.refusal is None
+        return self.is_command and self.kind != "control" and self.refusal is None
 
     @property
     def used_cli(self) -> bool:

@@ -18,7 +18,9 @@ from deskfarm.workers.desktops.plain import Job, PlainClient
 
 class WindowsClient(PlainClient):
     platform: Platform = "windows"
-    helper = Helper("python", "${TEMP}", ("win32", "grid", "scripts"), mender="win32")
+    helper = Helper(
+        "python", "${TEMP}", ("win32", "grid", "keys", "presses", "scripts"), mender="win32"
+    )
 
     def _sleep(self, seconds: float) -> None:
         sleep = ["python", "-c", f"import time; time.sleep({seconds})"]

@@ -17,12 +17,13 @@ class _Finder:
         load = spec.loader.exec_module
 
         def load_and_mend(module: ModuleType) -> None:
-            from . import grid, keyboard, pointer
+            from . import grid, keyboard, pointer, presses
 
             load(module)
             # The corner that aborts a script is for a person at the machine.
             vars(module)["FAILSAFE"] = False
             keyboard.mend(module)
+            presses.mend(module, lambda key: keyboard.can_press(module, key))
             grid.mend(module)
             pointer.mend(module)
             _mend_screenshots()

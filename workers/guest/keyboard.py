@@ -55,6 +55,11 @@ def batches(keys: Sequence[str], room: int) -> Iterator[Sequence[str]]:
     yield keys[start:]
 
 
+def can_press(pyautogui: Any, key: str) -> bool:
+    """pyautogui calls a key valid though the keyboard lacks it, and so its code is 0."""
+    return bool(keysym_of(key) or pyautogui.platformModule.keyboardMapping.get(key))
+
+
 def mend(pyautogui: Any) -> None:
     x11 = pyautogui.platformModule
     typewrite, key_down = pyautogui.typewrite, x11._keyDown

@@ -11,7 +11,7 @@ import traceback
 from dataclasses import asdict
 from typing import Any
 
-from . import grid, settle
+from . import grid, presses, settle
 from .commands import Result, Runner
 from .forks import Forks
 from .screen import Screen
@@ -58,5 +58,6 @@ class Steps:
     def _act(self, step: dict[str, Any], script: str | None) -> Result:
         command, limits = step["command"], (step["seconds"], step["output_bytes"])
         env = {grid.VARIABLE: str(step["grid"])} if step.get("grid") else {}
+        env |= presses.OF_AN_ACTION
         result = None if script is None else self._forks.run(script, *limits, env)
         return result or self._runner.bash(command, *limits, env=env)

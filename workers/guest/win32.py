@@ -16,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import grid, scripts
+from . import grid, presses, scripts
 
 _FOLDER = Path(__file__).parent.parent
 _NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
@@ -47,6 +47,7 @@ def install() -> None:
 
         pyautogui.FAILSAFE = False
         grid.mend(pyautogui)
+        presses.mend(pyautogui, pyautogui.isValidKey)
 
 
 def supervise(name: str) -> None:
@@ -128,7 +129,7 @@ def _command(job: Fields) -> Fields:
 def _action(job: Fields, folder: Path) -> Fields:
     """An agent's: Python if bash would have handed all of it to Python, and else PowerShell."""
     paths = os.pathsep.join(filter(None, (str(_FOLDER), os.environ.get("PYTHONPATH"))))
-    env = {**os.environ, "PYTHONPATH": paths, "PYTHONIOENCODING": "utf-8"}
+    env = {**os.environ, "PYTHONPATH": paths, "PYTHONIOENCODING": "utf-8", **presses.OF_AN_ACTION}
     if job["grid"]:
         env[grid.VARIABLE] = str(job["grid"])
     if (code := scripts.python_script(job["script"])) is not None:

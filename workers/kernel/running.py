@@ -12,7 +12,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ..guest import grid
+from ..guest import grid, presses
 from ..guest.commands import Result, Runner, closing_descriptor, memory_file
 from ..guest.output import Output
 from ..guest.plain import release_input
@@ -55,7 +55,7 @@ class Clock:
 def run_script(job: Fields, clock: Clock) -> Fields:
     with Output(job["output_bytes"]) as output, memory_file(job["code"]) as file:
         argv = ["bash", "-c", f'eval "$(</dev/fd/{file})"']
-        child = Runner().start(argv, streams=output.writers, env=_grid(job), pass_fds=[file])
+        child = Runner().start(argv, streams=output.writers, env=_environment(job), pass_fds=[file])
         with closing_descriptor(os.pidfd_open(child.pid)) as ended:
             in_time = clock.read_until(output, ended)
         if not in_time:
@@ -104,7 +104,7 @@ class Kernel:
         with theirs:
             argv = [sys.executable, "-u", "-m", f"{__package__}.cells", str(theirs.fileno())]
             folder, descriptors = str(self._folder), [theirs.fileno()]
-            return Runner().start(argv, env=_grid(job), cwd=folder, pass_fds=descriptors)
+            return Runner().start(argv, env=_environment(job), cwd=folder, pass_fds=descriptors)
 
     def _interrupt(self, kernel: subprocess.Popen[bytes], spared: set[int], output: Output) -> bool:
         for _ in range(_INTERRUPTS):
@@ -122,8 +122,8 @@ class Kernel:
         return None
 
 
-def _grid(job: Fields) -> dict[str, str]:
-    return {grid.VARIABLE: str(job["grid"])} if job["grid"] else {}
+def _environment(job: Fields) -> dict[str, str]:
+    return presses.OF_AN_ACTION | ({grid.VARIABLE: str(job["grid"])} if job["grid"] else {})
 
 
 def _children(parent: int) -> set[int]:

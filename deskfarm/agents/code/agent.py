@@ -1,6 +1,6 @@
 """Asks the model for the next cells, and for a summary when the context is nearly full."""
 
-from deskfarm.agents.actions import to_action
+from deskfarm.agents import slips
 from deskfarm.agents.base import Observation, Turn
 from deskfarm.agents.code.context import (
     CHARS_PER_TOKEN,
@@ -12,13 +12,12 @@ from deskfarm.agents.code.context import (
 )
 from deskfarm.agents.history import inert, shortened, tool_responses
 from deskfarm.agents.prompts import summary_prompt, system_prompt
-from deskfarm.agents.replies import Reply, parse_reply
+from deskfarm.agents.replies import Reply
 from deskfarm.agents.screens import shrink
-from deskfarm.core.actions import ActionRecord
 from deskfarm.core.calls import Image, Message, ModelCall
 from deskfarm.core.errors import ContextFull
 from deskfarm.core.interfaces import Compaction
-from deskfarm.core.protocol import storable
+from deskfarm.core.protocol import GRID, storable
 from deskfarm.core.spec import AgentSpec
 from deskfarm.core.store.blobs import Blobs
 from deskfarm.inference import Policy
@@ -51,18 +50,20 @@ class CodeAgent:
 
     def act(self, observation: Observation) -> Turn:
         if self._reply:
-            self._context = self._context.after(self._exchange(self._reply, observation.results))
-        answer = self._ask()
-        self._reply = parse_reply(answer.text, answer.tool_calls)
-        actions = [to_action(call, self._spec) for call in self._reply.calls]
-        return Turn(self._reply.sentence, actions)
+            self._context = self._context.after(self._exchange(self._reply, observation))
+        self._reply = slips.LOST
+        reading = slips.read(self._ask(), self._spec, GRID)
+        self._reply = reading.reply
+        return reading.turn()
 
-    def _exchange(self, reply: Reply, results: list[ActionRecord]) -> Exchange:
-        spec = self._spec
+    def _exchange(self, reply: Reply, observation: Observation) -> Exchange:
+        spec, results = self._spec, observation.results
         asked = [digest for result in results for digest in result.images] * self.sees_screen
         pngs = (shrink(self._blobs.get(digest), spec.image_size) for digest in asked)
         images = [Image(image=self._blobs.put(png)) for png in pngs]
-        return Exchange(reply, tool_responses(results, spec.tool_output_chars), images)
+        remarks = [observation.slip, *reply.notes]
+        responses = tool_responses(results, spec.tool_output_chars, remarks=remarks)
+        return Exchange(reply, responses, images)
 
     def _ask(self) -> ModelCall:
         if estimate(self._context.prompt(self._spec)) * self._scale > self._budget.prompt:

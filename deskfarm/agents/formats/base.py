@@ -1,10 +1,12 @@
 """What another agent's action format consists of, and what their readers share."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
-from deskfarm.agents.replies import Reply
+from deskfarm.agents.actions import given, left_out, name_of
+from deskfarm.agents.replies import NoAction, Reply
 from deskfarm.agents.screens import Size, shown_size
 from deskfarm.core.calls import ToolCall
 from deskfarm.core.errors import Unparseable
@@ -14,8 +16,19 @@ from deskfarm.core.spec import AgentSpec
 SUCCESS: Call = {"action": "terminate", "status": "success"}
 FAILURE: Call = {"action": "terminate", "status": "failure"}
 
+NOTCHES = 5
+"""How far a scroll goes that gives only its direction."""
+
+_WHEEL = {
+    "up": ("scroll", 1),
+    "down": ("scroll", -1),
+    "right": ("hscroll", 1),
+    "left": ("hscroll", -1),
+}
+_CHANGES = frozenset(
+    ("button", "clicks", "click_count", "count", "repeat", "presses", "x", "y", "key", "modifiers")
+)
 _LARGEST = 1_000_000
-_KEYS = {"control": "ctrl", "cmd": "win", "meta": "win", "super": "win"}
 
 
 @dataclass(frozen=True)
@@ -61,20 +74,33 @@ def point(values: Sequence[object]) -> str:
     return ", ".join(f"{value:g}" for value in middle)
 
 
-def keys(names: Iterable[str]) -> list[str]:
-    """As pyautogui names them, since it passes over a key that it does not know."""
-    known = (name.lower().replace("_", "").removeprefix("arrow") for name in names if name)
-    return [_KEYS.get(name, name) or "_" for name in known]
+def hotkey(keys: Sequence[str]) -> Call:
+    return gesture(f"hotkey({', '.join(map(repr, keys))})")
 
 
-def hotkey(names: Iterable[str]) -> Call:
-    pressed = keys(names)
-    if not pressed:
-        raise Unparseable("an action presses no key")
-    return gesture(f"hotkey({', '.join(map(repr, pressed))})")
+def wheel(direction: str, notches: int, at: str) -> str:
+    """pyautogui's call that shows more of what lies in that direction."""
+    if (turn := _WHEEL.get(direction.strip().lower())) is None:
+        raise Unparseable(f"the direction {direction!r:.40} is not up, down, left or right")
+    function, sign = turn
+    return f"{function}({sign * notches}{at and ', '}{at})"
 
 
-def without_thinking(text: str) -> str:
-    """A chat template may have opened the block, and a limit on tokens may have cut it off."""
-    thought, closed, rest = text.partition("</think>")
-    return (rest if closed else thought.partition("<think>")[0]).strip()
+def leaving_out(call: Call, used: Collection[str]) -> list[str]:
+    """Upstream ignores other parameters. Here the model is told, or the gesture is not made if it
+    would be another without them."""
+    if changes := _CHANGES.intersection(given(call)).difference(used):
+        raise Unparseable(f"{name_of(call)} has no parameter {min(changes)}")
+    return left_out(call, used)
+
+
+def past_thinking(text: str, read: Callable[[str], Reply]) -> Reply:
+    """Actions in the thinking are drafts, unless there are no others.
+
+    A chat template may have opened the block, and the model may never have closed it.
+    """
+    thought, closed, rest = text.strip().partition("</think>")
+    if closed:
+        with suppress(NoAction):
+            return read(rest.strip())
+    return read(thought.removeprefix("<think>").strip())

@@ -4,10 +4,9 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from deskfarm.agents.formats.base import FAILURE, SUCCESS, Format, without_thinking
-from deskfarm.agents.replies import Reply, as_sentence, check_count
+from deskfarm.agents.formats.base import FAILURE, SUCCESS, Format, past_thinking
+from deskfarm.agents.replies import Reply, as_sentence, check_count, with_calls
 from deskfarm.core.calls import ToolCall
-from deskfarm.core.errors import Unparseable
 from deskfarm.core.kinds import beyond_gui
 from deskfarm.core.protocol import Call, gui_command
 from deskfarm.core.spec import AgentSpec
@@ -42,27 +41,25 @@ _ASK = "\n- ASK and then a question, to put it to the user."
 
 
 def read(text: str, _native: Sequence[ToolCall], _spec: AgentSpec) -> Reply:
-    text = without_thinking(text)
+    return past_thinking(text, _read)
+
+
+def _read(text: str) -> Reply:
     if text in _WORDS:
         return Reply("", [_WORDS[text]], text)
     calls: list[Call] = []
-    for block in _blocks(text):
-        calls += _translate(block)
-        check_count(calls)
-    if not calls:
-        raise Unparseable("the reply has no code block")
-    return Reply(as_sentence(text.partition("```")[0]), calls, text)
-
-
-def _blocks(text: str) -> Iterator[str]:
-    at = 0
+    at, skipped = 0, []
     while fence := _FENCE.search(text, at):
         closings = _FENCE.finditer(text, fence.end())
         closing = next((found for found in closings if len(found[0]) >= len(fence[0])), None)
         if not closing:
-            raise Unparseable("a code block is not closed")
-        yield text[fence.end() : closing.start()]
+            skipped.append("a code block is not closed")
+            break
+        calls += _translate(text[fence.end() : closing.start()])
+        check_count(calls)
         at = closing.end()
+    reply = Reply(as_sentence(text.partition("```")[0]), calls, text, skipped)
+    return with_calls(reply, "the reply has no code block")
 
 
 def _translate(block: str) -> Iterator[Call]:
@@ -71,9 +68,10 @@ def _translate(block: str) -> Iterator[Call]:
     if saying := _SAYING.match(body):
         yield {"action": saying[1].lower(), "text": saying[2].strip()}
         return
-    above, _, last = body.rstrip().rpartition("\n")
-    word = _WORDS.get(last.strip())
-    if (code := above if word else body).strip():
+    ended = body.rstrip("; \t\n")
+    last = max(ended.rfind("\n"), ended.rfind(";"))
+    word = _WORDS.get(ended[last + 1 :].strip())
+    if (code := ended[: max(last, 0)] if word else body).strip():
         command = code if language.strip().lower() in _SHELLS else _python(f"import time\n{code}")
         yield {"action": "bash", "command": command}
     if word:

@@ -6,8 +6,19 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from deskfarm.agents.formats.base import SUCCESS, Format, gesture, hotkey, keys, number, point
-from deskfarm.agents.replies import Reply, parse_reply
+from deskfarm.agents.actions import given, name_of
+from deskfarm.agents.formats.base import (
+    NOTCHES,
+    Format,
+    gesture,
+    hotkey,
+    leaving_out,
+    number,
+    point,
+    wheel,
+)
+from deskfarm.agents.formats.chords import chord, names_a_modifier
+from deskfarm.agents.replies import Reply, parse_reply, try_each, with_calls
 from deskfarm.core.calls import ToolCall
 from deskfarm.core.errors import Unparseable
 from deskfarm.core.protocol import FUNCTION, GRID, Call, write_call
@@ -20,8 +31,17 @@ _POINTING = {
     "double_click": "doubleClick",
     "triple_click": "tripleClick",
 }
-_MODIFIERS = {"ctrl", "shift", "alt", "win"}
+_BUTTONS = {"right_click": "right", "middle_click": "middle"}
 _DRAG_SECONDS = 0.5
+_LONGEST_DRAG_SECONDS = 30
+
+_STARTS = ("start_coordinate", "start_point", "start", "from")
+_ENDS = ("end_coordinate", "coordinate2", "end_point", "end", "to")
+_AMOUNTS = ("pixels", "scroll_amount", "amount", "clicks")
+_DIRECTIONS = ("direction", "scroll_direction")
+_KEYS = ("keys", "key", "modifiers", "modifier")
+_FILLERS = ("time", "status")
+"""Of the function's own parameters, those that could make no gesture another."""
 
 _ACTIONS = {
     "left_click": "Click at `coordinate`.",
@@ -51,61 +71,125 @@ _PARAMETERS: dict[str, object] = {
 _Writer = Callable[[Mapping[str, object]], str]
 
 
+class _Arguments:
+    """A call's parameters, which remembers those that a gesture has used."""
+
+    def __init__(self, call: Call) -> None:
+        self.given = given(call)
+        self.used = {"action", *_FILLERS}
+
+    def take(self, *names: str) -> str:
+        """The first of these that is given."""
+        name = next((name for name in names if name in self.given), "")
+        self.used.add(name)
+        return self.given.get(name, "")
+
+    def point(self, *names: str) -> str:
+        if "coordinate" in names and "coordinate" not in self.given and "x" in self.given:
+            return point([self.take("x"), self.take("y")])
+        return point(_numbers(where)) if (where := self.take(*names)) else ""
+
+    @property
+    def unused(self) -> list[str]:
+        return sorted(self.given.keys() - self.used)
+
+
 def read(text: str, native: Sequence[ToolCall], _spec: AgentSpec) -> Reply:
     reply = parse_reply(text, native)
-    return replace(reply, calls=list(map(_translate, reply.calls)))
+    translated, skipped = try_each(_translate, reply.calls)
+    calls, notes = [call for call, _ in translated], [n for _, some in translated for n in some]
+    reply = replace(reply, calls=calls, skipped=[*reply.skipped, *skipped], notes=notes)
+    return with_calls(reply, "the reply has no tool call")
 
 
-def _translate(call: Call) -> Call:
-    at = point(re.split(r"[\s,]+", where.strip("[]() \n"))) if (where := _where(call)) else ""
-    match action := call.get("action", "").strip():
+def _translate(call: Call) -> tuple[Call, list[str]]:
+    """The call in our protocol, and what the model is told of parameters that it leaves out."""
+    arguments = _Arguments(call)
+    match action := name_of(call):
         case _ if action in _POINTING:
-            return _holding(call, f"{_POINTING[action]}({at})")
+            ours = _click(action, arguments)
         case "scroll" | "hscroll":
-            notches = round(number(call.get("pixels")))
-            return _holding(call, f"{action}({notches}{at and ', '}{at})")
-        case "mouse_move" | "left_click_drag" if not at:
-            raise Unparseable(f"{action} lacks the parameter coordinate")
+            ours = _holding(arguments, _scroll(action, arguments))
         case "mouse_move":
-            return gesture(f"moveTo({at})")
+            ours = gesture(f"moveTo({_needed(arguments.point('coordinate'), action)})")
         case "left_click_drag":
-            return gesture(f"dragTo({at}, duration={_DRAG_SECONDS})")
+            ours = _holding(arguments, *_drag(arguments))
         case "key":
-            return hotkey(_names(call.get("keys", "")))
+            ours = _key(arguments, call)
         case "type" if "text" in call:
-            return gesture(f"write({call['text']!r})")
+            arguments.take("text")
+            ours = gesture(f"write({call['text']!r})")
         case "type":
             raise Unparseable("type lacks the parameter text")
-        case "terminate":
-            return {**SUCCESS, **call}
-    return call  # The rest are ours too.
+        case "wait":
+            ours = {"action": action, "time": arguments.take("time", "duration", "seconds")}
+        case _:
+            return call, []  # The rest are ours too.
+    if ends := {*_STARTS, *_ENDS}.intersection(arguments.unused):
+        raise Unparseable(f"{action} has no parameter {min(ends)}")
+    return ours, leaving_out(call, arguments.used)
 
 
-def _where(call: Call) -> str:
-    """Models fill in parameters that they do not use."""
-    where = call.get("coordinate", "")
-    return where if where.strip("[]() \n") else ""
+def _click(action: str, arguments: _Arguments) -> Call:
+    at = arguments.point("coordinate")
+    if arguments.given.get("button", "").strip().lower() == _BUTTONS.get(action, "left"):
+        arguments.take("button")
+    call = _holding(arguments, f"{_POINTING[action]}({at})")
+    if not at and set(arguments.unused) - {"text"}:  # Its position may be under another name.
+        _needed(at, action)
+    return call
 
 
-def _holding(call: Call, statement: str) -> Call:
-    """With a click or a scroll, `text` names keys to hold down."""
-    held = [key for key in dict.fromkeys(keys(_names(call.get("text", "")))) if key in _MODIFIERS]
+def _scroll(action: str, arguments: _Arguments) -> str:
+    at, amount = arguments.point("coordinate"), arguments.take(*_AMOUNTS)
+    if direction := arguments.take(*_DIRECTIONS):
+        return wheel(direction, abs(round(number(amount or NOTCHES))), at)
+    if not amount:
+        raise Unparseable(f"{action} lacks the parameter pixels")
+    return wheel("up" if action == "scroll" else "right", round(number(amount)), at)
+
+
+def _drag(arguments: _Arguments) -> list[str]:
+    """`coordinate` is its end, unless that is given by name."""
+    if len(_numbers(arguments.given.get("coordinate", ""))) > 2:
+        raise Unparseable("left_click_drag's coordinate is one point, and start_coordinate another")
+    if end := arguments.point(*_ENDS):
+        start = arguments.point(*_STARTS, "coordinate")
+    else:
+        start, end = arguments.point(*_STARTS), arguments.point("coordinate")
+    seconds = min(abs(number(arguments.take("duration") or _DRAG_SECONDS)), _LONGEST_DRAG_SECONDS)
+    drag = f"dragTo({_needed(end, 'left_click_drag')}, duration={seconds:g})"
+    return [f"moveTo({start})", drag] if start else [drag]
+
+
+def _key(arguments: _Arguments, call: Call) -> Call:
+    held = arguments.take("modifiers", "modifier")
+    if not held and arguments.given.keys() & {"keys", "key"}:
+        held = _held_by_text(arguments)
+    keys = chord(arguments.take("keys", "key", "text") or call.get("keys", ""))
+    return hotkey([key for key in chord(held) if key not in keys] + keys if held else keys)
+
+
+def _holding(arguments: _Arguments, *statements: str) -> Call:
+    names = [arguments.take(*_KEYS), _held_by_text(arguments)]
+    held = dict.fromkeys(key for some in names if some for key in chord(some))
     down, up = ([f"{verb}({key!r})" for key in held] for verb in ("keyDown", "keyUp"))
-    return gesture(*down, statement, *reversed(up))
+    return gesture(*down, *statements, *reversed(up))
 
 
-def _names(text: str) -> list[str]:
-    """`["ctrl", "c"]`, or `ctrl+c`. A plus at the end is the key itself."""
-    try:
-        listed = json.loads(text)
-    except (ValueError, RecursionError):
-        listed = None
-    if not isinstance(listed, list):
-        listed = [text]
-    if not all(isinstance(name, str | int) for name in listed):
-        raise Unparseable("keys is not a list of names")
-    parts = (re.split(r"(?<=\w)\+", str(name)) for name in listed)
-    return [name.strip() or name for names in parts for name in names]
+def _held_by_text(arguments: _Arguments) -> str:
+    """`text` names keys to hold down, though some models put a button's label there."""
+    return arguments.take("text") if names_a_modifier(arguments.given.get("text", "")) else ""
+
+
+def _needed(at: str, action: str) -> str:
+    if not at:
+        raise Unparseable(f"{action} lacks the parameter coordinate")
+    return at
+
+
+def _numbers(text: str) -> list[str]:
+    return [value.strip("'\"") for value in re.split(r"[\s,]+", text.strip("[]() \n"))]
 
 
 def _as_json(arguments: Mapping[str, object]) -> str:

@@ -3,18 +3,24 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 
 from deskfarm.agents.formats.base import (
     FAILURE,
+    NOTCHES,
     SUCCESS,
     Format,
     gesture,
     hotkey,
-    keys,
+    leaving_out,
+    past_thinking,
     point,
-    without_thinking,
+    wheel,
 )
-from deskfarm.agents.replies import Reply, as_sentence, check_count
+from deskfarm.agents.formats.chords import chord
+from deskfarm.agents.replies import NoAction, Reply, as_sentence, check_count, try_each, with_calls
+from deskfarm.core import limits
 from deskfarm.core.calls import ToolCall
 from deskfarm.core.errors import Unparseable
 from deskfarm.core.protocol import Call
@@ -27,27 +33,47 @@ _POINTING = {
     "right_single": "rightClick",
     "hover": "moveTo",
 }
-_WHEEL = {"up": "scroll(5", "down": "scroll(-5", "right": "hscroll(5", "left": "hscroll(-5"}
-_ALIASES = {"point": "start_box", "start_point": "start_box", "end_point": "end_box"}
+_PARAMETERS = {
+    **dict.fromkeys(_POINTING, ("start_box",)),
+    **dict.fromkeys(("drag", "select"), ("start_box", "end_box")),
+    "scroll": ("start_box", "direction"),
+    **dict.fromkeys(("hotkey", "press", "keydown", "release", "keyup"), ("key",)),
+    **dict.fromkeys(("type", "finished", "call_user", "error_env"), ("content",)),
+    "wait": (),
+    "bash": ("command",),
+}
+_ALIASES = {
+    **dict.fromkeys(("point", "start_point"), "start_box"),
+    "end_point": "end_box",
+    **dict.fromkeys(("hotkey", "press"), "key"),
+}
+_TEXTS = ("content", "command")
 _WAIT_SECONDS = 5
 _DRAG_SECONDS = 1
 
-_VERB = "|".join(_POINTING) + (
-    "|drag|select|scroll|hotkey|press|keydown|release|keyup|type"
-    "|wait|finished|call_user|error_env|bash"
-)
-_NAME = "|".join(_ALIASES) + "|start_box|end_box|direction|content|command|key|hotkey|press"
+_VERB = "|".join(_PARAMETERS)
+_NAME = "|".join(sorted({*_ALIASES, *(name for names in _PARAMETERS.values() for name in names)}))
 _ACTION = re.compile(r"Action:\s*+(?:```\w*+\s*+|`)?(?=\w++\()")
-_OPENING = re.compile(r"(\w++)\(\s*+")
-_PARAMETER = re.compile(rf"""({_NAME})\s*+=\s*+(['"])""")
-_CLOSE = rf"\)[\s`]*+(?=\Z|(?:{_VERB})\()"
-_CLOSING = re.compile(_CLOSE)
-# A quote ends a value only if the rest of a call follows, so that `'it's'` is read whole.
-_ESCAPE_OR_END = re.compile(
-    rf"""\\.|(['"])\s*+(?:,\s*+(?=(?:{_NAME})\s*+=\s*+['"])|(?={_CLOSE}))""", re.DOTALL
+_ACTION_OR_TEXT = re.compile(
+    rf"""{_ACTION.pattern}(?=(?:\w++\(\s*+(?:content|command)\s*+=\s*+(['"]))?)"""
 )
+_ESCAPE_OR_TEXT_END = re.compile(r"""\\.|(['"])[ \t\r]*+[)\n]""")
+_OPENING = re.compile(r"(\w++)\(\s*+")
+_PARAMETER = re.compile(r"""(\w++)\s*+=\s*+(?:(['"])|([\w.-]++)\s*+,?\s*+)""")
+# Upstream adds the last bracket if it is missing, and splits actions at a blank line.
+_CLOSE = (
+    rf"""(?:[\s`]*+\Z|\)(?:[ \t]*+#[^\n'"]*+)?"""
+    rf"(?:[\s`;,]*+(?=\Z|(?:{_VERB})\()|\n\n\s*+(?=\w++\()))"
+)
+_CLOSING = re.compile(_CLOSE)
+# A quote ends a text only if the rest of a call follows, so that `'it's'` is read whole.
+_ESCAPE_OR_END = re.compile(
+    rf"""\\.|(['"])\s*+(?:,\s*+(?=(?:{_NAME})\s*+=\s*+['"])|(?:,\s*+)?(?={_CLOSE}))""", re.DOTALL
+)
+_ESCAPE_OR_QUOTE = re.compile(r"""\\.|(['"])(?!['"])\s*+,?\s*+""", re.DOTALL)
+_ANOTHER_CALL = re.compile(rf"""\b(?:{_VERB})\((?:{_NAME})=(['"])""")
 _ESCAPE = re.compile(r"""\\([\\'"nt])""")
-_NUMBER = re.compile(r"-?\d++(?:\.\d++)?", re.ASCII)
+_AROUND_NUMBERS = re.compile(r"<[/|]?\w++\|?>|[\s,()\[\]]")
 _BARE_BOX = re.compile(r"(?<=_box=')\(\d{1,9}, ?\d{1,9}\)(?=')")
 
 _AT = "'<|box_start|>(x,y)<|box_end|>'"
@@ -75,35 +101,70 @@ error_env() # The task cannot be done."""
 
 
 def read(text: str, _native: Sequence[ToolCall], spec: AgentSpec) -> Reply:
-    text = without_thinking(text)
-    action = _ACTION.search(text)
-    if not action:
-        raise Unparseable("the reply has no Action:")
-    thought = as_sentence(text[: action.start()].removeprefix("Thought:"))
-    calls: list[Call] = []
-    for verb, arguments in _calls(text, action.end()):
-        calls.append(_translate(verb, arguments, thought, spec))
-        check_count(calls)
+    return past_thinking(text.strip().removesuffix("[EOS]"), partial(_read, spec))
+
+
+def _read(spec: AgentSpec, text: str) -> Reply:
+    if not (action := _last_action(text)):
+        raise NoAction("the reply has no line such as Action: click(...)")
+    thought = as_sentence(text[: action.start()].rpartition("Thought:")[2])
+    written = list(islice(_calls(text, action.end()), limits.ACTIONS_PER_STEP + 1))
+    check_count(written)
+
+    is_first = next(_ACTION.finditer(text)).start() == action.start()
+    notes = [] if is_first else ["Only the last Action: of a reply is run."]
+
+    def translate(call: tuple[str, Mapping[str, str]]) -> Call:
+        verb, arguments = call
+        if verb not in _PARAMETERS:
+            raise Unparseable(f"there is no action {verb!r:.40}")
+        ours = _translate(verb, arguments, thought, spec)
+        notes.extend(leaving_out({**arguments, "action": verb}, _PARAMETERS[verb]))
+        return ours
+
+    calls, skipped = try_each(translate, written)
     # The server drops these special tokens from a reply, and the model expects to see them again.
-    return Reply(thought, calls, _BARE_BOX.sub(r"<|box_start|>\g<0><|box_end|>", text))
+    shown = _BARE_BOX.sub(r"<|box_start|>\g<0><|box_end|>", text)
+    return with_calls(Reply(thought, calls, shown, skipped, notes), "the reply has no action")
+
+
+def _last_action(text: str) -> re.Match[str] | None:
+    """The one that upstream runs. One inside the text that another types does not count."""
+    last, at = None, 0
+    while action := _ACTION_OR_TEXT.search(text, at):
+        last, at = action, action.end()
+        if quote := action[1]:
+            marks = _ESCAPE_OR_TEXT_END.finditer(text, text.index(quote, at) + 1)
+            at = next((mark.end() for mark in marks if mark[1] == quote), len(text))
+    return last
 
 
 def _calls(text: str, at: int) -> Iterator[tuple[str, dict[str, str]]]:
     while opening := _OPENING.match(text, at):
         arguments, at = {}, opening.end()
         while parameter := _PARAMETER.match(text, at):
-            name, quote = parameter.groups()
-            marks = _ESCAPE_OR_END.finditer(text, parameter.end())
-            end = next((mark for mark in marks if mark[1] == quote), None)
-            if not end:
-                raise Unparseable(f"the parameter {name} is not closed")
-            value, at = text[parameter.end() : end.start()], end.end()
-            arguments[_ALIASES.get(name, name)] = _ESCAPE.sub(_unescaped, value)
+            name = _ALIASES.get(parameter[1], parameter[1])
+            if name in arguments:
+                raise Unparseable(f"the parameter {name:.40} is given twice")
+            arguments[name], at = _value(text, parameter)
         closing = _CLOSING.match(text, at)
         if not closing:
             raise Unparseable(f"the action {opening[1]!r:.40} is malformed, or text follows it")
         yield opening[1], arguments
         at = closing.end()
+
+
+def _value(text: str, parameter: re.Match[str]) -> tuple[str, int]:
+    name, quote, bare = parameter.groups()
+    if bare and name not in _TEXTS:
+        return bare, parameter.end()
+    ends = _ESCAPE_OR_END if name in _TEXTS else _ESCAPE_OR_QUOTE
+    marks = ends.finditer(text, parameter.end()) if quote else ()
+    end = next((mark for mark in marks if mark[1] == quote), None)
+    value = text[parameter.end() : end.start()] if end else ""
+    if not end or any(call[1] == quote for call in _ANOTHER_CALL.finditer(value)):
+        raise Unparseable(f"the parameter {name:.40} is not closed")
+    return _ESCAPE.sub(_unescaped, value), end.end()
 
 
 def _unescaped(escape: re.Match[str]) -> str:
@@ -112,27 +173,26 @@ def _unescaped(escape: re.Match[str]) -> str:
 
 def _translate(verb: str, arguments: Mapping[str, str], thought: str, spec: AgentSpec) -> Call:
     def at(name: str = "start_box") -> str:
-        return point(_NUMBER.findall(arguments.get(name, "")))
+        if name not in arguments:
+            raise Unparseable(f"{verb} lacks the parameter {name}")
+        return point(_AROUND_NUMBERS.sub(" ", arguments[name]).split())
 
-    content = arguments.get("content", "")
-    pressed = (
-        arguments.get("key") or arguments.get("hotkey") or arguments.get("press", "")
-    ).split()
-    wheel = _WHEEL.get(arguments.get("direction", "").strip().lower())
+    content, keys = arguments.get("content", ""), arguments.get("key", "")
     match verb:
         case _ if verb in _POINTING:
             return gesture(f"{_POINTING[verb]}({at()})")
         case "drag" | "select":
             return gesture(f"moveTo({at()})", f"dragTo({at('end_box')}, duration={_DRAG_SECONDS})")
-        case "scroll" if wheel:
-            return gesture(f"{wheel}, {at()})" if arguments.get("start_box") else f"{wheel})")
+        case "scroll":
+            where = at() if arguments.get("start_box") else ""
+            return gesture(wheel(arguments.get("direction", ""), NOTCHES, where))
         case "hotkey":
-            return hotkey(pressed)
-        case "press" | "keydown" if pressed:
-            return gesture(*(f"keyDown({key!r})" for key in keys(pressed)))
-        case "release" | "keyup" if pressed:
-            return gesture(*(f"keyUp({key!r})" for key in keys(pressed)))
-        case "type":
+            return hotkey(chord(keys))
+        case "press" | "keydown":
+            return gesture(*(f"keyDown({key!r})" for key in chord(keys)))
+        case "release" | "keyup":
+            return gesture(*(f"keyUp({key!r})" for key in chord(keys)))
+        case "type" if "content" in arguments:
             return gesture(f"write({content!r})")
         case "wait":
             return {"action": "wait", "time": str(_WAIT_SECONDS)}
@@ -144,7 +204,7 @@ def _translate(verb: str, arguments: Mapping[str, str], thought: str, spec: Agen
             return FAILURE
         case "bash" if "command" in arguments:
             return {"action": "bash", "command": arguments["command"]}
-    raise Unparseable(f"there is no action {verb!r:.40}, or it lacks a parameter")
+    raise Unparseable(f"{verb} lacks the parameter {_PARAMETERS[verb][0]}")
 
 
 def _manual(spec: AgentSpec) -> str:

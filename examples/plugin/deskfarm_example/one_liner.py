@@ -18,7 +18,10 @@ class OneLiner:
 
     def act(self, observation: Observation) -> Turn:
         for result in observation.results:
-            self._story.append(f"Result: {result.refusal or result.output[:500]}")
+            printed = (result.output + result.stderr)[-500:]  # An error is at the end.
+            self._story.append(f"Result: {result.refusal or printed}")
+        if observation.slip:
+            self._story.append(observation.slip)
         screen = [self._context.image(observation.screenshot)] if observation.screenshot else []
         for _ in range(1 + self._retries):
             prompt = [

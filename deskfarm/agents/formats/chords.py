@@ -1,0 +1,69 @@
+"""Reading the keys of a shortcut, in the many ways that models write them."""
+
+import json
+import re
+
+from deskfarm.core.errors import Unparseable
+from deskfarm.core.keys import MODIFIERS, UnknownKey, key_named
+
+_MOST_CHARS = 300
+# A sign is a separator between two keys, and else the key itself, as in `ctrl++` and `ctrl -`.
+_WORD = re.compile(r"(\w++|\S)(\s*+[+,-]\s*+(?=\S)|\s++|\Z)?")
+_WRAPPING = re.compile(r"""\A(?:keys=)?[\[(]*['"]?(?=.)|(?<=.)['"]?[\])]*\Z""")
+_QUOTED_COMMA = re.compile(r"""['"]\s*,\s*['"]""")
+
+
+def chord(text: str) -> list[str]:
+    """pyautogui's names for `ctrl+s`, `ctrl s`, `page down`, `["Control_L", "a"]` and the like."""
+    if len(text) > _MOST_CHARS:
+        raise Unparseable(f"the keys are over {_MOST_CHARS} characters long")
+    try:
+        keys = _listed(text)
+    except UnknownKey as error:
+        raise Unparseable(str(error)) from error
+    if not keys:
+        raise Unparseable("an action presses no key")
+    # `Ctrl+S` is how menus write it, and pyautogui would add Shift.
+    is_shortcut = not MODIFIERS.isdisjoint(keys)
+    return [key.lower() if is_shortcut and key.isascii() else key for key in keys]
+
+
+def names_a_modifier(text: str) -> bool:
+    return any(key_named(word) in MODIFIERS for word in re.findall(r"\w+", text[:_MOST_CHARS]))
+
+
+def _listed(value: object) -> list[str]:
+    if isinstance(value, list):
+        return [key for item in value for key in _listed(item)]
+    if type(value) not in (str, int):
+        raise UnknownKey(value)
+    text = str(value)
+    try:
+        if isinstance(inner := json.loads(text), list):
+            return _listed(inner)
+    except ValueError:
+        pass
+    try:
+        return _spelled(text)
+    except UnknownKey:
+        # A list that was written as Python's, or cut up at its commas: `"['ctrl", "a']"`.
+        names = _QUOTED_COMMA.split(_WRAPPING.sub("", text.strip()))
+        return [key for name in names for key in _spelled(name)]
+
+
+def _spelled(text: str) -> list[str]:
+    if key := key_named(text):
+        return [key]
+    found = list(_WORD.finditer(text.strip()))
+    if any(word[2] is None for word in found):
+        raise UnknownKey(text)
+    words, keys = [word[1] for word in found], []
+    while words:
+        count = 2 if len(words[0]) > 1 and key_named(" ".join(words[:2])) else 1
+        if not (key := key_named(" ".join(words[:count]))):
+            raise UnknownKey(words[0])
+        keys.append(key)
+        del words[:count]
+    if re.search(r"\w\+\w++,?\s++\w", text) and sum(key not in MODIFIERS for key in keys) > 1:
+        raise Unparseable(f"{text!r:.40} is several shortcuts: give each its own action")
+    return keys

@@ -1,0 +1,94 @@
+"""From a model's answer to the actions that run, and what the model is told of those that do not.
+
+A slip is a reply that cannot be run as it was written. It costs a step, and never the episode.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from deskfarm.agents.actions import to_action, unused
+from deskfarm.agents.base import Turn
+from deskfarm.agents.formats import FORMATS
+from deskfarm.agents.history import shortened
+from deskfarm.agents.replies import NoAction, Reply, parse_reply, try_each
+from deskfarm.core.actions import Grid
+from deskfarm.core.calls import ModelCall, ToolCall
+from deskfarm.core.errors import Unparseable
+from deskfarm.core.protocol import storable
+from deskfarm.core.spec import AgentSpec
+
+CUT = "the reply was cut short before its end, so it must be shorter"
+
+LOST = Reply("(Nothing was run.)", [], "[No reply.]")
+"""In the history, for a turn whose reply is empty or never came. Some hosts refuse an empty one."""
+
+_CUT_REASONS = ("length", "max_tokens", "abort", "content_filter")
+_STOPS = ("terminate", "answer")
+_KEPT_CHARS = 2000
+"""Of a reply that ran nothing, so that a few that ramble cannot fill the context."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    reply: Reply
+    """As later prompts show it."""
+    outcome: Turn | Unparseable
+
+    def turn(self) -> Turn:
+        if isinstance(self.outcome, Unparseable):
+            raise self.outcome
+        return self.outcome
+
+
+def is_cut(answer: ModelCall) -> bool:
+    return answer.finish_reason in _CUT_REASONS
+
+
+def nothing_ran(cause: object) -> str:
+    """What the model is told of a step that it has lost."""
+    return storable(f"Nothing was run: {str(cause).rstrip('.')}. Try again.")
+
+
+def read(answer: ModelCall, spec: AgentSpec, grid: Grid) -> Reading:
+    try:
+        # Not even its whole calls run: where the template opened the thinking, they may be drafts.
+        if is_cut(answer):
+            raise Unparseable(CUT)
+        reply = _parse(answer, spec)
+        turn = turn_of(reply, spec, grid)
+    except Unparseable as error:
+        return Reading(_as_written(answer), error)
+    return Reading(replace(reply, notes=[*reply.notes, *unused(reply.calls)]), turn)
+
+
+def turn_of(reply: Reply, spec: AgentSpec, grid: Grid) -> Turn:
+    """A bad call is skipped and the rest run, as upstream. But the episode may not end on one."""
+
+    actions, causes = try_each(lambda call: to_action(call, spec, grid), reply.calls)
+    if not (causes := [*reply.skipped, *causes]):
+        return Turn(reply.sentence, actions)
+    cause = "; ".join(dict.fromkeys(causes))
+    stop = next((at for at, action in enumerate(actions) if action.name in _STOPS), None)
+    if not actions[:stop]:
+        raise Unparseable(cause)
+    rest = "The others were tried." if stop is None else "So the task has not been ended."
+    return Turn(reply.sentence, actions[:stop], storable(f"A call was skipped: {cause}. {rest}"))
+
+
+def _parse(answer: ModelCall, spec: AgentSpec) -> Reply:
+    def parse(text: str, native: list[ToolCall]) -> Reply:
+        format_ = FORMATS.get(spec.kind)
+        return format_.read(text, native, spec) if format_ else parse_reply(text, native)
+
+    try:
+        return parse(answer.text, answer.tool_calls)
+    except NoAction:
+        with suppress(NoAction):  # The server's parser may have filed the call under reasoning.
+            return parse(answer.reasoning or "", [])
+        raise
+
+
+def _as_written(answer: ModelCall) -> Reply:
+    native = (f"{call.name}({call.arguments})" for call in answer.tool_calls)
+    text = "\n".join([answer.answer.replace("<think>", ""), *native]).strip()
+    return replace(LOST, text=shortened(text, _KEPT_CHARS) or LOST.text)
