@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from deskfarm.agents import Agent, Observation, slips
 from deskfarm.core.actions import Action, ActionRecord
+from deskfarm.core.calls import CUT
 from deskfarm.core.desktop import Desktop, Outcome
 from deskfarm.core.errors import AgentFault, DesktopBroken, StopReason, Unparseable
 from deskfarm.core.protocol import storable
@@ -69,9 +70,9 @@ class Loop:
         turn = self.agent.act(seen)
         step.text, step.slip = turn.text, turn.slip
         if self._was_cut():  # A user's own agent has made actions of half a reply.
-            refusal = slips.nothing_ran(slips.CUT)
+            refusal = slips.nothing_ran(slips.WAS_CUT)
             step.actions += [ActionRecord(**dict(a), refusal=refusal) for a in turn.actions]
-            raise Unparseable(slips.CUT)
+            raise Unparseable(slips.WAS_CUT)
         for number, action in enumerate(turn.actions, 1):
             self._perform(action, step, is_last=number == len(turn.actions))
             if stop := _stop_after(step.actions[-1]) or self._out_of_time():
@@ -79,7 +80,7 @@ class Loop:
         return None
 
     def _slip(self, error: Unparseable, step: OpenStep, *, in_a_row: int) -> Stop | None:
-        cause = slips.CUT if self._was_cut() else storable(str(error))
+        cause = slips.WAS_CUT if self._was_cut() else storable(str(error))
         step.slip = slips.nothing_ran(cause)
         if in_a_row >= self.spec.max_slips:
             return Stop("unparseable", detail=cause)
@@ -89,7 +90,7 @@ class Loop:
 
     def _was_cut(self) -> bool:
         reply = self.trajectory.open_reply()
-        return reply is not None and slips.is_cut(reply)
+        return reply is not None and reply.finish_reason == CUT
 
     def _perform(self, action: Action, step: OpenStep, *, is_last: bool) -> None:
         """Record the action however it ends: it may have run even if the desktop then broke."""

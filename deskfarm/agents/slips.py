@@ -12,17 +12,16 @@ from deskfarm.agents.formats import FORMATS
 from deskfarm.agents.history import shortened
 from deskfarm.agents.replies import NoAction, Reply, parse_reply, try_each
 from deskfarm.core.actions import Grid
-from deskfarm.core.calls import ModelCall, ToolCall
+from deskfarm.core.calls import CUT, ModelCall, ToolCall
 from deskfarm.core.errors import Unparseable
 from deskfarm.core.protocol import storable
 from deskfarm.core.spec import AgentSpec
 
-CUT = "the reply was cut short before its end, so it must be shorter"
+WAS_CUT = "the reply was cut short before its end, so it must be shorter"
 
 LOST = Reply("(Nothing was run.)", [], "[No reply.]")
 """In the history, for a turn whose reply is empty or never came. Some hosts refuse an empty one."""
 
-_CUT_REASONS = ("length", "max_tokens", "abort", "content_filter")
 _STOPS = ("terminate", "answer")
 _KEPT_CHARS = 2000
 """Of a reply that ran nothing, so that a few that ramble cannot fill the context."""
@@ -40,10 +39,6 @@ class Reading:
         return self.outcome
 
 
-def is_cut(answer: ModelCall) -> bool:
-    return answer.finish_reason in _CUT_REASONS
-
-
 def nothing_ran(cause: object) -> str:
     """What the model is told of a step that it has lost."""
     return storable(f"Nothing was run: {str(cause).rstrip('.')}. Try again.")
@@ -52,8 +47,8 @@ def nothing_ran(cause: object) -> str:
 def read(answer: ModelCall, spec: AgentSpec, grid: Grid) -> Reading:
     try:
         # Not even its whole calls run: where the template opened the thinking, they may be drafts.
-        if is_cut(answer):
-            raise Unparseable(CUT)
+        if answer.finish_reason == CUT:
+            raise Unparseable(WAS_CUT)
         reply = _parse(answer, spec)
         turn = turn_of(reply, spec, grid)
     except Unparseable as error:
@@ -90,5 +85,5 @@ def _parse(answer: ModelCall, spec: AgentSpec) -> Reply:
 
 def _as_written(answer: ModelCall) -> Reply:
     native = (f"{call.name}({call.arguments})" for call in answer.tool_calls)
-    text = "\n".join([answer.answer.replace("<think>", ""), *native]).strip()
+    text = "\n".join([answer.answer, *native]).strip()
     return replace(LOST, text=shortened(text, _KEPT_CHARS) or LOST.text)

@@ -77,7 +77,7 @@ def test_long_output_keeps_the_end_of_its_traceback_and_the_notice(start):
     agent.act(Observation())
     agent.act(after(output="a" * 500, stderr="KeyError: 'k'", exit_code=1, notice="New kernel."))
     shown = model.requests[1].last_text
-    assert "[474 characters cut.]" in shown
+    assert "[473 characters cut.]" in shown
     assert "KeyError: 'k'\n[Exit code 1.]\n[New kernel.]" in shown
 
 

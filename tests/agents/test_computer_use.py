@@ -51,7 +51,7 @@ def test_the_model_sees_its_task_its_reply_the_output_and_the_new_screen(start):
     assert turn.text == "Look."
     assert "Tidy up." in request.text
     assert request.messages[2] == {"role": "assistant", "content": bash("ls", say="Look.")}
-    assert request.last_text.startswith("<tool_response>\na.txt\n[Output cut")
+    assert request.last_text.startswith("<tool_response>\na.\n[6 characters cut.]\ntxt")
     assert [part["type"] for part in request.messages[3]["content"]] == ["text", "image_url"]
     assert request.images == [png("red"), png("blue")]
 
@@ -135,7 +135,6 @@ def raw(message, **choice):
 @pytest.mark.parametrize(
     "reply",
     [
-        Say(None),
         bash("echo \ud800", say="\udfff \0"),
         answer("\0\ud800"),
         raw({"content": "a" * 200_000 + done()}),
@@ -144,7 +143,7 @@ def raw(message, **choice):
         raw({"content": done()}, logprobs={"content": [{"logprob": float("nan")}]}),
         raw({"content": done()}, token_ids=[1.5, None], finish_reason={"a": "\ud800"}),
     ],
-    ids=range(8),
+    ids=range(7),
 )
 def test_an_odd_reply_leaves_a_step_that_can_be_stored_and_a_history_that_can_be_sent(start, reply):
     agent, _, policy = start([reply, done()])

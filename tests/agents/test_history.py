@@ -102,8 +102,17 @@ def test_neither_output_nor_a_reply_can_put_a_special_token_in_the_prompt():
 def test_output_is_cut_with_a_marker_and_the_exit_code_survives():
     assert response(5, output="12345\n", exit_code=0) == "12345"
     assert response(5, output="1234567", exit_code=2) == (
-        "12345\n[Output cut: 2 more characters.]\n[Exit code 2.]"
+        "12\n[2 characters cut.]\n567\n[Exit code 2.]"
     )
+
+
+@pytest.mark.parametrize("name", ["bash", "python"])
+@pytest.mark.parametrize(("printed", "warned"), [(0, 9000), (9000, 0), (9000, 9000), (400, 400)])
+def test_the_start_and_the_end_of_each_stream_are_shown(name, printed, warned):
+    stdout, stderr = f"first{'.' * printed}last", f"Traceback{'.' * warned}KeyError: 'k'"
+    shown = response(1000, name=name, output=stdout, stderr=stderr, exit_code=1)
+    assert all(part in shown for part in ("first", "last", "Traceback", "KeyError: 'k'"))
+    assert len(shown) < 1100 and ("cut" in shown) == (printed + warned > 1000)
 
 
 def test_the_model_is_told_what_became_of_each_action():

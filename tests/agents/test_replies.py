@@ -49,6 +49,8 @@ def actions(text):
         xml("ls").replace("</function>", ""),
         as_json(LS),
         as_json(json.dumps(LS)),
+        as_json(LS).replace("{", "```json\n{", 1).replace("}}", "}}\n```"),
+        "  " + json.dumps({"arguments": LS, "name": "computer_use"}),
         as_json({**LS, "timeout": None}),
     ],
 )
@@ -109,9 +111,9 @@ def test_native_calls_are_read_and_come_back_as_text_in_the_history():
     [
         "",
         "Action: I am done.",
-        f"<think>Cut off while thinking of {RM}",
         bash("ls")[:-40],
-        bash("ls") + bash("ls")[:-40],
+        f"<think>{RM}</think>{bash('ls')[:-40]}",
+        bash("ls", timeout=5).replace("ls\n</parameter>", "ls"),
         bash("ls").replace("computer_use", "browser"),
         as_json(LS, name=["computer_use"]),
         as_json({"action": "click"}),
@@ -134,6 +136,11 @@ def test_native_calls_are_read_and_come_back_as_text_in_the_history():
 def test_a_reply_without_a_whole_valid_action_is_unparseable(text):
     with pytest.raises(Unparseable):
         actions(text)
+
+
+def test_an_actions_case_is_ignored_and_terminate_needs_no_status():
+    text = as_json({"action": "Bash", "command": "ls"}) + as_json({"action": "TERMINATE"})
+    assert [action.command for action in actions(text)] == ["ls", "success"]
 
 
 def test_a_step_may_hold_as_many_actions_as_the_limit():

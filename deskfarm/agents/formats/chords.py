@@ -9,7 +9,7 @@ from deskfarm.core.keys import MODIFIERS, UnknownKey, key_named
 _MOST_CHARS = 300
 # A sign is a separator between two keys, and else the key itself, as in `ctrl++` and `ctrl -`.
 _WORD = re.compile(r"(\w++|\S)(\s*+[+,-]\s*+(?=\S)|\s++|\Z)?")
-_WRAPPING = re.compile(r"""\A(?:keys=)?[\[(]*['"]?(?=.)|(?<=.)['"]?[\])]*\Z""")
+_WRAPPING = re.compile(r"""\A(?:keys=)?[\[(]?['"]?(?=.)|(?<=.)['"]?[\])]?\Z""")
 _QUOTED_COMMA = re.compile(r"""['"]\s*,\s*['"]""")
 
 
@@ -39,10 +39,11 @@ def _listed(value: object) -> list[str]:
         raise UnknownKey(value)
     text = str(value)
     try:
-        if isinstance(inner := json.loads(text), list):
-            return _listed(inner)
+        inner = json.loads(text)
     except ValueError:
-        pass
+        inner = None
+    if isinstance(inner, list | str):
+        return _listed(inner)
     try:
         return _spelled(text)
     except UnknownKey:

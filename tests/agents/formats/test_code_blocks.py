@@ -13,6 +13,8 @@ from tests.support.formats import block
         (block("time.sleep(1)", ""), ["time.sleep(1)"]),
         (block("pyautogui.click()\nDONE"), ["click()", "terminate: success"]),
         (block("pyautogui.click()") + " Then ```WAIT```", ["click()", "wait: 2"]),
+        (block("pyautogui.click(); DONE;"), ["click()", "terminate: success"]),
+        (block("pyautogui.write('<think>')"), ["write('<think>')"]),
         ("```FAIL\n```", ["terminate: failure"]),
         (" DONE\n", ["terminate: success"]),
         ("```ANSWER 42```", ["answer: 42"]),
@@ -36,8 +38,8 @@ def test_python_that_never_touches_the_gui_does_not_import_it(effects):
     [
         "I am DONE.",
         block(""),
-        block("pyautogui.click()") + "\n```bash\nrm -r ~/half of a",
-        f"<think>{block('DONE')}",
+        "```bash\nrm -r ~/half of a",
+        f"<think>{block('DONE')}</think>```bash\nrm -r ~/half of a",
         "```WAIT``` " * 65,
     ],
 )

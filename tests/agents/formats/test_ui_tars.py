@@ -28,6 +28,14 @@ from tests.support.formats import ui_tars
             "type(content='a\\'b\nAction: wait()\nC:\\d')",
             'write("a\'b\\nAction: wait()\\nC:\\\\d")',
         ),
+        ("click(start_box='(5,7)'", "click(5, 7)"),
+        ("type(content='a'", "write('a')"),
+        ("finished(", "terminate: success"),
+        ("click(start_box='(5,7)') # The menu.", "click(5, 7)"),
+        ("click(point='<point>5 7</point>')[EOS]", "click(5, 7)"),
+        ("type(content='a')\nThought: No.\nAction: type(content='b')", "write('b')"),
+        ("type(content='a') did nothing.\nAction: wait()", "wait: 5"),
+        ("click(start_box='(1,1)'\nAction: click(start_box='(5,7)')", "click(5, 7)"),
         ("wait()", "wait: 5"),
         ("finished()", "terminate: success"),
         ("finished(content='42')", "answer: 42"),
@@ -39,8 +47,9 @@ def test_each_action_does_what_its_name_says(effects, action, effect):
     assert effects("ui-tars", ui_tars(action)) == [effect]
 
 
-def test_several_actions_run_in_order(effects):
-    reply = ui_tars("type(content='a')\n\nhotkey(key='enter')")
+@pytest.mark.parametrize("between", ["\n\n", "\n", "; "])
+def test_several_actions_run_in_order(effects, between):
+    reply = ui_tars(f"type(content='a'){between}hotkey(key='enter')")
     assert effects("ui-tars", reply) == ["write('a')", "hotkey('enter')"]
 
 
@@ -61,6 +70,13 @@ def test_text_that_is_escaped_as_in_python_is_read_exactly(text):
         "click()",
         "click(start_box='(5)')",
         "click(start_box='(5,7)') and so on",
+        "click(start_box='(1,1)') or click(start_box='(5,7)')",
+        "click(start_box='(1,1)', start_box='(5,7)')",
+        "click(start_box='(x1,y1)')",
+        "click(start_box='(5,7)', button='right')",
+        "type(content='a') and then hotkey(key='enter')",
+        "type(text='a')",
+        "hotkey(key='ctrl bogus')",
         "drag(start_box='(1,2)')",
         "scroll(direction='in')",
         "hotkey(key='')",

@@ -1,10 +1,11 @@
+import ast
 import string
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deskfarm.workers.guest import keyboard
+from deskfarm.workers.guest import keyboard, keys
 from tests.support.desktops import bash, eventually, gui, output_of
 
 CYRILLIC = "".join(map(chr, range(0x400, 0x482)))
@@ -32,6 +33,41 @@ def test_typing_that_runs_out_of_time_stops_and_lets_go(shared_desktop):
     typed = desktop.download("typed")
     assert desktop.run(gui(HELD)).completed.output == "0 0\n"
     assert desktop.download("typed") == typed
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "hotkey('ctrl', 'bogus')",
+        "hotkey(['ctrl', 'bogus'])",
+        "hotkey(keys=['ctrl', 'bogus'])",
+        "hotkey('ctrl+s')",
+        "press(keys='shift left')",
+        "press('browserback')",
+        "keyDown('bogus')",
+        "keyUp('bogus')",
+        "hold(['shift', 'bogus']).__enter__()",
+        "write(['a', 'bogus'])",
+        "typewrite('a\\x07')",
+    ],
+)
+def test_a_key_that_cannot_be_pressed_is_an_error_and_leaves_none_held(shared_desktop, call):
+    code = f"try: pyautogui.{call}\nfinally: {HELD}"
+    completed = shared_desktop.run(gui(code), screenshot=False).completed
+    assert (completed.exit_code, completed.output) == (1, "0 0\n")
+    assert "there is no key" in completed.stderr.splitlines()[-1]
+
+
+def test_a_tasks_own_script_may_name_an_unknown_key_as_upstream(shared_desktop):
+    argv = ["python3", "-c", "import pyautogui; pyautogui.press('bogus')"]
+    assert shared_desktop.execute(argv).exit_code == 0
+
+
+def test_every_name_of_pyautoguis_is_known_and_every_key_is_one_of_its_names(shared_desktop):
+    printed = shared_desktop.run(gui("print(pyautogui.KEY_NAMES)")).completed.output
+    names = ast.literal_eval(printed)
+    assert [name for name in names if keys.key_named(name) is None] == []
+    assert set(keys._KEYS.values()) <= set(names)
 
 
 def test_the_screen_never_blanks(shared_desktop):
