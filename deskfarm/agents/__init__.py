@@ -8,6 +8,8 @@ from deskfarm.agents.base import Agent as Agent
 from deskfarm.agents.base import Context, Observation, Turn
 from deskfarm.agents.code import CodeAgent
 from deskfarm.agents.computer_use import ComputerUseAgent
+from deskfarm.agents.fitting import FittedAgent
+from deskfarm.agents.formats import FORMATS
 from deskfarm.core.actions import Action
 from deskfarm.core.calls import Message
 from deskfarm.core.desktop import Platform
@@ -49,4 +51,14 @@ def create(
         return CodeAgent(spec, instruction, policy, blobs, screen_size, compaction or Compaction())
     if isinstance(policy, ReplayPolicy):  # Solutions are written in our protocol.
         spec = spec.model_copy(update={"kind": OUR_AGENT})
-    return ComputerUseAgent(spec, instruction, policy, blobs, screen_size, platform)
+    format_ = FORMATS.get(spec.kind)
+    if format_ is None or format_.grid:
+        return ComputerUseAgent(spec, instruction, policy, blobs, screen_size, platform)
+    unshrunk = spec.model_copy(update={"image_size": None})
+
+    def showing(size: tuple[int, int], policy: Policy) -> Agent:
+        return ComputerUseAgent(unshrunk, instruction, policy, blobs, size, platform)
+
+    return FittedAgent(
+        showing, policy, blobs, screen_size, longest_side=spec.image_size, patch=format_.patch
+    )

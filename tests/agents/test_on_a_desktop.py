@@ -4,6 +4,7 @@ from PIL import ImageChops
 from deskfarm import agents
 from deskfarm.agents import Observation
 from deskfarm.agents.installed import BUILT_IN
+from deskfarm.agents.screens import safe_size
 from deskfarm.core.spec import AgentSpec
 from tests.support.desktops import eventually, output_of, pixels, running
 from tests.support.formats import click, qwen, ui_tars
@@ -86,7 +87,8 @@ def test_a_click_lands_on_the_pixel_that_the_model_aimed_at(target, blobs, kind,
     axes = zip(aimed["at"], screen, aimed["frame"], strict=True)
     assert (button, landed) == (1, [round(value * side / end) for value, side, end in axes])
     assert landed == pytest.approx(target.middle, abs=5 if image_size else 2)
-    assert aimed["size"][0] == pytest.approx(image_size or screen[0], abs=14 * (kind in IN_PATCHES))
+    whole = screen if kind in GRIDS else safe_size(screen, 28 if kind in IN_PATCHES else None)
+    assert aimed["size"][0] == pytest.approx(image_size or whole[0], abs=14 * (kind in IN_PATCHES))
     assert kind not in IN_PATCHES or [side % 28 for side in aimed["size"]] == [0, 0]
     assert kind in GRIDS or "{}x{}".format(*aimed["size"]) in aimed["prompt"]
 
