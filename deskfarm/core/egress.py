@@ -54,9 +54,10 @@ class Egress:
     @classmethod
     def for_farm(cls, settings: Settings) -> "Egress":
         """What the scheduler and the workers may reach on a user's behalf."""
-        pools = _hosts_of(url for pool in settings.pools.values() for url in pool.urls)
+        pools = [url for pool in settings.pools.values() for url in pool.urls]
+        own = _hosts_of([*pools, *settings.sites.values()])
         return cls(
-            (*map(Host.parse, settings.allowed_hosts), *pools),
+            (*map(Host.parse, settings.allowed_hosts), *own),
             tuple(map(ip_network, settings.closed_ranges)),
         )
 

@@ -91,7 +91,7 @@ class Settings(BaseSettings):
     """The chart sets 0.0.0.0, for Prometheus and the probes."""
 
     allowed_hosts: list[HostText] = Field(default_factory=list)
-    """Private hosts that a run's URLs and a task's downloads may name, besides the pools."""
+    """Private hosts that a run's URLs and a task's downloads may name, besides pools and sites."""
     desktop_allowed_hosts: list[HostText] = Field(default_factory=list)
     """Private hosts that a sandbox or a VM with a network may reach, besides OSWorld V2's sites."""
     closed_ranges: list[RangeText] = Field(default_factory=list)
