@@ -34,10 +34,10 @@ class StuckOnSecondTask:
         return SOLVING(request)
 
 
-def test_a_run_reports_failures_beside_its_means_and_leaves_nothing(command, tasks, tmp_path):
+def test_a_run_with_a_failure_reports_a_range_and_leaves_nothing(command, tasks, tmp_path):
     write_task(tmp_path / "mes tâches (1)" / "broken é", setup="raise SystemExit('no data')")
     printed = command("run", *tasks, "name=first", "max_attempts=1", status=1).stdout
-    assert "100.0%" in printed
+    assert "66.7-100.0%" in printed
     assert "1 episode failed" in printed
     assert "no data" in printed
     assert "no model's score" in printed

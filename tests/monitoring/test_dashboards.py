@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import subprocess
 
 import pytest
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
@@ -9,7 +10,8 @@ from grafana_foundation_sdk.cog.plugins import register_default_plugins
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from scripts import dashboards as source
-from tests.support.prometheus import dashboards, queries, selectors
+from scripts.dashboards.runs import LEAST_SUCCESS, MOST_SUCCESS
+from tests.support.prometheus import dashboards, program, queries, selectors
 
 each_board = pytest.mark.parametrize("board", dashboards().values(), ids=dashboards())
 
@@ -60,3 +62,21 @@ def test_no_query_mixes_farms_that_share_a_prometheus():
         if not name.endswith("$farm"):
             assert selectors(query) or "ALERTS" in query, name
             assert all('farm="$farm"' in selector for selector in selectors(query)), name
+
+
+def test_a_run_s_success_is_a_range_while_episodes_lack_scores(tmp_path):
+    run = 'farm="$farm", owner="alice", run="r"'
+    counts = {"scored": 4, "failed": 3, "cancelled": 1, "pending": 1, "running": 1}
+    values = {f'deskfarm_run_episodes{{{run}, state="{state}"}}': n for state, n in counts.items()}
+    values[f"deskfarm_run_succeeded{{{run}}}"] = 3
+    checks = [
+        {
+            "expr": f"round(100 * ({query}))".replace("$owner", ".+").replace("$run", ".+"),
+            "exp_samples": [{"labels": '{owner="alice", run="r"}', "value": percent}],
+        }
+        for query, percent in {LEAST_SUCCESS: 30, MOST_SUCCESS: 90}.items()
+    ]
+    series = [{"series": name, "values": str(value)} for name, value in values.items()]
+    case = {"interval": "1m", "input_series": series, "promql_expr_test": checks}
+    (file := tmp_path / "case.yaml").write_text(json.dumps({"tests": [case]}))
+    subprocess.run([program("promtool"), "test", "rules", file], check=True, timeout=240)

@@ -4,9 +4,14 @@ import { picture, record } from "./api.js";
 import { fill, h } from "./dom.js";
 import * as format from "./format.js";
 
-export const ASIDES = { tool: "asked by a tool", summary: "summary of earlier steps" };
+export const ASIDES = {
+  tool: "asked by a tool",
+  summary: "summary of earlier steps",
+  sizing: "counting the tokens of a screenshot",
+};
 
-export const isCut = (call) => call.finish_reason === "length";
+/** A call that only counts tokens asks for no reply, and so always ends at its limit. */
+export const isCut = (call) => call.finish_reason === "length" && call.purpose !== "sizing";
 
 export function promptPanel(step, number) {
   if (!step) return h("p.muted", "Choose a step to see what the model was sent.");
