@@ -82,7 +82,8 @@ function card(held, linked, onchange) {
     if (isSettled())
       return h("p.muted", "It waits no longer: it was decided elsewhere, or it timed out.");
     if (state.error) return h("p.wrong", { role: "alert" }, state.error.message);
-    return h("p.muted", "It is rejected if nobody decides by ", moment(held.expires, "medium"), ".");
+    const deadline = moment(held.expires, "medium");
+    return h("p.muted", "It is rejected if nobody decides by ", deadline, ".");
   }
 
   function change(changes) {

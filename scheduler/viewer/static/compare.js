@@ -72,7 +72,9 @@ function comparison(compared) {
       ),
     runs.some(({ summary }) => summary.unfinished) &&
       h("p.notice", "Some episodes have not ended, so these figures will change."),
-    runs.map(({ name, stopped }) => stopped && h("p.notice.bad", `${name} was stopped: ${stopped}.`)),
+    runs.map(
+      ({ name, stopped }) => stopped && h("p.notice.bad", `${name} was stopped: ${stopped}.`),
+    ),
     deviations(runs),
     runs.some(({ is_model }) => !is_model) &&
       h("p.notice", "A run with no model checks the tasks and the farm. It is no model's score."),
@@ -153,7 +155,8 @@ function standing({ name, settings, summary, difference }, reach) {
       difference &&
         badge(
           tone,
-          { good: "better", bad: "worse" }[tone] ?? (difference.could_change ? "could change" : "unclear"),
+          { good: "better", bad: "worse" }[tone] ??
+            (difference.could_change ? "could change" : "unclear"),
           `p = ${format.number(difference.p_value, 3)}`,
         ),
     ),

@@ -22,7 +22,7 @@ export function interval(range, write) {
   return range ? `${write(range.low)} to ${write(range.high)}` : "";
 }
 
-/** A score on the band of its interval: a dot, or a bar for a range. `place` gives a value's share. */
+/** A dot, or a bar for a range, on its interval. `place` maps a value to a share of the width. */
 export function estimate(score, range, place = (it) => it) {
   const style = ({ low, high }) => ({
     left: share(place(low)),

@@ -20,9 +20,9 @@ const extent = (values) => [Math.min, Math.max].map((f) => values.reduce((a, b) 
 const scale = (low, high) => (value) => (value - low) / (high - low);
 
 /**
- * `line` and `dots` are points `{step, value}` in order of step. One with a `high` is a range. A dot
- * may also have a `tone`, and an `href` with a `label`.
- * `write` gives a value in words, and `note` is the heading's end.
+ * `line` and `dots` are points `{step, value}` in order of step. One with a `high` is a range.
+ * A dot may also have a `tone`, and an `href` with a `label`. `write` gives a value in words, and
+ * `note` is the heading's end.
  */
 export function plot({ title, write, line, dots = line.length > DOTS_SHOWN ? [] : line, note }) {
   const points = [...line, ...dots];

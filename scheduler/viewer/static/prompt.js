@@ -10,7 +10,7 @@ export const ASIDES = {
   sizing: "counting the tokens of a screenshot",
 };
 
-/** A call that only counts tokens asks for no reply, and so always ends at its limit. */
+/** The reply to a call that only counts tokens is never used, so nothing of it is lost. */
 export const isCut = (call) => call.finish_reason === "length" && call.purpose !== "sizing";
 
 export function promptPanel(step, number) {
