@@ -8,6 +8,7 @@ import pytest
 
 from deskfarm.client import RunStopped
 from deskfarm.client.waiting import wait_for
+from deskfarm.core.calls import Message
 from deskfarm.core.errors import BadInput
 from deskfarm.core.jobs import JobSpec
 from deskfarm.training.label.job import LabelSpec, label
@@ -120,6 +121,17 @@ def test_failed_attempts_and_replies_that_were_thrown_away_count(farm, spec):
         farm.redis.client.flushall()
         run = farm.client().submit(spec)
         assert reported(run) == run.info().progress.cost == 3
+
+
+def test_the_judge_s_replies_count_and_are_capped(farm, spec, monkeypatch):
+    def harness(*_, judge, **__):
+        while judge([Message(role="user", parts=["Is it right?"])]):
+            pass
+
+    monkeypatch.setattr("deskfarm.tasks.harness", harness)
+    with ScriptedModel([paid("Ask again.")]) as model, stand_in_worker(farm):
+        spec |= {"judge": {"url": model.url, "model": "scripted", "prices": PRICES}, "max_cost": 3}
+        assert reported(farm.client().submit(spec)) == len(model.requests) == 3
 
 
 def test_a_ledger_that_lost_its_last_writes_catches_up_with_the_costs(farm, spec):
