@@ -1,7 +1,8 @@
 """Whose fault it was decides what happens next.
 
 - `BadInput` is the user's: one message, exit 2, nothing starts.
-- `FarmFault` is ours: the episode is retried on a fresh desktop, and never gets a score from it.
+- `FarmFault` is ours, and never a score. The episode is retried on a fresh desktop, unless the
+  fault is `Unscorable`.
 - `AgentFault` is the agent's: the episode is scored, and never retried.
 """
 
@@ -132,7 +133,7 @@ class AgentFault(DeskfarmError):
 
 
 class Unparseable(AgentFault):
-    """The model's reply holds no valid action."""
+    """The model's reply holds no valid action. One costs a step, and several end the episode."""
 
     stop_reason = "unparseable"
 

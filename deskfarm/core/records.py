@@ -138,7 +138,7 @@ class Result(Record):
     """The id of the `Attempt` that this result describes."""
     step_count: int = 0
     slips: int = 0
-    """Steps lost to a reply that could not be run."""
+    """Steps whose reply could not be run, in whole or in part."""
     executed_steps: int = 0
     """Steps that ran a command."""
     cli_steps: int = 0
