@@ -21,8 +21,6 @@ def chord(text: str) -> list[str]:
         keys = _listed(text)
     except UnknownKey as error:
         raise Unparseable(str(error)) from error
-    if not keys:
-        raise Unparseable("an action presses no key")
     # `Ctrl+S` is how menus write it, and pyautogui would add Shift.
     is_shortcut = not MODIFIERS.isdisjoint(keys)
     return [key.lower() if is_shortcut and key.isascii() else key for key in keys]
@@ -33,6 +31,8 @@ def names_a_modifier(text: str) -> bool:
 
 
 def _listed(value: object) -> list[str]:
+    if value in ("", []):
+        raise Unparseable("the name of a key is missing")
     if isinstance(value, list):
         return [key for item in value for key in _listed(item)]
     if type(value) not in (str, int):
@@ -56,7 +56,7 @@ def _spelled(text: str) -> list[str]:
     if key := key_named(text):
         return [key]
     found = list(_WORD.finditer(text.strip()))
-    if any(word[2] is None for word in found):
+    if not found or any(word[2] is None for word in found):
         raise UnknownKey(text)
     words, keys = [word[1] for word in found], []
     while words:

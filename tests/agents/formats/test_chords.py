@@ -51,7 +51,20 @@ def test_a_sign_is_a_key_too(sign):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "[]", "ctrl+", "ctrl+bogus", "hello", "[null]", "\0", "ctrl+a Delete", "[" * 299]
+    "text",
+    [
+        "",
+        "[]",
+        "ctrl+",
+        "ctrl+bogus",
+        "hello",
+        "[null]",
+        '["ctrl", ""]',
+        '["ctrl", "[]"]',
+        "\0",
+        "ctrl+a Delete",
+        "[" * 299,
+    ],
 )
 def test_what_names_no_key_is_an_error(text):
     with pytest.raises(Unparseable):
