@@ -85,7 +85,7 @@ class Unscorable(FarmFault):
 
 
 class GraderUnavailable(GraderFailed):
-    """The grader could not do its work, whatever the agent did. It is never a flagged 0."""
+    """The grader could not do its work, whatever the agent did. It gives no score."""
 
 
 class PolicyFailed(FarmFault):
