@@ -40,6 +40,7 @@ lint: .venv/installed-dev
 test-setup: .venv/installed-dev
 	@$(BIN)/deskfarm setup base osworld
 	@$(BIN)/python -m tests.support.packages
+	@$(BIN)/python -m tests.support.upstream
 
 # Renews the snapshot that docs/compatibility.md describes, and lists what needs an upgrade step.
 surface: .venv/installed-dev
