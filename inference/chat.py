@@ -79,21 +79,22 @@ class ChatPolicy(Policy):
     def _obtain(self, messages: Sequence[Message], purpose: CallPurpose) -> Completion:
         """Only this request is repeated, so a server's fault gives the agent no second try."""
         wire = self._to_wire(messages)
+        return persist(lambda: self._try(messages, wire, purpose), self._spec.patience, self._pulse)
 
-        def ask() -> Completion:
-            completion = recovered(self._ask(wire), purpose)
-            is_aborted = completion.finish_reason in _ABORTED
-            fault = completion.fault or ("an aborted reply" if is_aborted else None)
-            if purpose != "sizing":  # Only its count of tokens is wanted.
-                fault = fault or server_fault(completion, purpose, is_ours=self.gives_token_ids)
-            if fault is None:
-                return completion
-            if completion.usage.input_tokens or completion.usage.output_tokens:
-                # Its money is the run's, but its time is not the agent's.
-                self._record(messages, purpose, replace(completion, fault=fault, seconds=0))
-            raise (Away if is_aborted else Empty)(f"{self._endpoint.url} sent {fault}")
-
-        return persist(ask, self._spec.patience, self._pulse)
+    def _try(
+        self, messages: Sequence[Message], wire: list[Mapping[str, object]], purpose: CallPurpose
+    ) -> Completion:
+        completion = recovered(self._ask(wire), purpose)
+        is_aborted = completion.finish_reason in _ABORTED
+        fault = completion.fault or ("an aborted reply" if is_aborted else None)
+        if purpose != "sizing":  # Only its count of tokens is wanted.
+            fault = fault or server_fault(completion, purpose, is_ours=self.gives_token_ids)
+        if fault is None:
+            return completion
+        if completion.usage.input_tokens or completion.usage.output_tokens:
+            # Its money is the run's, but its time is not the agent's.
+            self._record(messages, purpose, replace(completion, fault=fault, seconds=0))
+        raise (Away if is_aborted else Empty)(f"{self._endpoint.url} sent {fault}")
 
     def _ask(self, wire: list[Mapping[str, object]]) -> Completion:
         ref = self._choice.next() if self._choice else None

@@ -38,7 +38,8 @@ def server_fault(completion: Completion, purpose: CallPurpose, *, is_ours: bool)
         return None
     if reason == "tool_calls" and not completion.tool_calls and not _WRITTEN_CALL.search(text):
         return "a reply whose tool call its parser had lost"
-    if text.strip() if purpose == "act" else after_thinking(text):
+    # An agent deals with a model that only thought. A judge or a tool needs the answer.
+    if text.strip() if purpose in ("act", "summary") else after_thinking(text):
         return None
     if has_thought or text.strip():
         return "only reasoning, and no reply (check its reasoning parser and its tool parser)"

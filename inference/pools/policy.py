@@ -1,7 +1,8 @@
 """A model behind a pool: an episode stays with one replica, and moves when that one fails."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+from deskfarm.core.calls import CallPurpose, Message
 from deskfarm.core.errors import Outage
 from deskfarm.core.pools import Pool
 from deskfarm.core.pulse import Pulse
@@ -39,11 +40,13 @@ class PooledPolicy(ChatPolicy):
         self._leave(failed=False)
         super().close()
 
-    def _ask(self, wire: list[Mapping[str, object]]) -> Completion:
+    def _try(
+        self, messages: Sequence[Message], wire: list[Mapping[str, object]], purpose: CallPurpose
+    ) -> Completion:
         if self._replica is None:
             self._sit()
         try:
-            return super()._ask(wire)
+            return super()._try(messages, wire, purpose)
         except Away:
             self._leave(failed=True)
             raise

@@ -46,7 +46,7 @@ LOST = {
 }
 
 
-@pytest.mark.parametrize("purpose", ["act", "judge"])
+@pytest.mark.parametrize("purpose", ["act", "judge", "summary"])
 @pytest.mark.parametrize("lost", LOST.values(), ids=LOST)
 def test_the_request_is_sent_again_and_both_replies_are_paid_for(blobs, lost, purpose):
     first, second = calls([lost, CALL], blobs, purpose)
@@ -82,7 +82,7 @@ def test_a_whole_reply_that_was_filed_under_reasoning_is_the_reply(blobs, reply)
     assert call.text == reply
 
 
-@pytest.mark.parametrize("purpose", ["judge", "summary", "tool"])
+@pytest.mark.parametrize("purpose", ["judge", "tool"])
 def test_thinking_is_never_taken_for_an_answer(blobs, purpose):
     script = [sent(reasoning=CALL), sent(content="<think>Yes, or no?</think>"), "No."]
     assert [call.answer for call in calls(script, blobs, purpose)] == ["", "", "No."]

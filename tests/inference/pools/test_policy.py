@@ -47,7 +47,8 @@ def test_an_episode_moves_when_its_replica_dies_and_does_not_move_back(stack, ep
     second = policy.complete(HELLO).text
     dead.clear()
     assert policy.complete(HELLO).text == second != first
-    assert [call.text for call in policy.take_calls()] == [first, second, second]
+    replies = [call.text for call in policy.take_calls() if not call.fault]
+    assert replies == [first, second, second]
 
 
 def test_an_episode_waits_for_a_replica_to_appear(stack, episode, monkeypatch):
