@@ -23,7 +23,7 @@ _CANNOT_CHANGE_A_SCORE: Any = {
     "policy": {"url", "credential", "timeout", "patience"},
     "judge": {"url", "credential"},
 }
-_SINCE_FORMAT_1 = ("agent.max_slips",)
+SINCE_FORMAT_1 = ("agent.max_slips",)
 """At their defaults these are no part of a made-up name, by which an older run is found again."""
 
 
@@ -45,7 +45,7 @@ def name_stem(submission: Submission, owner: str) -> str:
     agent = spec.agent.label
     words = re.findall(r"[a-z0-9]+", f"{tasks[:24]} {policy[:32]} {agent[-30:]}".lower())
     settings, defaults = _settings(spec), _settings(RunSpec())
-    named = {k: v for k, v in settings.items() if k not in _SINCE_FORMAT_1 or v != defaults[k]}
+    named = {k: v for k, v in settings.items() if k not in SINCE_FORMAT_1 or v != defaults[k]}
     identity = json.dumps([owner, named, _tasks(submission)], sort_keys=True)
     return "-".join([*words, digest_of(identity.encode())[:6]])
 

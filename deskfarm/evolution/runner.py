@@ -113,8 +113,8 @@ class Runner:
             for play, page in news:
                 if page.progress.cancelled:
                     self._job.check()
-                    if page.progress.stopped:
-                        self._check(self.account.spent().cost)
+                    if page.progress.stopped and play.run.info().events[-1].by == "max_cost":
+                        raise CapReached(page.progress.stopped)
                     check_whole(play.run, page.progress)
                 if not page.progress.finished:
                     # The farm holds runs to max_cost, and lets requests end so as to count them.

@@ -16,6 +16,7 @@ from deskfarm.core.records import RunRecord
 from deskfarm.core.store.base import Store
 from deskfarm.core.store.jobs import StoredJob, job_names
 from deskfarm.ledger.jobs import Heartbeats
+from deskfarm.scheduler.identity import SINCE_FORMAT_1
 from deskfarm.scheduler.jobs.cluster import Cluster
 from deskfarm.scheduler.runs import Runs
 
@@ -154,7 +155,9 @@ class Jobs:
 
     def _made_up_name(self, opening: Opening, user: User) -> str:
         """The next free name, or that of this experiment's last job if it is not done."""
-        same = json.dumps([user.name, fixed(opening.settings, opening.adjustable)], sort_keys=True)
+        newer = [key for key in opening.defaults if key in SINCE_FORMAT_1]
+        settings = fixed(opening.settings, [*opening.adjustable, *newer])
+        same = json.dumps([user.name, settings], sort_keys=True)
         stem = f"{opening.kind}-{digest_of(same.encode())[:6]}"
         free = next(n for n in itertools.count(1) if not self.stored(f"{stem}-{n}").exists())
         last = self.stored(f"{stem}-{free - 1}")
