@@ -54,7 +54,7 @@ def test_a_grader_finds_nothing_of_the_library_or_the_kernel(play):
     assert "setup.sh" in listed.output
     assert "Documents" in looked.output
     assert "shadow_interface" not in looked.output
-    assert episode.score == 1, played.run.attempts(episode.id)[0]
+    assert episode.score == 1, played.run.attempts(episode.id)[0].grade.output
 
 
 def test_what_the_agent_started_outlives_the_clearing(play):
