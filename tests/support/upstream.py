@@ -38,13 +38,13 @@ def checked_out(path):
 def _functions(file):
     """A module's functions and methods, without running its imports or its decorators."""
     names = {name: importlib.import_module(name) for name in ("ast", "json", "math", "re")}
-    names |= {"deepcopy": copy.deepcopy, "logger": logging.getLogger("upstream")}
     for node in ast.parse(file.read_text()).body:
         for part in node.body if isinstance(node, ast.ClassDef) else [node]:
             if _is_constant(part) or (
                 isinstance(part, ast.FunctionDef) and not part.decorator_list
             ):
                 exec(f"from __future__ import annotations\n{ast.unparse(part)}", names)
+    names |= {"deepcopy": copy.deepcopy, "logger": logging.getLogger("upstream")}
     return types.SimpleNamespace(**names)
 
 
