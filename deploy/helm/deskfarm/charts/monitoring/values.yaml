@@ -3,6 +3,11 @@
 
 scrapeSeconds: 15
 
+# Whether Prometheus and the scheduler's metrics admit only this release's pods, and `allowFrom`.
+networkPolicy: true
+# Peers, as in a NetworkPolicy's `from`.
+allowFrom: []
+
 prometheus:
   enabled: true
   # With enabled: false, where Grafana and KEDA reach your own. See also serviceMonitor.
