@@ -17,7 +17,7 @@ from deskfarm.core.errors import ContextFull, Unparseable
 from deskfarm.core.interfaces import Compaction
 from deskfarm.core.spec import AgentSpec
 from tests.support.desktops import pixels
-from tests.support.model import CONTEXT_FULL, ScriptedModel, bash, python, tokens
+from tests.support.model import CONTEXT_FULL, Fault, Say, ScriptedModel, bash, python, tokens
 from tests.support.policies import policy_for
 
 WINDOW = 8000
@@ -126,7 +126,44 @@ def test_a_window_that_is_smaller_than_it_was_said_to_be_is_learnt(start):
     assert "output 19:" in model.requests[-1].last_text
 
 
-def test_without_a_summary_the_steps_are_listed(start):
+def test_a_reply_that_the_window_cut_short_is_asked_for_again_with_more_room(start):
+    def script(request):
+        reply = "The notes." if is_summary(request) else python("more()" + " " * 1500, "Go on.")
+        room = 10_000 - len(tokens(request.text))
+        if room <= 0:
+            return CONTEXT_FULL
+        if request.body.get("max_tokens", 0) > room:
+            return Fault(400, "'max_tokens' is too large for the maximum context length")
+        return reply if len(reply) <= room else Say(reply[:room], "length")
+
+    agent, _, policy = start(script)
+    play(agent, 12)
+    assert [call.finish_reason for call in policy.take_calls()].count("length") == 1
+
+
+def test_two_replies_that_are_cut_at_one_total_show_the_window(start):
+    def script(request):
+        if is_summary(request):
+            return "The notes."
+        read = len(tokens(request.text))
+        return python("more()") if read < 7000 else Say(" " * (9000 - read), "length")
+
+    agent, _, _ = start(script)
+    with pytest.raises(Unparseable, match="cut short"):
+        play(agent, 12)
+    play(agent, 12)
+
+
+def test_a_server_s_own_limit_on_replies_is_not_taken_for_its_window(start):
+    agent, model, _ = start([Say("x" * 512, "length")])
+    for _ in range(4):
+        with pytest.raises(Unparseable, match="cut short"):
+            agent.act(Observation(slip="It was cut."))
+    assert [request.turn for request in model.requests] == [0, 1, 2, 3]
+
+
+def test_without_a_summary_the_steps_are_listed(start, monkeypatch):
+    monkeypatch.setattr("deskfarm.inference.patience._BACK_OFF", lambda _: 0)
     agent, model, _ = start(worker(summary=""), SMALL)
     play(agent, 6)
     assert "earlier steps:\n- Go on.\n- Go on." in model.requests[-1].text

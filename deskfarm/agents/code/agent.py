@@ -9,13 +9,14 @@ from deskfarm.agents.code.context import (
     Exchange,
     count_to_drop,
     estimate,
+    window_reached,
 )
 from deskfarm.agents.history import inert, shortened, tool_responses
 from deskfarm.agents.prompts import summary_prompt, system_prompt
 from deskfarm.agents.replies import Reply
 from deskfarm.agents.screens import shrink
 from deskfarm.core.calls import Image, Message, ModelCall
-from deskfarm.core.errors import ContextFull
+from deskfarm.core.errors import ContextFull, NoReply
 from deskfarm.core.interfaces import Compaction
 from deskfarm.core.protocol import GRID, storable
 from deskfarm.core.spec import AgentSpec
@@ -40,6 +41,7 @@ class CodeAgent:
         self._budget = Budget.of(compaction, spec.context_tokens)
         self._context = Context(storable(system_prompt(spec, screen_size)), storable(instruction))
         self._reply: Reply | None = None
+        self._answer: ModelCall | None = None
         self._scale = 1.0
         """The server's tokens for each that we estimate."""
 
@@ -78,7 +80,14 @@ class CodeAgent:
                     raise
             else:
                 self._scale = answer.usage.input_tokens / estimate(prompt) or 1
-                return answer
+                window, self._answer = window_reached(answer, self._answer), answer
+                if window:
+                    window = min(window, self._spec.context_tokens)
+                    self._budget = Budget.of(self._compaction, window)
+                # A reply that had its reserve was too long by the model's own doing.
+                lacked_room = window and answer.usage.input_tokens > self._budget.prompt
+                if not (lacked_room and self._compact(at_least=1)):
+                    return answer
 
     def _compact(self, at_least: int = 0) -> bool:
         exchanges = self._context.exchanges
@@ -101,7 +110,7 @@ class CodeAgent:
         ]
         try:
             return self._policy.complete(prompt, "summary").answer
-        except ContextFull:
+        except (ContextFull, NoReply):
             return ""
 
     def _chars(self, tokens: float) -> int:

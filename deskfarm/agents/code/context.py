@@ -6,7 +6,7 @@ from typing import Self
 
 from deskfarm.agents.history import IMAGE_PLACEHOLDER, first_image, inert, one_line, shortened
 from deskfarm.agents.replies import Reply
-from deskfarm.core.calls import Image, Message
+from deskfarm.core.calls import CUT, Image, Message, ModelCall
 from deskfarm.core.interfaces import Compaction
 from deskfarm.core.spec import AgentSpec
 
@@ -93,6 +93,22 @@ class Budget:
             kept=min(settings.keep_recent_tokens, window / 4),
             summary=min(settings.summary_max_tokens, window / 8),
         )
+
+
+def window_reached(answer: ModelCall, previous: ModelCall | None) -> int:
+    """The server's window, if that is what cut this reply short, and else 0.
+
+    One reply that ends below its limit proves nothing, since a server may have a lower limit.
+    """
+
+    def end(call: ModelCall) -> int:
+        is_cut = call.finish_reason == CUT and call.usage.input_tokens
+        return call.usage.input_tokens + call.usage.output_tokens if is_cut else 0
+
+    # The limit is left out of a request when the server says that the window has no room for it.
+    has_no_limit = not answer.sampling.keys() & {"max_tokens", "max_completion_tokens"}
+    ends_alike = previous and previous.usage != answer.usage and end(previous) == end(answer)
+    return end(answer) if has_no_limit or ends_alike else 0
 
 
 def estimate(messages: Iterable[Message]) -> float:
