@@ -53,12 +53,16 @@ GUI_CODE = [
     "box = pyautogui.locateOnScreen('ok.png')\npyautogui.click(box.left, box.top)",
     "import subprocess\nsubprocess.run(['xdotool', 'key', 'a'], check=True)",
     "import os\nos.system('xdotool key a; sleep 1')",
+    "import os\nif 'DISPLAY' not in os.environ:\n    os.environ.update(DISPLAY=':0')",
+    "import os\nos.putenv('DISPLAY', ':0')\nprint(os.getenv('DISPLAY'))",
+    "from os import environ\nenviron['DISPLAY'] = ':0'",
 ]
 
 BROKEN_GUI_CODE = [
     "pyautogui.click(1,",
     "pyautogui.write('it's here')",
     "pyautogui.write('open the file",
+    "pyautogui.write('don't open it, or type help')",
     "for i in range(3)\n    pyautogui.press('tab')",
     "  pyautogui.click(1, 2)",
     "pyautogui.click(<x>, <y>)",
@@ -77,6 +81,7 @@ OTHER_CODE = [
     "import os\nos.environ['PATH'] = '/tmp'",
     "import os\nos.environ['DISPLAY'] = open('a').read()",
     "import os\nprint(os.environ)",
+    "import os\nos.environ.update({'PATH': '/tmp'}, DISPLAY=':0')",
     "import os\nos.system('xdotool key a; ls')",
     "import subprocess\nsubprocess.run(['xdotool', 'key', 'a'], executable='rm')",
     "import sys\nsys.modules",
@@ -140,6 +145,9 @@ GUI_COMMANDS = [
     heredoc(CLICK, "cat <<'EOF' | python3"),
     "echo 'import pyautogui; pyautogui.click()' | python3 -",
     "bash -c 'xdotool key a'",
+    heredoc(CLICK, "/usr/bin/env python3 <<'EOF'"),
+    heredoc(CLICK, "PYTHONUNBUFFERED=1 python3 <<'EOF'"),
+    heredoc(CLICK) + "\nEOF",
 ]
 
 # Whatever follows these is never run by the shell.
@@ -149,6 +157,7 @@ UNFINISHED_GUI_COMMANDS = [
     f"sleep 1; python3 <<'EOF'\n{CLICK}\nPY",
     f"python3 <<'EOF'\n{CLICK}\nEOF\r",
     "python3 -c 'import pyautogui; pyautogui.click(1, 2'",
+    'python3 -c "import pyautogui; pyautogui.click(1, 2)',
     CLICK,
     "import pyautogui, time; time.sleep(1); pyautogui.write('$(ls)')",
     "pyautogui.click()",
@@ -161,6 +170,7 @@ WAITS = [
     "python3 -c 'import time; time.sleep(2)'",
     heredoc("from time import sleep\nsleep(1)\nprint('ok')"),
     "time.sleep(2)",
+    heredoc("import time\nfor _ in range(3):\n    time.sleep(1)"),
 ]
 
 MIXED_COMMANDS = [

@@ -10,9 +10,12 @@ from deskfarm.core.kinds.python import Shell, python_effects
 _PYTHON = re.compile(r"python(3(\.\d+)?)?")
 _PYTHON_FLAGS = re.compile(r"-[uBEsq]*")
 _PYTHON_INLINE = re.compile(r"-[A-Za-z]*c")
-_X_VARIABLE = re.compile(
+_HARMLESS_VARIABLE = re.compile(
     r"DISPLAY=(:\d+(\.\d+)?|\$DISPLAY|\$\{DISPLAY(:-:[\d.]+)?\})|XAUTHORITY=(\$HOME)?[\w~/.-]+"
+    r"|PYTHON(UNBUFFERED|DONTWRITEBYTECODE|UTF8)=1|PYTHONIOENCODING=(?i:utf-?8)"
 )
+_STRAY_DELIMITER = re.compile(r"(PY|PYTHON)?_?(EOF|END)|PY|PYTHON")
+_SYSTEM_FOLDER = re.compile(r"^(/usr)?/bin/")
 _SET_OPTION = re.compile(r"[-+][euxo]+|pipefail")
 _WRAPPER_ARGUMENT = re.compile(r"-.*|\w+=.*|[\d.]+[smh]?", re.DOTALL)
 _HARMLESS_WRAPPERS = {"env", "timeout", "exec"}
@@ -34,9 +37,9 @@ class Invocation:
     """What the text that the same script writes out would do if it were run."""
 
 
-def is_display(assignment: str) -> bool:
-    """Whether it only says which X server to use."""
-    return _X_VARIABLE.fullmatch(assignment) is not None
+def is_harmless_variable(assignment: str) -> bool:
+    """Whether it only says which X server to use, or how Python prints."""
+    return _HARMLESS_VARIABLE.fullmatch(assignment) is not None
 
 
 def program_effects(call: Invocation, shell: Shell) -> Effects:
@@ -71,6 +74,8 @@ def _is_idle(name: str, arguments: Sequence[str], call: Invocation) -> bool:
             return not re.search(r"^-|%\W*n", arguments[0] if arguments else "")
         case "cat":
             return call.stdin is not None and not arguments
+    if _STRAY_DELIMITER.fullmatch(name):  # A here-document was ended twice. No program is so named.
+        return not arguments
     return name in ("echo", "cd", "true", ":", "wait", "exit")
 
 
@@ -81,10 +86,10 @@ def _name(program: str) -> str:
 def _unwrap(words: Sequence[str]) -> tuple[Effects, list[str]]:
     """See through `timeout 5 env DISPLAY=:0 ...` to the program that it runs."""
     effects = NOTHING
-    for index, word in enumerate(words):
+    for index, word in enumerate(_SYSTEM_FOLDER.sub("", word) for word in words):
         if word not in _WRAPPERS and not (index and _WRAPPER_ARGUMENT.fullmatch(word)):
             return effects, list(words[index:])
-        if not (word in _HARMLESS_WRAPPERS or is_display(word) or word[0].isdigit()):
+        if not (word in _HARMLESS_WRAPPERS or is_harmless_variable(word) or word[0].isdigit()):
             effects |= uses(word)
     return effects, []
 

@@ -37,7 +37,7 @@ def python_effects(source: str, shell: Shell) -> Effects:
         if (salvaged := salvage(source)) is None:
             return Effects(imports_pyautogui(source), f"Python that does not parse ({error})")
         tree, is_whole = salvaged, False
-    effects = _Script(tree, shell).effects() | (_idling(tree) if is_whole else QUERIES)
+    effects = _Script(tree, shell).effects() | (_idling(tree.body) if is_whole else QUERIES)
     return effects | uses("coding:") if _OTHER_ENCODING.match(source) else effects
 
 
@@ -73,11 +73,20 @@ class _Script:
         """The effects of a common line that is harmless as a whole, though its parts are not."""
         match node:
             case (
-                ast.Subscript(ast.Attribute(attr="environ"), ast.Constant("DISPLAY" | "XAUTHORITY"))
+                ast.Subscript(
+                    ast.Attribute(attr="environ") | ast.Name("environ"),
+                    ast.Constant("DISPLAY" | "XAUTHORITY"),
+                )
                 | ast.Attribute(ast.Name("sys"), "exit" | "stdout" | "stderr")
                 | ast.Attribute(ast.Attribute(ast.Name("sys"), "stdout" | "stderr"), "flush")
                 | ast.Attribute(ast.Name("traceback"), "print_exc")
             ) if _is_dotted_name(node.value):
+                return NOTHING
+            case ast.Compare(
+                ast.Constant("DISPLAY"),
+                [ast.In() | ast.NotIn()],
+                [ast.Attribute(ast.Name("os"), "environ")],
+            ):
                 return NOTHING
             case ast.Call(ast.Attribute(owner, name), arguments, keywords) if _is_dotted_name(
                 owner
@@ -96,6 +105,11 @@ class _Script:
         match owner, name, values:
             case ("os.environ", "get" | "setdefault", ["DISPLAY" | "XAUTHORITY", *_]):
                 return NOTHING
+            case ("os", "getenv" | "putenv", ["DISPLAY" | "XAUTHORITY", *_]):
+                return NOTHING
+            case ("os.environ", "update", [] | [dict()]):
+                names = set(options).union(*values)
+                return NOTHING if names <= {"DISPLAY", "XAUTHORITY"} else None
             case (_, "screenshot", []) if owner in self._pyautogui and set(options) <= {"region"}:
                 return DRIVES
             case ("os" | "subprocess", _, [str(line) | [*line]]) if name in _RUNS_COMMANDS:
@@ -184,15 +198,17 @@ def _is_dotted_name(node: ast.expr) -> bool:
     return False
 
 
-def _idling(tree: ast.Module) -> Effects:
+def _idling(statements: list[ast.stmt]) -> Effects:
     """Whether a script does no more than sleep, and perhaps say so."""
     effects = NOTHING
-    for statement in tree.body:
+    for statement in statements:
         match statement:
             case ast.Expr(
                 ast.Call(ast.Name("sleep") | ast.Attribute(attr="sleep"), [ast.Constant()])
             ):
                 effects |= WAITS
+            case ast.For(iter=ast.Call(ast.Name("range"), [ast.Constant()]), orelse=[]):
+                effects |= _idling(statement.body)
             case ast.Import() | ast.ImportFrom() | ast.Expr(ast.Constant()):
                 pass
             case ast.Expr(ast.Call(ast.Name("print"), [ast.Constant()])):

@@ -17,6 +17,8 @@ _PARSING = threading.Lock()
 _MOST_SALVAGED = 8000
 """Characters. Each line is parsed anew."""
 _TEXT = re.compile(r"""'(?:\\.|[^'\\])*+'?|"(?:\\.|[^"\\])*+"?|#.*""")
+# No Python takes `write('don't open it')`, and all that follows its bracket was meant as text.
+_APOSTROPHE = re.compile(r"""(?<=write\()'[^'"\\]*\w'(?:s|t|d|m|re|ve|ll)\b.*""")
 _F_STRING = re.compile(r"""\br?[ft]r?['"]""", re.IGNORECASE)
 _DOTTED = re.compile(r"(\.?)\s*+\b([^\W\d]\w*+(?:\s*+\.\s*+[^\W\d]\w*+)*+)")
 
@@ -44,6 +46,7 @@ def _statements(line: str) -> list[ast.stmt]:
     first, is_joined, rest = line.partition(";")
     if is_joined and re.fullmatch(r"(import|from) [\w ,.*]+", first):
         return parse_python(first).body + _statements(rest.strip())
+    line = _APOSTROPHE.sub("", line)
     code = line if _F_STRING.search(line) else _TEXT.sub(" ", line)
     names = [f"_{dot}{name}" if dot else name for dot, name in _DOTTED.findall(code)]
     if "import" in names:

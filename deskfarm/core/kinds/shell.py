@@ -6,7 +6,7 @@ from functools import partial
 from tree_sitter import Node
 
 from deskfarm.core.kinds.effects import DRIVES, NOTHING, Effects, total, uses
-from deskfarm.core.kinds.programs import Invocation, is_display, program_effects
+from deskfarm.core.kinds.programs import Invocation, is_harmless_variable, program_effects
 from deskfarm.core.kinds.python import Shell, imports_pyautogui, python_effects
 from deskfarm.core.kinds.syntax import parse, unquote, walk
 from deskfarm.core.model import digest_of
@@ -29,6 +29,8 @@ _BARE_PYTHON = re.compile(
     r"(?:[\s;]|#.*+|(?:import|from) [\w ,*]++|pyautogui\.\w+ *= *[\w.]++)*+"
     r"(?:for \w+ in range|(?:pyautogui|time|pg)\.\w+)\((?!\s*\)\s*[({\[])"
 )
+# Nor does bash run a command whose quote is never closed.
+_UNCLOSED_PYTHON = re.compile(r"""python3? -c (?:"([^"`$\\]*+)|'([^']*+))""")
 _EXPANSION = re.compile(r"`|\$[\w({\[@*#?$!-]")
 _WORD_EXPANSION = re.compile(r"[`$*?\[{]")
 _LITERAL = {"raw_string", "string_content", "comment", "heredoc_start", "heredoc_body"}
@@ -42,6 +44,8 @@ def shell_effects(script: str, nesting: int = 0) -> Effects:
     shell = partial(shell_effects, nesting=nesting + 1)
     if _BARE_PYTHON.match(script):
         return python_effects(script, shell)
+    if unclosed := _UNCLOSED_PYTHON.fullmatch(script):
+        return python_effects(unclosed[1] or unclosed[2], shell)
     source = script.encode(errors="replace")
     root = parse(source)
     if root is not None and (closed := _with_document_closed(source, root)):
@@ -121,7 +125,7 @@ class _Script:
             case "command":
                 return self._command(node)
             case "variable_assignment":
-                harmless = is_display(unquote(self._text(node)))
+                harmless = is_harmless_variable(unquote(self._text(node)))
             case "declaration_command":
                 assigned = {child.type for child in node.named_children}
                 harmless = node.children[0].type == "export" and assigned == {"variable_assignment"}
