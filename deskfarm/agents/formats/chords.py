@@ -34,7 +34,12 @@ def _listed(value: object) -> list[str]:
     if value in ("", []):
         raise Unparseable("the name of a key is missing")
     if isinstance(value, list):
-        return [key for item in value for key in _listed(item)]
+        items = list(map(_listed, value))
+        keys = [key for item in items for key in item]
+        has_a_shortcut = any(_plain(item) and _plain(item) < len(item) for item in items)
+        if has_a_shortcut and sum(bool(_plain(item)) for item in items) > 1:
+            raise _several(value)
+        return keys
     if type(value) not in (str, int):
         raise UnknownKey(value)
     text = str(value)
@@ -65,6 +70,16 @@ def _spelled(text: str) -> list[str]:
             raise UnknownKey(words[0])
         keys.append(key)
         del words[:count]
-    if re.search(r"\w\+\w++,?\s++\w", text) and sum(key not in MODIFIERS for key in keys) > 1:
-        raise Unparseable(f"{text!r:.40} is several shortcuts: give each its own action")
+    if re.search(r"\w\+\w++,?\s++\w", text) and _plain(keys) > 1:
+        raise _several(text)
     return keys
+
+
+def _plain(keys: list[str]) -> int:
+    """How many of them are no modifier."""
+    return sum(key not in MODIFIERS for key in keys)
+
+
+def _several(keys: object) -> Unparseable:
+    """Pressed together, `ctrl+a` and then `delete` would be Ctrl+Delete."""
+    return Unparseable(f"{keys!r:.40} is several shortcuts: give each its own action")

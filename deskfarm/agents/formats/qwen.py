@@ -37,6 +37,7 @@ _LONGEST_DRAG_SECONDS = 30
 
 _STARTS = ("start_coordinate", "start_point", "start", "from")
 _ENDS = ("end_coordinate", "coordinate2", "end_point", "end", "to")
+_A_PLACE = re.compile(r"coord|point|pos|start|end|from|source|target|path|^[xy]\d?$", re.IGNORECASE)
 _AMOUNTS = ("pixels", "scroll_amount", "amount", "clicks")
 _DIRECTIONS = ("direction", "scroll_direction")
 _KEYS = ("keys", "key", "modifiers", "modifier")
@@ -157,6 +158,8 @@ def _drag(arguments: _Arguments) -> list[str]:
         start = arguments.point(*_STARTS, "coordinate")
     else:
         start, end = arguments.point(*_STARTS), arguments.point("coordinate")
+    if name := next(filter(_A_PLACE.search, arguments.unused), None):
+        raise Unparseable(f"left_click_drag has no parameter {name:.40}")
     seconds = min(abs(number(arguments.take("duration") or _DRAG_SECONDS)), _LONGEST_DRAG_SECONDS)
     drag = f"dragTo({_needed(end, 'left_click_drag')}, duration={seconds:g})"
     return [f"moveTo({start})", drag] if start else [drag]

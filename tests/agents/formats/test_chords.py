@@ -63,6 +63,7 @@ def test_a_sign_is_a_key_too(sign):
         '["ctrl", "[]"]',
         "\0",
         "ctrl+a Delete",
+        '["ctrl+a", "Delete"]',
         "[" * 299,
     ],
 )

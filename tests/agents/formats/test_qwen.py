@@ -75,6 +75,8 @@ def test_a_call_that_lost_its_tags_still_counts(effects):
         {"action": "left_click", "coordinate": [5, 7], "start_coordinate": [1, 2]},
         {"action": "left_click_drag", "coordinate": [1, 2, 5, 7]},
         {"action": "left_click_drag", "start_coordinate": [1, 2]},
+        {"action": "left_click_drag", "coordinate": [1, 2], "to_coordinate": [5, 7]},
+        {"action": "left_click_drag", "startCoordinate": [1, 2], "coordinate": [5, 7]},
         {"action": "scroll", "pixels": 3, "direction": "in"},
         {"action": "key", "keys": ["down"], "repeat": 3},
         {"action": "mouse_move"},
