@@ -70,9 +70,13 @@ def translate(override: str, shapes: Mapping[str, Shape], command: str, *, multi
         raise BadInput(
             f"{bare} is not a setting{hint or f'; `deskfarm {command} --cfg` lists them'}"
         )
+    if shape in ("open", "branch") and value.lstrip().startswith("["):
+        raise BadInput(f'{bare} takes an object, such as {{"NAME": VALUE}}, and not a list')
     if shape in ("text", "texts"):
         write = _text if shape == "text" else _text_list
         value = ",".join(map(write, _items(value) if multirun else [value]))
+    elif bare.endswith("rules") and value.lstrip().startswith("{") and shape == "other":
+        raise BadInput(f"{bare} takes a list: put [ and ] around its rules")
     elif is_structure and (shape != "other" or bare.endswith("rules") or '"' in value):
         value = ",".join(_structure(bare, item) for item in _items(value))
     return f"++{bare}={value}"
