@@ -9,6 +9,7 @@ from deskfarm.core.spec import AgentSpec, PolicySpec
 from tests.support.farm import write_task
 from tests.support.model import ScriptedModel
 from tests.support.policies import policy_for
+from tests.support.stand_ins import stand_in_worker
 
 MODULE = """
 from deskfarm.agents import *
@@ -106,3 +107,12 @@ def test_the_farm_refuses_an_unknown_agent_before_the_run_starts(farm, tmp_path)
     with pytest.raises(BadInput, match="no agent absent"):
         client.submit({"tasks": {"path": write_task(tmp_path / "a")}, "agent": {"kind": "absent"}})
     assert client.runs() == []
+
+
+def test_an_agent_that_crashes_gets_no_score_and_no_second_try(farm, tmp_path):
+    agent = {"kind": "says", "options": {"turn": "1 / 0"}}
+    spec = {"tasks": {"path": write_task(tmp_path / "a")}, "agent": agent}
+    with ScriptedModel(["Hi."]) as model, stand_in_worker(farm):
+        [result] = farm.client().submit(spec | {"policy": model.spec()}).results()
+    assert (result.status, result.score, result.attempts) == ("failed", None, 1)
+    assert "ZeroDivisionError" in result.error
