@@ -4,11 +4,13 @@ import itertools
 from collections import Counter
 from collections.abc import Sequence
 
+from pydantic_core import to_json
+
 from deskfarm.core.api import RunInfo
 from deskfarm.core.errors import BadInput
 from deskfarm.core.model import digest_of
 from deskfarm.core.names import name_for
-from deskfarm.core.spec import RunSpec
+from deskfarm.core.spec import AgentSpec, RunSpec
 
 
 def labels(points: Sequence[Sequence[str]]) -> list[str]:
@@ -26,14 +28,25 @@ def _word(override: str) -> str:
 
 def made_up_name(specs: Sequence[RunSpec], owner: str, existing: Sequence[RunInfo]) -> str:
     """The next free name, or that of this sweep's last go if it did not run to its end."""
-    lasting = {"concurrency", "max_attempts", "priority", "max_cost"}
-    identity = owner + "".join(spec.model_dump_json(exclude=lasting) for spec in specs)
+    identity = owner + "".join(map(_identity, specs))
     stem = f"sweep-{digest_of(identity.encode())[:6]}"
     taken = {info.spec.sweep for info in existing}
     free = next(n for n in itertools.count(1) if f"{stem}-{n}" not in taken)
     last = [info for info in existing if info.spec.sweep == f"{stem}-{free - 1}"]
     is_unfinished = len(last) < len(specs) or any(info.progress.cancelled for info in last)
     return f"{stem}-{free - 1}" if last and is_unfinished else f"{stem}-{free}"
+
+
+def _identity(spec: RunSpec) -> str:
+    """Settings that are newer than format 1 leave no mark at their defaults, so names last."""
+    adjustable = {"concurrency", "max_attempts", "priority", "max_cost"}
+    fields = spec.model_dump(mode="json", exclude=adjustable)
+    if spec.agent.max_slips == AgentSpec().max_slips:
+        del fields["agent"]["max_slips"]
+    for model in filter(None, (fields["policy"], fields["judge"])):
+        defaults = model.pop("default_sampling")
+        model |= {key: value for key, value in defaults.items() if model[key] is None}
+    return to_json(fields).decode()
 
 
 def named(specs: Sequence[RunSpec], words: Sequence[str], sweep: str) -> list[RunSpec]:
