@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 from deskfarm.client.job import Job
 from deskfarm.client.run import Run, RunStopped
+from deskfarm.client.upload import group_of
 from deskfarm.core.api import Progress
-from deskfarm.core.errors import DeskfarmError
+from deskfarm.core.errors import BadInput, DeskfarmError
 from deskfarm.core.records import Result
 from deskfarm.core.spec import RunSpec
 from deskfarm.tasks import LoadedTask
@@ -43,9 +44,17 @@ def play_each(
     """One episode of each task, whose key is its result's `group`.
 
     The run is an open one, so a job that resumes with other tasks plays only those that are new.
+    A task that the run refuses gets a failed result, and the others go on.
     """
-    run = job.submit(part, spec, tasks=[], open=True)
+    run, refused = job.submit(part, spec, tasks=[], open=True), list[Result]()
     for key, task in tasks.items():
-        run.add(key, task)
+        try:
+            run.add(key, task)
+        except BadInput as refusal:
+            check_whole(run, progress := run.info().progress)
+            if progress.finished:
+                raise
+            group = group_of(task, 1, key)
+            refused.append(group.result(f"{group.key}.0", "failed", error=str(refusal)))
     run.close()
-    return run, [result for result in wait_for(job, run) if result.group in tasks]
+    return run, [result for result in wait_for(job, run) if result.group in tasks] + refused
