@@ -6,11 +6,15 @@ import signal
 import psutil
 import pytest
 
+from benchmarks.stand_in import StandIn
 from deskfarm.client import RunStopped
 from deskfarm.client.waiting import wait_for
+from deskfarm.core.actions import Completed
 from deskfarm.core.calls import Message
 from deskfarm.core.errors import BadInput
 from deskfarm.core.jobs import JobSpec
+from deskfarm.evolution.synthesis import SynthesizeSpec, synthesize
+from deskfarm.training.dataset import DatasetSpec, dataset
 from deskfarm.training.label.job import LabelSpec, label
 from tests.support.desktops import eventually, is_alive
 from tests.support.farm import running_farm, write_task
@@ -35,6 +39,11 @@ TWO_STEPS = by_turn(paid(bash("true")), paid(done()))
 class Capped(JobSpec):
     ADJUSTABLE = ("max_cost",)
     max_cost: float | None = None
+
+
+class WritersDesktop(StandIn):
+    def execute(self, *_, **__):
+        return Completed(exit_code=0)
 
 
 @pytest.fixture(scope="module")
@@ -207,3 +216,27 @@ def test_label_s_three_runs_share_its_cap(farm, spec):
         with pytest.raises(RunStopped, match="max_cost"), client.open_job("label", settings) as job:
             label(settings, client, job)
         assert len(model.requests) == 4
+
+
+def test_dataset_s_teachers_share_its_cap_over_its_starts(farm, spec):
+    client = farm.client()
+    with ScriptedModel(ENDLESS) as model, stand_in_worker(farm):
+        for cap in (3, 3, 5):
+            settings = DatasetSpec(**spec, policy=model.spec(prices=PRICES), max_cost=cap)
+            opened = client.open_job("dataset", settings)
+            with pytest.raises(RunStopped, match="max_cost"), opened as job:
+                dataset(settings, client, job)
+            assert len(model.requests) == cap
+
+
+def test_synthesize_s_writers_share_its_cap_over_its_starts(farm, spec, tmp_path, monkeypatch):
+    monkeypatch.setattr("deskfarm.evolution.synthesis.job.encoder", lambda _: lambda texts: [])
+    client, test = farm.client(), {"path": write_task(tmp_path / "b")}
+    fields = {"name": spec["name"], "validation": spec["tasks"], "test": test, "count": 30}
+    with ScriptedModel(ENDLESS) as model, stand_in_worker(farm, desktop=WritersDesktop):
+        for cap in (3, 3, 5):
+            settings = SynthesizeSpec(**fields, policy=model.spec(prices=PRICES), max_cost=cap)
+            opened = client.open_job("synthesize", settings)
+            with pytest.raises(RunStopped, match="max_cost"), opened as job:
+                synthesize(settings, client, job)
+            assert len(model.requests) == cap

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from deskfarm.analysis.steps import tally
 from deskfarm.core.actions import ActionRecord
-from deskfarm.core.calls import Image, Message, ModelCall, Prompt
+from deskfarm.core.calls import Image, Message, ModelCall, Prompt, Usage
 from deskfarm.core.records import Attempt, Step
 from deskfarm.core.store.blobs import Blobs
 from tests.support.hands import claim
@@ -25,7 +25,7 @@ def screen(run, episode, step=0):
     return f"the screen of {run}/{episode} at step {step}".encode()
 
 
-def play(farm, run, score, actions=(COMMAND,), *, version=None, asked=None, **call):
+def play(farm, run, score, actions=(COMMAND,), *, version=None, asked=None, cost=0, **call):
     """End the run's next episode after a step for each action. With no score, it fails.
 
     `asked` is a message and its token ids, in place of the usual prompt.
@@ -47,7 +47,7 @@ def play(farm, run, score, actions=(COMMAND,), *, version=None, asked=None, **ca
     )
     farm.services.runs.archive.add_attempt(run, episode, attempt)
     pins.unpin(attempt.id)
-    fields = {**tally(steps), "weight_version": version}
+    fields = {**tally(steps), "weight_version": version, "usage": Usage(cost=cost)}
     fields |= {"attempt": attempt.id, "attempts": held.attempts}
     if score is None:
         result = held.group.result(episode, "failed", error="desktop: lost", **fields)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from deskfarm.cli.training import show_train
-from deskfarm.client import Farm, Job
+from deskfarm.client import Farm, Job, RunStopped
 from deskfarm.core.calls import Message
 from deskfarm.core.errors import BadInput
 from deskfarm.core.store.weights import Catalog
@@ -51,11 +51,15 @@ class Player:
         self.question_ids = tokens(QUESTION)
         self.evaluates = True
         self.scores = (1, 0)
+        self.cost = 0
 
     def catch_up(self):
-        for demand in self.farm.services.ledger.demand()[1]:
+        ledger = self.farm.services.ledger
+        for demand in ledger.demand()[1]:
             ref = Ref.parse(self.farm.services.runs.archive.record(demand.run).spec.policy.weights)
             for _ in range(demand.pending if self.evaluates or ref.version is None else 0):
+                if any(d.halt for d in ledger.demand()[1] if d.run == demand.run):
+                    break
                 self._play(demand.run, ref)
 
     def _play(self, run, ref):
@@ -69,7 +73,7 @@ class Player:
         reply = tokens(f"try {number}")
         call = {"token_ids": reply, "logprobs": [-6.0] * len(reply)}
         asked = Message(role="user", parts=[QUESTION]), self.question_ids
-        play(self.farm, run, score, version=version, asked=asked, **call)
+        play(self.farm, run, score, version=version, asked=asked, cost=self.cost, **call)
 
 
 @pytest.fixture
@@ -241,3 +245,12 @@ def test_weights_that_the_pool_cannot_take_stop_the_job_at_its_first_step(client
 def test_a_task_cannot_be_both_trained_on_and_held_out(client, spec):
     with pytest.raises(BadInput, match=r"evaluation\.tasks: seen is also among the training"):
         run(client, spec(evaluation={"tasks": spec().tasks}))
+
+
+def test_one_cap_holds_over_rollouts_evaluations_and_starts(client, player, spec, evaluation, tiny):
+    player.cost, policy = 1, {"model": str(tiny), "prices": {"output": 1}}
+    for cap in (4, 4, 7):
+        with pytest.raises(RunStopped, match=f"max_cost={cap}"):
+            run(client, spec(policy=policy, evaluation=evaluation, max_cost=cap))
+        assert player.played.total() == cap
+    assert run(client, spec(policy=policy, evaluation=evaluation)).steps == 3

@@ -170,7 +170,7 @@ class Rollouts:
             key, first = key_of(number), task_of(number, len(self._tasks), self._spec.seed)
             if added := self._added.pop(key, None):
                 same = (task for task in self._tasks if task.task.id == added)
-                self._run.add(key, next(same, self._tasks[first]), self._spec.group_size)
+                self._add_task(key, next(same, self._tasks[first]))
             else:
                 self._add_group(key, first)
 
@@ -180,16 +180,22 @@ class Rollouts:
             if task.task.id in self._refused:
                 continue
             try:
-                self._run.add(key, task, self._spec.group_size)
+                self._add_task(key, task)
             except BadInput as refusal:
-                if (progress := self._run.info().progress).stopped:
-                    raise RunStopped(self._run.name, progress.stopped) from refusal
-                if progress.finished or len(self._refused) + 1 == len(self._tasks):
+                if self._run.info().progress.finished or len(self._refused) + 1 == len(self._tasks):
                     raise
                 self._refused.add(task.task.id)
                 self._say(f"Training goes on without {task.task.id}: {refusal}")
             else:
                 return
+
+    def _add_task(self, key: str, task: LoadedTask) -> None:
+        try:
+            self._run.add(key, task, self._spec.group_size)
+        except BadInput as refusal:
+            if cause := self._run.info().progress.stopped:
+                raise RunStopped(self._run.name, cause) from refusal
+            raise
 
     def _report_pause(self) -> None:
         pause = self._run.info().progress.paused
