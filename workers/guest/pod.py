@@ -1,32 +1,26 @@
 """The containers of a desktop pod. They stand in for a sandbox's namespaces, and need no privilege.
 
 `seed` puts the agent's folders on a disk that the other two mount. `keeper` runs the X server and
-graders on the image's read-only root. `guest` is pid 1 of the agent's container, on a writable one.
+graders on a root of its own. `guest` is pid 1 of the agent's container.
 """
 
 import argparse
-import base64
 import ctypes
 import os
 import runpy
 import shutil
 import socket
 import sys
-import tempfile
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 
 from . import canary, porter, web
-from .commands import Runner
+from .changes import SHARED
 from .keeper import ENVIRONMENT, start_x
+from .pod_graders import PodGraders
 
 DISK = "/run/disk"
-SHARED = ("home", "tmp", "var", "opt", "srv", "mnt", "media", "root", "run/user")
-"""What a grader sees of the agent's files. Nothing in these is loaded by Python or the linker."""
 SHARED_MEMORY = "dev/shm"
 SCRATCH = "/run/grader"
 """Mounted in the keeper's container alone."""
@@ -75,45 +69,19 @@ def _keep(doorkeeper: porter.Porter, width: int, height: int) -> None:
         meeting.bind(_DOOR)
         meeting.listen()
         door, _ = meeting.accept()
-    routes: web.Routes = {
-        "/exits": lambda _: web.as_json({"X server": x_server.poll()}),
-        "/reach": canary.reach,
-        "/sealed": _run_sealed,
-    }
 
     def to_guest(connection: socket.socket) -> None:
         with connection:
             socket.send_fds(door, [b"."], [connection.fileno()])
 
+    routes: web.Routes = {
+        "/exits": lambda _: web.as_json({"X server": x_server.poll()}),
+        "/reach": canary.reach,
+        "/sealed": PodGraders(to_guest, SCRATCH).run,
+    }
+
     doors: porter.Doors = {"/guest": to_guest, "/keeper": lambda c: web.talk(c, routes)}
     doorkeeper.serve(porter.listen(), doors)
-
-
-def _run_sealed(request: web.Request) -> web.Reply:
-    with _grader_folder(request.json["files"]) as folder:
-        result = Runner().run(
-            ["python3", f"./{request.json['script']}"],
-            request.json["seconds"],
-            request.json["output_bytes"],
-            # The home is the agent's, so no Python may load packages from it.
-            env={"PYTHONNOUSERSITE": "1", "TMPDIR": f"{folder}/tmp"},
-            cwd=f"{folder}/files",
-        )
-    return web.as_json(asdict(result))
-
-
-@contextmanager
-def _grader_folder(files: dict[str, str]) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(dir=SCRATCH, ignore_cleanup_errors=True) as name:
-        folder = Path(name)
-        (folder / "tmp").mkdir()
-        for relative, content in files.items():
-            path = (folder / "files" / relative).resolve()
-            if not path.is_relative_to(folder / "files"):
-                raise ValueError(f"{relative} is outside the grader's folder")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(base64.b64decode(content))
-        yield folder
 
 
 def _become_guest(processes: int) -> None:

@@ -11,8 +11,8 @@ import ipaddress
 import os
 import re
 import socket
-import threading
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NoReturn
 
@@ -25,6 +25,7 @@ Doors = Mapping[str, Callable[[socket.socket], None]]
 
 _HEAD_BYTES = 4096
 _SECONDS = 30
+_MOST_CONNECTIONS = 4096
 _BEARER = re.compile(rb"^authorization: *bearer +(\S+)\r$", re.IGNORECASE | re.MULTILINE)
 
 
@@ -37,6 +38,8 @@ class Porter:
 
     def serve(self, listener: socket.socket, doors: Doors) -> None:
         """Answer until the listener is shut down."""
+        # A new thread for each would use up the process ids that `stand_ins` needs.
+        threads = ThreadPoolExecutor(_MOST_CONNECTIONS)
         while True:
             try:
                 connection, (peer, *_) = listener.accept()
@@ -47,7 +50,7 @@ class Porter:
             try:
                 if self._outsiders_only and _is_own(peer, connection.getsockname()[0]):
                     raise PermissionError
-                threading.Thread(target=self._greet, args=(connection, doors), daemon=True).start()
+                threads.submit(self._greet, connection, doors)
             except (OSError, RuntimeError):  # The latter: no thread to spare.
                 connection.close()
 

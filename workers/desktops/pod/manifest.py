@@ -12,6 +12,7 @@ from deskfarm.core.spec import DesktopSpec
 from deskfarm.workers.desktops.pod.config import PodConfig, Template
 from deskfarm.workers.desktops.pod.keys import Keys
 from deskfarm.workers.guest import pod as inside
+from deskfarm.workers.guest.changes import SHARED
 
 LABELS = {"app.kubernetes.io/name": "deskfarm", "app.kubernetes.io/component": "desktop"}
 NETWORK_LABEL = "deskfarm/network"
@@ -80,13 +81,15 @@ def _desktop(spec: DesktopSpec, config: PodConfig, keys: Keys, common: Json) -> 
     seed = container("seed") | {"volumeMounts": [{"name": "disk", "mountPath": inside.DISK}]}
     keeper = container("keeper", f"--width={spec.width}", f"--height={spec.height}") | {
         "env": _variables(keys.variables),
+        # For graders, it copies there what the agent has changed outside the shared folders.
+        "securityContext": _confined(read_only=False),
         "resources": _resources(Template(cpu="50m", memory="96Mi"), _KEEPER_LIMIT_MB),
-        "volumeMounts": [*on_disk(*inside.SHARED), {"name": "own", "mountPath": inside.SCRATCH}],
+        "volumeMounts": [*on_disk(*SHARED), {"name": "own", "mountPath": inside.SCRATCH}],
     }
     guest = container("guest", f"--processes={spec.processes}") | {
         "securityContext": _confined(read_only=False),
         "resources": _resources(config.pod, spec.memory_mb, spec.disk_mb),
-        "volumeMounts": on_disk(*inside.SHARED, inside.SHARED_MEMORY),
+        "volumeMounts": on_disk(*SHARED, inside.SHARED_MEMORY),
     }
     # In memory, a full disk is an error for the agent to see. Elsewhere it would evict the pod.
     disk = {"medium": "Memory", "sizeLimit": f"{spec.disk_mb + _SEEDED_MB}Mi"}

@@ -92,9 +92,10 @@ def ending(pod: Json | None, *, agent_has_acted: bool) -> DeskfarmError | None:
     }
     if any(end.get("reason") == "OOMKilled" for name, end in ends.items() if name != "vm"):
         return own_doing("the desktop ran out of memory (desktop.memory_mb)")
-    # Nothing inside can reach the keeper or QEMU, or signal the guest.
+    # Nothing inside can reach the keeper or QEMU, and what ends a pod from outside ends those too.
+    # But the agent can have the kernel kill the guest, by lowering its limit of CPU time.
     for name, end in sorted(ends.items(), key=lambda item: item[0] == "guest"):
-        if name != "guest" or end["exitCode"] in (0, 137, 143):
+        if name != "guest":
             why = end.get("message", "").strip()[-300:] or f"{end.get('reason')} {end['exitCode']}"
             return DesktopLost(f"the desktop's {name} was stopped from outside: {why}")
         if end["exitCode"] == TOO_MANY_PROCESSES:

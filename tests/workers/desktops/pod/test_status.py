@@ -43,7 +43,12 @@ OWN_DISK = pod(
     message='Container guest exceeded its local ephemeral storage limit "2Gi". ',
     conditions=[("DisruptionTarget", True, "TerminationByKubelet")],
 )
-OWN_DOING = [OWN_DISK, pod(keeper=ended(137, "OOMKilled")), pod(guest=ended(139))]
+OWN_DOING = [
+    OWN_DISK,
+    pod(keeper=ended(137, "OOMKilled")),
+    pod(guest=ended(139)),
+    pod(guest=ended(137)),
+]
 TAKEN_AWAY = [
     None,
     pod(metadata={"deletionTimestamp": "2030-01-01T00:00:00Z"}, guest=ended(137)),
@@ -71,10 +76,8 @@ def test_damage_is_the_agents_only_once_it_has_acted(state):
     assert type(ending(state, agent_has_acted=False)) is DesktopLost
 
 
-@pytest.mark.parametrize(
-    "state", [pod(guest=ended(137)), pod(keeper=ended(137), guest=ended(1)), pod(keeper=ended(1))]
-)
-def test_a_container_that_was_killed_is_never_the_agents_doing(state):
+@pytest.mark.parametrize("state", [pod(keeper=ended(137), guest=ended(1)), pod(keeper=ended(1))])
+def test_a_keeper_that_was_killed_is_never_the_agents_doing(state):
     assert type(ending(state, agent_has_acted=True)) is DesktopLost
 
 
