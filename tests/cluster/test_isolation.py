@@ -43,6 +43,7 @@ def test_without_enforcement_the_install_fails_and_a_run_is_refused_with_the_fix
 ):
     release.await_no_desktops()
     with release.plugin.off():
+        eventually(lambda: release.survey().nodes == {"node1": "open"})
         with pytest.raises(AssertionError, match="NetworkPolicy is not enforced on node1") as helm:
             release.install()
         task = write_task(tmp_path / "a")
