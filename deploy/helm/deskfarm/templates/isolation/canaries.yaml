@@ -42,7 +42,7 @@ spec:
             - {name: canary, containerPort: {{ $port }}}
           livenessProbe: {tcpSocket: {port: canary}, periodSeconds: 20, timeoutSeconds: 10, failureThreshold: 6}
           resources:
-            requests: {cpu: 5m, memory: 24Mi}
+            requests: {cpu: 5m, memory: 32Mi}
             limits: {memory: 128Mi}
 {{- end }}
 {{- end }}
