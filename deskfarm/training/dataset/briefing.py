@@ -5,7 +5,7 @@ for the teacher to repeat them, and `Notes.leak` finds that.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from deskfarm.agents.prompts import system_prompt
@@ -27,6 +27,13 @@ _PREFACE = (
 _CODE = re.compile(r"^```.*?^```|`[^`\n]*`|^#+ [^\n]*", re.MULTILINE | re.DOTALL)
 
 Words = tuple[str, ...]
+
+
+def as_begun(agent: AgentSpec, earlier: Iterable[AgentSpec]) -> AgentSpec:
+    """With an earlier prompt that has the same notes: a release may reword what precedes them."""
+    by_notes = {each.prompt.partition(_PREFACE)[2]: each.prompt for each in earlier if each.prompt}
+    prompt = agent.prompt and by_notes.get(agent.prompt.partition(_PREFACE)[2], agent.prompt)
+    return agent.model_copy(update={"prompt": prompt})
 
 
 class Notes:

@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from deskfarm.client import Farm, Job
+from deskfarm.client import Farm, Job, Run
 from deskfarm.core.errors import BadInput, DeskfarmError
 from deskfarm.core.jobs import OUTPUT
 from deskfarm.core.model import Model
 from deskfarm.core.spec import AgentSpec
 from deskfarm.tasks import load
-from deskfarm.training.dataset.briefing import Notes
+from deskfarm.training.dataset.briefing import Notes, as_begun
 from deskfarm.training.dataset.harvest import Harvest
 from deskfarm.training.dataset.mixing import choose, quotas
 from deskfarm.training.dataset.rows import rows_of
@@ -45,7 +45,8 @@ def dataset(spec: DatasetSpec, farm: Farm, job: Job) -> DatasetSummary:
     gatherer = Gatherer(spec, tasks, farm, job, harvest)
     gatherer.from_stored_runs()
     gatherer.from_result_folders()
-    runs = [(each.kind, job.submit(each.part, each.run, tasks=each.tasks)) for each in plan]
+    earlier = [run.info().spec.agent for run in job.runs()]
+    runs = [(lesson.kind, _start(lesson, earlier, job)) for lesson in plan]
     for kind in spec.weights:
         for run in (run for taught, run in runs if taught == kind):
             gatherer.from_teacher(run, kind)
@@ -68,6 +69,11 @@ def dataset(spec: DatasetSpec, farm: Farm, job: Job) -> DatasetSummary:
         kinds={kind: _share(len(harvest.kept[kind]), some) for kind, some in chosen.items()},
         left_out=Counter(each.reason for each in harvest.left_out),
     )
+
+
+def _start(lesson: Lesson, earlier: Sequence[AgentSpec], job: Job) -> Run:
+    spec = lesson.run.model_copy(update={"agent": as_begun(lesson.run.agent, earlier)})
+    return job.submit(lesson.part, spec, tasks=lesson.tasks)
 
 
 def _check_sources(spec: DatasetSpec, plan: Sequence[Lesson]) -> None:
