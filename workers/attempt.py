@@ -86,6 +86,7 @@ class Attempter:
         trajectory = self.trajectory
         if self._tenant:
             self._tenant.check()
+        tasks.require_needs(self.task, self.spec, self.settings)
         try:
             with self._stage() as stage, self._only_try():
                 trajectory.setup_log = stage.log

@@ -31,6 +31,8 @@ class Proxy(Model):
 class Accounts(Model):
     google: GoogleAccount | None = None
     proxies: list[Proxy] = Field(default_factory=list)
+    direct: bool = False
+    """Sites accept the farm's own address, so tasks that ask for a proxy may do without."""
 
 
 def read_accounts(settings: Settings) -> Accounts:

@@ -15,7 +15,8 @@ from deskfarm.core.store.blobs import Blobs
 from deskfarm.core.system import Finding, Say
 from deskfarm.core.task import Ending, Grade, SolutionStep, Task
 from deskfarm.tasks import errands
-from deskfarm.tasks.checks import check
+from deskfarm.tasks.checks import check, require_needs
+from deskfarm.tasks.crashes import GraderCrashed
 from deskfarm.tasks.dialogue import Dialogue, dialogue_of
 from deskfarm.tasks.errands import errand
 from deskfarm.tasks.files import TaskFiles
@@ -29,6 +30,7 @@ __all__ = [
     "Ending",
     "Format",
     "Grade",
+    "GraderCrashed",
     "GraderFailed",
     "Harness",
     "LoadedTask",
@@ -44,6 +46,7 @@ __all__ = [
     "harness",
     "load",
     "prepare",
+    "require_needs",
 ]
 
 

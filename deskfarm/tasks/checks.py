@@ -1,18 +1,26 @@
 """Whether some tasks can run on this farm, asked before any desktop starts."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from deskfarm.core.accounts import read_accounts
+from deskfarm.core.accounts import Accounts, read_accounts
 from deskfarm.core.attaching import platform_of
-from deskfarm.core.errors import BadInput
+from deskfarm.core.errors import BadInput, Unscorable
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
 from deskfarm.core.task import Task
-from deskfarm.tasks import errands, needs
+from deskfarm.tasks import errands, needs, online
+from deskfarm.tasks.commands import commands_in
 from deskfarm.tasks.formats import NO_JUDGE, Format
 from deskfarm.tasks.needs import name_some, needing
 from deskfarm.tasks.registry import format_named
 from deskfarm.tasks.stage import NO_ACCOUNT
+
+_NO_PROXY = (
+    "its sites turn data centres away, and DESKFARM_ACCOUNTS has no proxy: add one, or "
+    "`direct: true` if they accept this farm's own address"
+)
+_NO_USER = "the agent needs agent.ask_user=true, to reach the simulated user"
 
 
 def check(tasks: Sequence[Task], spec: RunSpec, settings: Settings) -> list[str]:
@@ -25,7 +33,23 @@ def check(tasks: Sequence[Task], spec: RunSpec, settings: Settings) -> list[str]
     warnings = []
     for format_, some in by_format(tasks):
         warnings += format_.check(some, spec, settings)
-    return [*warnings, *_outside_world(tasks, spec, settings)]
+    return [*warnings, *_doomed(tasks, spec, settings)]
+
+
+def require_needs(task: Task, spec: RunSpec, settings: Settings) -> None:
+    """Raise `Unscorable` if the run lacks something without which a 0 would not be the agent's."""
+    if lacks := _lacks(task, spec, settings, read_accounts(settings)):
+        raise Unscorable("; ".join(lacks))
+
+
+def all_needs(task: Task) -> list[str]:
+    """Its own, and those that its format, its commands and its instruction show."""
+    if task.format == errands.FORMAT:
+        return task.needs
+    found = {*task.needs, *format_named(task.format).further_needs(task)}
+    if online.goes(list(commands_in(task.definition)), task.instruction):
+        found.add(needs.NETWORK)
+    return sorted(found)
 
 
 def by_format(tasks: Sequence[Task]) -> list[tuple[Format, list[Task]]]:
@@ -46,14 +70,21 @@ def _check_platform(tasks: Sequence[Task], spec: RunSpec, settings: Settings) ->
         )
 
 
-def _outside_world(tasks: Sequence[Task], spec: RunSpec, settings: Settings) -> Iterator[str]:
-    accounts = read_accounts(settings)
-    if not needs.has_network(spec.desktop, settings) and (online := needing(needs.NETWORK, tasks)):
-        yield f"{name_some(online)}: the desktop needs desktop.network=true"
-    if not accounts.proxies and (proxied := needing(needs.PROXY, tasks)):
-        yield f"{name_some(proxied)}: sites may refuse them, as DESKFARM_ACCOUNTS has no proxy"
-    if signed_in := needing(needs.GOOGLE_ACCOUNT, tasks):
-        if not accounts.google:
-            yield f"{name_some(signed_in)}: will fail, as {NO_ACCOUNT}"
-        elif spec.samples > 1 and spec.concurrency != 1:
-            yield f"{name_some(signed_in)}: samples share one Google Drive: set concurrency=1"
+def _doomed(tasks: Sequence[Task], spec: RunSpec, settings: Settings) -> Iterator[str]:
+    doomed, accounts = defaultdict(list), read_accounts(settings)
+    for task in tasks:
+        for why in _lacks(task, spec, settings, accounts):
+            doomed[why].append(task)
+    return (f"{name_some(some)}: will get no score, as {why}" for why, some in doomed.items())
+
+
+def _lacks(task: Task, spec: RunSpec, settings: Settings, accounts: Accounts) -> list[str]:
+    offers = {
+        needs.NETWORK: (needs.has_network(spec.desktop, settings), needs.NO_NETWORK),
+        needs.PROXY: (accounts.proxies or accounts.direct, _NO_PROXY),
+        needs.GOOGLE_ACCOUNT: (accounts.google, NO_ACCOUNT),
+        needs.JUDGE: (spec.judge, NO_JUDGE),
+        needs.USER: (spec.agent.ask_user or spec.policy.kind == "noop", _NO_USER),
+    }
+    needed = all_needs(task)
+    return [why for need, (is_met, why) in offers.items() if need in needed and not is_met]

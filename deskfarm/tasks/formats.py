@@ -113,6 +113,10 @@ class Format(ABC):
     def load(self, source: Source) -> LoadedTask:
         """Raises `BadInput`, naming the file and the key."""
 
+    def further_needs(self, task: Task) -> set[str]:
+        """Those that are not in `task.needs`, where a new one would change the task's digest."""
+        return set()
+
     def check(self, tasks: Sequence[Task], spec: RunSpec, settings: Settings) -> list[str]:
         """Raise `BadInput` if these tasks cannot run here, or else return warnings."""
         return []

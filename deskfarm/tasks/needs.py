@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from urllib.parse import urlsplit
 
 from deskfarm.core.attaching import is_attached
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec
 from deskfarm.core.task import Task
+from deskfarm.tasks import online
 from deskfarm.tasks.files import is_remote
 from deskfarm.tasks.steps import Drive, Login, OpenTabs, Runs, Step
 
@@ -18,6 +18,11 @@ GOOGLE_ACCOUNT = "google-account"
 PROXY = "proxy"
 SITES = "hosted-sites"
 JUDGE = "judge"
+USER = "simulated-user"
+FILE = "file:"
+"""With a path: a script that set-up runs, and that must stay in the desktop."""
+
+NO_NETWORK = "it needs the network: set desktop.network=true"
 
 _INSTALLS = re.compile(r"\b(apt(-get)? (update|install)|pip3? install [^/]|git clone http)")
 _ALIASES = {
@@ -38,24 +43,18 @@ def application(label: str) -> str:
     return _ALIASES.get(name, name)
 
 
-def is_live_site(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-    except ValueError:
-        return False
-    local = re.fullmatch(r"(.+\.)?localhost|127(\.\d+){3}|::1|0\.0\.0\.0", parts.hostname or "")
-    return parts.scheme in ("http", "https") and not local
-
-
 def needs_of(steps: Sequence[Step], urls: Iterable[str], labels: Iterable[str]) -> set[str]:
+    """Those that are stored in the task, and so in its digest. `checks.all_needs` has the rest."""
     needs = {application(label) for label in labels} & _APPLICATIONS
     if any(map(is_remote, urls)):
         needs.add(DOWNLOADS)
     for step in steps:
         if isinstance(step, Drive | Login):
             needs |= {GOOGLE_ACCOUNT, NETWORK}
-        opens_site = isinstance(step, OpenTabs) and any(map(is_live_site, step.urls_to_open))
-        if opens_site or (isinstance(step, Runs) and _INSTALLS.search(step.line)):
+        if isinstance(step, OpenTabs) and any(map(online.is_live_site, step.urls_to_open)):
+            needs.add(NETWORK)
+        # The words may be only in a text that the step writes.
+        if isinstance(step, Runs) and _INSTALLS.search(step.line) and online.goes([step.command]):
             needs.add(NETWORK)
     return needs
 

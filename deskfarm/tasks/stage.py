@@ -14,11 +14,13 @@ from pydantic import JsonValue
 
 from deskfarm.core.accounts import GoogleAccount, read_accounts
 from deskfarm.core.actions import Completed
-from deskfarm.core.errors import FarmFault, GraderFailed, SetupFailed
+from deskfarm.core.errors import FarmFault, GraderFailed, GraderUnavailable, SetupFailed
 from deskfarm.tasks import browser, downloads, drive, proxy, sign_in, steps, windows
+from deskfarm.tasks.crashes import GraderCrashed
 from deskfarm.tasks.files import file_name, is_remote
 from deskfarm.tasks.formats import Bench
-from deskfarm.tasks.needs import is_live_site
+from deskfarm.tasks.leftovers import Leftovers
+from deskfarm.tasks.online import is_live_site
 
 PASSWORD = "password"
 COMMAND_SECONDS = 300
@@ -63,6 +65,7 @@ class Stage:
         self.bench = bench
         self.desktop = bench.desktop
         self._log: list[str] = []
+        self._leftovers = Leftovers(bench)
         self._agent_has_acted = False
         self._is_linux = bench.desktop.platform == "linux"
         self.is_proxied = False
@@ -70,20 +73,26 @@ class Stage:
         self.printed: dict[str, str] = {}
         """The output of commands, under the names that their steps gave it."""
 
-    def set_up(self, config: Sequence[steps.Step], later: Iterable[str]) -> str:
-        """Fetch the URLs that grading needs first, so that no episode is played to go ungraded."""
+    def set_up(
+        self, config: Sequence[steps.Step], later: Iterable[str], grader: Iterable[str] = ()
+    ) -> str:
+        """Fetch the URLs that grading needs first, so that no episode is played to go ungraded.
+
+        `grader` has the grader's strings and commands. A script that they name is not removed.
+        """
         try:
             for url in filter(is_remote, later):
                 downloads.fetch(url, self.bench.settings, self.bench.pulse)
         except downloads.DownloadFailed as error:
             raise SetupFailed(str(error)) from error
-        return self._run(config, "config", SetupFailed)
+        log = self._run(config, "config")
+        return "\n".join([log, *self._leftovers.remove(grader)])
 
     def finish(self, postconfig: Sequence[steps.Step]) -> str:
         self._agent_has_acted = True
-        return self._run(postconfig, "evaluator.postconfig", GraderFailed)
+        return self._run(postconfig, "evaluator.postconfig")
 
-    def _run(self, sequence: Sequence[steps.Step], key: str, failure: type[FarmFault]) -> str:
+    def _run(self, sequence: Sequence[steps.Step], key: str) -> str:
         self._log.clear()
         for number, step in enumerate(sequence):
             self.bench.pulse.check()
@@ -91,8 +100,17 @@ class Stage:
             try:
                 self.perform(step)
             except (StepFailed, downloads.DownloadFailed) as error:
+                failure = self._failure(step, error)
                 raise failure(f"{key}[{number}] ({step.type}): {error}") from error
         return "\n".join(self._log)
+
+    def _failure(self, step: steps.Step, error: Exception) -> type[FarmFault]:
+        if not self._agent_has_acted:
+            return SetupFailed
+        if isinstance(error, downloads.DownloadFailed):
+            return GraderUnavailable
+        lacks_output = isinstance(step, steps.Open) and self.desktop.download(step.path) is None
+        return GraderCrashed if lacks_output else GraderFailed
 
     def read(self, url: str) -> bytes:
         """A task's file comes from the web or from the store, never from the worker's disk."""
@@ -116,12 +134,15 @@ class Stage:
             case steps.Login():
                 self._sign_in()
             case steps.Execute():
+                self._leftovers.ran(step.command)
                 self.execute(step)
                 if self._agent_has_acted and self._is_linux and _SAVES.search(step.line):
                     self._keep_format()
             case steps.Launch():
+                self._leftovers.ran(step.command)
                 self._launch(step)
             case steps.Open():
+                self._leftovers.opened(step.path)
                 if problem := self._call("open_file", {"path": step.path}):
                     raise StepFailed(f"could not open {step.path}: {problem}")
             case steps.Window():
@@ -225,6 +246,7 @@ class Stage:
             self.desktop.upload(path, data)
         except OSError as error:
             raise StepFailed(f"could not write {path}: {error}") from error
+        self._leftovers.delivered(path, data)
         self._note(f"{path}, {len(data)} bytes")
 
     def _call(self, route: str, payload: Mapping[str, Any]) -> str | None:

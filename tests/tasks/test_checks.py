@@ -18,11 +18,11 @@ def check(path, spec, settings):
     return tasks.check([loaded.task for loaded in load(path)], spec, settings)
 
 
-def test_a_live_site_is_a_warning_unless_the_network_is_granted(tmp_path, settings):
+def test_a_live_site_gets_no_score_unless_the_network_is_granted(tmp_path, settings):
     for name, url in {"live": "https://example.org", "local": "http://localhost:8000"}.items():
         write_bundle(tmp_path / name, config=[step("chrome_open_tabs", urls_to_open=[url])])
     [warning] = check(tmp_path, RunSpec(), settings)
-    assert warning == "task live: the desktop needs desktop.network=true"
+    assert warning.startswith("task live: will get no score") and "desktop.network=true" in warning
     assert check(tmp_path, ONLINE, settings) == []
 
 
@@ -66,8 +66,8 @@ def test_an_account_and_a_proxy_are_asked_for_until_the_farm_has_them(tmp_path, 
     accounts = tmp_path / "accounts.yaml"
     accounts.write_text(json.dumps({"google": ACCOUNT, "proxies": [{"host": "p", "port": 1}]}))
     assert check(path, ONLINE, Settings(accounts=accounts)) == []
-    [shared] = check(path, ONLINE.model_copy(update={"samples": 2}), Settings(accounts=accounts))
-    assert "concurrency=1" in shared
+    accounts.write_text(json.dumps({"google": ACCOUNT, "direct": True}))
+    assert check(path, ONLINE.model_copy(update={"samples": 2}), Settings(accounts=accounts)) == []
 
 
 def test_the_doctor_finds_whether_the_graders_are_installed(tmp_path, settings):

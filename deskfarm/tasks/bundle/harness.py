@@ -2,12 +2,13 @@
 
 import json
 import secrets
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from deskfarm.core.actions import Completed
-from deskfarm.core.errors import GraderUnavailable, SetupFailed
+from deskfarm.core.errors import GraderUnavailable, SetupFailed, Unscorable
 from deskfarm.core.task import Ending, Grade
-from deskfarm.tasks import steps, windows
+from deskfarm.tasks import programs, steps, windows
 from deskfarm.tasks.bundle import saving, witness
 from deskfarm.tasks.bundle.diagnosis import Diagnosis, take_testimony, to_install
 from deskfarm.tasks.bundle.plan import Plan, is_script, mention, scripts_in
@@ -17,21 +18,12 @@ from deskfarm.tasks.bundle.sites.hosting import Hosting
 from deskfarm.tasks.downloads import DownloadFailed
 from deskfarm.tasks.files import file_name, is_remote
 from deskfarm.tasks.formats import Bench
+from deskfarm.tasks.leftovers import strings_in
 from deskfarm.tasks.reading import as_unix_text
 from deskfarm.tasks.stage import COMMAND_SECONDS, Stage, StepFailed, tail
 
 _WITNESS = ".witness.py"
 _WITNESS_SOURCE = Path(witness.__file__).read_bytes()
-
-_REMOVE = """
-import glob, os, sys
-for path in sys.argv[1:]:
-    folder, name = os.path.split(os.path.splitext(path)[0])
-    compiled = glob.escape(os.path.join(folder, "__pycache__", name)) + ".*.pyc"
-    for found in glob.glob(glob.escape(path)) + glob.glob(compiled):
-        os.remove(found)
-"""
-"""In Python, which Windows has too."""
 
 
 class _BundleStage(Stage):
@@ -100,8 +92,9 @@ class BundleHarness:
         later = [plan.reward or "", *plan.beside.values()]
         later += [url for _, url in steps.urls_in(plan.postconfig, "")]
         self._let_grader_save(stage)
-        log = stage.set_up(plan.config, map(self._sites.for_worker, later))
-        self._remove([script.path for script in run if _is_setup(script)])
+        log = stage.set_up(plan.config, map(self._sites.for_worker, later), self._named(stage))
+        if lack := programs.lack(self._bench, plan.config):
+            raise Unscorable(lack)
         return log
 
     def _grade(self, ending: Ending) -> Grade:
@@ -147,19 +140,13 @@ class BundleHarness:
         except (DownloadFailed, OSError) as error:
             raise SetupFailed(str(error)) from error
 
-    def _remove(self, paths: list[str]) -> None:
-        """A set-up script often holds the answer, and so does the bytecode of one."""
-        if not paths:
-            return
-        done = self._bench.desktop.execute(["python3", "-I", "-S", "-c", _REMOVE, *paths])
-        if done.exit_code != 0:
-            raise SetupFailed(f"could not remove the set-up script: {tail(done.stderr)}")
+    def _named(self, stage: Stage) -> Iterator[str]:
+        """The strings and commands in which grading may name a file of the desktop."""
+        plan = self._plan
+        yield from (step.line for step in plan.postconfig if isinstance(step, steps.Runs))
+        if plan.reward:
+            yield from strings_in(as_unix_text(stage.read(plan.reward)).decode(errors="replace"))
 
 
 def _runs(step: steps.Step, script: steps.File) -> bool:
     return isinstance(step, steps.Runs) and bool(mention(step, PurePosixPath(script.path).name))
-
-
-def _is_setup(script: steps.File) -> bool:
-    """Other scripts that a bundle runs, such as a page's server, are part of the task."""
-    return any("setup" in PurePosixPath(name).name.lower() for name in (script.url, script.path))

@@ -9,8 +9,10 @@ from deskfarm.core.errors import FarmFault, GraderUnavailable, SetupFailed
 from deskfarm.core.model import Model
 from deskfarm.core.task import Ending, Grade
 from deskfarm.tasks import confined
+from deskfarm.tasks.commands import commands_in
 from deskfarm.tasks.downloads import DownloadFailed
 from deskfarm.tasks.formats import Bench
+from deskfarm.tasks.leftovers import Leftovers, strings_of
 from deskfarm.tasks.mattoolbench.loading import OCR, Definition
 from deskfarm.tasks.mattoolbench.program import CACHE, SCREENSHOTS, TASK
 from deskfarm.tasks.stage import Stage
@@ -30,10 +32,14 @@ class MatToolBenchHarness:
         self._printed: dict[str, str] = {}
 
     def set_up(self) -> str:
+        definition, leftovers = self._bench.task.definition, Leftovers(self._bench)
         with self._process(SetupFailed) as process:
             job = {"task": self._task}
             self._printed = process.call("set_up", job, returns=dict[str, str], failure=SetupFailed)
-            return process.take_log()
+            log = process.take_log()
+        for command in commands_in(definition.get("config")):
+            leftovers.ran(command)
+        return "\n".join([log, *leftovers.remove(strings_of(definition.get("evaluator")))])
 
     def grade(self, ending: Ending) -> Grade:
         names, reads_screens = self._bench.task.checkpoints, OCR in self._bench.task.needs

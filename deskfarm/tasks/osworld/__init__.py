@@ -22,6 +22,11 @@ from deskfarm.tasks.osworld.loading import FORMAT, Definition, load_task
 IMAGE = "osworld"
 
 _NOT_IN_IMAGE = {"vs_code": "VS Code"}
+_ONLINE_TASKS = {
+    *("42f4d1c7", "48d05431", "68a25bd4", "69acbb55", "6f4073b8", "873cafdd", "94d95f96"),
+    *("a82b78bb", "b337d106", "bba3381f", "c7c1e4c3", "deec51c9", "e1fc0df3", "f8369178"),
+}
+"""Only their instructions tell that the agent must install or look up something. Model-labelled."""
 
 
 class OSWorldFormat(Format):
@@ -35,6 +40,9 @@ class OSWorldFormat(Format):
 
     def load(self, source: Source) -> LoadedTask:
         return load_task(source)
+
+    def further_needs(self, task: Task) -> set[str]:
+        return {needs.NETWORK} if task.id.partition("-")[0] in _ONLINE_TASKS else set()
 
     def prepare(self, image: str, settings: Settings, say: Say) -> None:
         if image == IMAGE:
@@ -62,7 +70,8 @@ class OSWorldFormat(Format):
         warnings += _undownloadable(tasks, settings)
         for need, application in _NOT_IN_IMAGE.items():
             if image == IMAGE and (some := needing(need, tasks)):
-                warnings.append(f"{name_some(some)}: the image has no {application}")
+                why = f"the image has no {application}, so only a success is scored"
+                warnings.append(f"{name_some(some)}: {why}")
         if (desktop.width, desktop.height) != (upstream.DESKTOP.width, upstream.DESKTOP.height):
             warnings.append("OSWorld's tasks were written for a screen of 1920x1080")
         return warnings

@@ -4,11 +4,12 @@ import platform
 from typing import Any
 
 from deskfarm.core.accounts import read_accounts
-from deskfarm.core.errors import BadInput, GraderUnavailable, SetupFailed
+from deskfarm.core.errors import BadInput, GraderFailed, GraderUnavailable, Unscorable
 from deskfarm.core.task import Ending, Grade
-from deskfarm.tasks import confined, drive, needs
+from deskfarm.tasks import confined, drive, needs, programs
 from deskfarm.tasks.downloads import DownloadFailed
 from deskfarm.tasks.formats import Bench
+from deskfarm.tasks.leftovers import strings_of
 from deskfarm.tasks.osworld import graders, program
 from deskfarm.tasks.osworld.drive_files import DriveFiles
 from deskfarm.tasks.osworld.loading import DRIVE_GETTER, Definition, Evaluator, Getter
@@ -42,11 +43,10 @@ class OSWorldHarness:
         self._stage = Stage(bench)
         self._accounts = read_accounts(bench.settings)
         self._proxying: Proxying | None = None
+        self._lack: str | None = None
 
     def set_up(self) -> str:
         bench, proxies = self._bench, self._accounts.proxies
-        if needs.GOOGLE_ACCOUNT in bench.task.needs and not self._accounts.google:
-            raise SetupFailed(NO_ACCOUNT)
         if not self._evaluator.infeasible:
             found = self._graders()
             if why := graders.obstacle(self._evaluator, found, graders.functions(found)):
@@ -56,9 +56,29 @@ class OSWorldHarness:
             self._proxying, self._stage.is_proxied = Proxying(bench, proxies), True
             self._proxying.open()
         urls = (url for _, url in self._definition.urls())
-        return self._stage.set_up(self._definition.config, urls)
+        grader = strings_of(self._evaluator.model_dump(mode="json"))
+        log = self._stage.set_up(self._definition.config, urls, grader)
+        self._lack = programs.lack(bench, self._definition.config)
+        if self._lack and self._evaluator.infeasible and bench.spec.policy.kind != "noop":
+            raise Unscorable(self._lack)  # The agent would give up for the wrong reason.
+        return log
 
     def grade(self, ending: Ending) -> Grade:
+        """Where an application is missing, only a score that this cannot explain stands.
+
+        Many such tasks are solved from the shell. Doing nothing is 0 with any application.
+        """
+        if self._lack is None or self._bench.spec.policy.kind == "noop":
+            return self._grade(ending)
+        try:
+            grade = self._grade(ending)
+        except GraderFailed as failure:
+            raise Unscorable(f"{self._lack}\n{failure}") from failure
+        if grade.score < 1:
+            raise Unscorable(self._lack)
+        return grade
+
+    def _grade(self, ending: Ending) -> Grade:
         bench = self._bench
         if self._proxying:
             self._proxying.check()

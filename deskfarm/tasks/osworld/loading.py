@@ -114,6 +114,7 @@ class Manifest(Definition):
     instruction: Text
     related_apps: list[str] = Field(default_factory=list)
     proxy: bool = False
+    needs: list[Text] = Field(default_factory=list)
     cli_preferred: bool | None = None
 
 
@@ -150,7 +151,9 @@ def _domain(manifest: Manifest) -> str:
 
 def _needs(manifest: Manifest) -> set[str]:
     steps = [*manifest.config, *manifest.evaluator.postconfig]
-    found = needs.needs_of(steps, (url for _, url in manifest.urls()), manifest.related_apps)
+    urls = (url for _, url in manifest.urls())
+    found = needs.needs_of(steps, urls, manifest.related_apps)
+    found.update(manifest.needs)
     getters = {getter["type"] for getter in manifest.evaluator.getters}
     if manifest.proxy:
         found |= {needs.PROXY, needs.NETWORK}

@@ -26,8 +26,9 @@ _VM_KEYS = ("network", "memory_mb", "cpus", "kvm")
 _TASK_COUNTS = {"linux": (369, 361), "windows": (49,)}
 
 ALWAYS = (
-    "A lost desktop, a failed set-up or a crashed grader is retried, and then left out of the "
-    "means as failed. Upstream often scores it 0.",
+    "A lost desktop, a failed set-up or a grader that is broken in itself gives no score. "
+    "Upstream often scores it 0.",
+    "The scripts that set-up ran are deleted before the agent starts.",
     "deskfarm performs the set-up steps, and waits for windows and for the screen to settle after "
     "them and after each action, besides any fixed waits.",
     "Actions are typed exactly, with '<' and non-ASCII text, and stop at their time limit.",
@@ -62,6 +63,7 @@ def _tasks(tasks: Sequence[Task], accounts: Accounts) -> Iterator[str]:
         yield f"Its tasks number {len(tasks)}, and upstream's {' or '.join(map(str, counts))}."
     if proxied := needing(needs.PROXY, tasks):
         how = "only the Chrome that they launch uses the proxy" if accounts.proxies else "no proxy"
+        how += "" if accounts.proxies or accounts.direct else ", and so no score"
         yield f"For {name_some(proxied)}: {how}. Upstream also sets one for shells."
     if signed_in := needing(needs.GOOGLE_ACCOUNT, tasks):
         how = "deskfarm's own code signs in, and reads Drive" if accounts.google else "no account"

@@ -75,7 +75,5 @@ def _unknown_functions(root: Path, tasks: Sequence[Task], files: Sequence[Path])
 def _warnings(tasks: Sequence[Task], spec: RunSpec, settings: Settings) -> Iterator[str]:
     if some := needing(loading.GITLAB, tasks):
         yield f"{name_some(some)}: will fail, as {NO_GITLAB}"
-    if not spec.agent.ask_user and (some := needing(loading.USER, tasks)):
-        yield f"{name_some(some)}: the agent needs agent.ask_user=true, to reach the simulated user"
     if not is_their_image(spec.desktop, settings):
         yield f"the image {spec.desktop.image} lacks many of the applications of OSWorld V2's own"

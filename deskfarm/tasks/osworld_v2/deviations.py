@@ -7,7 +7,6 @@ from deskfarm.core.spec import DesktopSpec, RunSpec
 from deskfarm.core.task import Task
 from deskfarm.tasks import needs
 from deskfarm.tasks.osworld.upstream import WAITS
-from deskfarm.tasks.osworld_v2.loading import USER
 
 TASKS = 108
 STEPS = 500
@@ -38,5 +37,5 @@ def deviations(tasks: Sequence[Task], spec: RunSpec, settings: Settings) -> Iter
         yield f"The screen is {spec.desktop.width}x{spec.desktop.height}."
     if spec.judge and needs.needing(needs.JUDGE, tasks):
         yield f"The judge and the simulated user are {spec.judge.model}, whichever a task names."
-    if not spec.agent.ask_user and needs.needing(USER, tasks):
+    if not spec.agent.ask_user and needs.needing(needs.USER, tasks):
         yield "The agent cannot ask the simulated user."

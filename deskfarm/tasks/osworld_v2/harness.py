@@ -13,14 +13,17 @@ from deskfarm.core.errors import (
     GraderFailed,
     GraderUnavailable,
     SetupFailed,
+    Unscorable,
 )
 from deskfarm.core.model import Model
 from deskfarm.core.task import Ending, Grade
-from deskfarm.tasks import confined, needs
+from deskfarm.tasks import confined, needs, programs
+from deskfarm.tasks.commands import commands_in
 from deskfarm.tasks.confined.inside.libraries import UPSTREAM
 from deskfarm.tasks.crashes import GraderCrashed
 from deskfarm.tasks.dialogue import NO_REPLY
 from deskfarm.tasks.formats import Bench
+from deskfarm.tasks.leftovers import Leftovers, strings_in
 from deskfarm.tasks.osworld_v2 import checkout
 from deskfarm.tasks.osworld_v2.deviations import is_their_image
 from deskfarm.tasks.osworld_v2.loading import GITLAB, Definition
@@ -66,7 +69,8 @@ class V2Harness:
             raise SetupFailed(NO_GITLAB)
         try:
             root = checkout.require(bench.settings)
-            self._web = Web(bench, read_text(checkout.task_file(root, self._definition)))
+            self._code = read_text(checkout.task_file(root, self._definition))
+            self._web = Web(bench, self._code)
             program = checkout.program(root, checkout.assets(root, bench.settings), bench.settings)
             proxies = read_accounts(bench.settings).proxies
         except BadInput as error:
@@ -77,11 +81,14 @@ class V2Harness:
             self._proxying.open()
         process = confined.Process(program, bench, {"web": self._web.request})
         self._process = bench.stack.enter_context(process)
+        leftovers = Leftovers(bench)
         self._start: _Start = process.call(
             "set_up", self._job(), returns=_Start, failure=SetupFailed
         )
         self._check_web(SetupFailed)
-        return process.take_log()
+        if lack := programs.lack(bench):
+            raise Unscorable(lack)
+        return "\n".join([process.take_log(), *self._remove(leftovers)])
 
     def instruction(self) -> str:
         start = self._start
@@ -121,9 +128,11 @@ class V2Harness:
     def _begin(self, phase: int) -> bool:
         """False if the agent has left the desktop unfit for it, and so keeps what it has earned."""
         self._web.forget_problems()
+        leftovers = Leftovers(self._bench)
         try:
             self._process.call("begin", {"phase": phase}, failure=SetupFailed)
             self._check_web(SetupFailed)
+            self._remove(leftovers)
         except (SetupFailed, DesktopBroken) as failure:
             self._check_sites()
             phases = zip(self._start.phases, self._verdicts, strict=False)
@@ -132,6 +141,13 @@ class V2Harness:
             self._logs.append(f"Phase {phase + 1} could not begin: {failure}")
             return False
         return True
+
+    def _remove(self, leftovers: Leftovers) -> list[str]:
+        sent = self._process.call("take_commands", returns=list[Any], failure=SetupFailed)
+        for command in commands_in([{"command": each} for each in sent]):
+            leftovers.ran(command)
+        instructions = [each.instruction for each in (self._start, *self._start.phases)]
+        return leftovers.remove(strings_in(self._code, "eval"), instructions)
 
     def _evaluate_phase(self, ending: Ending) -> Verdict:
         """A phase whose output is missing scores 0, and takes nothing from the others."""

@@ -17,7 +17,6 @@ from deskfarm.tasks.reading import as_unix_text, read_bytes, read_python
 FORMAT = "osworld-v2"
 FOLDER = "task_class"
 
-USER = "simulated-user"
 SITES = "mock-sites"
 GITLAB = "gitlab"
 
@@ -75,7 +74,7 @@ def _needs(said: Outline) -> Iterator[str]:
     yield needs.DOWNLOADS  # V2's assets.
     user = said.attributes.get("user_simulator")
     if user:
-        yield USER
+        yield needs.USER
     is_scripted = isinstance(user, dict) and user.get("type", "llm") != "llm"
     is_judged = said.words & _JUDGED or any(word.endswith("_with_llm") for word in said.words)
     if is_judged or (user and not is_scripted):

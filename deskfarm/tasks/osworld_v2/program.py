@@ -1,12 +1,13 @@
 """In the confined process: V2's own `DesktopEnv` and task, on a desktop that we supply."""
 
 import base64
+import importlib
 import json
 import mimetypes
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +65,7 @@ class _Episode:
             if path.name != "cache":  # Tasks open files relative to the checkout's root.
                 Path(path.name).symlink_to(path)
         relay.install(ports)
+        self._commands = _record_commands()
         self._watcher = watching.GuestWatcher()
         watching.watch_playwright()
         judging.install()
@@ -83,6 +85,10 @@ class _Episode:
     def ping(self) -> None:
         """Only a living process answers."""
 
+    def take_commands(self) -> list[Any]:
+        taken, self._commands[:] = list(self._commands), []
+        return taken
+
     def reply(self, question: str) -> Any:
         return self._env.user_simulator.respond(question)
 
@@ -90,6 +96,7 @@ class _Episode:
         """The task's own `setup` made the first."""
         env, chosen = self._env, self._phases[phase]
         env.action_history.clear()
+        self._commands.clear()
         with _setting_up():
             chosen["setup"](env.setup_controller, use_proxy=self._use_proxy)
         env.instruction = chosen["instruction"]
@@ -123,6 +130,23 @@ def _setting_up() -> Iterator[None]:
     watcher.check()
 
 
+def _record_commands() -> list[Any]:
+    """Gains each command that is sent to the desktop."""
+    adapter = importlib.import_module("requests.adapters").HTTPAdapter
+    send, commands = adapter.send, []
+
+    def recording(self: Any, request: Any, **options: Any) -> Any:
+        if request.path_url.rpartition("/")[2].startswith(("execute", "launch", "run_")):
+            with suppress(ValueError, TypeError, AttributeError):
+                sent = json.loads(request.body)
+                code = sent.get("code") and ["python", "-c", sent["code"]]
+                commands.append(sent.get("command") or sent.get("script") or code)
+        return send(self, request, **options)
+
+    adapter.send = recording
+    return commands
+
+
 def _make_env(options: dict[str, Any]) -> Any:
     # First, since the metrics import its functions by name.
     client = libraries.import_upstream("desktop_env.evaluators.model_client")
@@ -149,4 +173,5 @@ def _describe(phase: dict[str, Any], number: int) -> dict[str, Any]:
 
 
 _episode = _Episode()
-CALLS = {name: getattr(_episode, name) for name in ("set_up", "ping", "reply", "begin", "evaluate")}
+_CALLED = ("set_up", "take_commands", "ping", "reply", "begin", "evaluate")
+CALLS = {name: getattr(_episode, name) for name in _CALLED}

@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from deskfarm.core import limits
 from deskfarm.tasks import downloads
 from deskfarm.tasks.formats import Bench
-from deskfarm.tasks.needs import is_live_site
+from deskfarm.tasks.online import is_live_site
 
 _SECONDS = 120
 _OF_ONE_HOP = {"host", "connection", "content-encoding", "content-length", "transfer-encoding"}

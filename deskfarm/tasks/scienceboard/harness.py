@@ -3,7 +3,9 @@
 from deskfarm.core.errors import SetupFailed
 from deskfarm.core.task import Ending, Grade
 from deskfarm.tasks import confined, downloads
+from deskfarm.tasks.commands import commands_in
 from deskfarm.tasks.formats import Bench
+from deskfarm.tasks.leftovers import Leftovers, strings_of
 from deskfarm.tasks.scienceboard.loading import Definition
 
 
@@ -24,9 +26,13 @@ class ScienceBoardHarness:
         self._job = {"config": bench.task.definition}
 
     def set_up(self) -> str:
+        definition, leftovers = self._bench.task.definition, Leftovers(self._bench)
         with confined.Process(self._program, self._bench, {"download": self._download}) as process:
             process.call("set_up", self._job, failure=SetupFailed)
-            return process.take_log()
+            log = process.take_log()
+        for command in commands_in(definition.get("initialize")):
+            leftovers.ran(command)
+        return "\n".join([log, *leftovers.remove(strings_of(definition.get("evaluate")))])
 
     def grade(self, ending: Ending) -> Grade:
         stop, arguments = stop_of(ending)

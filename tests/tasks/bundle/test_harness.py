@@ -86,7 +86,7 @@ def test_a_shell_script_from_windows_runs_by_its_own_name(harness, desktop):
 def test_data_and_scripts_that_are_part_of_the_task_stay_as_they_are(harness, desktop):
     files = {"a.csv": "a\r\nb\r\n", "setup.py": "mend(", "serve.py": "pass"}
     config = [*(download(name, name) for name in files), step("execute", command="python serve.py")]
-    harness(files, config=config).set_up()
+    harness(files, config=config, needs=["file:serve.py"]).set_up()
     assert {name: desktop.download(name).decode() for name in files} == files
 
 

@@ -1,0 +1,214 @@
+"""The programs that a task's commands and scripts start, read from their text. No I/O."""
+
+import ast
+import posixpath
+import re
+import shlex
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from pydantic import JsonValue
+from tree_sitter import Node
+
+from deskfarm.core.kinds.syntax import parse, unquote, walk
+
+HOME = "~"
+UNKNOWN = "$_"
+"""Stands for what only running would tell, as a shell's variables do."""
+
+PYTHON = re.compile(r"(python[\d.]*w?|py)(\.exe)?")
+SHELL = re.compile(r"(ba|da|z|k)?sh|source|\.")
+
+_WRAPPERS = {
+    *("env", "sudo", "nohup", "setsid", "timeout", "exec", "time", "nice", "stdbuf", "command"),
+    *("fakeroot", "dbus-launch", "dbus-run-session", "xvfb-run", "watch", "xargs"),
+}
+_WRAPPER_ARGUMENT = re.compile(r"-.*|\w+=.*|[\d.]+[smh]?", re.DOTALL)
+_TERMINAL = re.compile(r"[\w-]*term(inal)?(-emulator)?")
+_INLINE = re.compile(r"-[A-Za-z]*c|--command")
+_STARTS_A_PROCESS = re.compile(r"run|call|check_(call|output)|[Pp]open|system|get(status)?output")
+_TYPES = ("write", "typewrite")
+_MAX_NESTING = 6
+
+
+@dataclass(frozen=True)
+class Call:
+    words: Sequence[str]
+    """The program and its arguments, without wrappers such as `sudo`."""
+    folder: str = HOME
+    stdin: str | None = None
+    """The file that it reads."""
+
+    @property
+    def program(self) -> str:
+        return name_of(self.words[0])
+
+    def path(self, word: str) -> str:
+        """A word as a path. One in the home folder starts with `HOME`."""
+        word = re.sub(r"^(\$HOME|\$\{HOME\})(?=/|$)", HOME, word.replace("\\", "/"))
+        is_whole = re.match(r"[~/$]|[A-Za-z]:/", word)
+        return posixpath.normpath(word if is_whole else f"{self.folder}/{word}")
+
+
+def name_of(path: str) -> str:
+    return re.split(r"[/\\]", path)[-1]
+
+
+def commands_in(value: JsonValue) -> Iterator[str | list[str]]:
+    """Whatever is called `command`, at any depth of a task's definition."""
+    if isinstance(value, dict):
+        command = value.get("command")
+        if isinstance(command, str | list):
+            yield command if isinstance(command, str) else list(map(str, command))
+        value = list(value.values())
+    for part in value if isinstance(value, list) else ():
+        yield from commands_in(part)
+
+
+def calls_of(command: str | Sequence[str]) -> list[Call]:
+    """Those of a step's command, with or without a shell."""
+    if isinstance(command, str):
+        return list(in_shell(command))
+    return list(_expanded(Call(command), 0))
+
+
+def in_shell(script: str, folder: str = HOME, nesting: int = 0) -> Iterator[Call]:
+    # Or the grammar would take the separators of a Windows path for escapes.
+    script = re.sub(r"\b[A-Za-z]:\\[^\s\"']*", lambda path: path[0].replace("\\", "/"), script)
+    source = script.encode(errors="replace")
+    if nesting > _MAX_NESTING:
+        return
+    if (root := parse(source)) is None:  # Too long to parse whole, as with data in it.
+        lines = script.splitlines()
+        for line in lines if len(lines) > 1 else []:
+            yield from in_shell(line, folder, nesting + 1)
+        return
+
+    def text(node: Node) -> str:
+        return unquote(source[node.start_byte : node.end_byte].decode(errors="replace"))
+
+    folders: list[tuple[int, str]] = [(len(source), folder)]
+    previous: Sequence[str] = ()
+    for node in (node for node in walk(root) if node.type == "command"):
+        while node.start_byte >= folders[-1][0]:
+            folders.pop()
+        parts = node.children_by_field_name("name") + node.children_by_field_name("argument")
+        call = Call([text(part) for part in parts] or [""], folders[-1][1])
+        if call.program in ("cd", "pushd"):
+            folders.append(
+                (_end_of_shell(node, len(source)), call.path([HOME, *call.words[1:]][-1]))
+            )
+        stdin = previous[-1] if previous[:1] == ["cat"] and _is_piped(node) else None
+        for redirect in _redirects(node):
+            if redirect.type == "file_redirect" and text(redirect).startswith("<"):
+                stdin = text(redirect.named_children[-1])
+            for body in (part for part in redirect.children if part.type == "heredoc_body"):
+                code = source[body.start_byte : body.end_byte].decode(errors="replace")
+                yield from _in_code(_unwrapped(call.words), code, call.folder, nesting)
+        yield from _expanded(Call(call.words, call.folder, stdin), nesting)
+        previous = call.words
+
+
+def in_python(code: str, folder: str = HOME, nesting: int = 0) -> Iterator[Call]:
+    """Also what it types, and each file that it runs in its own process, as `python FILE`."""
+    for node in ast.walk(python_tree(code)):
+        if not isinstance(node, ast.Call) or not node.args:
+            continue
+        function, first = ast.unparse(node.func).rpartition(".")[2], node.args[0]
+        if function in ("exec", "run_path"):
+            opened = [each for each in ast.walk(first) if isinstance(each, ast.Call) and each.args]
+            yield Call(["python", _value(opened[0].args[0] if opened else first)], folder)
+        elif isinstance(first, ast.List | ast.Tuple) and _STARTS_A_PROCESS.fullmatch(function):
+            yield from _expanded(Call([_value(word) for word in first.elts], folder), nesting + 1)
+        elif _STARTS_A_PROCESS.fullmatch(function) or (function in _TYPES and "pyautogui" in code):
+            is_a_file = function == "write" and "pyautogui" not in ast.unparse(node.func)
+            yield from in_shell("" if is_a_file else _value(first), folder, nesting + 1)
+
+
+def python_tree(code: str) -> ast.Module:
+    """Empty if it is no Python."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(code)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return ast.Module([], [])
+
+
+def _value(node: ast.expr) -> str:
+    match node:
+        case ast.Constant(str(text)):
+            return text
+        case ast.Attribute(attr="executable"):
+            return "python"
+        case ast.JoinedStr(parts):
+            return "".join(map(_value, parts))
+        case ast.FormattedValue(inner):
+            return _value(inner)
+        case ast.BinOp(left, ast.Div(), right):
+            return f"{_value(left)}/{_value(right)}"
+        case ast.BinOp(left, ast.Add(), right):
+            return _value(left) + _value(right)
+        case ast.Call(args=[_, *_] as arguments):  # Such as `str`, `Path` and `os.path.join`.
+            return "/".join(map(_value, arguments))
+    return UNKNOWN
+
+
+def _expanded(call: Call, nesting: int) -> Iterator[Call]:
+    """The call, and those of any code that it is given as an argument."""
+    if not (words := _unwrapped(call.words)):
+        return
+    yield (call := Call(words, call.folder, call.stdin))
+    is_terminal = _TERMINAL.fullmatch(call.program)
+    for at, word in enumerate(words[1:-1], start=2):
+        if is_terminal and word in ("-e", "-x", "--", "--command"):
+            line = words[at] if at + 1 == len(words) else shlex.join(words[at:])
+            yield from in_shell(line, call.folder, nesting + 1)
+            return
+        if _INLINE.fullmatch(word):
+            yield from _in_code(words, words[at], call.folder, nesting)
+            return
+        if word.lower() == "/c" and call.program.lower() in ("cmd", "cmd.exe"):
+            yield from in_shell(" ".join(words[at:]), call.folder, nesting + 1)
+
+
+def _in_code(words: Sequence[str], code: str, folder: str, nesting: int) -> Iterator[Call]:
+    program = name_of(words[0]) if words else ""
+    if PYTHON.fullmatch(program):
+        yield Call([program, "-c", code], folder)
+        yield from in_python(code, folder, nesting + 1)
+    elif SHELL.fullmatch(program) or program in ("su", "runuser"):
+        yield from in_shell(code, folder, nesting + 1)
+
+
+def _unwrapped(words: Sequence[str]) -> Sequence[str]:
+    is_wrapped = False
+    for at, word in enumerate(words):
+        if name_of(word) in _WRAPPERS:
+            is_wrapped = True
+        elif not is_wrapped or not (_WRAPPER_ARGUMENT.fullmatch(word) or words[at - 1] == "-u"):
+            return words[at:]
+    return ()
+
+
+def _redirects(command: Node) -> list[Node]:
+    """The grammar hangs those of `a && b < file` on the whole list."""
+    node = command
+    while (parent := node.parent) and parent.type in ("list", "pipeline"):
+        if parent.named_children[-1] != node:
+            return []
+        node = parent
+    return parent.children_by_field_name("redirect") if parent else []
+
+
+def _is_piped(command: Node) -> bool:
+    return command.parent is not None and command.parent.type == "pipeline"
+
+
+def _end_of_shell(node: Node, end: int) -> int:
+    """Where a `cd` stops holding."""
+    while parent := node.parent:
+        if parent.type in ("subshell", "command_substitution"):
+            return parent.end_byte
+        node = parent
+    return end

@@ -1,0 +1,79 @@
+"""Whether a URL, a command or an instruction takes a desktop to the internet. No I/O."""
+
+import re
+from collections.abc import Sequence
+from urllib.parse import urlsplit
+
+from deskfarm.tasks.commands import PYTHON, Call, calls_of
+
+_LOCAL = re.compile(r"(.+\.)?localhost|127(\.\d+){3}|::1|0\.0\.0\.0")
+_MADE_UP = re.compile(r"[^.]*|.*\.(test|local|internal|lan|example|invalid)|.*\$.*")
+"""Hosts that no public name server knows, or that a variable stands for."""
+_HINT = re.compile(r"https?://|install|update|upgrade")
+"""Most commands need no parsing."""
+_FETCHES = re.compile(
+    r"curl|wget|(google-)?chrom(e|ium)(-\w+)?(\.exe)?|firefox(-esr)?|xdg-open|c?vlc|ffmpeg"
+)
+_INSTALLS = re.compile(r"apt(-get)?|pip[\d.]*|npm|conda|mamba|snap|flatpak|gem|cargo")
+_A_FILE = re.compile(r"[./~$].*|.*\.(whl|deb|gz|tgz|zip|vsix|snap|gem)")
+_SENT_TO = re.compile(
+    r"(?:^|[.,;:!?]|\b(?:and|then|please|you|me))\s*"
+    r"(?:go to|visit|open|navigate to|browse|download|clone|fetch|look up|search)\b"
+    r"[^.]{0,60}?(https?://[^\s\"'<>),]+)",
+    re.IGNORECASE,
+)
+
+
+def is_live_site(url: str) -> bool:
+    return (host := _host(url)) is not None and not _LOCAL.fullmatch(host)
+
+
+def goes(commands: Sequence[str | Sequence[str]], instruction: str = "") -> bool:
+    lines = [each if isinstance(each, str) else " ".join(each) for each in commands]
+    likely = (each for each, line in zip(commands, lines, strict=True) if _HINT.search(line))
+    calls = [call for command in likely for call in calls_of(command)]
+    sites = [*_sites_in(instruction), *(site for call in calls for site in sites_of(call))]
+    # A task may serve a site itself, under a real name.
+    is_played = any("/etc/hosts" in line for line in lines)
+    return (bool(sites) and not is_played) or any(map(_installs, calls))
+
+
+def sites_of(call: Call) -> list[str]:
+    """The public sites that it fetches or opens."""
+    is_git = call.program == "git" and {"clone", "pull", "fetch"} & {*call.words}
+    if not is_git and not _FETCHES.fullmatch(call.program):
+        return []
+    return _public([word.removeprefix("--app=") for word in call.words[1:]])
+
+
+def _sites_in(instruction: str) -> list[str]:
+    """The public sites that it sends the agent to. One that it only mentions is not among them."""
+    return _public([url.rstrip(".") for url in _SENT_TO.findall(instruction)])
+
+
+def _installs(call: Call) -> bool:
+    """Whether it asks a package index."""
+    program, words = call.program, list(call.words[1:])
+    if PYTHON.fullmatch(program) and words[:2] == ["-m", "pip"]:
+        program, words = "pip", words[2:]
+    if program.startswith("apt") and {"update", "upgrade"} & {*words}:
+        return True
+    verb = "--install-extension" if program == "code" else "install"
+    if verb not in words or not (program == "code" or _INSTALLS.fullmatch(program)):
+        return False
+    packages = [word for word in words[words.index(verb) + 1 :] if not word.startswith("-")]
+    is_offline = {"--no-index", "--offline"} & {*words}
+    return not is_offline and ("-r" in words or not all(map(_A_FILE.fullmatch, packages)))
+
+
+def _public(urls: Sequence[str]) -> list[str]:
+    live = filter(is_live_site, urls)
+    return [url for url in live if not _MADE_UP.fullmatch(_host(url) or "")]
+
+
+def _host(url: str) -> str | None:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return None
+    return (parts.hostname or "") if parts.scheme in ("http", "https") else None
