@@ -87,8 +87,9 @@ def test_the_episode_fails_at_once_and_no_model_is_asked(farm, tmp_path):
     write_bundle(tmp_path / "tasks" / "declared", needs=["network"])
     write_bundle(tmp_path / "tasks" / "painted", app_type="gimp")
     write_bundle(tmp_path / "tasks" / "launched", config=[step("launch", command="absent --now")])
-    with ScriptedModel([done()]) as model, farm.client() as client:
-        run = client.submit(RunSpec(policy=model.spec()), tasks=load(tmp_path / "tasks"))
+    farm.start_worker()
+    with ScriptedModel([done()]) as model:
+        run = farm.client().submit(RunSpec(policy=model.spec()), tasks=load(tmp_path / "tasks"))
         results = {result.task_id: result for result in run.results()}
     assert model.requests == []
     causes = {"declared": "desktop.network=true", "painted": "gimp", "launched": "absent"}

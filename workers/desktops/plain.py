@@ -4,6 +4,7 @@ It keeps the promises of our own guest but one: a sealed script runs in the agen
 whatever the agent has made of its Python. `guest.plain` is the other half.
 """
 
+import base64
 import functools
 import json
 import shlex
@@ -24,6 +25,7 @@ from deskfarm.core.model import Model
 from deskfarm.workers.desktops import wire
 from deskfarm.workers.desktops.client import GRACE_SECONDS, GuestClient, reason
 from deskfarm.workers.desktops.helper import Helper
+from deskfarm.workers.desktops.suspicion import Suspicion
 from deskfarm.workers.guest.settle import IMPATIENT, PATIENT
 
 _T = TypeVar("_T")
@@ -36,7 +38,7 @@ _WINDOW_SECONDS = 5
 _SCREENSHOT_TRIES = 4
 _SETTLING_ROUTES = ("/setup/launch", "/setup/open_file", "/setup/close_window")
 _MENDS = ("hook", "grid", "keyboard", "keys", "pointer", "presses")
-_MODULES = ("plain", "commands", "output", "processes", "settle", *_MENDS)
+_MODULES = ("plain", "commands", "output", "processes", "settle", "snapshot", *_MENDS)
 
 Job = Mapping[str, object]
 """A command, as the helper takes it."""
@@ -50,6 +52,7 @@ class _Answer(Model):
     settled: bool = False
     path: str = ""
     readable: bool = False
+    png: str = ""
 
 
 class PlainClient(GuestClient):
@@ -59,6 +62,8 @@ class PlainClient(GuestClient):
 
     def __init__(self, size: tuple[int, int]) -> None:
         super().__init__(size)
+        self.suspicion = Suspicion()
+        """A backend's `fault` passes through its `review`."""
         self._cap = PATIENT
         self._fetched: set[str] = set()
 
@@ -77,16 +82,28 @@ class PlainClient(GuestClient):
     def run(self, action: Action, *, screenshot: bool = True) -> Outcome:
         completed, seconds = Completed(), min(action.time_limit, limits.ACTION_SECONDS)
         if action.name == "bash":
+            # Or a server that is being restarted would lose the action, and one that has failed
+            # already would seem to fail of it.
+            self._ask("fetch", job="none")
             self.agent_has_acted = True
+            self.suspicion.begin(action)
             job = {"script": action.command, "grid": action.grid}
             completed = self._job(job, seconds or _DEFAULT_SECONDS, limits.OUTPUT_BYTES)
         else:
             self._sleep(seconds)
         self._settle()
-        return Outcome(completed, self._screenshot() if screenshot else None)
+        outcome = Outcome(completed, self.capture() if screenshot else None)
+        self.suspicion.is_acting = False
+        return outcome
 
     def observe(self) -> bytes:
         self._settle()
+        return self.capture()
+
+    def capture(self) -> bytes:
+        """The screen as it is. On Linux the server's own route would soon use X up."""
+        if self.platform == "linux":
+            return base64.b64decode(self._ask("capture").png)
         return self._screenshot()
 
     def execute(

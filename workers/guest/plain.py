@@ -5,6 +5,7 @@ a result with its connection. So a command runs as a job of its own, and its res
 until it is fetched. This needs Python 3.10, and what OSWorld's own server needs: Pillow and Xlib.
 """
 
+import base64
 import fcntl
 import json
 import os
@@ -31,7 +32,7 @@ def answer(request: Fields) -> Fields:
     for job in request["forget"]:
         (_FOLDER / job).unlink(missing_ok=True)
     operations = {"start": _start, "fetch": _fetch, "settle": _settle, "locate": _locate}
-    return operations[request["operation"]](request)
+    return (operations | {"capture": _capture})[request["operation"]](request)
 
 
 def _start(request: Fields) -> Fields:
@@ -89,10 +90,7 @@ def _fetch(request: Fields) -> Fields:
 
 
 def _settle(request: Fields) -> Fields:
-    """Until the pixels are the same before and after a time in which no process worked.
-
-    They are read here because OSWorld's server leaks a connection with each of its screenshots.
-    """
+    """Until the pixels are the same before and after a time in which no process worked."""
     from PIL import ImageChops, ImageGrab
 
     deadline = time.monotonic() + request["cap"]
@@ -103,6 +101,12 @@ def _settle(request: Fields) -> Fields:
         if not change or change[2] - change[0] <= _CARET_WIDTH:
             return {"settled": True}
     return {"settled": False}
+
+
+def _capture(request: Fields) -> Fields:
+    from .snapshot import capture  # Pillow is slow to import, and commands do without it.
+
+    return {"png": base64.b64encode(capture()).decode()}
 
 
 def _locate(request: Fields) -> Fields:

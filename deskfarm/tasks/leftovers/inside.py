@@ -19,7 +19,7 @@ _MAX_FILES = 50_000
 
 def survey(seconds: float, folders: list[str]) -> dict[str, Any]:
     """The size of each file that has changed in the last `seconds`, and what runs."""
-    since, files = time.time() - seconds, {}
+    since, files = time.time() - seconds, dict[str, int]()
     roots = {Path.home(), Path(tempfile.gettempdir()), *map(Path, _FOLDERS)}
     roots |= {Path(folder).expanduser() for folder in folders}
     for root in (root for root in roots if not roots & {*root.parents}):

@@ -146,7 +146,7 @@ class V2Harness:
         sent = self._process.call("take_commands", returns=list[Any], failure=SetupFailed)
         for command in commands_in([{"command": each} for each in sent]):
             leftovers.ran(command)
-        instructions = [each.instruction for each in (self._start, *self._start.phases)]
+        instructions = [self._start.instruction, *(each.instruction for each in self._start.phases)]
         return leftovers.remove(strings_in(self._code, "eval"), instructions)
 
     def _evaluate_phase(self, ending: Ending) -> Verdict:

@@ -1,8 +1,8 @@
 """A guest with OSWorld's plain routes and nothing else. It shares no code with ours.
 
 It has the habits of OSWorld's server that a client must cope with: `/execute` has one fixed time
-limit and waits for background processes, `/screenshot` refuses POST, and paths are its own.
-A count in /tmp/failing-screenshots or /tmp/lost-replies makes that many requests go wrong.
+limit and waits for background processes, `/screenshot` refuses POST and leaks X connections, and
+paths are its own. A count in /tmp/failing-commands or /tmp/lost-replies makes that many go wrong.
 """
 
 import cgi
@@ -17,6 +17,8 @@ import mss
 import mss.tools
 from Xlib.display import Display
 
+LEAKED = []
+
 
 def misbehaves(name):
     path = Path("/tmp", name)
@@ -27,8 +29,7 @@ def misbehaves(name):
 
 
 def screenshot():
-    if misbehaves("failing-screenshots"):
-        raise OSError("cannot connect to the display")
+    LEAKED.append(Display())
     with mss.MSS(with_cursor=True) as camera:
         frame = camera.grab(camera.monitors[0])
     return mss.tools.to_png(frame.rgb, frame.size, level=1)
@@ -74,6 +75,8 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def execute(self):
+        if misbehaves("failing-commands"):
+            raise OSError("Too many open files")
         request = json.loads(self.body)
         done = subprocess.run(
             request["command"], shell=request["shell"], capture_output=True, text=True, timeout=120

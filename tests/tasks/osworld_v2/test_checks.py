@@ -74,10 +74,10 @@ def test_tasks_that_will_fail_or_cannot_ask_are_named(root):
     write_class(root, "001", "def evaluate(s, env): metrics.known(); metrics.typo()", above=above)
     write_class(root, "002", "", above="from desktop_env.controllers import gitlab")
     write_class(root, "003", "user_simulator = {'type': 'scripted'}")
-    unknown, gitlab, user, image = check(root, root)
+    unknown, gitlab, image, user = check(root, root)
     assert unknown == "task 001: will fail, as the checkout has no metric or getter typo"
     assert gitlab.startswith("task 002: will fail, as it needs a GitLab token")
-    assert user.startswith("task 003: the agent needs agent.ask_user=true")
+    assert user.startswith("task 003: will get no score, as the agent needs agent.ask_user=true")
     assert "the image base lacks" in image
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from deskfarm.core.errors import DesktopBroken, DesktopLost
+from deskfarm.core.errors import DesktopBroken, DesktopLost, Unscorable
 from deskfarm.workers.desktops import wire
 from deskfarm.workers.desktops.client import GuestClient
 from deskfarm.workers.desktops.plain import PlainClient
@@ -29,6 +29,8 @@ globals().update(
             "test_a_background_process_neither_holds_a_step_nor_dies_of_writing",
             "test_the_time_limit_ends_all_that_the_action_began_and_nothing_else",
             "test_a_step_waits_for_a_program_that_computes_before_it_draws",
+            "test_waiting_gives_a_screenshot_with_the_pointer",
+            "test_a_screenshot_has_exactly_the_screens_pixels",
             "test_clicks_land_where_the_grid_says",
             "test_execute_splits_a_string_and_expands_the_home",
             "test_files_go_in_and_come_out_unchanged",
@@ -54,7 +56,8 @@ class Plain(PlainClient):
         return self.sandbox.connect(port)
 
     def fault(self, symptom):
-        return (DesktopBroken if self.agent_has_acted else DesktopLost)(symptom)
+        kind = DesktopBroken if self.agent_has_acted else DesktopLost
+        return self.suspicion.review(kind(symptom))
 
     def poll(self, call, seconds):
         deadline = time.monotonic() + seconds
@@ -111,15 +114,37 @@ def test_an_action_whose_reply_is_lost_runs_once_and_is_reported(plain):
     assert (plain.download("once"), plain.download("/tmp/lost-replies")) == (b"x\n", b"0")
 
 
-def test_a_failed_screenshot_is_retried_alone(plain):
-    outcome = plain.run(bash("echo 3 > /tmp/failing-screenshots; echo x >> alone"))
-    assert pixels(outcome.screenshot).size == (1920, 1080)
+def test_steps_leave_nothing_open_in_the_server(plain):
+    def sockets():
+        return plain.sandbox.execute("ss -Hxp | grep -c python3", shell=True).output
+
+    before = int(sockets())
+    for _ in range(5):
+        assert pixels(plain.run(bash("true")).screenshot).size == (1920, 1080)
+    assert eventually(lambda: int(sockets()) <= before, 30)
+    wire.get(plain.dial, "/screenshot", 60)
+    assert int(sockets()) > before
+
+
+def test_a_server_that_fails_for_a_moment_loses_no_action(plain):
+    plain.sandbox.upload("/tmp/failing-commands", b"3")
+    assert plain.run(bash("echo x >> alone")).screenshot
     assert plain.download("alone") == b"x\n"
 
 
-def test_a_screen_that_can_never_be_captured_is_a_fault(plain):
-    with pytest.raises(DesktopBroken, match="cannot connect to the display"):
-        plain.run(bash("echo 4 > /tmp/failing-screenshots"))
+def test_a_server_that_fails_is_the_agents_doing_only_if_an_action_explains_it(plain, monkeypatch):
+    monkeypatch.setattr("deskfarm.workers.desktops.plain._RECOVERY_SECONDS", 0)
+    client = Plain(plain.sandbox)
+    try:
+        client.run(bash("touch harmless"))
+        plain.sandbox.upload("/tmp/failing-commands", b"999")
+        with pytest.raises(Unscorable, match="its guest server failed"):
+            client.run(bash("touch harmless"))
+        plain.sandbox.upload("/tmp/failing-commands", b"0")
+        with pytest.raises(DesktopBroken):
+            client.run(bash("echo 999 > /tmp/failing-commands"))
+    finally:
+        plain.sandbox.upload("/tmp/failing-commands", b"0")
 
 
 def test_the_episode_goes_on_after_the_agent_kills_the_server(plain):

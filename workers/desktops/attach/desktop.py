@@ -75,7 +75,7 @@ class Attached(PlainClient):
         if not self.lease.is_held:
             return Evicted(f"the lease on the machine {self.lease.name} ran out")
         evidence = Evidence(self.agent_has_acted, {}, guest_answers=answers, out_of_memory=False)
-        return blame(f"on {self.lease.name}, {symptom}", evidence)
+        return self.suspicion.review(blame(f"on {self.lease.name}, {symptom}", evidence))
 
     def close(self) -> None:
         with self._closing:

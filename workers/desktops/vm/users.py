@@ -42,6 +42,11 @@ class UsersVm(Vm, PlainClient):
         with self.diagnosing(f"port {port}"):
             return self.qemu.dial(port)
 
+    def fault(self, symptom: str) -> DeskfarmError:
+        fault = super().fault(symptom)
+        # A shutdown that the agent clicked for comes a minute later.
+        return fault if self.qemu.evidence().guest_stopped_it else self.suspicion.review(fault)
+
     def run_sealed(self, script: str, files: Mapping[str, bytes], *, timeout: float) -> Completed:
         completed = PlainClient.run_sealed(self, script, files, timeout=timeout)
         self.check_host()

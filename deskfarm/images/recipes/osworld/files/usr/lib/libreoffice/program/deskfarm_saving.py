@@ -16,8 +16,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import unohelper
-from com.sun.star.task import XJob
+import unohelper  # type: ignore[import-not-found]
+from com.sun.star.task import XJob  # type: ignore[import-not-found]
 
 _SLIDES = "ppt/slides/"
 _CATEGORIES = re.compile(rb"<c:(cat|xVal)><c:numRef>.*?</c:numRef></c:\1>", re.DOTALL)
@@ -95,7 +95,7 @@ def _rewrite(path: Path, folder: str, repair: Callable[[bytes], bytes]) -> None:
     os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
 
 
-class Saving(unohelper.Base, XJob):
+class Saving(unohelper.Base, XJob):  # type: ignore[misc]
     def __init__(self, context: Any) -> None:
         pass
 

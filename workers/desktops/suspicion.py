@@ -1,0 +1,39 @@
+"""Whether the agent may be why a guest server that is not ours has failed.
+
+Such a server has faults of its own, and no keeper that could tell them from the agent's.
+"""
+
+import re
+from dataclasses import dataclass
+
+from deskfarm.core.actions import Action
+from deskfarm.core.errors import DeskfarmError, DesktopBroken, Unscorable
+
+_INERT = re.compile(r"\s*(echo|printf|ls|cat|pwd|true|sleep|date)\b[^\n;&|<>`$(]*\s*")
+_OUTLASTS = re.compile(
+    r"(?<![&>|])&(?![&>])|\b(nohup|setsid|at|crontab|systemd-run|tmux|screen|Popen|fork"
+    r"|shutdown|reboot|poweroff|systemctl|prlimit|p?kill(all)?)\b"
+)
+
+
+class ServerFailed(Unscorable):
+    """There is no other try, since the agent may have had a hand in it after all."""
+
+    cause = "desktop"
+
+
+@dataclass
+class Suspicion:
+    is_acting: bool = False
+    """An action that could do harm has begun, and the server has not been seen to work since."""
+    has_left_work: bool = False
+    """An earlier action may take effect at any time."""
+
+    def begin(self, action: Action) -> None:
+        self.is_acting = not _INERT.fullmatch(action.command or "")
+        self.has_left_work |= bool(_OUTLASTS.search(action.command or ""))
+
+    def review(self, fault: DeskfarmError) -> DeskfarmError:
+        if not isinstance(fault, DesktopBroken) or self.is_acting or self.has_left_work:
+            return fault
+        return ServerFailed(f"its guest server failed, and no action explains that: {fault}")
