@@ -41,8 +41,9 @@ def load(path, ids=None):
 
 
 @contextmanager
-def harness_for(loaded, desktop, blobs, settings, pulse=None):
+def harness_for(loaded, desktop, blobs, settings, pulse=None, spec=None):
     for path in loaded.files.values():
         blobs.put(path.read_bytes())
-    with tasks.harness(loaded.task, desktop, blobs, settings, pulse or Pulse()) as harness:
+    parts = desktop, blobs, settings, pulse or Pulse()
+    with tasks.harness(loaded.task, *parts, spec=spec) as harness:
         yield harness

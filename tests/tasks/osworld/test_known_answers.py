@@ -3,6 +3,7 @@ import json
 import pytest
 
 from deskfarm.core.settings import Settings
+from deskfarm.core.spec import RunSpec
 from deskfarm.core.task import Ending
 from tests.support.bundles import harness_for, load
 from tests.support.desktops import gui, output_of, running
@@ -30,9 +31,10 @@ def test_scores_zero_untouched_and_one_solved(osworld_data, blobs, settings, pre
     answers = json.loads((osworld_data / "known-answers.json").read_bytes())
     [task_id] = [task_id for task_id in answers if task_id.startswith(prefix)]
     [loaded] = load(osworld_data / "offline.json", [task_id])
+    spec = RunSpec(policy={"kind": "reference" if solved else "noop"})
     with (
         running(image="osworld") as desktop,
-        harness_for(loaded, desktop, blobs, settings) as harness,
+        harness_for(loaded, desktop, blobs, settings, spec=spec) as harness,
     ):
         harness.set_up()
         if PROCESSES[prefix]:

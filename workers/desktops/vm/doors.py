@@ -12,7 +12,7 @@ from typing import Any
 
 from deskfarm.core.actions import Action
 from deskfarm.core.desktop import GuestReply
-from deskfarm.core.errors import DeskfarmError
+from deskfarm.core.errors import DeskfarmError, DesktopBroken
 from deskfarm.workers.desktops import wire
 from deskfarm.workers.desktops.plain import PlainClient
 from deskfarm.workers.desktops.vm.desktop import Vm
@@ -22,7 +22,7 @@ from deskfarm.workers.guest.web import Reply, Request
 Route = Callable[[Request], Reply]
 
 _SECONDS = 300
-_GET = ("/screenshot", "/accessibility", "/terminal", "/platform", "/cursor_position")
+_GET = ("/accessibility", "/terminal", "/platform", "/cursor_position")
 _POST = ("/screen_size", "/window_size", "/list_directory", "/desktop_path", "/wallpaper")
 _CALLS = (
     *("/setup/launch", "/setup/open_file", "/setup/activate_window", "/setup/close_window"),
@@ -38,7 +38,8 @@ def doors(vm: Vm) -> porter.Doors:
 
     def exits(request: Request) -> Reply:
         """Asked only when something has failed. A kill is how the worker knows the host's doing."""
-        return web.as_json({"VM": -9 if vm.qemu.evidence().hosts_fault else 1})
+        is_excused = isinstance(vm, PlainClient) and not isinstance(vm.fault(""), DesktopBroken)
+        return web.as_json({"VM": -9 if is_excused or vm.qemu.evidence().hosts_fault else 1})
 
     def relay(connection: socket.socket) -> None:
         with connection, suppress(OSError):
@@ -84,6 +85,7 @@ class PlainRoutes:
             "/setup/execute": self._execute,
             "/setup/upload": self._upload,
             "/file": self._file,
+            "/screenshot": lambda _: Reply(self._desktop.capture(), content_type="image/png"),
             **{path: self._passing(path) for path in (*_GET, *_POST)},
             **{path: self._calling(path) for path in _CALLS},
         }
