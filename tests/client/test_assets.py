@@ -161,7 +161,7 @@ def test_the_preset_warns_of_what_it_lacks_and_reports_what_it_was_made_of(farm,
             "run", "-d", "tasks=osworld", "name=preset", *model.overrides, *changes
         ).stderr
     farm.client().run("preset").cancel()
-    assert "Warning: task web: sites may refuse them, as DESKFARM_ACCOUNTS has no proxy" in said
+    assert "Warning: task web: will get no score, as its sites turn data centres away" in said
     [report] = command.objects("report", "preset")
     assert len(report["digests"].pop("tasks")) == 64
     assert report["digests"] == {
