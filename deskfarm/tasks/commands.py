@@ -5,7 +5,7 @@ import posixpath
 import re
 import shlex
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pydantic import JsonValue
@@ -22,14 +22,16 @@ SHELL = re.compile(r"(ba|da|z|k)?sh|source|\.")
 
 _WRAPPERS = {
     *("env", "sudo", "nohup", "setsid", "timeout", "exec", "time", "nice", "stdbuf", "command"),
-    *("fakeroot", "dbus-launch", "dbus-run-session", "xvfb-run", "watch", "xargs"),
+    *("fakeroot", "dbus-launch", "dbus-run-session", "xvfb-run", "watch", "xargs", "eval"),
 }
 _WRAPPER_ARGUMENT = re.compile(r"-.*|\w+=.*|[\d.]+[smh]?", re.DOTALL)
 _TERMINAL = re.compile(r"[\w-]*term(inal)?(-emulator)?")
 _INLINE = re.compile(r"-[A-Za-z]*c|--command")
 _STARTS_A_PROCESS = re.compile(r"run|call|check_(call|output)|[Pp]open|system|get(status)?output")
 _TYPES = ("write", "typewrite")
+_VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
 _MAX_NESTING = 6
+_MAX_VALUE = 1000
 
 
 @dataclass(frozen=True)
@@ -85,12 +87,21 @@ def in_shell(script: str, folder: str = HOME, nesting: int = 0) -> Iterator[Call
             yield from in_shell(line, folder, nesting + 1)
         return
 
+    variables: dict[str, str] = {}
+
     def text(node: Node) -> str:
-        return unquote(source[node.start_byte : node.end_byte].decode(errors="replace"))
+        word = unquote(source[node.start_byte : node.end_byte].decode(errors="replace"))
+        return _VARIABLE.sub(lambda name: variables.get(name[1] or name[2], name[0]), word)
 
     folders: list[tuple[int, str]] = [(len(source), folder)]
     previous: Sequence[str] = ()
-    for node in (node for node in walk(root) if node.type == "command"):
+    for node in walk(root):
+        if node.type in ("variable_assignment", "for_statement"):
+            values = [text(value) for value in node.children_by_field_name("value")]
+            either = f"{{{','.join(values)}}}" if values[1:] else "".join(values)
+            variables[text(node.named_children[0])] = either[:_MAX_VALUE]
+        if node.type != "command":
+            continue
         while node.start_byte >= folders[-1][0]:
             folders.pop()
         parts = node.children_by_field_name("name") + node.children_by_field_name("argument")
@@ -112,18 +123,23 @@ def in_shell(script: str, folder: str = HOME, nesting: int = 0) -> Iterator[Call
 
 def in_python(code: str, folder: str = HOME, nesting: int = 0) -> Iterator[Call]:
     """Also what it types, and each file that it runs in its own process, as `python FILE`."""
-    for node in ast.walk(python_tree(code)):
-        if not isinstance(node, ast.Call) or not node.args:
-            continue
-        function, first = ast.unparse(node.func).rpartition(".")[2], node.args[0]
+    nodes = list(ast.walk(python_tree(code)))
+    names: dict[str, ast.expr] = {}
+    for node in (node for node in nodes if isinstance(node, ast.Assign)):
+        names[ast.unparse(node.targets[0])] = node.value
+    for call in (node for node in nodes if isinstance(node, ast.Call) and node.args):
+        owner, _, function = ast.unparse(call.func).rpartition(".")
+        first = call.args[0]
+        first = names.get(first.id, first) if isinstance(first, ast.Name) else first
+        starts = _STARTS_A_PROCESS.fullmatch(function)
         if function in ("exec", "run_path"):
             opened = [each for each in ast.walk(first) if isinstance(each, ast.Call) and each.args]
-            yield Call(["python", _value(opened[0].args[0] if opened else first)], folder)
-        elif isinstance(first, ast.List | ast.Tuple) and _STARTS_A_PROCESS.fullmatch(function):
-            yield from _expanded(Call([_value(word) for word in first.elts], folder), nesting + 1)
-        elif _STARTS_A_PROCESS.fullmatch(function) or (function in _TYPES and "pyautogui" in code):
-            is_a_file = function == "write" and "pyautogui" not in ast.unparse(node.func)
-            yield from in_shell("" if is_a_file else _value(first), folder, nesting + 1)
+            yield Call(["python", _value(opened[-1].args[0] if opened else first, names)], folder)
+        elif starts and isinstance(first, ast.List | ast.Tuple):
+            words = [_value(word, names) for word in first.elts]
+            yield from _expanded(Call(words, folder), nesting + 1)
+        elif starts or (owner == "pyautogui" and function in _TYPES):
+            yield from in_shell(_value(first, names), folder, nesting + 1)
 
 
 def python_tree(code: str) -> ast.Module:
@@ -135,22 +151,27 @@ def python_tree(code: str) -> ast.Module:
         return ast.Module([], [])
 
 
-def _value(node: ast.expr) -> str:
+def _value(node: ast.expr, names: Mapping[str, ast.expr], depth: int = 0) -> str:
+    def of(part: ast.expr) -> str:
+        return _value(part, names, depth + 1)[:_MAX_VALUE] if depth < _MAX_NESTING else UNKNOWN
+
     match node:
         case ast.Constant(str(text)):
             return text
+        case ast.Name(name) if name in names:
+            return of(names[name])
         case ast.Attribute(attr="executable"):
             return "python"
         case ast.JoinedStr(parts):
-            return "".join(map(_value, parts))
+            return "".join(map(of, parts))
         case ast.FormattedValue(inner):
-            return _value(inner)
+            return of(inner)
         case ast.BinOp(left, ast.Div(), right):
-            return f"{_value(left)}/{_value(right)}"
+            return f"{of(left)}/{of(right)}"
         case ast.BinOp(left, ast.Add(), right):
-            return _value(left) + _value(right)
+            return of(left) + of(right)
         case ast.Call(args=[_, *_] as arguments):  # Such as `str`, `Path` and `os.path.join`.
-            return "/".join(map(_value, arguments))
+            return "/".join(map(of, arguments))
     return UNKNOWN
 
 

@@ -84,6 +84,15 @@ def holding(desktop, secret):
         ({"read.py": PYTHON}, sh("python3 <<'X'\nexec(open('read.py').read())\nX")),
         ({"in.py": PYTHON, "out.sh": "python3 in.py"}, sh("sh out.sh")),
         ({"s.sh": SHELL, "p.py": "import os; os.system('sh s.sh')"}, sh("python3 p.py")),
+        ({"named.py": PYTHON}, sh('S=named; python3 "${S}.py"')),
+        ({"d/1.sh": SHELL, "d/2.sh": SHELL}, sh("for each in d/*.sh; do sh $each; done")),
+        ({"u.sh": SHELL, "v.sh": SHELL + ":"}, sh("for each in u.sh v.sh; do sh $each; done")),
+        ({"pasted": SHELL}, sh('eval "$(cat pasted)"')),
+        ({"rows.sql": "select '{secret}';"}, sh("sqlite3 a.db < rows.sql; touch /tmp/ran")),
+        (
+            {"k.sh": SHELL, "c.py": "import subprocess as s\nK = 'k.sh'\ns.run(['sh', K])"},
+            sh("python3 c.py"),
+        ),
         ({"copied.py": PYTHON}, sh("cp copied.py /tmp/backup; python3 copied.py")),
         ({"first.py": PYTHON}, sh("cp first.py /tmp/g.py; python3 /tmp/g.py; rm /tmp/g.py")),
         ({"compiled.py": PYTHON}, sh("python3 -m compileall compiled.py; python3 compiled.py")),
@@ -123,6 +132,11 @@ def test_a_script_that_the_task_needs_stays(set_up, fields):
     assert set_up({"work/tool.py": PYTHON}, sh("python3 work/tool.py"), **fields) == [
         "work/tool.py"
     ]
+
+
+def test_what_a_script_that_stays_would_import_stays_too(set_up):
+    files = {"shared.py": PYTHON, "mine.py": "import shared", "fill.py": "import shared # {secret}"}
+    assert set_up(files, sh("python3 -B fill.py")) == ["shared.py"]
 
 
 def test_a_word_in_the_instruction_or_a_comment_in_the_grader_keeps_nothing(set_up):

@@ -67,10 +67,16 @@ class Leftovers:
             bench.pulse.sleep(0.2)
         self._require_sites(run, survey)
         spent = [each for each in spent if each not in awaited]
-        kept = {each.path for each in run if each not in spent}
-        traces = {path for each in spent for path in scripts.traces(each, survey, read)}
-        paths = sorted(path for path in traces - kept if not wanted.has(path))
-        if spent:
+
+        def traces() -> set[str]:
+            found = {path for each in spent for path in scripts.traces(each, survey, read)}
+            kept = {each.path for each in run if each not in spent}
+            return {path for path in found - kept if not wanted.has(path)}
+
+        used = scripts.used_by_others(traces(), survey, read)
+        spent = [each for each in spent if each.path not in used]
+        paths = sorted(traces())
+        if paths:
             self._ask("remove", paths=paths, names=[name_of(each.path) for each in spent])
         return [f"removed {path}, as set-up ran it" for path in paths]
 

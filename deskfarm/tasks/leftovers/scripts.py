@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from pydantic import JsonValue
 
@@ -13,9 +14,12 @@ from deskfarm.core.model import Model
 from deskfarm.tasks import commands
 from deskfarm.tasks.commands import HOME, PYTHON, SHELL, Call, name_of
 
-_INTERPRETER = re.compile(r"node(js)?|perl|ruby|php|lua|expect|tclsh|Rscript|powershell|pwsh")
+_INTERPRETER = re.compile(r"node(js)?|perl|ruby|php|lua|expect|tclsh|Rscript|powershell|pwsh|g?awk")
 _TAKES_A_VALUE = ("-W", "-X", "-o", "-ExecutionPolicy")
+_PASTED = re.compile(r"\$\((?:cat |< ?)(\S+)\)")
 _LOOP = re.compile(r"\b(while|until|watch)\b")
+_ALWAYS_GOES = "initial_setup."
+_MAX_READ = 200
 _PROGRAM = (b"\x7fELF", b"MZ\x90")
 
 
@@ -132,7 +136,7 @@ class Wanted:
         start = r"(?<![\w.-])" if "." in name else r"""[/`'"]"""
         if re.search(rf"{start}{name}(?!\w|[.-]\w)", self.instruction):
             return True
-        if name_of(path).startswith("initial_setup."):
+        if name_of(path).startswith(_ALWAYS_GOES):
             return False
         alone = "^|" if "." in name else ""
         in_grader = re.compile(rf"({alone}[/\\]|\b(python3?|bash|sh) +){name}(?![\w.])")
@@ -142,6 +146,25 @@ class Wanted:
         in_folder = re.compile(rf"/{re.escape(name_of(folder))}(?![\w-])")
         is_project = is_imported and folder not in (HOME, "/tmp")
         return is_project and any(map(in_folder.search, (self.instruction, *self.grader)))
+
+
+def used_by_others(
+    going: Collection[str], survey: Survey, read: Callable[[str], bytes | None]
+) -> set[str]:
+    """The scripts that those which stay, and the desktop's shortcuts, would run or import."""
+    calls, staying = [], [path for path in survey.files if path not in going]
+    names = {posixpath.splitext(name_of(path))[0].encode() for path in going}
+    for path in [each for each in staying if each.endswith((".py", ".sh", ".desktop"))][:_MAX_READ]:
+        if not any(name in (read(path) or b"") for name in names):
+            continue
+        if not path.endswith(".desktop"):
+            calls.append(
+                Call(["python" if path.endswith(".py") else "sh", path], posixpath.dirname(path))
+            )
+        for line in re.findall(rb"^Exec=(.*)", read(path) or b"", re.MULTILINE):
+            calls += commands.in_shell(line.decode(errors="replace"))
+    used = scripts_run(calls, survey, {}, read)
+    return {each.path for each in used if not name_of(each.path).startswith(_ALWAYS_GOES)}
 
 
 def traces(script: Script, survey: Survey, read: Callable[[str], bytes | None]) -> Iterator[str]:
@@ -175,24 +198,32 @@ def strings_of(value: JsonValue) -> list[str]:
 
 def _files_run_by(call: Call) -> list[str]:
     first, *arguments = call.words
+    if pasted := [found[1] for found in map(_PASTED.fullmatch, call.words) if found]:
+        is_run = _PASTED.fullmatch(first) or "-c" in arguments
+        return pasted if is_run else []
+    if call.program in ("sqlite3", "psql", "mysql"):
+        return [call.stdin] if call.stdin else []
     if not any(kind.fullmatch(call.program) for kind in (PYTHON, SHELL, _INTERPRETER)):
-        return [first] if re.search(r"[/\\]", first) else []
+        is_installed = first.startswith(("/usr/bin/", "/bin/", "/snap/"))
+        return [first] if re.search(r"[/\\]", first) and not is_installed else []
     for before, word in zip(call.words, arguments, strict=False):
-        if re.fullmatch(r"-[A-Za-z]*c", word):
+        if re.fullmatch(r"-[A-Za-z]*c", word) or ("awk" in call.program and "-f" not in arguments):
             return []
         if before == "-m":
             stem = word.replace(".", "/")
             return [f"{stem}.py", f"{stem}/__main__.py"]
         if not word.startswith("-") and before not in _TAKES_A_VALUE and word != "pipefail":
-            return [word]
+            return word[1:-1].split(",") if word.startswith("{") else [word]
     return [call.stdin] if call.stdin else []
 
 
 def _resolved(path: str, known: Collection[str]) -> list[str]:
-    """Where a variable hides the folder, each file of that name. Never a mere pattern."""
-    if "$" not in (path := shortened(path)):
-        return [path] if path in known else []
-    return sorted(each for each in known if name_of(each) == name_of(path))
+    """Where a variable hides the folder, each file of that name."""
+    if "$" in (path := shortened(path)):
+        return sorted(each for each in known if name_of(each) == name_of(path))
+    if "*" in path:
+        return sorted(each for each in known if PurePosixPath(each).match(path))
+    return [path] if path in known else []
 
 
 def _inline_imports(call: Call) -> list[str]:
