@@ -14,6 +14,12 @@ _OUTLASTS = re.compile(
     r"(?<![&>|])&(?![&>])|\b(nohup|setsid|at|crontab|systemd-run|tmux|screen|Popen|fork"
     r"|shutdown|reboot|poweroff|systemctl|prlimit|p?kill(all)?)\b"
 )
+_SHUTS_DOWN = re.compile(
+    r"(^|[;&|('\"]|sudo( -\w+)*|systemctl)\s*"
+    r"(shutdown|reboot|poweroff|halt|(Stop|Restart)-Computer)\b|sysrq-trigger",
+    re.MULTILINE,
+)
+_CUTS_OFF = re.compile(r"\b(p?kill(all)?|taskkill|Stop-Process|systemctl|ip link|nmcli|iptables)\b")
 
 
 class ServerFailed(Unscorable):
@@ -28,10 +34,19 @@ class Suspicion:
     """An action that could do harm has begun, and the server has not been seen to work since."""
     has_left_work: bool = False
     """An earlier action may take effect at any time."""
+    has_shut_down: bool = False
+    latest: str = ""
+
+    @property
+    def explains_silence(self) -> bool:
+        """Whether a machine that no longer answers was told to stop."""
+        return self.has_shut_down or (self.is_acting and bool(_CUTS_OFF.search(self.latest)))
 
     def begin(self, action: Action) -> None:
-        self.is_acting = not _INERT.fullmatch(action.command or "")
-        self.has_left_work |= bool(_OUTLASTS.search(action.command or ""))
+        self.latest = action.command or ""
+        self.is_acting = not _INERT.fullmatch(self.latest)
+        self.has_left_work |= bool(_OUTLASTS.search(self.latest))
+        self.has_shut_down |= self.is_acting and bool(_SHUTS_DOWN.search(self.latest))
 
     def review(self, fault: DeskfarmError) -> DeskfarmError:
         if not isinstance(fault, DesktopBroken) or self.is_acting or self.has_left_work:

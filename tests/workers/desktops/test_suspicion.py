@@ -22,3 +22,21 @@ def test_the_agent_is_blamed_while_an_action_of_its_may_be_at_work(command, duri
     suspicion.is_acting = False
     assert type(suspicion.review(DesktopBroken("it fails"))) is later
     assert suspicion.review(lost) is lost
+
+
+@pytest.mark.parametrize(
+    ("command", "during", "later"),
+    [
+        ("echo password | sudo -S shutdown -h +1", True, True),
+        ("Stop-Computer", True, True),
+        ("pkill -f server", True, False),
+        ("grep reboot notes.txt", False, False),
+        ("make", False, False),
+    ],
+)
+def test_a_silent_machine_is_the_agents_doing_only_if_it_said_to_stop(command, during, later):
+    suspicion = Suspicion()
+    suspicion.begin(bash(command))
+    assert suspicion.explains_silence == during
+    suspicion.is_acting = False
+    assert suspicion.explains_silence == later

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from deskfarm.core.desktop import GUEST_PORT
-from deskfarm.core.errors import DeskfarmError, DesktopLost, Evicted, Outage
+from deskfarm.core.errors import DeskfarmError, DesktopBroken, DesktopLost, Evicted, Outage
 from deskfarm.core.machines import MachinePool
 from deskfarm.ledger.machines import MachineLease, Machines
 from deskfarm.workers.desktops import wire
@@ -66,7 +66,7 @@ class Attached(PlainClient):
         return reply.body[:40].decode(errors="replace").strip().lower()
 
     def fault(self, symptom: str) -> DeskfarmError:
-        """From outside, a machine that the agent shut down is like one whose network failed."""
+        """Only the agent's commands tell a machine that it shut down from a network that failed."""
         answers = False
         with suppress(OSError):
             answers = bool(self.system())
@@ -74,6 +74,8 @@ class Attached(PlainClient):
             return DesktopLost("the desktop was closed")
         if not self.lease.is_held:
             return Evicted(f"the lease on the machine {self.lease.name} ran out")
+        if not answers and self.suspicion.explains_silence:
+            return DesktopBroken(f"the agent stopped the machine {self.lease.name} ({symptom})")
         evidence = Evidence(self.agent_has_acted, {}, guest_answers=answers, out_of_memory=False)
         return self.suspicion.review(blame(f"on {self.lease.name}, {symptom}", evidence))
 
