@@ -47,6 +47,8 @@ def blame(crash: Crash) -> type[GraderFailed]:
     # A variable that a loop over missing rows never set is no typing error.
     if "ImportError" in kinds or ("NameError" in kinds and "UnboundLocalError" not in kinds):
         return GraderUnavailable
+    if "'Absent' object" in crash.message:  # A confined process's name for a missing library.
+        return GraderUnavailable
     is_unclear = (
         not crash.looked
         or kinds & _OF_THE_SURROUNDINGS

@@ -5,6 +5,7 @@ What comes back was made in a desktop, so it is only ever read as data, and with
 
 import io
 import posixpath
+import re
 import secrets
 import tarfile
 from collections.abc import Mapping, Sequence
@@ -13,7 +14,7 @@ from pathlib import Path
 from deskfarm.core import limits
 from deskfarm.core.actions import Completed
 from deskfarm.core.calls import Image
-from deskfarm.core.errors import BadInput, SetupFailed
+from deskfarm.core.errors import BadInput, GraderFailed, SetupFailed
 from deskfarm.core.model import Model, digest_of
 from deskfarm.core.task import Ending, Grade, SolutionStep, Task
 from deskfarm.tasks.formats import Bench, LoadedTask
@@ -25,6 +26,10 @@ FORMAT = "errand"
 _PACK = (
     "to=$1 size=$2; shift 2; tar --create --absolute-names --hard-dereference --sort=name "
     '--ignore-failed-read --exclude=__pycache__ --exclude=.git -- "$@" | head -c "$size" > "$to"'
+)
+_NOT_FOUND = re.compile(
+    r"^bash: line \d+: (\S+): command not found$|^ModuleNotFoundError: No module named '(\w+)",
+    re.MULTILINE,
 )
 
 
@@ -103,6 +108,8 @@ class ErrandHarness:
 
     def grade(self, ending: Ending) -> Grade:
         done = self._bash(self._plan.verify)
+        if done.exit_code != 0 and self._is_broken(done):
+            raise GraderFailed(f"verify {_failure(done)}")
         try:
             files = self._collect() if self._plan.outputs else {}
         except Refused as refusal:
@@ -111,6 +118,14 @@ class ErrandHarness:
         if done.exit_code != 0:
             return Grade(score=0, output=f"verify {_failure(done)}", outputs=outputs)
         return Grade(score=1, output=done.output[: limits.OUTPUT_BYTES], outputs=outputs)
+
+    def _is_broken(self, done: Completed) -> bool:
+        """Whether `verify` itself is invalid, or names something that nobody was to supply."""
+        if done.stderr.startswith("bash: -c: line "):
+            return True
+        names = ["".join(found) for found in _NOT_FOUND.findall(done.stderr)]
+        verify, instruction = self._plan.verify or "", self._bench.task.instruction
+        return any(name in verify and name not in instruction for name in names)
 
     def _bash(self, command: str | None) -> Completed:
         if command is None:

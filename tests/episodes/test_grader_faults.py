@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from deskfarm.tasks import errand
 from tests.support.model import bash, done
 
 SOLVE = bash("touch ~/done")
@@ -35,3 +36,11 @@ def test_a_failure_that_an_untouched_desktop_does_not_share_is_a_zero(play):
         [SOLVE, done()], task={"reward": IF_SOLVED.format("raise MemoryError")}
     ).episode()
     assert (episode.score, episode.flag, episode.attempts) == (0, "ungradable", 1)
+
+
+def test_an_errand_whose_check_lacks_a_program_gets_no_score(working):
+    task = errand("check", "Wait.", verify="no-such-program")
+    spec = {"policy": {"kind": "noop"}, "desktop": {"width": 800, "height": 600}}
+    [episode] = working.client().submit(spec, tasks=[task]).episodes()
+    assert (episode.status, episode.attempts) == ("failed", 1)
+    assert "no-such-program: command not found" in episode.error

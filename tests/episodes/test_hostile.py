@@ -91,8 +91,11 @@ def test_killing_every_process_leaves_a_desktop_that_works(hostile):
 
 
 @pytest.mark.parametrize("limit", ["nofile=0", "cpu=0:0"])
-def test_limiting_the_guest_ends_the_episode_and_the_state_is_graded(play, limit):
-    episode = play([SOLVE, bash(f"prlimit --pid 1 --{limit}"), bash("true")]).episode()
+def test_limiting_the_guest_ends_the_episode_and_the_state_is_graded(
+    play, beside_a_neighbour, limit
+):
+    with beside_a_neighbour():
+        episode = play([SOLVE, bash(f"prlimit --pid 1 --{limit}"), bash("true")]).episode()
     assert (episode.score, episode.attempts, episode.stop_reason) == (1, 1, "desktop_broken")
 
 

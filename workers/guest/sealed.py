@@ -27,7 +27,6 @@ _UPPER = Path("/run/upper")
 _VIEW = Path("/run/view")
 _FOLDER, _ORIGINALS = "/.grader", "/.desk"
 _BOUND = (*(name for name in changes.SHARED if name != "run/user"), "run", "dev/shm")
-_HARMLESS_CAPABILITY = "wake_alarm"
 _NS_GET_USERNS = 0xB701
 _USER = 1000
 _SIGNALLED = {128 + number for number in signal.Signals}
@@ -36,6 +35,11 @@ _XDOTOOL = f"""#!/bin/sh
 exec python3 -Ic 'from {__package__} import settle; settle.wait(lambda: False, settle.IMPATIENT)'
 """
 """As `PACED` does for pyautogui: a grader allows a save less time than a crowded host needs."""
+_SUDO = """#!/bin/sh
+while [ "${1#-}" != "$1" ]; do case $1 in -u | -g | -p) shift ;; esac; shift; done
+exec "$@"
+"""
+"""In a VM a grader can read every file already, and may not become root."""
 _START = """
 import os, sys
 __file__ = os.path.abspath(os.environ.pop("DESKFARM_SCRIPT"))
@@ -58,8 +62,10 @@ def grader_folder(request: web.Request, parent: str | None = None) -> Iterator[P
                 raise ValueError(f"{relative} is outside the grader's folder")
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(base64.b64decode(content))
-        (folder / "bin/xdotool").write_text(_XDOTOOL)
-        (folder / "bin/xdotool").chmod(0o755)
+        programs = {"xdotool": _XDOTOOL} | ({"sudo": _SUDO} if os.geteuid() == 0 else {})
+        for program, script in programs.items():
+            (folder / "bin" / program).write_text(script)
+            (folder / "bin" / program).chmod(0o755)
         if os.geteuid() == 0:
             for path in (folder, *folder.rglob("*")):
                 os.chown(path, _USER, _USER)
@@ -143,7 +149,7 @@ class Graders:
 
 def _credentials(*, joined: bool) -> list[str]:
     """The end of bubblewrap's arguments."""
-    if os.geteuid() == 0:
-        kept = [f"--{kind}-caps=+{_HARMLESS_CAPABILITY}" for kind in ("inh", "ambient")]
+    if os.geteuid() == 0:  # With this one it reads root's files, as it does in a sandbox.
+        kept = [f"--{kind}-caps=+dac_read_search" for kind in ("inh", "ambient")]
         return ["setpriv", f"--reuid={_USER}", f"--regid={_USER}", "--clear-groups", *kept]
-    return ["--cap-add", f"CAP_{_HARMLESS_CAPABILITY.upper()}"] if joined else ["--unshare-user"]
+    return ["--cap-add", "CAP_WAKE_ALARM"] if joined else ["--unshare-user"]

@@ -22,6 +22,7 @@ _CATCHES = {
     "module": {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"},
     "program": {"FileNotFoundError", "OSError", "IOError", "Exception", "BaseException"},
 }
+_PLACES_OF_WORK = ("home", "tmp", "etc", "var", "run", "usr", "root", "proc", "dev", "mnt", "media")
 _ENDS = {"exit", "_exit", "quit", "SystemExit"}
 _ONLY_TELLS = re.compile(
     r"print.*|log.*|.*fail.*|format.*|str|repr|type|float|min|max|round|append|write|flush|debug"
@@ -104,8 +105,12 @@ class Diagnosis:
             return GraderUnavailable
         if "NameError" in kinds and self._assigns(crash.message):
             return GraderCrashed if crash.looked else GraderFailed
-        if crashes.is_reference(PurePosixPath(crash.file).name):
-            return GraderCrashed if self._is_named(PurePosixPath(crash.file).name) else GraderFailed
+        if "FileNotFoundError" in kinds and self._is_asset(PurePosixPath(crash.file)):
+            # The agent may have deleted one that the set-up made.
+            name = PurePosixPath(crash.file).name
+            mentions = sum(name.encode(errors="replace") in data for data in self.files.values())
+            is_made = mentions > 1 or name in str(self.task.definition)
+            return GraderFailed if is_made else GraderUnavailable
         return crashes.blame(crash)
 
     def has_written(self, text: str) -> bool:
@@ -118,6 +123,13 @@ class Diagnosis:
             return not crash.line or "import" in crash.line
         name = PurePosixPath(crash.file).name
         return self.has_written(name) and name not in (a.name for a in self.testimony.absent)
+
+    def _is_asset(self, path: PurePosixPath) -> bool:
+        """A file of the grader's, by its name or its place, that the agent was not told to make."""
+        if not path.name or self._is_named(path.name) or self._is_named(str(path.parent)):
+            return False
+        is_apart = path.is_absolute() and path.parts[1] not in _PLACES_OF_WORK
+        return self.has_written(path.name) and (is_apart or crashes.is_reference(path.name))
 
     def _is_named(self, name: str) -> bool:
         return bool(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", self.task.instruction))

@@ -79,6 +79,8 @@ def test_a_crash_over_the_agents_output_is_the_agents(grade, reward, left):
         ("open('helper.py', 'w').write('def'); import helper", "SyntaxError"),
         ("open(OUT); print('REWARD:', scor)", "NameError"),
         ("open(OUT); open('answers.json')", "answers.json"),
+        ("open(OUT); open(HOME + '/expected.json')", "expected.json"),
+        ("open(OUT); open('/no/such/key.json')", "key.json"),
         ("open(OUT); from json import absent", "cannot import name"),
         ("open(OUT); print('REWARD: 100')", "not between"),
         ("open(OUT); import absent", "needs the module absent"),
@@ -110,9 +112,7 @@ def test_a_grader_that_is_broken_in_itself_says_how(grade, reward, cause):
     assert type(failure) is GraderUnavailable and cause in str(failure)
 
 
-@pytest.mark.parametrize(
-    "reward", ["1 / 0", "open(OUT); print('SCORE: 1')", "open(HOME + '/expected.json')"]
-)
+@pytest.mark.parametrize("reward", ["1 / 0", "open(OUT); print('SCORE: 1')"])
 def test_what_the_crash_does_not_explain_is_left_to_an_untouched_desktop(grade, reward):
     assert type(grade(reward, {"out": ""})) is GraderFailed
 

@@ -122,6 +122,7 @@ def test_a_task_that_could_not_be_graded_is_not_played(harness, evaluator, fault
     ("call", "cause"),
     [
         ("easyocr.Reader(['en'])", "easyocr.Reader, which is not installed"),
+        ("__import__('subprocess').run(['no-such'])", "runs no-such, which the worker lacks"),
         ("sync_playwright().start()", "Playwright did not start"),
     ],
 )

@@ -34,8 +34,10 @@ def test_a_server_of_the_workers_own_is_refused_even_if_the_task_names_it(site):
     with pytest.raises(ValueError, match="reaches only DESKFARM_OSWORLD_V2_SITES"):
         web.request("GET", site.url, {}, "")
     assert site.requests == []
-    assert "reaches only" in web.take_problem()
-    assert web.take_problem() is None
+    assert "reaches only" in web.problem()
+    assert web.outage() is None
+    web.forget_problems()
+    assert web.problem() is None
 
 
 def test_files_are_downloaded_only_from_hosts_that_the_task_names(tmp_path):
@@ -57,4 +59,4 @@ def test_probing_the_other_scheme_and_a_repeat_that_works_are_no_problems(site):
     assert web.request("GET", site.url, {}, "")[0] == 502
     site.pages["/"] = b"up"
     assert web.request("GET", site.url, {}, "")[0] == 200
-    assert web.take_problem() is None
+    assert web.problem() is None

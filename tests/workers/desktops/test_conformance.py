@@ -256,13 +256,15 @@ def test_a_sealed_script_sees_what_the_agent_changed_outside_its_home(start_desk
     change = """
         echo new > /etc/app.conf; chmod 604 /etc/app.conf; echo added >> /etc/shells
         rm /etc/issue /usr/bin/tree; mkdir /srv/a /data; echo deep > /data/b; echo 7 > /run/c
+        chmod 600 /data/b
         printf '#!/bin/sh\necho ran' > /usr/local/bin/greet; chmod +x /usr/local/bin/greet
         printf '#!/bin/sh\necho forged' > /usr/local/bin/uname; chmod +x /usr/local/bin/uname
         rm /usr/bin/id; cp /usr/local/bin/uname /usr/bin/id
     """
     output_of(desktop, f"sudo sh -e <<'END'\n{change}\nEND")
     look = """
-        cat /etc/app.conf /data/b /run/c; stat -c %a /etc/app.conf; tail -1 /etc/shells; ls /srv
+        sudo -n cat /etc/app.conf /data/b /run/c; stat -c %a /etc/app.conf
+        tail -1 /etc/shells; ls /srv
         ls /etc/issue /usr/bin/tree; greet; uname; id -un
     """
     files = {"reward.py": f"import os; os.system({look!r})".encode()}

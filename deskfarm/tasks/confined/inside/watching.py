@@ -2,12 +2,17 @@
 
 import importlib
 import json
+import os
 import re
+import shutil
+import sys
+import traceback
 from collections.abc import Callable, Collection
 from typing import Any
 from urllib.parse import urlsplit
 
 from deskfarm.tasks.confined.inside import channel
+from deskfarm.tasks.confined.inside.libraries import UPSTREAM
 
 GUEST_PORT = 5000
 
@@ -37,6 +42,8 @@ class GuestWatcher:
         self._unanswered: dict[tuple[str, Any], str] = {}
         self._complaint = ""
         """About the last command that failed, which is the likely cause if a metric crashes."""
+        self._absent_program: str | None = None
+        sys.addaudithook(self._audit)
         adapter = importlib.import_module("requests.adapters").HTTPAdapter
         send = adapter.send
         adapter.send = lambda self_, request, **options: self._watch(
@@ -46,12 +53,13 @@ class GuestWatcher:
     def grade(self, evaluate: Callable[[], Any], full: float = 1) -> float:
         """The score that `evaluate` gives, unless an unanswered request may have lowered it."""
         self._unanswered.clear()
-        self._complaint = ""
+        self._complaint, self._absent_program = "", None
         try:
             score = float(evaluate())
         except ImportError:
             raise
         except Exception as error:
+            self._check_programs()
             self.check()
             if self._complaint:
                 # A command that could not start says nothing of the agent's work.
@@ -59,6 +67,7 @@ class GuestWatcher:
                 raise channel.Failure(channel.describe(error) + self._complaint) from cause
             raise
         if score < full:
+            self._check_programs()
             self.check()
         return score
 
@@ -66,6 +75,21 @@ class GuestWatcher:
         """Fail if a request went unanswered, and no repeat of it did better."""
         for problem in self._unanswered.values():
             raise channel.Failure(problem) from None
+
+    def _check_programs(self) -> None:
+        if self._absent_program:
+            channel.abort(f"it runs {self._absent_program:.200}, which the worker lacks")
+
+    def _audit(self, event: str, args: tuple[Any, ...]) -> None:
+        """A benchmark that goes on to run another program has found a way without the first."""
+        if event != "subprocess.Popen":
+            return
+        files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe(1)))
+        caller = next((file for file in files if not file.endswith("/subprocess.py")), "")
+        if caller.startswith(f"{UPSTREAM}/"):
+            program = os.fsdecode(args[0])
+            is_absent = "/" not in program and not shutil.which(program)
+            self._absent_program = program if is_absent else None
 
     def _watch(self, request: Any, send: Callable[[], Any]) -> Any:
         url = urlsplit(request.url)

@@ -29,6 +29,8 @@ globals().update(
             "test_sudo_takes_a_password_and_gives_root",
             "test_a_port_in_the_desktop_is_a_byte_stream",
             "test_the_agent_cannot_see_a_sealed_script_while_it_runs",
+            "test_a_sealed_script_sees_what_the_agent_changed_outside_its_home",
+            "test_a_sealed_script_sees_the_agents_processes_ports_and_settings",
             "test_closing_ends_a_call_under_way_and_can_be_repeated",
         ],
         # These write to /usr without sudo. Tests below do the same with it.
