@@ -66,7 +66,7 @@ class Witness:
         own = [frame for frame in frames if self._name_of(frame[0])]
         subject = getattr(error, "obj", None)
         module = vars(subject) if isinstance(subject, types.ModuleType) else {}
-        sources = [file for file, _ in frames]
+        sources: list[object] = [file for file, _ in frames]
         sources += [getattr(error, "path", None), module.get("__file__")]
         sources += list(module.get("__path__", ()))
         file = getattr(error, "filename", None)
