@@ -23,6 +23,10 @@ _CATCHES = {
     "program": {"FileNotFoundError", "OSError", "IOError", "Exception", "BaseException"},
 }
 _PLACES_OF_WORK = ("home", "tmp", "etc", "var", "run", "usr", "root", "proc", "dev", "mnt", "media")
+_ASKS_FOR_A_PROGRAM = re.compile(
+    r"install|command|program|script|executable|binary|launcher|link|tool|\bbin\b|\bpath\b",
+    re.IGNORECASE,
+)
 _ENDS = {"exit", "_exit", "quit", "SystemExit"}
 _ONLY_TELLS = re.compile(
     r"print.*|log.*|.*fail.*|format.*|str|repr|type|float|min|max|round|append|write|flush|debug"
@@ -146,11 +150,13 @@ class Diagnosis:
 
     def _is_agents_to_make(self, absence: Absence) -> bool:
         name = PurePosixPath(absence.name).name
-        if absence.was_removed:
+        # A name that the author never wrote came from the agent's output, as in a pickle.
+        if absence.was_removed or not self.has_written(name.partition(".")[0]):
             return True
         if absence.kind == "program":
             is_systems = bool(re.fullmatch(r"((/usr)?/s?bin/)?[^/]+", absence.name))
-            return not is_systems or self._is_named(name) or not self.has_written(name)
+            wants_one = bool(_ASKS_FOR_A_PROGRAM.search(self.task.instruction))
+            return not is_systems or (wants_one and self._is_named(name))
         if (is_asked_for := name.lower() in to_install(self.task)) or not absence.searched_desktop:
             return is_asked_for
         is_a_file = self.has_written(f"{name}.py") or self.has_written(f"{name}/")

@@ -54,6 +54,7 @@ def grade(tmp_path, blobs):
         ("import xml.etree.ElementTree as E; E.parse(OUT)", {"out": "<"}),
         ("ast.parse(open(OUT).read(), 'reward.py')", {"out": "def"}),
         ("exec(open(OUT).read())", {"out": "import numpyy"}),
+        ("import pickle; pickle.load(open(OUT, 'rb'))", {"out": "cchosen\nname\n."}),
         ("open(open(OUT).read())", {"out": "relative.txt"}),
         ("if not os.path.exists(OUT): sys.exit('no file')\nprint('REWARD: 1')", {}),
         ("if os.path.exists(OUT): print('REWARD: 1')", {}),

@@ -104,8 +104,10 @@ def _crash(error: BaseException) -> dict[str, Any]:
     """The fields of a `crashes.Crash`."""
     frames = traceback.extract_tb(error.__traceback__)
     own = [f for f in frames if f.filename.startswith(f"{libraries.UPSTREAM}/")]
+    # Some graders run what they have fetched, whose errors say nothing of the grader.
+    is_fetched = own and frames[-1].filename.startswith(("<string>", "/tmp/"))
     return {
-        "kinds": [kind.__name__ for kind in type(error).__mro__],
+        "kinds": [kind.__name__ for kind in (Exception if is_fetched else type(error)).__mro__],
         "message": f"{error!s:.500}",
         "line": (own[-1].line or "")[:500] if own else "",
     }
