@@ -29,8 +29,9 @@ def test_however_the_agent_stops_the_state_is_graded_once(play, last, agent, rea
 
 
 def test_a_reply_that_cannot_be_parsed_is_kept(play):
-    [step] = play(["I have no idea."]).episode().steps
+    step, _ = play(["I have no idea.", done()]).episode().steps
     assert (step.calls[0].text, step.actions) == ("I have no idea.", [])
+    assert "no tool call" in step.slip
 
 
 @pytest.mark.parametrize(
