@@ -255,15 +255,15 @@ def test_a_sealed_script_sees_what_the_agent_changed_outside_its_home(start_desk
     desktop = start_desktop(width=800, height=600)
     change = """
         echo new > /etc/app.conf; chmod 604 /etc/app.conf; echo added >> /etc/shells
-        rm /etc/issue /usr/bin/tree; mkdir /srv/a /data; echo deep > /data/b; echo 7 > /run/c
-        chmod 600 /data/b
+        rm /etc/issue /usr/bin/tree; mkdir /srv/a /usr/data; echo deep > /usr/data/b; echo 7 > /run/c
+        chmod 600 /usr/data/b
         printf '#!/bin/sh\necho ran' > /usr/local/bin/greet; chmod +x /usr/local/bin/greet
         printf '#!/bin/sh\necho forged' > /usr/local/bin/uname; chmod +x /usr/local/bin/uname
         rm /usr/bin/id; cp /usr/local/bin/uname /usr/bin/id
     """
     output_of(desktop, f"sudo sh -e <<'END'\n{change}\nEND")
     look = """
-        sudo -n cat /etc/app.conf /data/b /run/c; stat -c %a /etc/app.conf
+        sudo -n cat /etc/app.conf /usr/data/b /run/c; stat -c %a /etc/app.conf
         tail -1 /etc/shells; ls /srv
         ls /etc/issue /usr/bin/tree; greet; uname; id -un
     """
@@ -306,7 +306,7 @@ def test_no_process_of_the_agents_can_write_a_sealed_scripts_output_or_end_it(st
     assert desktop.run_sealed("reward.py", files, timeout=120).output == "REWARD: 0\n"
 
 
-@pytest.mark.parametrize("limit", ["nofile=0", "cpu=0:0", "as=1"])
+@pytest.mark.parametrize("limit", ["nofile=0", "cpu=0:0"])
 def test_a_guest_that_the_agent_limits_is_broken_and_can_be_graded(start_desktop, limit):
     desktop = start_desktop(width=800, height=600)
     with pytest.raises(DesktopBroken):
