@@ -255,7 +255,8 @@ def test_a_sealed_script_sees_what_the_agent_changed_outside_its_home(start_desk
     desktop = start_desktop(width=800, height=600)
     change = """
         echo new > /etc/app.conf; chmod 604 /etc/app.conf; echo added >> /etc/shells
-        rm /etc/issue /usr/bin/tree; mkdir /srv/a /usr/data; echo deep > /usr/data/b; echo 7 > /run/c
+        rm /etc/issue /usr/bin/tree; mkdir /srv/a /usr/data; echo deep > /usr/data/b
+        echo 7 > /run/c
         chmod 600 /usr/data/b
         printf '#!/bin/sh\necho ran' > /usr/local/bin/greet; chmod +x /usr/local/bin/greet
         printf '#!/bin/sh\necho forged' > /usr/local/bin/uname; chmod +x /usr/local/bin/uname
