@@ -18,7 +18,10 @@ _UNREACHABLE = re.compile(
 )
 _WRONG_CALL = re.compile(
     r"unexpected keyword argument|required (positional|keyword-only) argument"
-    r"|positional arguments? but|^module '.*' has no attribute"
+    r"|positional arguments? but"
+)
+_NO_ATTRIBUTE = re.compile(
+    r"^module '.*' has no attribute"
     r"|^'(?!NoneType|MergedCell|EmptyCell)[A-Z]\w*' object has no attribute"
 )
 _REFERENCE = r"(?<![a-z])(expected|gold|golden|ground_?truth|answer_?key)(?![a-z])"
@@ -53,11 +56,16 @@ def blame(crash: Crash) -> type[GraderFailed]:
         not crash.looked
         or kinds & _OF_THE_SURROUNDINGS
         or _UNREACHABLE.search(crash.message)
-        or _WRONG_CALL.search(crash.message)
+        or is_wrong_call(crash)
+        or _NO_ATTRIBUTE.search(crash.message)
         or "NotImplementedError" in kinds
         or _is_about_the_task(crash)
     )
     return GraderFailed if is_unclear else GraderCrashed
+
+
+def is_wrong_call(crash: Crash) -> bool:
+    return "TypeError" in crash.kinds and bool(_WRONG_CALL.search(crash.message))
 
 
 def is_reference(text: str) -> bool:

@@ -1,11 +1,12 @@
 """Whose fault a bundle's failed grade or low score is, from what `witness` saw. No I/O."""
 
-import ast
+import difflib
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -16,23 +17,27 @@ from deskfarm.core.errors import GraderFailed, GraderUnavailable
 from deskfarm.core.model import Model
 from deskfarm.core.task import Task
 from deskfarm.tasks import crashes
+from deskfarm.tasks.bundle.source import Source
 from deskfarm.tasks.crashes import GraderCrashed
 
 _CATCHES = {
-    "module": {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"},
-    "program": {"FileNotFoundError", "OSError", "IOError", "Exception", "BaseException"},
+    "module": {"ImportError", "ModuleNotFoundError"},
+    "program": {"FileNotFoundError", "OSError", "IOError"},
 }
 _PLACES_OF_WORK = ("home", "tmp", "etc", "var", "run", "usr", "root", "proc", "dev", "mnt", "media")
 _ASKS_FOR_A_PROGRAM = re.compile(
     r"install|command|program|script|executable|binary|launcher|link|tool|\bbin\b|\bpath\b",
     re.IGNORECASE,
 )
-_ENDS = {"exit", "_exit", "quit", "SystemExit"}
-_ONLY_TELLS = re.compile(
-    r"print.*|log.*|.*fail.*|format.*|str|repr|type|float|min|max|round|append|write|flush|debug"
-    r"|info|warn.*|error|exception|report|.*Error"
-)
-"""Calls that only record or print a failure."""
+_UNDEFINED = re.compile(r"name '(\w+)' is not defined")
+_PLAIN_TYPES = (str, bytes, int, float, list, tuple, dict, set)
+_NEVER_RIGHT = {
+    "ZeroDivisionError": r"[/%] *0(\.0*)?(?![\w.])",
+    "KeyError": r"\benviron\[",
+    "TypeError": r"""REWARD: *["'] *\+ *\w+\)""",
+    "error": r"""\bre\.\w+\(r?(["'])[^"']*\1 *[,)]""",
+}
+"""By an exception's class, the lines that raise it whatever the agent has left."""
 
 
 class Absence(Model):
@@ -47,6 +52,8 @@ class Absence(Model):
     """Whether the grader had put a folder of the desktop on its module path."""
     was_removed: bool = False
     """Whether the image has it, and the agent deleted it."""
+    in_child: bool = False
+    """Whether it is a module of another Python process, which the grader started."""
 
 
 class Crash(crashes.Crash):
@@ -95,20 +102,31 @@ class Diagnosis:
                 return f"the {absence.kind} {absence.name}"
         return None
 
+    def misspelling(self, output: str) -> str | None:
+        """A name that the grader stumbled over, though it may have caught that error."""
+        return next(filter(self._source.misspells, _UNDEFINED.findall(output)), None)
+
     def of_crash(self) -> type[GraderFailed]:
         """For a grader that ended with no valid reward, and lacked nothing."""
         crash = self.testimony.crash
+        if crash is None and not self.has_written("REWARD"):
+            return GraderUnavailable
         if crash is None:
             # It met something that it did not expect, said so, and left before its reward.
-            has_left_early = self.testimony.looks > 0 and self.has_written("REWARD:")
-            return GraderCrashed if has_left_early else GraderFailed
+            return GraderCrashed if self.testimony.looks else GraderFailed
         kinds = set(crash.kinds)
         if crash.in_agents_code or self._is_agents_import(crash):
             return GraderCrashed
         if crash.is_own_file and self._is_own_defect(crash):
             return GraderUnavailable
-        if "NameError" in kinds and self._assigns(crash.message):
+        if "NameError" in kinds and any(
+            map(self._source.assigns, _UNDEFINED.findall(crash.message))
+        ):
             return GraderCrashed if crash.looked else GraderFailed
+        if self._is_mistake(crash):
+            return GraderUnavailable
+        if self._is_over_the_work(crash):
+            return GraderCrashed
         if "FileNotFoundError" in kinds and self._is_asset(PurePosixPath(crash.file)):
             # The agent may have deleted one that the set-up made.
             name = PurePosixPath(crash.file).name
@@ -120,6 +138,33 @@ class Diagnosis:
     def has_written(self, text: str) -> bool:
         """Whether the task's author wrote this, rather than the agent."""
         return any(text.encode(errors="replace") in data for data in self.files.values())
+
+    @cached_property
+    def _source(self) -> Source:
+        return Source(self.files)
+
+    def _is_mistake(self, crash: Crash) -> bool:
+        """Whether no output could have got the grader past that line."""
+        if (line := _NEVER_RIGHT.get(crash.kinds[0])) and re.search(line, crash.line):
+            return True
+        if found := re.match(r"module '([\w.]+)' has no attribute", crash.message):
+            return self._source.imports(found[1]) or not self._source.may_load_code
+        if found := re.match(r"'(\w+)' object has no attribute '(\w+)'", crash.message):
+            methods = {kind.__name__: dir(kind) for kind in _PLAIN_TYPES}
+            is_known = any(found[2] in each for each in methods.values())
+            similar = difflib.get_close_matches(found[2], methods.get(found[1], []), cutoff=0.85)
+            return bool(similar) and not is_known
+        if crashes.is_wrong_call(crash):
+            return not self._source.may_load_code
+        return self._source.always_raises(crash.line)
+
+    def _is_over_the_work(self, crash: Crash) -> bool:
+        """Where a bundle's grader differs from a benchmark's, for which these would be unclear."""
+        if "FileNotFoundError" in crash.kinds:
+            return bool(crash.file) and self._is_named(PurePosixPath(crash.file).name)
+        if "KeyError" in crash.kinds:  # It is handed no settings, so a `config` is the agent's.
+            return crash.looked and not crashes.is_reference(crash.line)
+        return crash.looked and crashes.is_wrong_call(crash)
 
     def _is_own_defect(self, crash: Crash) -> bool:
         """For a crash over a name in the grader's folder, where any relative name leads."""
@@ -136,7 +181,7 @@ class Diagnosis:
         return self.has_written(path.name) and (is_apart or crashes.is_reference(path.name))
 
     def _is_named(self, name: str) -> bool:
-        return bool(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", self.task.instruction))
+        return bool(re.search(rf"(?i)(?<![\w-]){re.escape(name)}(?![\w-])", self.task.instruction))
 
     def _is_agents_import(self, crash: Crash) -> bool:
         """A module that is not found, and was not lacking, is one of the agent's."""
@@ -157,6 +202,8 @@ class Diagnosis:
             is_systems = bool(re.fullmatch(r"((/usr)?/s?bin/)?[^/]+", absence.name))
             wants_one = bool(_ASKS_FOR_A_PROGRAM.search(self.task.instruction))
             return not is_systems or (wants_one and self._is_named(name))
+        if absence.in_child and to_install(self.task):
+            return True  # It is how a grader tests that a package was installed.
         if (is_asked_for := name.lower() in to_install(self.task)) or not absence.searched_desktop:
             return is_asked_for
         is_a_file = self.has_written(f"{name}.py") or self.has_written(f"{name}/")
@@ -167,64 +214,11 @@ class Diagnosis:
         name = absence.name.partition(".")[0] if absence.kind == "module" else absence.name
         crash = self.testimony.crash
         named = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
-        if crash and named.search(crash.message):
+        if absence.in_child or (crash and named.search(crash.message)):
             return True
-        caught = self._catcher(absence)
-        if caught is None and absence.kind == "program":
-            return True  # A shell only says that it found none.
-        if caught and _gives_up(*caught):
+        gives_up = self._source.gives_up(absence.callers, _CATCHES[absence.kind])
+        # A shell only says that it found no such program.
+        if gives_up or (gives_up is None and absence.kind == "program"):
             return True
         has_stopped = self.testimony.looks == absence.looks and not score
         return has_stopped and bool(named.search(output) or not self.testimony.looks)
-
-    def _catcher(self, absence: Absence) -> tuple[ast.Try, ast.ExceptHandler] | None:
-        for file, line in absence.callers:
-            around = [
-                node
-                for node in self._nodes(file)
-                if isinstance(node, ast.Try)
-                and node.lineno <= line <= (node.body[-1].end_lineno or 0)
-            ]
-            for node in sorted(around, key=lambda node: -node.lineno):
-                for handler in node.handlers:
-                    if not handler.type or _names_in(handler.type) & _CATCHES[absence.kind]:
-                        return node, handler
-        return None
-
-    def _assigns(self, message: str) -> bool:
-        """A variable that is set only for some outputs, unlike one that is misspelt."""
-        return any(
-            isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-            and f"'{node.id}'" in message.partition(". Did you mean")[0]
-            for file in self.files
-            if file.endswith(".py")
-            for node in self._nodes(file)
-        )  # fmt: skip
-
-    def _nodes(self, file: str) -> Iterator[ast.AST]:
-        with suppress(SyntaxError, ValueError, RecursionError, KeyError):
-            yield from ast.walk(ast.parse(self.files[file]))
-
-
-def _gives_up(attempt: ast.Try, handler: ast.ExceptHandler) -> bool:
-    """Whether grading ends or is skipped, with nothing done in its place."""
-    nodes = [node for statement in handler.body for node in ast.walk(statement)]
-    calls = {_called(node) for node in nodes if isinstance(node, ast.Call)}
-    texts = [str(node.value) for node in nodes if isinstance(node, ast.Constant)]
-    if calls & _ENDS or any("REWARD" in text for text in texts):
-        return True
-    if any(isinstance(node, ast.Import | ast.ImportFrom) for node in nodes):
-        return False
-    if not all(_ONLY_TELLS.fullmatch(call) for call in calls):
-        return False
-    works = any(isinstance(n, ast.Call) for part in attempt.body for n in ast.walk(part))
-    leaves = any(isinstance(node, ast.Return | ast.Raise) for node in nodes)
-    return works or leaves or bool(attempt.orelse)
-
-
-def _called(call: ast.Call) -> str:
-    return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
-
-
-def _names_in(node: ast.AST) -> set[str]:
-    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}

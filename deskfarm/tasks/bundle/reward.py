@@ -29,6 +29,8 @@ def read_grade(done: Completed, diagnosis: Diagnosis) -> Grade:
         raise failure(f"needs {lack}, which the desktop's image lacks", GraderUnavailable)
     if score is None:
         raise problem
+    if score != 1 and (name := diagnosis.misspelling(output)):
+        raise failure(f"uses the name {name}, which it never defines", GraderUnavailable)
     return Grade(score=score, checkpoints=checkpoints, output=output)
 
 

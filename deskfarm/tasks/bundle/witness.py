@@ -6,11 +6,13 @@ reports are lines on stderr that start with a mark, which nothing that the agent
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import functools
 import json
 import linecache
 import os
+import re
 import shutil
 import site
 import sys
@@ -107,7 +109,9 @@ class Witness:
             if (is_look or self._is_desktop(args[0])) and self._callers(through_imports=False):
                 self._looks += 1
                 if event == "subprocess.Popen" and not isinstance(args[1], str):
-                    self._note_program([os.fsdecode(word) for word in args[1]], args[3])
+                    argv = [os.fsdecode(word) for word in args[1]]
+                    self._note_program(argv, args[3])
+                    self._note_child(argv, os.fsdecode(args[2] or os.curdir), args[3])
                 elif event == "os.system":
                     self._note_program(["sh", "-c", os.fsdecode(args[0])], None)
         self._is_busy = False
@@ -125,13 +129,31 @@ class Witness:
             here = self._callers()
             self._absent = [each for each in self._absent if each["callers"] != here]
 
-    def _note_absent(self, kind: str, name: str, *, searched_desktop: bool = False) -> None:
-        callers = self._callers(through_libraries=kind == "program")
+    def _note_child(self, argv: list[str], folder: str, env: dict[str, str] | None) -> None:
+        """The modules that another Python process will lack, if it runs the grader's own text."""
+        if argv[0] != sys.executable and not re.fullmatch(r"(/usr/bin/)?python3?", argv[0]):
+            return
+        search = [folder, *(env or os.environ).get("PYTHONPATH", "").split(os.pathsep), *sys.path]
+        if argv[1] in ("-m", "-c"):
+            code = f"import {argv[2]}" if argv[1] == "-m" else argv[2]
+        elif self._name_of(script := str(Path(folder, argv[1]).absolute())):
+            code = Path(script).read_text()
+        else:
+            return
+        if "sys.path" in code:
+            return
+        searched_desktop = any(map(self._is_desktop, filter(None, search)))
+        for name in _always_imported(code):
+            if name not in sys.builtin_module_names and not PathFinder.find_spec(name, search):
+                self._note_absent("module", name, searched_desktop=searched_desktop, in_child=True)
+
+    def _note_absent(self, kind: str, name: str, **more: bool) -> None:
+        callers = self._callers(through_libraries=kind == "program" or "in_child" in more)
         if callers and len(self._absent) < _MOST_ABSENCES:
             facts = {"kind": kind, "name": name[:200], "callers": callers, "looks": self._looks}
             removed = os.environ.get("DESKFARM_REMOVED_PROGRAMS", "").split("/")
             facts["was_removed"] = kind == "program" and Path(name).name in removed
-            self._absent.append({**facts, "searched_desktop": searched_desktop})
+            self._absent.append({**facts, **more})
             self.report()  # The grader may end with `os._exit`.
 
     def _callers(
@@ -171,6 +193,16 @@ class Witness:
 def _installed() -> list[str]:
     """Where the agent's Python packages lie. Only a task that asks for one may load them."""
     return [*filter(None, [os.environ.get("DESKFARM_AGENT_PACKAGES")]), site.getusersitepackages()]
+
+
+def _always_imported(code: str) -> list[str]:
+    modules = []
+    for node in ast.parse(code).body:
+        if isinstance(node, ast.Import):
+            modules += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            modules.append(node.module)
+    return [module.partition(".")[0] for module in modules]
 
 
 def _needed_by(command: str) -> list[str]:

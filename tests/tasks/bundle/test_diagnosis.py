@@ -13,7 +13,10 @@ from deskfarm.core.task import Ending
 from deskfarm.tasks.crashes import GraderCrashed
 from tests.support.bundles import harness_for, load, write_bundle
 
-PREAMBLE = "import ast, importlib.util, json, os, shutil, subprocess, sys\nOUT = HOME + '/out'\n"
+PREAMBLE = "import ast, json, os, re, shutil, subprocess, sys\nOUT = HOME + '/out'\n"
+FLAG = "try:\n import absent; HAS = True\nexcept ImportError:\n HAS = False; absent = None\n"
+CHECK = "try:\n import absent; score = absent.check(OUT)\nexcept Exception as error:\n "
+PYTHON = "score = 1 - subprocess.run([sys.executable, {}]).returncode"
 IMPORTS_SOLUTION = "sys.path.insert(0, HOME)\nimport solution\nprint('REWARD:', solution.mark())"
 
 
@@ -32,7 +35,7 @@ def grade(tmp_path, blobs):
         for name, text in (left or {}).items():
             (home / name).write_text(text)
         files = {"reward.py": f"HOME = {str(home)!r}\n{PREAMBLE}{reward}"}
-        instruction = "Write out and solution.py, and a command named greet."
+        instruction = "Write out, gold.csv and solution.py, and a command named greet."
         [loaded] = load(write_bundle(tmp_path / "task", files, instruction=instruction))
         desktop = SimpleNamespace(platform="linux", run_sealed=run_sealed)
         with harness_for(loaded, desktop, blobs, Settings(cache=tmp_path)) as harness:
@@ -59,7 +62,18 @@ def grade(tmp_path, blobs):
         ("if not os.path.exists(OUT): sys.exit('no file')\nprint('REWARD: 1')", {}),
         ("if os.path.exists(OUT): print('REWARD: 1')", {}),
         ("for line in open(OUT): last = line\nprint('REWARD:', last)", {"out": ""}),
-        ("raise ValueError(open(OUT).read())", {"out": "\nImportError: No module named 'x'"}),
+        (
+            "if text := open(OUT).read(): raise ValueError(text)",
+            {"out": "\nImportError: No module named 'x'"},
+        ),
+        ("open(HOME + '/gold.csv')", {}),
+        ("config = json.load(open(OUT)); config['theme']", {"out": "{}"}),
+        ("json.load(open(OUT)).strip()", {"out": "1"}),
+        ("1 / len(open(OUT).read())", {"out": ""}),
+        ("re.search(open(OUT).read(), 'text')", {"out": "("}),
+        ("exec(open(OUT).read()); globals()['mark'](1)", {"out": "def mark(): pass"}),
+        ("if os.path.exists(OUT): print('REWARD: 1'); sys.exit()\nraise OSError('none')", {}),
+        ("subprocess.run([sys.executable, '-m', 'solution'], cwd=HOME, check=True)", {}),
         ("subprocess.run(['greet'])", {}),
         ("subprocess.run([HOME + '/run.sh'])", {}),
         (IMPORTS_SOLUTION, {}),
@@ -79,6 +93,19 @@ def test_a_crash_over_the_agents_output_is_the_agents(grade, reward, left):
     [
         ("open('helper.py', 'w').write('def'); import helper", "SyntaxError"),
         ("open(OUT); print('REWARD:', scor)", "NameError"),
+        (
+            "try:\n open(OUT); scor\nexcept Exception as e:\n print(e); print('REWARD: 0')",
+            "name scor",
+        ),
+        ("open(OUT); print('SCORE: 1')", "printed no REWARD"),
+        ("open(OUT); 1 / 0", "ZeroDivisionError"),
+        ("open(OUT)\nraise RuntimeError('unfinished')", "unfinished"),
+        ("open(OUT).read().stripp()", "stripp"),
+        ("open(OUT); os.path.exist(OUT)", "no attribute 'exist'"),
+        ("open(OUT); json.loads()", "required positional"),
+        ("re.search('(', open(OUT).read())", "unterminated"),
+        ("open(OUT); os.environ['NEVER_SET']", "NEVER_SET"),
+        ("open(OUT); score = 1.0; print('REWARD: ' + score)", "concatenate"),
         ("open(OUT); open('answers.json')", "answers.json"),
         ("open(OUT); open(HOME + '/expected.json')", "expected.json"),
         ("open(OUT); open('/no/such/key.json')", "key.json"),
@@ -99,7 +126,8 @@ def test_a_crash_over_the_agents_output_is_the_agents(grade, reward, left):
             "module absent",
         ),
         (
-            "open(OUT)\nif not importlib.util.find_spec('absent'): print('no absent\\nREWARD: 0')",
+            "import importlib.util; open(OUT)\n"
+            "if not importlib.util.find_spec('absent'): print('no absent\\nREWARD: 0')",
             "module absent",
         ),
         ("subprocess.run(['absent', OUT])", "needs the program absent"),
@@ -113,7 +141,7 @@ def test_a_grader_that_is_broken_in_itself_says_how(grade, reward, cause):
     assert type(failure) is GraderUnavailable and cause in str(failure)
 
 
-@pytest.mark.parametrize("reward", ["1 / 0", "open(OUT); print('SCORE: 1')"])
+@pytest.mark.parametrize("reward", ["[][0]", "print('REWARD: nan')"])
 def test_what_the_crash_does_not_explain_is_left_to_an_untouched_desktop(grade, reward):
     assert type(grade(reward, {"out": ""})) is GraderFailed
 
@@ -126,11 +154,42 @@ def test_what_the_crash_does_not_explain_is_left_to_an_untouched_desktop(grade, 
         "try:\n import absent; absent.read()\nexcept ImportError:\n os.listdir(HOME)",
         "for name in 'absent', 'true':\n try: subprocess.run([name])\n except OSError: pass",
         "subprocess.run('absent || true', shell=True)",
+        FLAG + "if HAS: absent.init()",
+        FLAG + "total = 0\nif HAS: total = absent.sum([1])\nelse:\n for n in [1]: total += n",
+        FLAG + "rows = absent.bar([]) if absent else []",
+        FLAG + "if HAS: score = absent.read(OUT)\nelse: score = len(os.listdir(HOME))",
+        FLAG + "def read():\n if HAS: return absent.read()\n return os.listdir(HOME)\nread()",
+        "try:\n from absent import loads\nexcept ImportError:\n loads = json.loads\nloads('1')",
+        "def read():\n try:\n  import absent; return absent.read()\n except ImportError:\n  pass\n"
+        " return os.listdir(HOME)\nread()",
+        CHECK + "score = len(os.listdir(HOME))",
+        PYTHON.format("'-c', 'import json'"),
         "try:\n sys.path.append(HOME); import solution; solution.go()\nexcept Exception:\n pass",
     ],
 )
 def test_doing_without_something_optional_is_no_escape_from_a_zero(grade, optional):
     assert grade(f"{optional}\nprint('REWARD:', int(os.path.exists(OUT)))") == 0
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        FLAG + "if HAS: score += absent.check(OUT)",
+        FLAG + "if absent is None: print('skipped')\nelse: ok = absent.check(OUT)",
+        FLAG + "def check():\n if not HAS: return 0\n return absent.check(OUT)\nscore += check()",
+        FLAG + "score += absent.check(OUT) if HAS else 0",
+        FLAG + "score += absent.check(OUT)",
+        FLAG + "try:\n score += absent.check(OUT)\nexcept Exception as error:\n print(error)",
+        CHECK + "import traceback; traceback.print_exc()",
+        CHECK + "{}.update(why=str(error).strip())",
+        "import contextlib as c\nwith c.suppress(Exception):\n import absent; absent.check()",
+        PYTHON.format("'-m', 'absent', OUT"),
+        PYTHON.format("'-c', 'import absent'"),
+    ],
+)
+def test_a_check_that_is_dropped_for_lack_of_a_module_gives_no_score(grade, check):
+    failure = grade(f"score = 0.5\n{check}\nopen(OUT)\nprint('REWARD:', score)", {"out": "right"})
+    assert type(failure) is GraderUnavailable and "needs the module absent" in str(failure)
 
 
 def test_a_grader_runs_as_the_main_script_of_its_own_folder(grade):
