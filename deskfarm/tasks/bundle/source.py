@@ -1,6 +1,7 @@
 """What a grader's own text says of how it meets a failure. No I/O happens here."""
 
 import ast
+import builtins
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -58,7 +59,8 @@ class Source:
             for field in ("name", "asname", "arg")
         }
         may_define = self.assigns(name) or {name, "*"} & defined or "exec" in _names(trees)
-        return name in _names(trees) and not may_define
+        is_given = hasattr(builtins, name) or name in _ENDS or name.startswith("__")
+        return name in _names(trees) and not may_define and not is_given
 
     def always_raises(self, line: str) -> bool:
         """Whether that line is a `raise` that every run of its file comes to."""

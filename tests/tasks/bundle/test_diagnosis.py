@@ -192,6 +192,11 @@ def test_a_check_that_is_dropped_for_lack_of_a_module_gives_no_score(grade, chec
     assert type(failure) is GraderUnavailable and "needs the module absent" in str(failure)
 
 
+def test_an_error_in_the_agents_output_is_no_misspelling_of_the_graders(grade):
+    errors = [f"name '{name}' is not defined" for name in ("print", "OUT", "json", "other")]
+    assert grade("print(open(OUT).read()); print('REWARD: 0')", {"out": "\n".join(errors)}) == 0
+
+
 def test_a_grader_runs_as_the_main_script_of_its_own_folder(grade):
     checks = "__name__ == '__main__', sys.argv == [__file__], os.listdir() == ['reward.py']"
     checks += ", sys.modules['__main__'].OUT, shutil.copytree(HOME, 'copy', symlinks=True)"
