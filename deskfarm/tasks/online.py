@@ -17,9 +17,13 @@ _FETCHES = re.compile(
 _INSTALLS = re.compile(r"apt(-get)?|pip[\d.]*|npm|conda|mamba|snap|flatpak|gem|cargo")
 _A_FILE = re.compile(r"[./~$].*|.*\.(whl|deb|gz|tgz|zip|vsix|snap|gem)")
 _SENT_TO = re.compile(
-    r"(?:^|[.,;:!?]|\b(?:and|then|please|you|me))\s*"
-    r"(?:go to|visit|open|navigate to|browse|download|clone|fetch|look up|search)\b"
-    r"[^.]{0,60}?(https?://[^\s\"'<>),]+)",
+    r"(?:^|[.,;:!?]|\b(?:and|then|please|you|me|(?:use|using) (?:\w+ ){1,2}to))\s*"
+    r"(?:go to|visit|open|navigate to|browse|download|clone|fetch"
+    r"|(?:look up|search|read)(?! for \W?http))\b"
+    # What another verb does with the address, such as making a link of it, needs no network.
+    r"(?:(?!(?:[,;]|\b(?:and|then|to)) (?:add|insert|set|make|create|change|replace|update|put"
+    r"|paste|type|enter|write|bookmark|link|hyperlink)\b)[^.]){0,60}?"
+    r"(https?://[^\s\"'<>),]+)",
     re.IGNORECASE,
 )
 

@@ -134,6 +134,17 @@ def test_a_script_that_the_task_needs_stays(set_up, fields):
     ]
 
 
+def test_a_tool_that_a_solution_or_the_instruction_uses_stays(set_up):
+    files = {"bin/todo": SHELL, "export.py": PYTHON}
+    solution = {"solutions/cli.yaml": "- bash: python3 export.py"}
+
+    def write(folder, files, **fields):
+        return write_bundle(folder, files | solution, instruction="Add a task with todo.", **fields)
+
+    config = sh("sh bin/todo; python3 export.py")
+    assert set_up(files, config, write=write) == ["bin/todo", "export.py"]
+
+
 def test_what_a_script_that_stays_would_import_stays_too(set_up):
     files = {"shared.py": PYTHON, "mine.py": "import shared", "fill.py": "import shared # {secret}"}
     assert set_up(files, sh("python3 -B fill.py")) == ["shared.py"]

@@ -54,7 +54,8 @@ class Leftovers:
             return []
         bench, deadline = self._bench, time.monotonic() + _WAIT_SECONDS
         instruction = "\n".join([bench.task.instruction, *instructions])
-        wanted = Wanted(self._shown - {HOME, "/tmp"}, instruction, list(grader))
+        solving = (each.bash or each.gui or "" for s in bench.task.solutions.values() for each in s)
+        wanted = Wanted(self._shown - {HOME, "/tmp"}, instruction, [*grader, *solving])
         while True:
             survey, read = self._survey(), cache(bench.desktop.download)
             run = scripts.scripts_run(self._calls, survey, self._delivered, read)

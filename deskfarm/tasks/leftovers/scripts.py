@@ -126,14 +126,14 @@ class Wanted:
     """Those that it declares, or that set-up opens for the agent."""
     instruction: str
     grader: Sequence[str]
-    """Its strings and commands."""
+    """Its strings and commands, and those of the task's solutions."""
 
     def has(self, path: str, *, is_imported: bool = False) -> bool:
         if any(path == each or path.startswith(f"{each}/") for each in self.paths):
             return True
         name, folder = re.escape(name_of(path)), posixpath.dirname(path)
-        # Without a suffix, the name may be any word of a sentence.
-        start = r"(?<![\w.-])" if "." in name else r"""[/`'"]"""
+        # Without a suffix, the name may be any word of a sentence, unless it is a command's.
+        start = r"(?<![\w.-])" if "." in name or folder.endswith("/bin") else r"""[/`'"]"""
         if re.search(rf"{start}{name}(?!\w|[.-]\w)", self.instruction):
             return True
         if name_of(path).startswith(_ALWAYS_GOES):
