@@ -30,6 +30,7 @@ def misbehaves(name):
 
 def screenshot():
     LEAKED.append(Display())
+    Path("/tmp/leaked").write_text(str(len(LEAKED)))
     with mss.MSS(with_cursor=True) as camera:
         frame = camera.grab(camera.monitors[0])
     return mss.tools.to_png(frame.rgb, frame.size, level=1)

@@ -114,16 +114,12 @@ def test_an_action_whose_reply_is_lost_runs_once_and_is_reported(plain):
     assert (plain.download("once"), plain.download("/tmp/lost-replies")) == (b"x\n", b"0")
 
 
-def test_steps_leave_nothing_open_in_the_server(plain):
-    def sockets():
-        return plain.sandbox.execute("ss -Hxp | grep -c python3", shell=True).output
-
-    before = int(sockets())
-    for _ in range(5):
-        assert pixels(plain.run(bash("true")).screenshot).size == (1920, 1080)
-    assert eventually(lambda: int(sockets()) <= before, 30)
+def test_steps_leak_no_connection_to_x_and_the_servers_own_screenshot_does(plain):
+    assert pixels(plain.run(bash("true")).screenshot).size == (1920, 1080)
+    assert plain.observe() and wire.get(Relayed(plain).dial, "/screenshot", 60).status == 200
+    assert plain.download("/tmp/leaked") is None
     wire.get(plain.dial, "/screenshot", 60)
-    assert int(sockets()) > before
+    assert plain.download("/tmp/leaked") == b"1"
 
 
 def test_a_server_that_fails_for_a_moment_loses_no_action(plain):
