@@ -13,7 +13,9 @@ from deskfarm.core.errors import BadInput
 from deskfarm.core.paths import path_problem
 from deskfarm.core.records import Result
 from deskfarm.core.spec import TasksSpec
+from deskfarm.core.task import Task
 from deskfarm.tasks import LoadedTask, load, scaffold, trials
+from deskfarm.tasks.checks import all_needs
 from deskfarm.tasks.loading import refusal, survey
 
 NOOP = "noop"
@@ -33,7 +35,7 @@ def list_tasks(args: Namespace) -> int:
         for loaded in found.tasks:
             fields = loaded.task.model_dump(exclude={"definition", "files", "format_version"})
             extras = {"solutions": list(loaded.task.solutions), "source": str(loaded.source)}
-            show_json(fields | extras)
+            show_json(fields | extras | {"needs": _needs(loaded.task)})
     elif found.tasks:
         _show_tasks(found.tasks)
     if found.problems:
@@ -41,9 +43,13 @@ def list_tasks(args: Namespace) -> int:
     return 0
 
 
+def _needs(task: Task) -> list[str]:
+    return sorted(all_needs(task))
+
+
 def _show_tasks(tasks: list[LoadedTask]) -> None:
     rows = [
-        [t.id, t.domain, ", ".join(t.needs), ", ".join(t.solutions), one_line(t.instruction, 70)]
+        [t.id, t.domain, ", ".join(_needs(t)), ", ".join(t.solutions), one_line(t.instruction, 70)]
         for t in (loaded.task for loaded in tasks)
     ]
     show_table(["Task", "Domain", "Needs", "Solutions", "Instruction"], rows)
