@@ -26,6 +26,11 @@ _SENT_TO = re.compile(
     r"(https?://[^\s\"'<>),]+)",
     re.IGNORECASE,
 )
+_SENT_TO_A_NAME = re.compile(
+    r"(?:^|[.,;:!?]|\b(?:and|then|please))\s*(?:go to|visit|navigate to|browse to) "
+    r"((?:[\w-]+\.)+(?:com|org|net|edu|gov|io))(?![\w-]|\.\w)",
+    re.IGNORECASE,
+)
 
 
 def is_live_site(url: str) -> bool:
@@ -52,7 +57,8 @@ def sites_of(call: Call) -> list[str]:
 
 def _sites_in(instruction: str) -> list[str]:
     """The public sites that it sends the agent to. One that it only mentions is not among them."""
-    return _public([url.rstrip(".") for url in _SENT_TO.findall(instruction)])
+    named = [f"https://{name}" for name in _SENT_TO_A_NAME.findall(instruction)]
+    return _public([*named, *(url.rstrip(".") for url in _SENT_TO.findall(instruction))])
 
 
 def _installs(call: Call) -> bool:

@@ -51,6 +51,8 @@ def test_what_a_step_runs_needs_the_network_and_not_what_it_writes(tmp_path, com
         ("Use the browser to visit https://example.org.", True),
         ("Download the data set from https://example.org.", True),
         ("Search for flights on https://example.org.", True),
+        ("Open Chrome, go to www.example.org, and note the price.", True),
+        ("Go to example.org.txt and mend it.", False),
         ("Open the presentation and add a link to https://example.org.", False),
         ("Go to slide 3 and insert a hyperlink to https://example.org.", False),
         ("Open Chrome and set the home page to https://example.org.", False),
