@@ -26,6 +26,7 @@ class Change:
     size: int = 0
     content: str | None = None
     """A link's target, or a file's bytes in base64. None if it was too large or unreadable."""
+    is_too_large: bool = False
     names: list[str] | None = None
     """All that a folder now holds, so that what was deleted can be told."""
 
@@ -69,7 +70,9 @@ def _read(root: Path, paths: Iterable[str]) -> list[Change]:
                 change.names = os.listdir(root / change.path)  # noqa: PTH208
             elif stat.S_ISLNK(change.mode):
                 change.content = os.readlink(root / change.path)  # noqa: PTH115
-            elif stat.S_ISREG(change.mode) and change.size <= room:
+            elif stat.S_ISREG(change.mode) and change.size > room:
+                change.is_too_large = True
+            elif stat.S_ISREG(change.mode):
                 room -= change.size
                 # It may have become a pipe or a link since it was listed.
                 flags = os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW

@@ -63,6 +63,8 @@ class Mirror:
         self._root, self._originals = root, originals
         self._modes: dict[str, int | None] = {}
         self.removed_programs: set[str] = set()
+        self.hollow_files: set[str] = set()
+        """Those that were too large to copy, and hold zeros here."""
 
     def apply(self, changes: Iterable[Change]) -> None:
         folders = []
@@ -124,6 +126,7 @@ class Mirror:
             with target.open("xb") as file:
                 file.write(base64.b64decode(change.content or ""))
                 file.truncate(change.size)
+            (self.hollow_files.add if change.is_too_large else self.hollow_files.discard)(path)
         return self._stamp(path, change)
 
     def _remove(self, path: str) -> None:

@@ -89,6 +89,7 @@ def run(
         "DESKFARM_SCRIPT": request.json["script"],
         "DESKFARM_AGENT_PACKAGES": f"/{PACKAGES}",
         "DESKFARM_REMOVED_PROGRAMS": "/".join(sorted(mirror.removed_programs))[:100_000],
+        "DESKFARM_HOLLOW_FILES": "\n".join(f"/{path}" for path in mirror.hollow_files)[:100_000],
     }
     return Runner().run(
         [*wrapper, "env", "-C", f"{folder}/files", "/usr/bin/python3", "-c", _START],

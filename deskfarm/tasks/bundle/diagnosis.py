@@ -54,6 +54,10 @@ class Absence(Model):
     """Whether the image has it, and the agent deleted it."""
     in_child: bool = False
     """Whether it is a module of another Python process, which the grader started."""
+    by_library: bool = False
+    """Whether it is a module that a library imports only when one of its functions is called."""
+    was_probed: bool = False
+    """Whether it is a program that the grader looked for, and did not try to run."""
 
 
 class Crash(crashes.Crash):
@@ -68,6 +72,8 @@ class Testimony(Model):
     """How often the grader turned to the desktop's files, programs or ports."""
     absent: list[Absence] = Field(default_factory=list)
     crash: Crash | None = None
+    hollow_file: str | None = None
+    """One that it read, and whose content was too large to cross to it in a pod."""
 
 
 def take_testimony(done: Completed, mark: str) -> tuple[Completed, Testimony]:
@@ -195,6 +201,10 @@ class Diagnosis:
 
     def _is_agents_to_make(self, absence: Absence) -> bool:
         name = PurePosixPath(absence.name).name
+        if absence.by_library:
+            return False
+        if absence.was_probed and to_install(self.task):
+            return True  # It is how a grader tests that a program was installed, by any name.
         # A name that the author never wrote came from the agent's output, as in a pickle.
         if absence.was_removed or not self.has_written(name.partition(".")[0]):
             return True
@@ -216,6 +226,10 @@ class Diagnosis:
         named = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
         if absence.in_child or (crash and named.search(crash.message)):
             return True
+        if absence.by_library:
+            return bool(re.search(rf"(?i)(module|dependency|install).*{named.pattern}", output))
+        if absence.was_probed:
+            return self.testimony.looks == absence.looks and not self._is_named(name)
         gives_up = self._source.gives_up(absence.callers, _CATCHES[absence.kind])
         # A shell only says that it found no such program.
         if gives_up or (gives_up is None and absence.kind == "program"):

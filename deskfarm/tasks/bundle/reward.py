@@ -27,6 +27,8 @@ def read_grade(done: Completed, diagnosis: Diagnosis) -> Grade:
         problem, score = failure(str(error), type(error)), None
     if score != 1 and not done.timed_out and (lack := diagnosis.lack(output, score)):
         raise failure(f"needs {lack}, which the desktop's image lacks", GraderUnavailable)
+    if score != 1 and (file := diagnosis.testimony.hollow_file):
+        raise failure(f"reads {file}, which is too large to reach it in a pod", GraderUnavailable)
     if score is None:
         raise problem
     if score != 1 and (name := diagnosis.misspelling(output)):

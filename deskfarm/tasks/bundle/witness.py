@@ -25,7 +25,7 @@ from typing import Any, Callable  # noqa: UP035
 
 ORDERS = ".witness.json"
 
-_FILE_EVENTS = ("open", "os.listdir", "os.scandir", "glob.glob", "sqlite3.connect")
+_FILE_EVENTS = ("open", "stat", "os.listdir", "os.scandir", "glob.glob", "sqlite3.connect")
 _MOST_ABSENCES = 20
 
 
@@ -42,6 +42,8 @@ class Witness:
         self._looks = 0
         self._absent: list[dict[str, Any]] = []
         self._crash: dict[str, Any] | None = None
+        self._hollow = set(os.environ.get("DESKFARM_HOLLOW_FILES", "").splitlines())
+        self._read_hollow: str | None = None
         self._is_busy = False
 
     def watch(self) -> None:
@@ -50,6 +52,7 @@ class Witness:
         # Python has no audit event for asking whether a file exists.
         for name in ("stat", "lstat", "access"):
             setattr(os, name, self._noticing(getattr(os, name)))
+        shutil.which = self._probing(shutil.which)
 
     def find_spec(self, name: str, path: Any = None, target: object = None) -> Any:
         """The last finder, so no other has found it."""
@@ -60,7 +63,26 @@ class Witness:
         if not any(map(self._is_desktop, path or ())):
             searched_desktop = any(map(self._is_desktop, sys.path))
             self._note_absent("module", name, searched_desktop=searched_desktop)
+            if not self._callers(through_libraries=False) and self._library_asks_for(name):
+                self._note_absent("module", name, by_library=True)
         return None
+
+    def _library_asks_for(self, module: str) -> bool:
+        """By name, in a function that the grader called, as pandas does for a file format."""
+        named = re.compile(rf"import.*\b{re.escape(module)}\b|from {re.escape(module)}\b")
+        is_named = False
+        self._is_busy, was_busy = True, self._is_busy
+        try:
+            for frame, number in traceback.walk_stack(sys._getframe()):
+                file = frame.f_code.co_filename
+                if self._name_of(file):
+                    return is_named
+                if frame.f_code.co_name == "<module>" or self._is_agents_code(file):
+                    break
+                is_named = is_named or bool(named.search(linecache.getline(file, number)))
+            return False
+        finally:
+            self._is_busy = was_busy
 
     def note_crash(self, error: BaseException) -> None:
         self._is_busy = True
@@ -87,18 +109,38 @@ class Witness:
 
     def report(self) -> None:
         facts = {"looks": self._looks, "absent": self._absent, "crash": self._crash}
+        facts["hollow_file"] = self._read_hollow
         os.write(self._stderr, f"{self._mark}{json.dumps(facts)}\n".encode())
 
     def _noticing(self, call: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(call)
         def noticed(*args: Any, **options: Any) -> Any:
-            self._audit("open", args or (options.get("path"),))
+            self._audit("stat", args or (options.get("path"),))
             return call(*args, **options)
 
         for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
             if call in able:
                 able.add(noticed)
         return noticed
+
+    def _probing(self, which: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(which)
+        def probe(cmd: Any, *args: Any, **options: Any) -> Any:
+            found = which(cmd, *args, **options)
+            if self._is_busy or not self._name_of(sys._getframe(1).f_code.co_filename):
+                return found
+            if found:
+                self._forget_absences_here()
+            else:
+                self._note_absent("program", os.fsdecode(cmd), was_probed=True)
+            return found
+
+        return probe
+
+    def _forget_absences_here(self) -> None:
+        """What was found may be the next of several that one line tries."""
+        here = self._callers()
+        self._absent = [each for each in self._absent if each["callers"] != here]
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
         is_look = event in ("subprocess.Popen", "os.system", "socket.connect")
@@ -114,6 +156,9 @@ class Witness:
                     self._note_child(argv, os.fsdecode(args[2] or os.curdir), args[3])
                 elif event == "os.system":
                     self._note_program(["sh", "-c", os.fsdecode(args[0])], None)
+                elif event in ("open", "sqlite3.connect") and self._hollow:
+                    path = os.path.realpath(os.fsdecode(args[0]))
+                    self._read_hollow = path if path in self._hollow else self._read_hollow
         self._is_busy = False
 
     def _note_program(self, argv: list[str], env: dict[str, str] | None) -> None:
@@ -125,9 +170,8 @@ class Witness:
         absent = [name for name in names if not shutil.which(name, path=path)]
         if absent:
             self._note_absent("program", absent[0])
-        elif names:  # It may be the next of several that a loop tries.
-            here = self._callers()
-            self._absent = [each for each in self._absent if each["callers"] != here]
+        elif names:
+            self._forget_absences_here()
 
     def _note_child(self, argv: list[str], folder: str, env: dict[str, str] | None) -> None:
         """The modules that another Python process will lack, if it runs the grader's own text."""
@@ -148,7 +192,8 @@ class Witness:
                 self._note_absent("module", name, searched_desktop=searched_desktop, in_child=True)
 
     def _note_absent(self, kind: str, name: str, **more: bool) -> None:
-        callers = self._callers(through_libraries=kind == "program" or "in_child" in more)
+        is_indirect = kind == "program" or "in_child" in more or "by_library" in more
+        callers = self._callers(through_libraries=is_indirect)
         if callers and len(self._absent) < _MOST_ABSENCES:
             facts = {"kind": kind, "name": name[:200], "callers": callers, "looks": self._looks}
             removed = os.environ.get("DESKFARM_REMOVED_PROGRAMS", "").split("/")

@@ -17,6 +17,25 @@ PREAMBLE = "import ast, json, os, re, shutil, subprocess, sys\nOUT = HOME + '/ou
 FLAG = "try:\n import absent; HAS = True\nexcept ImportError:\n HAS = False; absent = None\n"
 CHECK = "try:\n import absent; score = absent.check(OUT)\nexcept Exception as error:\n "
 PYTHON = "score = 1 - subprocess.run([sys.executable, {}]).returncode"
+LIBRARY = """
+def read(path):
+    import engine
+
+def read_somehow(path):
+    try:
+        import engine
+    except ImportError:
+        pass
+"""
+START = """
+import os, site, sys
+_, libraries, *sys.argv = sys.argv
+installed = [*site.getsitepackages(), libraries]
+site.getsitepackages = lambda: installed
+sys.path.append(libraries)
+exec(compile(open(sys.argv[0]).read(), os.path.abspath(sys.argv[0]), "exec"))
+"""
+"""Runs a script with one more folder of installed libraries."""
 IMPORTS_SOLUTION = "sys.path.insert(0, HOME)\nimport solution\nprint('REWARD:', solution.mark())"
 
 
@@ -27,11 +46,13 @@ def grade(tmp_path, blobs):
     def run_sealed(script, files, timeout):
         for name, data in files.items():
             (folder / name).write_bytes(data)
-        done = subprocess.run([sys.executable, script], cwd=folder, capture_output=True, text=True)
+        command = [sys.executable, "-c", START, str(tmp_path / "libraries"), script]
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         return Completed(output=done.stdout, stderr=done.stderr, exit_code=done.returncode)
 
     def grade(reward, left=None):
-        home.mkdir(), folder.mkdir()
+        home.mkdir(), folder.mkdir(), (tmp_path / "libraries").mkdir()
+        (tmp_path / "libraries" / "this_library.py").write_text(LIBRARY)
         for name, text in (left or {}).items():
             (home / name).write_text(text)
         files = {"reward.py": f"HOME = {str(home)!r}\n{PREAMBLE}{reward}"}
@@ -130,6 +151,12 @@ def test_a_crash_over_the_agents_output_is_the_agents(grade, reward, left):
             "if not importlib.util.find_spec('absent'): print('no absent\\nREWARD: 0')",
             "module absent",
         ),
+        (
+            "import this_library\ntry:\n this_library.read(OUT)\n"
+            "except Exception as error:\n print(error); print('REWARD: 0')",
+            "needs the module engine",
+        ),
+        ("open(OUT)\nif not shutil.which('absent'): print('REWARD: 0')", "program absent"),
         ("subprocess.run(['absent', OUT])", "needs the program absent"),
         ("print('REWARD:', int(os.system('absent ' + OUT) == 0))", "program absent"),
         ("subprocess.run('cat /dev/null | absent', shell=True); print('REWARD: 0')", "program"),
@@ -154,6 +181,9 @@ def test_what_the_crash_does_not_explain_is_left_to_an_untouched_desktop(grade, 
         "try:\n import absent; absent.read()\nexcept ImportError:\n os.listdir(HOME)",
         "for name in 'absent', 'true':\n try: subprocess.run([name])\n except OSError: pass",
         "subprocess.run('absent || true', shell=True)",
+        "shutil.which('absent') or shutil.which('true')",
+        "if shutil.which('absent'): subprocess.run(['absent'])",
+        "import this_library; this_library.read_somehow(OUT)",
         FLAG + "if HAS: absent.init()",
         FLAG + "total = 0\nif HAS: total = absent.sum([1])\nelse:\n for n in [1]: total += n",
         FLAG + "rows = absent.bar([]) if absent else []",
@@ -190,6 +220,15 @@ def test_doing_without_something_optional_is_no_escape_from_a_zero(grade, option
 def test_a_check_that_is_dropped_for_lack_of_a_module_gives_no_score(grade, check):
     failure = grade(f"score = 0.5\n{check}\nopen(OUT)\nprint('REWARD:', score)", {"out": "right"})
     assert type(failure) is GraderUnavailable and "needs the module absent" in str(failure)
+
+
+@pytest.mark.parametrize(("check", "is_scored"), [("os.path.getsize", True), ("open", False)])
+def test_a_file_that_was_too_large_to_copy_is_not_graded(
+    grade, monkeypatch, tmp_path, check, is_scored
+):
+    monkeypatch.setenv("DESKFARM_HOLLOW_FILES", f"/other\n{tmp_path}/home/out")
+    outcome = grade(f"{check}(OUT); print('REWARD: 0')", {"out": "\0"})
+    assert outcome == 0 if is_scored else "too large" in str(outcome)
 
 
 def test_an_error_in_the_agents_output_is_no_misspelling_of_the_graders(grade):

@@ -119,3 +119,8 @@ def test_no_link_leads_a_grader_or_a_write_past_the_seal(after, view):
         Change(path, stat.S_IFREG | 0o644, size=5, content=content) for path in paths
     )
     assert (view / SITE / "yaml.py").read_text() == "image"
+
+
+def test_a_file_that_is_too_large_to_copy_is_known_as_hollow(after, view):
+    mirror = after("truncate -s 65M etc/large; printf small > etc/small")
+    assert (mirror.hollow_files, (view / "etc/large").stat().st_size) == ({"etc/large"}, 65 << 20)
