@@ -4,6 +4,7 @@ import io
 import os
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 
 import PIL.Image
 import psutil
@@ -60,6 +61,7 @@ def prometheus(port, tmp_path_factory):
 def run(port, prometheus, tmp_path_factory):
     command, name = Command(tmp_path_factory.mktemp("home")), "smol"
     arguments = [f"name={name}", f"tasks.ids=[{','.join(TASKS)}]", "concurrency=1"]
+    arguments += ["agent.max_slips=3", "policy.max_tokens=32"]
     arguments.append(f"policy.server_args=['--port={port}']")
     said, groups, reading = [], set(), None
     with command.start("run", "policy=vllm", f"policy.model={MODEL}", *arguments) as process:
@@ -83,6 +85,15 @@ def test_every_episode_is_scored_at_its_first_attempt(run):
         (episode.task_id, episode.status, episode.attempts) for episode in run.episodes
     )
     assert outcomes == [(task, "scored", 1) for task in TASKS]
+
+
+def test_a_model_that_writes_no_call_is_told_so_and_plays_on(run):
+    for episode in run.episodes:
+        assert (episode.stop_reason, episode.step_count, episode.slips) == ("unparseable", 3, 3)
+        for step, following in pairwise(episode.steps):
+            last = run.blobs.load(Prompt, following.reply.prompt).messages[-1]
+            told = [part for part in run.blobs.load(Message, last).parts if isinstance(part, str)]
+            assert step.slip in "".join(told)
 
 
 def test_the_store_has_each_calls_token_ids_and_logprobs(run):
