@@ -61,7 +61,8 @@ def _ends(kinds: tuple[tuple[tuple[float, int], int], ...], least: float) -> tup
     totals, weights = np.concatenate(
         [generator.standard_gamma(repeats, shape) @ terms for _ in batches]
     ).T
-    unseen = sizes.max() * generator.standard_exponential(len(totals))
+    # Most of the noise would come from this one weight, so it takes evenly spaced quantiles.
+    unseen = sizes.max() * -np.log((np.arange(len(totals)) + 0.5) / len(totals))
     low = np.quantile((totals + least * unseen) / (weights + unseen), (1 - CONFIDENCE) / 2)
     high = np.quantile((totals + unseen) / (weights + unseen), (1 + CONFIDENCE) / 2)
     return float(low), float(high)
