@@ -77,6 +77,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response_only(reply.status_code)
         for name, value in reply.headers.multi_items():
             self.send_header(name, value)
+        if self.close_connection:  # Or the browser might send its next request on it.
+            self.send_header("Connection", "close")
         self.end_headers()
         self.wfile.write(reply.content)
 

@@ -47,7 +47,8 @@ def test_it_serves_the_local_farm_to_its_links_token_alone_until_ctrl_c(command,
             http.headers["Authorization"] = f"Bearer {token}"
             decided = http.post("/v1/asks/gone", json={"approve": True})
             assert "no action waits" in decided.json()["detail"]
-            assert http.post("/v1/runs/mine/cancel").status_code == 403
+            refused = http.post("/v1/runs/mine/cancel")
+            assert (refused.status_code, refused.headers["Connection"]) == (403, "close")
             assert not http.delete("/v1/runs/mine").is_success
             assert http.get("/v1/runs/mine").is_success
 
