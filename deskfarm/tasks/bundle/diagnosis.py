@@ -121,7 +121,7 @@ class Diagnosis:
             # It met something that it did not expect, said so, and left before its reward.
             return GraderCrashed if self.testimony.looks else GraderFailed
         kinds = set(crash.kinds)
-        if crash.in_agents_code or self._is_agents_import(crash):
+        if crash.in_agents_code or self._is_agents_import(crash) or self._was_removed(crash):
             return GraderCrashed
         if crash.is_own_file and self._is_own_defect(crash):
             return GraderUnavailable
@@ -148,6 +148,11 @@ class Diagnosis:
     @cached_property
     def _source(self) -> Source:
         return Source(self.files)
+
+    def _was_removed(self, crash: Crash) -> bool:
+        """Whether it could not start a program that the agent has deleted."""
+        removed = {PurePosixPath(a.name).name for a in self.testimony.absent if a.was_removed}
+        return PurePosixPath(crash.file).name in removed
 
     def _is_mistake(self, crash: Crash) -> bool:
         """Whether no output could have got the grader past that line."""
