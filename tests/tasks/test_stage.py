@@ -143,7 +143,8 @@ def test_tabs_replace_the_first_and_close_by_url(stage):
 
 
 def test_visits_are_added_to_the_history_at_chromes_own_times(stage, tmp_path):
-    with closing(sqlite3.connect(tmp_path / "history_empty.sqlite")) as empty:
+    (folder := tmp_path / "chrome/44ee5668-ecd5-4366-a6ce-c1c9b8d4e938").mkdir(parents=True)
+    with closing(sqlite3.connect(folder / "history_empty.sqlite")) as empty:
         empty.executescript(
             "CREATE TABLE urls (id INTEGER PRIMARY KEY, url, title, visit_count, typed_count,"
             " last_visit_time, hidden); CREATE TABLE visits (url, visit_time, from_visit,"

@@ -5,6 +5,7 @@ import pytest
 from deskfarm.core.calls import Message
 from deskfarm.core.errors import GraderFailed, GraderUnavailable
 from deskfarm.core.pulse import Pulse
+from deskfarm.core.settings import Settings
 from deskfarm.core.spec import JudgeSpec, RunSpec
 from deskfarm.workers.judge import open_judge
 from tests.support.model import CONTEXT_FULL, MODEL, Fault, Say, ScriptedModel
@@ -15,7 +16,8 @@ def question(text="Is it right?"):
 
 
 @pytest.fixture
-def judge_with(blobs, settings):
+def judge_with(blobs, tmp_path):
+    settings = Settings(home=tmp_path, allowed_hosts=["127.0.0.1"])
     with ExitStack() as stack:
 
         def make(script, **fields):

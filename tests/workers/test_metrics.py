@@ -6,7 +6,7 @@ from prometheus_client import REGISTRY
 
 from deskfarm.core.actions import ActionRecord
 from deskfarm.core.calls import ModelCall, Usage
-from deskfarm.core.errors import FarmFault, Revoked
+from deskfarm.core.errors import FarmFault, Revoked, Unscorable
 from deskfarm.core.records import Attempt, Result, Step
 from deskfarm.workers import metrics
 
@@ -79,7 +79,8 @@ def test_a_fault_of_the_farm_is_counted_apart_from_a_low_score(score, stop, outc
 
 def test_every_cause_of_a_retry_has_its_series_from_the_start():
     def causes(kind):
-        return {kind.cause}.union(*map(causes, kind.__subclasses__()))
+        retried = (each for each in kind.__subclasses__() if not issubclass(each, Unscorable))
+        return {kind.cause}.union(*map(causes, retried))
 
     present = {key[1] for key in samples() if key[0] == "retries_total"}
     assert present == causes(FarmFault) | causes(Revoked)

@@ -40,7 +40,7 @@ def test_assets_that_were_never_imported_are_missed_by_the_scheduler(root):
     [loaded] = load(write_class(root, "001", ""))
     shutil.rmtree(root / ASSETS)
     settings = Settings(home=root.parent / "home", checkouts={"osworld-v2": root})
-    spec = pinned(RunSpec(), [loaded.task], open_store(settings), settings)
+    spec = pinned(RunSpec(), [loaded.task], open_store(settings), settings, lambda _: None)
     with pytest.raises(BadInput, match="assets are not in"):
         tasks.check([loaded.task], spec, settings)
 
