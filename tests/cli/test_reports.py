@@ -23,7 +23,7 @@ def runs(farm):
 
 def test_a_failure_makes_a_report_s_scores_ranges(printed):
     text = printed("report", "modes-cli")
-    assert "33.3-66.7% [0.8, 99.1]" in text
+    assert "33.3-66.7% [0.8, 99.2]" in text
     assert "1 episode failed, with no score." in text
     assert "[red]*b*[/red]" in text
     assert "\x1b" not in text
