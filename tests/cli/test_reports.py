@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 
 import pytest
 from markdown_it import MarkdownIt
@@ -23,7 +24,9 @@ def runs(farm):
 
 def test_a_failure_makes_a_report_s_scores_ranges(printed):
     text = printed("report", "modes-cli")
-    assert "33.3-66.7% [0.8, 99.2]" in text
+    ends = re.search(r"33\.3-66\.7% \[(.+?), (.+?)\]", text).groups()
+    # Clopper and Pearson's, for 1 of 3 and for 2 of 3. Ours are drawn, to within the last digit.
+    assert list(map(float, ends)) == pytest.approx([0.84, 99.16], abs=0.1)
     assert "1 episode failed, with no score." in text
     assert "[red]*b*[/red]" in text
     assert "\x1b" not in text
