@@ -175,7 +175,8 @@ def test_it_ends_with_four_rungs_on_the_test_tasks_and_what_evolving_cost(evolve
     assert not [result for result in evolved.results("v*") if "test" in result.task_id]
     assert evolved.summary.testing.cost >= sum(r.usage.cost for r in on_test) * 0.999 > 0
     assert evolved.summary.evolving.cost >= sum(r.usage.cost for r in evolved.results("v*")) * 0.999
-    assert re.search(r"Winner \(v4\) +100.0% \[20.7, 100.0\] +1.000 +\$0.0", evolved.printed)
+    row = r"Winner \(v4\) +100.0% \[(.+), 100.0\] +1.000 \[.+, 1.000\] +\$0.0\d+ +1/1"
+    assert float(re.search(row, evolved.printed)[1]) == pytest.approx(2.5, abs=0.15)
     assert "Evolving took $" in evolved.printed
 
 
