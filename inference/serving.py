@@ -36,7 +36,8 @@ _POLL_SECONDS = 0.1
 _HEALTH_SECONDS = 5
 _SICK_CHECKS = 3
 _TAIL_LINES = 10
-_ERROR = re.compile(r"\b\w+Error: ")
+_ERROR = re.compile(r"^(?:(?! WARNING ).)*?\b(\w+Error: .*)")
+"""vLLM's warnings also name errors, which they say might come."""
 
 # vLLM is several processes. A shell in their group waits on a pipe that only we hold, and ends the
 # group when that closes, as it does however we end. The pause lets vLLM free its shared memory.
@@ -222,7 +223,7 @@ def _ending(code: int) -> str:
 def _last_error(log: Path) -> str:
     """vLLM's last words are that its engine died, and the cause comes before them."""
     lines = reversed(log.read_text(errors="replace").splitlines())
-    errors = (line[found.start() :] for line in lines if (found := _ERROR.search(line)))
+    errors = (found[1] for line in lines if (found := _ERROR.search(line)))
     error = next((each for each in errors if not is_dying(each)), None)
     return f"see {log}" + (f", which has {error:.200}" if error else "")
 

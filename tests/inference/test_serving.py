@@ -39,6 +39,7 @@ if os.path.exists(sys.argv[0] + ".spoilt"):
 def reply(request):
     if "Crash" in request.text:
         print("torch.OutOfMemoryError: CUDA out of memory", flush=True)
+        print("(APIServer) WARNING This can cause OSError: Too many open files", flush=True)
         os._exit(3)
     return "Hi."
 
