@@ -4,13 +4,13 @@ import ast
 import posixpath
 import re
 import shlex
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pydantic import JsonValue
 from tree_sitter import Node
 
+from deskfarm.core.kinds.python_syntax import UNREADABLE, parse_python
 from deskfarm.core.kinds.syntax import parse, unquote, walk
 
 HOME = "~"
@@ -145,9 +145,8 @@ def in_python(code: str, folder: str = HOME, nesting: int = 0) -> Iterator[Call]
 def python_tree(code: str) -> ast.Module:
     """Empty if it is no Python."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(code)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return parse_python(code)
+    except UNREADABLE:
         return ast.Module([], [])
 
 
