@@ -3,7 +3,7 @@
 from pydantic import JsonValue
 
 from deskfarm.agents.history import inert
-from deskfarm.core.calls import Message
+from deskfarm.core.calls import CUT, Message
 from deskfarm.core.errors import ContextFull, PolicyFailed, PolicyUnusable
 from deskfarm.core.questions import Question
 from deskfarm.core.spec import AgentSpec
@@ -36,7 +36,7 @@ class Oracle:
             raise
         except PolicyFailed:  # Its words name the server, of which a desktop need know nothing.
             return {"error": "the model's server refused the request"}
-        if call.finish_reason == "length" and not call.answer:
+        if call.finish_reason == CUT and not call.answer:
             return {"error": "the model's reply was cut short before it gave an answer"}
         return {"text": call.answer}
 
