@@ -18,10 +18,10 @@ from benchmarks.meter import cpu_of
 from deskfarm.core.records import Group, RunRecord
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
-from deskfarm.core.store import open_store
 from deskfarm.ledger.broker import create_app
 from deskfarm.scheduler.dispatcher import Dispatcher
 from deskfarm.scheduler.services import Services
+from deskfarm.store import open_store
 from tests.support.farm import running_redis
 
 SLOTS = 20

@@ -21,17 +21,17 @@ import PIL.Image
 
 from benchmarks.rig import machine
 from deskfarm import agents, inference, tasks
+from deskfarm.actions.reply_protocol import gui_command, write_reply
 from deskfarm.agents import Observation
 from deskfarm.core.actions import ActionRecord
 from deskfarm.core.calls import Image, Message, ModelCall
-from deskfarm.core.protocol import gui_command, write_reply
-from deskfarm.core.pulse import Pulse
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import AgentSpec, PolicySpec, TasksSpec
-from deskfarm.core.store.blobs import Blobs
-from deskfarm.core.store.folder import FolderStore
 from deskfarm.inference.chat import ChatPolicy
 from deskfarm.inference.policy import Completion
+from deskfarm.runtime.cancellation import CancelToken
+from deskfarm.store.blobs import Blobs
+from deskfarm.store.folder import FolderStore
 
 MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 ONE_LAYER = json.dumps({f"{part}_config": {"num_hidden_layers": 1} for part in ("text", "vision")})
@@ -44,7 +44,7 @@ class Ventriloquist(ChatPolicy):
     """Has vLLM read each prompt, and then answers in its place."""
 
     def __init__(self, spec: PolicySpec, blobs: Blobs, replies: Sequence[str]) -> None:
-        super().__init__(spec, blobs, Pulse(), None, None)
+        super().__init__(spec, blobs, CancelToken(), None, None)
         self._replies = iter(replies)
         self.images: list[int] = []
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from deskfarm.core.calls import Usage
 from deskfarm.core.records import Group, RunRecord
 from deskfarm.core.spec import RunSpec
-from deskfarm.core.store.archive import Archive
-from deskfarm.core.store.folder import FolderStore
+from deskfarm.store.archive import Archive
+from deskfarm.store.folder import FolderStore
 
 NAME = "large"
 

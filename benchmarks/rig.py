@@ -17,7 +17,7 @@ from deskfarm.core.actions import Action
 from deskfarm.core.desktop import HOME
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec
-from deskfarm.workers.desktops.sandbox import Sandbox
+from deskfarm.desktops.sandbox.desktop import Sandbox
 from tests.support.farm import write_task
 from tests.support.model import Request, ScriptedModel
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from PIL import Image, ImageChops
 
 from benchmarks import rig
-from deskfarm.workers.desktops.sandbox import Sandbox
+from deskfarm.desktops.sandbox.desktop import Sandbox
 
 _LATER = 2
 _LARGE = 10_000

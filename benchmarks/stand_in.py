@@ -14,14 +14,15 @@ from functools import partial
 
 from PIL import Image
 
+from deskfarm import desktops
 from deskfarm.core.actions import Action, Completed
 from deskfarm.core.desktop import HOME, Desktop, Outcome
 from deskfarm.core.errors import DesktopLost
-from deskfarm.core.pulse import Pulse
-from deskfarm.core.service import service
 from deskfarm.core.spec import DesktopSpec
-from deskfarm.tasks.bundle import witness
-from deskfarm.workers import app, desktops
+from deskfarm.runtime.cancellation import CancelToken
+from deskfarm.runtime.service import service
+from deskfarm.tasks.formats.bundle import witness
+from deskfarm.workers import app
 
 IMAGE = "stand-in"
 
@@ -84,10 +85,10 @@ def main() -> None:
     noise = parser.parse_args().noise
     with service() as settings:
 
-        def start(spec: DesktopSpec, pulse: Pulse) -> Desktop:
+        def start(spec: DesktopSpec, cancel_token: CancelToken) -> Desktop:
             if spec.image == IMAGE:
                 return StandIn(spec, noise)
-            return desktops.start(spec, settings, pulse)
+            return desktops.start(spec, settings, cancel_token)
 
         app.serve(settings, start)
 

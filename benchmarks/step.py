@@ -14,7 +14,7 @@ import psutil
 from benchmarks import rig
 from benchmarks.meter import cpu_of
 from benchmarks.upstream import PAUSE_SECONDS, Controller
-from deskfarm.workers.desktops.sandbox import Sandbox
+from deskfarm.desktops.sandbox.desktop import Sandbox
 
 _THINKING = 1
 """Between steps, as a model would leave. CPU is counted through it, so deferred work counts."""

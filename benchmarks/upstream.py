@@ -8,7 +8,7 @@ import http.client
 import time
 from contextlib import closing
 
-from deskfarm.workers.desktops.sandbox import Sandbox
+from deskfarm.desktops.sandbox.desktop import Sandbox
 
 PAUSE_SECONDS = 2
 """OSWorld's default, after each action."""

@@ -12,11 +12,11 @@ from contextlib import closing
 from benchmarks.rig import machine
 from deskfarm.core.desktop import Desktop
 from deskfarm.core.limits import MIB
-from deskfarm.core.pulse import Pulse
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec
-from deskfarm.workers.desktops import vm
-from deskfarm.workers.desktops.vm.template import Template
+from deskfarm.desktops import vm
+from deskfarm.desktops.vm.template import Template
+from deskfarm.runtime.cancellation import CancelToken
 
 TARGET = 10
 RESTORES = 5
@@ -37,7 +37,7 @@ def main(image: str = "base") -> int:
     ).close()  # Makes the snapshot, and reads the disk into the host's cache.
     template = Template(spec, settings)
 
-    boot = timed(lambda: template.boot(Pulse()))
+    boot = timed(lambda: template.boot(CancelToken()))
     restores = [timed(lambda: vm.start(spec, settings)) for _ in range(RESTORES)]
     restore = statistics.median(restores)
 

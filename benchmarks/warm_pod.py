@@ -13,10 +13,10 @@ import threading
 import time
 from contextlib import closing
 
+from deskfarm import desktops
 from deskfarm.core.desktop import Desktop
-from deskfarm.core.pulse import Pulse
 from deskfarm.core.spec import DesktopSpec
-from deskfarm.workers import desktops
+from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.workers.pool import WarmPool
 from tests.cluster.helm import get
 from tests.cluster.release import LONE, lone_worker_settings
@@ -31,14 +31,14 @@ def main() -> None:
     tending = threading.Thread(target=desktops.tend, args=(settings, stop))
     tending.start()
 
-    def start(spec: DesktopSpec, pulse: Pulse) -> Desktop:
-        desktop = desktops.start(spec, settings, pulse)
+    def start(spec: DesktopSpec, cancel_token: CancelToken) -> Desktop:
+        desktop = desktops.start(spec, settings, cancel_token)
         ready.release()
         return desktop
 
     def claim(pool: WarmPool) -> float:
         began = time.perf_counter()
-        with pool.take(DesktopSpec(backend="pod"), Pulse()):
+        with pool.take(DesktopSpec(backend="pod"), CancelToken()):
             return time.perf_counter() - began
 
     cold, warm = [], []

@@ -3,20 +3,20 @@
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 
-from deskfarm.core.egress import Egress
 from deskfarm.core.pools import Pool
-from deskfarm.core.pulse import Pulse
 from deskfarm.core.spec import Mode, PolicySpec
-from deskfarm.core.store.blobs import Blobs
-from deskfarm.core.store.weights import Catalog
 from deskfarm.core.task import Task
 from deskfarm.inference.chat import ChatPolicy
 from deskfarm.inference.policy import Policy
 from deskfarm.inference.pools import PooledPolicy, is_pooled
 from deskfarm.inference.probing import probe
 from deskfarm.inference.replay import ReplayPolicy, check_tasks
-from deskfarm.inference.serving import serve, server_command
+from deskfarm.inference.serving.server import serve, server_command
 from deskfarm.inference.weights.choice import Choice
+from deskfarm.runtime.cancellation import CancelToken
+from deskfarm.runtime.egress import Egress
+from deskfarm.store.blobs import Blobs
+from deskfarm.store.weights import Catalog
 
 __all__ = ["Policy", "check_tasks", "open_policy", "probe", "serve", "server_command"]
 
@@ -28,7 +28,7 @@ def open_policy(
     task: Task,
     mode: Mode,
     blobs: Blobs,
-    pulse: Pulse,
+    cancel_token: CancelToken,
     key: str | None,
     pools: Mapping[str, Pool] = {},
     catalog: Catalog | None = None,
@@ -40,10 +40,10 @@ def open_policy(
         assert catalog is not None
         choice = Choice(spec.weights, catalog)
     if is_pooled(spec):
-        with closing(PooledPolicy(spec, blobs, pulse, pools, choice)) as pooled:
+        with closing(PooledPolicy(spec, blobs, cancel_token, pools, choice)) as pooled:
             yield pooled
     elif spec.is_model:
-        with closing(ChatPolicy(spec, blobs, pulse, key, choice, egress)) as policy:
+        with closing(ChatPolicy(spec, blobs, cancel_token, key, choice, egress)) as policy:
             yield policy
     else:
         yield ReplayPolicy(spec, task, mode, blobs)

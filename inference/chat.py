@@ -8,16 +8,12 @@ from dataclasses import replace
 import httpx
 
 from deskfarm.core.calls import CallPurpose, Image, Message
-from deskfarm.core.egress import Egress
 from deskfarm.core.errors import ContextFull, PolicyFailed, PolicyUnusable
 from deskfarm.core.model import Digest
-from deskfarm.core.pulse import Pulse
 from deskfarm.core.spec import PolicySpec
-from deskfarm.core.store.blobs import Blobs
 from deskfarm.inference import complaints
 from deskfarm.inference.completions import recovered, server_fault
 from deskfarm.inference.endpoint import Endpoint
-from deskfarm.inference.patience import Away, Empty, Glitch, OverQuota, Slow, persist
 from deskfarm.inference.policy import Completion, Policy
 from deskfarm.inference.requests import (
     Options,
@@ -29,8 +25,12 @@ from deskfarm.inference.requests import (
     to_wire,
 )
 from deskfarm.inference.responses import read_complaint, read_completion, read_status, read_usage
+from deskfarm.inference.retry import Empty, OverQuota, Slow, TransientError, Unavailable, persist
 from deskfarm.inference.transport import Response, Transport
 from deskfarm.inference.weights.choice import Choice
+from deskfarm.runtime.cancellation import CancelToken
+from deskfarm.runtime.egress import Egress
+from deskfarm.store.blobs import Blobs
 
 # 520 to 529 are how CDNs and hosted APIs say 503.
 _AWAY = {408, 429, 502, 503, 504, *range(520, 530)}
@@ -45,7 +45,7 @@ class ChatPolicy(Policy):
         self,
         spec: PolicySpec,
         blobs: Blobs,
-        pulse: Pulse,
+        cancel_token: CancelToken,
         key: str | None,
         choice: Choice | None,
         egress: Egress | None = None,
@@ -55,7 +55,7 @@ class ChatPolicy(Policy):
         self._choice = choice
         self._egress = egress
         self._spec = spec
-        self._pulse = pulse
+        self._cancel_token = cancel_token
         self._options = first_options(spec)
         self._image_urls: dict[Digest, str] = {}
         self._connect(spec.url, key)
@@ -66,7 +66,7 @@ class ChatPolicy(Policy):
     def _connect(self, url: str | None, key: str | None) -> None:
         try:
             self._endpoint = Endpoint.of(url, key, self._egress)
-            self._transport = Transport(self._endpoint, self._spec.timeout, self._pulse)
+            self._transport = Transport(self._endpoint, self._spec.timeout, self._cancel_token)
         except ValueError as error:
             raise PolicyFailed(str(error)) from None
 
@@ -79,7 +79,9 @@ class ChatPolicy(Policy):
     def _obtain(self, messages: Sequence[Message], purpose: CallPurpose) -> Completion:
         """Only this request is repeated, so a server's fault gives the agent no second try."""
         wire = self._to_wire(messages)
-        return persist(lambda: self._try(messages, wire, purpose), self._spec.patience, self._pulse)
+        return persist(
+            lambda: self._try(messages, wire, purpose), self._spec.patience, self._cancel_token
+        )
 
     def _try(
         self, messages: Sequence[Message], wire: list[Mapping[str, object]], purpose: CallPurpose
@@ -94,7 +96,7 @@ class ChatPolicy(Policy):
         if completion.usage.input_tokens or completion.usage.output_tokens:
             # Its money is the run's, but its time is not the agent's.
             self._record(messages, purpose, replace(completion, fault=fault, seconds=0))
-        raise (Away if is_aborted else Empty)(f"{self._endpoint.url} sent {fault}")
+        raise (Unavailable if is_aborted else Empty)(f"{self._endpoint.url} sent {fault}")
 
     def _ask(self, wire: list[Mapping[str, object]]) -> Completion:
         ref = self._choice.next() if self._choice else None
@@ -133,7 +135,7 @@ class ChatPolicy(Policy):
 
     def _post(self, fields: Mapping[str, object]) -> Response:
         url = self._endpoint.url
-        self._pulse.meter.admit()
+        self._cancel_token.meter.admit()
         try:
             return self._transport.post("/chat/completions", fields)
         except (TimeoutError, httpx.ReadTimeout):
@@ -142,7 +144,7 @@ class ChatPolicy(Policy):
                 "policy.max_tokens or concurrency"
             ) from None
         except (httpx.RequestError, OSError) as error:
-            raise Away(f"{url} cannot be reached ({self._endpoint.quote(error)})") from None
+            raise Unavailable(f"{url} cannot be reached ({self._endpoint.quote(error)})") from None
 
     def _read(self, response: Response, options: Options) -> Completion | Response:
         """A completion, or a refusal under its true status."""
@@ -151,7 +153,7 @@ class ChatPolicy(Policy):
         limit = options.get("max_tokens") or options.get("max_completion_tokens")
         completion = read_completion(response.text, self._spec, limit)
         usage = completion.usage if completion else read_usage(response.text, self._spec.prices)
-        self._pulse.meter.charge(usage.cost)
+        self._cancel_token.meter.charge(usage.cost)
         if completion:
             return completion
         complaint = read_complaint(response.text)
@@ -178,12 +180,12 @@ class ChatPolicy(Policy):
         if status in _TIMED_OUT and seconds > _GATEWAY_SECONDS:
             return Slow(f"{said}, after {seconds:.0f} s: lower policy.max_tokens or concurrency")
         if status in _AWAY or complaints.is_dying(complaint):
-            kind = OverQuota if complaints.is_over_quota(complaint) else Away
+            kind = OverQuota if complaints.is_over_quota(complaint) else Unavailable
             return kind(said, response.retry_after)
         if status in (400, 413, 422, 500) and complaints.is_too_long(complaint):
             return ContextFull(said)
         if status >= 500:
-            return Glitch(said)
+            return TransientError(said)
         if complaints.is_filtered(complaint):
             return Empty(said)
         if setting := refused_setting(options, complaint, self._spec):

@@ -9,8 +9,8 @@ from typing import Any
 
 import httpx
 
-from deskfarm.core.egress import Egress
-from deskfarm.core.protocol import storable
+from deskfarm.actions.reply_protocol import storable
+from deskfarm.runtime.egress import Egress
 
 _CONNECT_SECONDS = 10
 _SECRET_CHARS = 16

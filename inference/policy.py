@@ -8,7 +8,7 @@ from pydantic import JsonValue
 
 from deskfarm.core.calls import CallPurpose, Message, ModelCall, Prompt, ToolCall, Usage
 from deskfarm.core.model import digest_of
-from deskfarm.core.store.blobs import Blobs
+from deskfarm.store.blobs import Blobs
 
 
 @dataclass(frozen=True)

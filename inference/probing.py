@@ -4,12 +4,12 @@ import re
 
 import httpx
 
-from deskfarm.core.egress import AddressRefused, Egress
 from deskfarm.core.errors import BadInput
 from deskfarm.core.spec import PolicySpec
 from deskfarm.inference.endpoint import Endpoint
 from deskfarm.inference.requests import RESERVED
 from deskfarm.inference.responses import dig, read_complaint, read_json
+from deskfarm.runtime.egress import AddressRefused, Egress
 
 _SECONDS = 20
 _LISTED = 20

@@ -5,14 +5,14 @@ They write the text that a model would, so that everything after the server is e
 
 from collections.abc import Iterable, Sequence
 
+from deskfarm.actions.reply_protocol import Call, gui_cell, gui_command, write_reply
 from deskfarm.core import limits
 from deskfarm.core.calls import CallPurpose, Message
 from deskfarm.core.errors import BadInput
-from deskfarm.core.protocol import Call, gui_cell, gui_command, write_reply
 from deskfarm.core.spec import Mode, PolicySpec
-from deskfarm.core.store.blobs import Blobs
 from deskfarm.core.task import SolutionStep, Task
 from deskfarm.inference.policy import Completion, Policy
+from deskfarm.store.blobs import Blobs
 
 _STOP = SolutionStep(say="Stop here.", terminate="success")
 

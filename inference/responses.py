@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from deskfarm.actions.reply_protocol import storable
 from deskfarm.core.calls import CUT, ToolCall, Usage
-from deskfarm.core.protocol import storable
 from deskfarm.core.spec import PolicySpec, Prices
 from deskfarm.inference.policy import Completion
 

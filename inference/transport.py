@@ -13,10 +13,10 @@ import httpx
 from pydantic_core import to_json
 
 from deskfarm.core import limits
-from deskfarm.core.egress import AddressRefused
 from deskfarm.core.errors import PolicyFailed, Unparseable
-from deskfarm.core.pulse import Pulse
 from deskfarm.inference.endpoint import Endpoint
+from deskfarm.runtime.cancellation import CancelToken
+from deskfarm.runtime.egress import AddressRefused
 
 WAITED_HEADER = "Deskfarm-Waited-Ms"
 
@@ -33,10 +33,10 @@ class Response:
 
 
 class Transport:
-    def __init__(self, endpoint: Endpoint, timeout: float, pulse: Pulse) -> None:
+    def __init__(self, endpoint: Endpoint, timeout: float, cancel_token: CancelToken) -> None:
         self._endpoint = endpoint
         self._timeout = timeout
-        self._pulse = pulse
+        self._cancel_token = cancel_token
         # `_watched` keeps the time, and httpx's own timers must not run out along with it.
         self._client = httpx.AsyncClient(**endpoint.client_options(timeout + 10, is_async=True))
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
@@ -62,10 +62,10 @@ class Transport:
                 loop.call_soon_threadsafe(request.cancel)
 
         try:
-            with self._pulse.interrupting(interrupt):
+            with self._cancel_token.interrupting(interrupt):
                 return await asyncio.wait_for(request, self._timeout)
         except asyncio.CancelledError:
-            self._pulse.check()
+            self._cancel_token.check()
             raise
         finally:
             request.cancel()

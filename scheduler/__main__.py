@@ -6,12 +6,12 @@ import socket
 
 from prometheus_client import REGISTRY
 
-from deskfarm.core.service import serve_metrics, service, spare_the_collector
-from deskfarm.core.store import open_store
+from deskfarm.runtime.service import serve_metrics, service, spare_the_collector
 from deskfarm.scheduler.jobs.metrics import JobsCollector
 from deskfarm.scheduler.metrics import LedgerCollector
 from deskfarm.scheduler.server import serving
 from deskfarm.scheduler.services import Services
+from deskfarm.store import open_store
 
 
 def main() -> None:

@@ -4,20 +4,21 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from deskfarm import agents, inference
-from deskfarm.core import attaching, interfaces, limits
+from deskfarm.core import interfaces, limits
 from deskfarm.core.assets import is_disk
 from deskfarm.core.costs import Cap
-from deskfarm.core.credentials import key_for
-from deskfarm.core.egress import Egress
 from deskfarm.core.errors import BadInput
 from deskfarm.core.records import Group
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import AgentSpec, PolicySpec, RunSpec
-from deskfarm.core.store.blobs import Blobs
-from deskfarm.core.store.weights import Catalog
 from deskfarm.core.task import Task
+from deskfarm.desktops.attach import admission
 from deskfarm.inference import pools
+from deskfarm.inference.credentials import key_for
 from deskfarm.inference.weights import checks as weight_checks
+from deskfarm.runtime.egress import Egress
+from deskfarm.store.blobs import Blobs
+from deskfarm.store.weights import Catalog
 
 
 def with_farm_defaults(spec: RunSpec, settings: Settings) -> RunSpec:
@@ -25,7 +26,7 @@ def with_farm_defaults(spec: RunSpec, settings: Settings) -> RunSpec:
     images = settings.desktop_images.get(backend, {})
     may_be_imported = backend == "vm" and is_disk(spec.desktop.image)
     if backend == "attach":
-        attaching.check(spec, settings)
+        admission.check(spec, settings)
     elif backend not in settings.backends:
         raise BadInput(f"desktop={backend}: this farm offers {' and '.join(settings.backends)}")
     elif settings.desktop_images and spec.desktop.image not in images and not may_be_imported:

@@ -2,10 +2,10 @@
 
 from deskfarm.core.costs import is_paid
 from deskfarm.core.records import RunRecord
-from deskfarm.core.store.archive import Archive
-from deskfarm.core.store.base import Store
-from deskfarm.core.store.jobs import StoredJob, job_of
 from deskfarm.ledger.runs import RunLedger, Spending
+from deskfarm.store.archive import Archive
+from deskfarm.store.base import Store
+from deskfarm.store.jobs import StoredJob, job_of
 
 
 class Budgets:

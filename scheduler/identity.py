@@ -4,11 +4,11 @@ import json
 import re
 from typing import Any
 
-from deskfarm.core.api import Submission
 from deskfarm.core.model import differing, digest_of, flatten
 from deskfarm.core.records import RunRecord
 from deskfarm.core.sampling import with_default_sampling
 from deskfarm.core.spec import RunSpec
+from deskfarm.protocol.runs import Submission
 
 _CANNOT_CHANGE_A_SCORE: Any = {
     "name": True,

@@ -19,12 +19,12 @@ from deskfarm.core.calls import Image, Message, Prompt
 from deskfarm.core.errors import DeskfarmError, NotFound, Outage
 from deskfarm.core.model import Digest, Record
 from deskfarm.core.records import Attempt, Group
-from deskfarm.core.store.archive import ActiveRuns, Archive
-from deskfarm.core.store.base import Store
-from deskfarm.core.store.blobs import Blobs
 from deskfarm.core.task import Task
 from deskfarm.ledger.pins import Pins
 from deskfarm.ledger.runs import RunLedger
+from deskfarm.store.archive import ActiveRuns, Archive
+from deskfarm.store.base import Store
+from deskfarm.store.blobs import Blobs
 
 log = logging.getLogger(__name__)
 

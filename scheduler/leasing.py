@@ -9,15 +9,15 @@ from collections.abc import Callable
 
 from deskfarm.agents.actions import checked
 from deskfarm.core import limits
-from deskfarm.core.api import Receipt, Submission, User
 from deskfarm.core.errors import BadInput, Forbidden, NotFound, Unparseable
-from deskfarm.core.leasing import DesktopRequest, DesktopState, Move
 from deskfarm.core.records import Group, RunRecord
 from deskfarm.core.spec import RunSpec
-from deskfarm.core.store.archive import ActiveRuns
-from deskfarm.ledger.inbox import Inbox, Mail
+from deskfarm.ledger.inbox import Inbox, InboxState
+from deskfarm.protocol.leases import DesktopRequest, DesktopState, StepRequest
+from deskfarm.protocol.runs import Receipt, Submission, User
 from deskfarm.scheduler import admission
 from deskfarm.scheduler.services import Services
+from deskfarm.store.archive import ActiveRuns
 
 _LOOK_SECONDS = 1
 _LAST_LOOK_SECONDS = 0.05
@@ -63,7 +63,7 @@ class Leasing:
             sight = sight.model_copy(update={"step": len(steps), **last})
         return DesktopState(phase="ended", sight=sight, result=result)
 
-    def send(self, run: str, episode: str, move: Move, user: User) -> None:
+    def send(self, run: str, episode: str, move: StepRequest, user: User) -> None:
         """A move for a desktop that has ended is dropped: its state says so."""
         inbox, agent = self._inbox(run, episode, user), self._archive.record(run).spec.agent
         # A client has a shell even beside a kernel. The gate keeps it to the run's mode.
@@ -144,7 +144,9 @@ def _check_owner(run: str, owner: str, user: User) -> None:
         raise Forbidden(f"the run {run} is {owner}'s: only they may drive its desktops")
 
 
-def _until(inbox: Inbox, user: User, seconds: float, holds: Callable[[Mail], bool]) -> Mail:
+def _until(
+    inbox: Inbox, user: User, seconds: float, holds: Callable[[InboxState], bool]
+) -> InboxState:
     deadline = time.monotonic() + seconds
     while not holds(mail := inbox.read(user.name)) and (left := deadline - time.monotonic()) > 0:
         inbox.wait(mail, min(left, _LAST_LOOK_SECONDS if mail.is_over else _LOOK_SECONDS))

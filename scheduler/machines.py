@@ -12,7 +12,7 @@ from deskfarm.core.machines import MachineInfo
 from deskfarm.core.names import Name
 from deskfarm.ledger.machines import Machines, none_left
 from deskfarm.ledger.runs import Demand, RunLedger
-from deskfarm.scheduler.doorman import Caller
+from deskfarm.scheduler.api.auth import Caller
 from deskfarm.scheduler.fair_share import allot
 
 log = logging.getLogger(__name__)

@@ -3,9 +3,9 @@
 from deskfarm.core.assets import AssetPin, asset_name
 from deskfarm.core.records import RunRecord
 from deskfarm.core.spec import RunSpec
-from deskfarm.core.store.archive import Archive
-from deskfarm.core.store.base import Store
-from deskfarm.core.store.jobs import job_of
+from deskfarm.store.archive import Archive
+from deskfarm.store.base import Store
+from deskfarm.store.jobs import job_of
 
 
 class Pinning:

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 
 from deskfarm.agents import prompts
 from deskfarm.agents.formats import FORMATS
-from deskfarm.core import isolation
-from deskfarm.core.api import Submission
 from deskfarm.core.assets import asset_name
-from deskfarm.core.attaching import platform_of
 from deskfarm.core.model import Digest, digest_of
 from deskfarm.core.provenance import Provenance
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import AgentSpec, PolicySpec, RunSpec
-from deskfarm.core.store.base import Store
-from deskfarm.core.store.weights import Catalog
 from deskfarm.core.task import Task
 from deskfarm.core.weights import Ref
+from deskfarm.desktops.attach.admission import platform_of
+from deskfarm.desktops.isolation import survey
+from deskfarm.protocol.runs import Submission
+from deskfarm.store.base import Store
+from deskfarm.store.weights import Catalog
 from deskfarm.tasks.checks import by_format
 
 
@@ -30,8 +30,8 @@ def provenance_of(
     digests["image"] = spec.desktop.image_digest or submission.versions.get("image")
     if not submission.open:
         digests["tasks"] = digest_of(json.dumps(sorted(g.task for g in submission.groups)).encode())
-    is_open = isolation.is_waived(spec.desktop, settings)
-    found = Provenance(digests=digests, deviations=[isolation.WAIVED] if is_open else [])
+    is_open = survey.is_waived(spec.desktop, settings)
+    found = Provenance(digests=digests, deviations=[survey.WAIVED] if is_open else [])
     for format_, some in formats:
         own = format_.provenance(some, spec, settings)
         parts = {"graders": spec.assets.get(asset_name(format_.name, "checkout"))}

@@ -4,19 +4,19 @@ from datetime import UTC, datetime
 
 from fastapi import APIRouter
 
-from deskfarm.core.api import User
 from deskfarm.core.errors import BadInput, Forbidden, NotFound
 from deskfarm.core.model import Digest
 from deskfarm.core.names import Name
 from deskfarm.core.spec import PolicySpec
-from deskfarm.core.store.archive import Archive
-from deskfarm.core.store.base import Store
-from deskfarm.core.store.folders import StoredFolder
-from deskfarm.core.store.weights import Catalog
 from deskfarm.core.weights import BASE, Line, Publication, Ref, Weights
 from deskfarm.ledger.runs import RunLedger
-from deskfarm.scheduler.doorman import Caller
-from deskfarm.scheduler.folders import folder_routes
+from deskfarm.protocol.runs import User
+from deskfarm.scheduler.api.auth import Caller
+from deskfarm.scheduler.api.folders import folder_routes
+from deskfarm.store.archive import Archive
+from deskfarm.store.base import Store
+from deskfarm.store.folders import StoredFolder
+from deskfarm.store.weights import Catalog
 
 
 class Publishing:

@@ -11,14 +11,14 @@ from datetime import UTC, datetime
 from itertools import chain
 from weakref import WeakValueDictionary
 
-from deskfarm.core.api import Page, Progress, RunInfo, User
 from deskfarm.core.errors import BadInput, Forbidden, NotFound, Outage
 from deskfarm.core.names import suggest
 from deskfarm.core.records import Episode, Event, Group, RunRecord
-from deskfarm.core.store.archive import ActiveRuns, Archive
-from deskfarm.core.store.base import Store
 from deskfarm.ledger.runs import RunLedger
+from deskfarm.protocol.runs import Page, Progress, RunInfo, User
 from deskfarm.scheduler.budgets import Budgets
+from deskfarm.store.archive import ActiveRuns, Archive
+from deskfarm.store.base import Store
 
 log = logging.getLogger(__name__)
 

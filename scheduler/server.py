@@ -8,9 +8,9 @@ from importlib.metadata import version
 
 import uvicorn
 
-from deskfarm.core.api import VERSION_HEADER
 from deskfarm.ledger.broker import create_app
-from deskfarm.scheduler.api import create_api
+from deskfarm.protocol.runs import VERSION_HEADER
+from deskfarm.scheduler.api.app import create_api
 from deskfarm.scheduler.dispatcher import Dispatcher
 from deskfarm.scheduler.services import Services
 

@@ -1,14 +1,13 @@
 """The parts of one scheduler, put together."""
 
 from deskfarm.core.settings import Settings
-from deskfarm.core.store.base import Store
 from deskfarm.ledger.jobs import Heartbeats
 from deskfarm.ledger.leases import Leases
 from deskfarm.ledger.machines import Machines
 from deskfarm.ledger.pins import Pins
 from deskfarm.ledger.runs import RunLedger
 from deskfarm.ledger.scripts import Scripts
-from deskfarm.ledger.watching import Watching
+from deskfarm.ledger.watching import LiveLedger
 from deskfarm.scheduler.janitor import Janitor
 from deskfarm.scheduler.jobs.cluster import Cluster
 from deskfarm.scheduler.jobs.holds import Jobs
@@ -17,6 +16,7 @@ from deskfarm.scheduler.publishing import Publishing
 from deskfarm.scheduler.runs import Runs
 from deskfarm.scheduler.submissions import Submissions
 from deskfarm.scheduler.users import Users
+from deskfarm.store.base import Store
 
 
 class Services:
@@ -27,7 +27,7 @@ class Services:
         self.users = Users(settings)
         self.ledger = RunLedger(scripts)
         self.machines = Machines(scripts, store, settings)
-        self.watching = Watching(scripts)
+        self.watching = LiveLedger(scripts)
         self.runs = Runs(store, self.ledger, settings.farm)
         self.leases = Leases(scripts, self.runs.archive, settings.lease_seconds)
         self.publishing = Publishing(store, self.ledger)

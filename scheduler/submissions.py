@@ -6,23 +6,24 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 
-from deskfarm.core import bounds, isolation
-from deskfarm.core.api import Receipt, Submission, User
+from deskfarm.core import bounds
 from deskfarm.core.errors import BadInput
 from deskfarm.core.records import Event, Group, RunRecord
 from deskfarm.core.settings import Settings
-from deskfarm.core.store.archive import ActiveRuns, Archive
-from deskfarm.core.store.base import Store
-from deskfarm.core.store.blobs import Blobs
-from deskfarm.core.store.jobs import StoredJob
 from deskfarm.core.weights import Line, Ref
+from deskfarm.desktops.isolation import survey
 from deskfarm.inference.weights.checks import pinned
 from deskfarm.ledger.runs import RunLedger
+from deskfarm.protocol.runs import Receipt, Submission, User
 from deskfarm.scheduler import admission, identity
 from deskfarm.scheduler.pinning import Pinning
 from deskfarm.scheduler.publishing import Publishing
+from deskfarm.scheduler.resolution import Settled, settle
 from deskfarm.scheduler.runs import Runs
-from deskfarm.scheduler.settling import Settled, settle
+from deskfarm.store.archive import ActiveRuns, Archive
+from deskfarm.store.base import Store
+from deskfarm.store.blobs import Blobs
+from deskfarm.store.jobs import StoredJob
 
 
 class Submissions:
@@ -84,7 +85,7 @@ class Submissions:
         receipt, policy = self._plan(submission, user), submission.spec.policy
         if not receipt.remaining and not submission.open:
             return receipt
-        isolation.refuse_if_open(submission.spec.desktop, self._settings)
+        survey.refuse_if_open(submission.spec.desktop, self._settings)
         admission.check_policy(policy, self._settings, self._catalog)
         admission.check_judge(submission.spec, self._settings)
         if policy.weights and policy.model and submission.open:

@@ -6,11 +6,11 @@ from pathlib import Path
 import yaml
 from pydantic import Field, SecretStr, TypeAdapter, ValidationError
 
-from deskfarm.core.api import User
 from deskfarm.core.errors import BadInput
 from deskfarm.core.model import Model, digest_of
 from deskfarm.core.names import Name
 from deskfarm.core.settings import Settings
+from deskfarm.protocol.runs import User
 
 log = logging.getLogger(__name__)
 

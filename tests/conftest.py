@@ -8,8 +8,8 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis.internal.conjecture import providers
 
 from deskfarm.core.settings import Settings
-from deskfarm.core.store.blobs import Blobs
-from deskfarm.core.store.folder import FolderStore
+from deskfarm.store.blobs import Blobs
+from deskfarm.store.folder import FolderStore
 
 pytest_plugins = [
     "tests.support.command",

@@ -4,11 +4,11 @@ import threading
 
 from celery import signals
 
-from deskfarm.core.service import serve_metrics, spare_the_collector
+from deskfarm import desktops
 from deskfarm.core.settings import Settings
-from deskfarm.core.store import open_store
 from deskfarm.ledger.broker import RUN_EPISODE, create_app
-from deskfarm.workers import desktops
+from deskfarm.runtime.service import serve_metrics, spare_the_collector
+from deskfarm.store import open_store
 from deskfarm.workers.pool import Start
 from deskfarm.workers.worker import Worker
 

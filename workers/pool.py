@@ -10,28 +10,30 @@ from dataclasses import dataclass
 
 from deskfarm.core.desktop import Desktop
 from deskfarm.core.errors import DeskfarmError
-from deskfarm.core.pulse import Pulse
 from deskfarm.core.spec import DesktopSpec
+from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.workers import metrics
 
 log = logging.getLogger(__name__)
 
-Start = Callable[[DesktopSpec, Pulse], Desktop]
-Admit = Callable[[DesktopSpec, Pulse], None]
+Start = Callable[[DesktopSpec, CancelToken], Desktop]
+Admit = Callable[[DesktopSpec, CancelToken], None]
 
 
 @dataclass(frozen=True)
 class _Spare:
     spec: DesktopSpec
     desktop: Future[Desktop]
-    pulse: Pulse
+    cancel_token: CancelToken
     since: float
 
 
 class WarmPool:
     """Keeps `size` spares, of the kinds that were most recently asked for."""
 
-    def __init__(self, start: Start, size: int, admit: Admit = lambda spec, pulse: None) -> None:
+    def __init__(
+        self, start: Start, size: int, admit: Admit = lambda spec, cancel_token: None
+    ) -> None:
         """`admit` may wait or raise before any desktop is started or handed out."""
         self._start = start
         self._admit = admit
@@ -44,11 +46,11 @@ class WarmPool:
         return len(self._spares)
 
     @contextmanager
-    def take(self, spec: DesktopSpec, pulse: Pulse) -> Iterator[Desktop]:
-        self._admit(spec, pulse)
-        spare = self._take_spare(spec, pulse)
+    def take(self, spec: DesktopSpec, cancel_token: CancelToken) -> Iterator[Desktop]:
+        self._admit(spec, cancel_token)
+        spare = self._take_spare(spec, cancel_token)
         metrics.CLAIMS.labels("warm" if spare else "cold").inc()
-        desktop = spare or self._start(spec, pulse)
+        desktop = spare or self._start(spec, cancel_token)
         try:
             self._add_spare(spec)
             with metrics.DESKTOPS.labels("busy").track_inprogress():
@@ -66,7 +68,7 @@ class WarmPool:
         self.trim(idle_seconds=0)
         self._background.shutdown()
 
-    def _take_spare(self, spec: DesktopSpec, pulse: Pulse) -> Desktop | None:
+    def _take_spare(self, spec: DesktopSpec, cancel_token: CancelToken) -> Desktop | None:
         with self._lock:
             spare = next((spare for spare in self._spares if spare.spec == spec), None)
             if spare is None:
@@ -74,8 +76,8 @@ class WarmPool:
             self._spares.remove(spare)
         try:
             while not wait([spare.desktop], timeout=0.2).done:
-                pulse.waiting = spare.pulse.waiting
-                pulse.check()
+                cancel_token.waiting = spare.cancel_token.waiting
+                cancel_token.check()
             # One that failed, or died while it waited, must not cost the episode an attempt.
             with suppress(DeskfarmError):
                 spare.desktop.result().execute(["true"], timeout=30)
@@ -84,7 +86,7 @@ class WarmPool:
             self._discard(spare)
             raise
         finally:
-            pulse.waiting = None
+            cancel_token.waiting = None
         self._discard(spare)
         return None
 
@@ -96,13 +98,13 @@ class WarmPool:
                 if not self._size or any(spare.spec == spec for spare in self._spares):
                     return
                 self._discard(self._spares.pop(0))
-            pulse = Pulse()
-            starting = self._background.submit(self._start, spec, pulse)
-            self._spares.append(_Spare(spec, starting, pulse, time.monotonic()))
+            cancel_token = CancelToken()
+            starting = self._background.submit(self._start, spec, cancel_token)
+            self._spares.append(_Spare(spec, starting, cancel_token, time.monotonic()))
 
     def _discard(self, spare: _Spare) -> None:
         def discard() -> None:
-            spare.pulse.revoke()
+            spare.cancel_token.revoke()
             _destroy(spare.desktop.result())
 
         self._background.submit(discard)

@@ -9,18 +9,18 @@ import time
 
 from deskfarm.core.errors import Outage, Revoked
 from deskfarm.core.limits import MIB
-from deskfarm.core.pulse import Pulse
-from deskfarm.core.service import logging_about
 from deskfarm.core.settings import Settings
-from deskfarm.core.store.archive import Archive
-from deskfarm.core.store.base import Store
-from deskfarm.ledger.leases import Lease, Leases, Sign
+from deskfarm.desktops.isolation.guard import IsolationGuard
+from deskfarm.ledger.leases import Heartbeat, Lease, Leases
 from deskfarm.ledger.pins import Pins
 from deskfarm.ledger.scripts import Scripts
-from deskfarm.ledger.watching import Watching
+from deskfarm.ledger.watching import LiveLedger
+from deskfarm.runtime.cancellation import CancelToken
+from deskfarm.runtime.service import logging_about
+from deskfarm.store.archive import Archive
+from deskfarm.store.base import Store
 from deskfarm.workers import metrics
-from deskfarm.workers.episode import HeldEpisode, Parts
-from deskfarm.workers.isolation.guard import IsolationGuard
+from deskfarm.workers.episode.runner import EpisodeRunner, WorkerContext
 from deskfarm.workers.pool import Start, WarmPool
 
 log = logging.getLogger(__name__)
@@ -35,13 +35,13 @@ class Worker:
         scripts = Scripts(settings.redis_url.get_secret_value())
         self._settings = settings
         self._leases = Leases(scripts, Archive(store), settings.lease_seconds)
-        self._watching = Watching(scripts)
+        self._watching = LiveLedger(scripts)
         self._isolation = IsolationGuard(settings, Archive(store))
         self._pool = WarmPool(start, settings.warm_desktops, self._isolation.admit)
-        self._parts = Parts(
+        self._parts = WorkerContext(
             self.name, self._leases, self._watching, Pins(scripts), store, self._pool, settings
         )
-        self._held: dict[Lease, HeldEpisode] = {}
+        self._held: dict[Lease, EpisodeRunner] = {}
         self._evict_at: float | None = None
         self.closed = threading.Event()
 
@@ -58,7 +58,7 @@ class Worker:
                 is_open = self._evict_at is None
                 if is_open and (claim := self._leases.claim(ticket, private_pins=True)):
                     self._isolation.record_waiver(run, claim.spec.desktop)
-                    held = self._held[claim.lease] = HeldEpisode(claim, self._parts)
+                    held = self._held[claim.lease] = EpisodeRunner(claim, self._parts)
                     try:
                         held.run()
                     finally:
@@ -89,18 +89,22 @@ class Worker:
         held, draining = dict(self._held), self._evict_at is not None
         if self._evict_at is not None and time.monotonic() >= self._evict_at:
             for episode in held.values():
-                _revoke(episode.pulse)
+                _revoke(episode.cancel_token)
         self._pool.trim(0 if draining else self._settings.warm_seconds)
         metrics.DESKTOPS.labels("warm").set(len(self._pool))
         signs = {
-            lease: Sign(episode.pulse.step, episode.pulse.waiting, episode.trajectory.usage.cost)
+            lease: Heartbeat(
+                episode.cancel_token.step,
+                episode.cancel_token.waiting,
+                episode.trajectory.usage.cost,
+            )
             for lease, episode in held.items()
         }
         for lease, news in self._leases.beat(
             self.name, self.slots, signs, draining=draining
         ).items():
             if news == "revoked":
-                _revoke(held[lease].pulse)
+                _revoke(held[lease].cancel_token)
             elif news == "disclose":
                 held[lease].pins.disclose()
             else:
@@ -112,10 +116,10 @@ def beat_seconds(held: int, lease_seconds: float) -> float:
     return min(max(0.5, held / 20), 2, lease_seconds / 4)
 
 
-def _revoke(pulse: Pulse) -> None:
+def _revoke(cancel_token: CancelToken) -> None:
     # Destroying a desktop takes a while, and the other leases cannot wait for it.
-    if not pulse.revoked:
-        threading.Thread(target=pulse.revoke, daemon=True).start()
+    if not cancel_token.revoked:
+        threading.Thread(target=cancel_token.revoke, daemon=True).start()
 
 
 def _slots_in_memory() -> int:

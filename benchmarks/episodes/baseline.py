@@ -16,8 +16,8 @@ import httpx
 from benchmarks import rig
 from benchmarks.episodes import STEPS, Played, Work
 from benchmarks.upstream import PAUSE_SECONDS, Controller
+from deskfarm.actions.reply_protocol import GRID
 from deskfarm.core.desktop import HOME
-from deskfarm.core.protocol import GRID
 from tests.support.model import MODEL
 
 _IMAGES = 4

@@ -15,9 +15,9 @@ from deskfarm.core.calls import Image, Message, Prompt
 from deskfarm.core.errors import NotFound
 from deskfarm.core.model import Digest
 from deskfarm.core.records import Attempt, Result
-from deskfarm.core.store.archive import Archive
-from deskfarm.core.store.base import Store
-from deskfarm.core.store.blobs import Blobs
+from deskfarm.store.archive import Archive
+from deskfarm.store.base import Store
+from deskfarm.store.blobs import Blobs
 
 Kind = Literal["lost", "duplicated", "wrong score", "changed", "damaged", "leaked", "crashed"]
 

@@ -13,8 +13,8 @@ import psutil
 import deskfarm
 from benchmarks.faults.balancer import balancing
 from deskfarm.core.settings import Settings
-from deskfarm.core.store import open_store
 from deskfarm.local import handshake
+from deskfarm.store import open_store
 from tests.support.desktops import eventually, is_alive
 from tests.support.farm import TOKENS, running_redis
 from tests.support.minio import MinioServer

@@ -5,8 +5,8 @@ Every lease counts as good for ever, and a result overwrites whatever is stored.
 
 from benchmarks import stand_in
 from deskfarm.core.records import Result
-from deskfarm.core.store.archive import Archive
 from deskfarm.ledger import scripts
+from deskfarm.store.archive import Archive
 
 _ANY_LEASE_IS_GOOD = """
 leased = function(run, id, attempt)

@@ -13,13 +13,13 @@ from kombu import Message
 
 from benchmarks.simulation import BEATS, EPISODE_SECONDS, STEPS
 from deskfarm.core.calls import Usage
-from deskfarm.core.service import spare_the_collector
 from deskfarm.core.settings import Settings
-from deskfarm.core.store import open_store
-from deskfarm.core.store.archive import Archive
 from deskfarm.ledger.broker import create_app
-from deskfarm.ledger.leases import Claim, Leases, Sign
+from deskfarm.ledger.leases import Claim, Heartbeat, Leases
 from deskfarm.ledger.scripts import Scripts
+from deskfarm.runtime.service import spare_the_collector
+from deskfarm.store import open_store
+from deskfarm.store.archive import Archive
 from deskfarm.workers.worker import beat_seconds
 
 _STEP_COST = 0.003
@@ -30,7 +30,7 @@ class Episode:
     claim: Claim
     offer: Message
     began: float
-    sign: Sign = field(default_factory=Sign)
+    sign: Heartbeat = field(default_factory=Heartbeat)
 
 
 @dataclass
@@ -96,7 +96,7 @@ class Fleet:
                 worker.episodes.remove(episode)
                 self._commits.append((self._end(episode), episode.offer, worker))
             elif step > episode.sign.step:
-                episode.sign = Sign(step=step, cost=step * _STEP_COST)
+                episode.sign = Heartbeat(step=step, cost=step * _STEP_COST)
         self._scripts.redis.incr(BEATS)
         signs = {episode.claim.lease: episode.sign for episode in worker.episodes}
         self._leases.beat(worker.name, self._slots, signs)

@@ -18,8 +18,8 @@ import desktop_archive
 from deskfarm import images
 from deskfarm.core.errors import BadInput
 from deskfarm.core.settings import Settings
+from deskfarm.desktops import vm
 from deskfarm.images import disk
-from deskfarm.workers.desktops import vm
 
 HERE = Path(__file__).resolve().parent
 REPOSITORY = HERE.parents[1]

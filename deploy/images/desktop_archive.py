@@ -12,8 +12,8 @@ import subprocess
 import tarfile
 from pathlib import Path, PurePosixPath
 
+from deskfarm.desktops import layer
 from deskfarm.images import Image
-from deskfarm.workers.desktops import layer
 
 USER = 1000
 """Owns every file, as in a sandbox."""

@@ -9,8 +9,9 @@ from deskfarm.core.settings import Settings
 # A pod's root is read-only. This compiles just what a service loads, and proves that it does load.
 for module in ("cli.main", "cli.jobs.pod", "scheduler.__main__", "workers.__main__"):
     import_module(f"deskfarm.{module}")
-for module in ("desktops.pod", "isolation.listener", "isolation.install_check", "guest.canary"):
-    import_module(f"deskfarm.workers.{module}")
+for module in ("pod", "isolation.listener", "isolation.install_check"):
+    import_module(f"deskfarm.desktops.{module}")
+import_module("deskfarm.guest.init.canary")
 for module in ("celery.apps.worker", "kombu.transport.redis", "kubernetes.client.api_client"):
     import_module(module)
 

@@ -16,9 +16,9 @@ from deskfarm.core.desktop import Platform
 from deskfarm.core.errors import BadInput, Unparseable
 from deskfarm.core.interfaces import Compaction
 from deskfarm.core.spec import OUR_AGENT, AgentSpec
-from deskfarm.core.store.blobs import Blobs
 from deskfarm.inference import Policy
 from deskfarm.inference.replay import ReplayPolicy
+from deskfarm.store.blobs import Blobs
 
 __all__ = ["Action", "Context", "Message", "Observation", "Turn", "Unparseable", "actions"]
 

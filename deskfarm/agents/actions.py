@@ -3,12 +3,12 @@
 import math
 from collections.abc import Collection, Iterable
 
+from deskfarm.actions.classifier import kind_of
+from deskfarm.actions.classifier.cells import cell_kind
+from deskfarm.actions.reply_protocol import GRID, Call, gui_command, storable
 from deskfarm.core import limits
 from deskfarm.core.actions import Action, Grid
 from deskfarm.core.errors import Unparseable
-from deskfarm.core.kinds import kind_of
-from deskfarm.core.kinds.cells import cell_kind
-from deskfarm.core.protocol import GRID, Call, gui_command, storable
 from deskfarm.core.spec import AgentSpec
 
 __all__ = ["answer", "ask", "bash", "gui", "terminate", "wait"]

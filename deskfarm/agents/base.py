@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from deskfarm.actions.reply_protocol import storable
 from deskfarm.agents.history import inert
 from deskfarm.agents.screens import Size, shown_size, shrink
 from deskfarm.core.actions import Action, ActionRecord
 from deskfarm.core.calls import Image, Message, ModelCall
 from deskfarm.core.desktop import Platform
-from deskfarm.core.protocol import storable
 from deskfarm.core.spec import AgentSpec
-from deskfarm.core.store.blobs import Blobs
 from deskfarm.inference import Policy
+from deskfarm.store.blobs import Blobs
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """An agent that is shown each screen, and replies in our protocol or in another agent's format."""
 
+from deskfarm.actions.reply_protocol import GRID, storable
 from deskfarm.agents import slips
 from deskfarm.agents.base import Observation, Turn
 from deskfarm.agents.formats import FORMATS
@@ -10,10 +11,9 @@ from deskfarm.agents.screens import Size, resize, shrink
 from deskfarm.core.actions import Grid
 from deskfarm.core.calls import Image
 from deskfarm.core.desktop import Platform
-from deskfarm.core.protocol import GRID, storable
 from deskfarm.core.spec import AgentSpec
-from deskfarm.core.store.blobs import Blobs
 from deskfarm.inference import Policy
+from deskfarm.store.blobs import Blobs
 
 
 class ComputerUseAgent:

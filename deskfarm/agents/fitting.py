@@ -19,9 +19,9 @@ from deskfarm.agents.screens import (
     tokens_at_least,
 )
 from deskfarm.core.calls import CallPurpose, Image, Message, ModelCall, Prompt
-from deskfarm.core.store.blobs import Blobs
 from deskfarm.inference import Policy
 from deskfarm.inference.policy import Completion
+from deskfarm.store.blobs import Blobs
 
 _TINY: Size = (56, 56)
 _TINY_TOKENS = 4

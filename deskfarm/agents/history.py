@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from deskfarm.actions.reply_protocol import storable
 from deskfarm.agents.replies import Reply
 from deskfarm.core.actions import ActionRecord
 from deskfarm.core.calls import Image, Message
 from deskfarm.core.interfaces import PACKAGE
-from deskfarm.core.protocol import storable
 from deskfarm.core.spec import AgentSpec
 
 IMAGE_PLACEHOLDER = "[An earlier screenshot was here.]"

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from importlib.metadata import entry_points
 from typing import Any
 
+from deskfarm.actions.reply_protocol import storable
 from deskfarm.agents.actions import checked
 from deskfarm.agents.base import Context, Observation, Turn
 from deskfarm.agents.formats import FORMATS
 from deskfarm.agents.replies import as_sentence, check_count
 from deskfarm.core.errors import BadInput
-from deskfarm.core.protocol import storable
 from deskfarm.core.spec import OUR_AGENT, AgentSpec
 
 GROUP = "deskfarm.agents"

@@ -1,5 +1,6 @@
 """The system prompt of each mode, in our protocol and in other agents' formats."""
 
+from deskfarm.actions.reply_protocol import FUNCTION, GRID, gui_command, write_reply
 from deskfarm.agents.actions import BASH_SECONDS
 from deskfarm.agents.formats import FORMATS, Format
 from deskfarm.agents.history import INSTRUCTION
@@ -7,7 +8,6 @@ from deskfarm.agents.screens import Size
 from deskfarm.core import limits
 from deskfarm.core.desktop import HOME, Platform
 from deskfarm.core.interfaces import PACKAGE
-from deskfarm.core.protocol import FUNCTION, GRID, gui_command, write_reply
 from deskfarm.core.spec import AgentSpec, Mode
 
 _DESKTOPS: dict[Platform, str] = {

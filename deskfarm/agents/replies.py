@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterable, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from deskfarm.actions.reply_protocol import FUNCTION, Call, storable, write_call
 from deskfarm.core import limits
 from deskfarm.core.calls import ToolCall
 from deskfarm.core.errors import Unparseable
-from deskfarm.core.protocol import FUNCTION, Call, storable, write_call
 
 _T = TypeVar("_T")
 _U = TypeVar("_U")

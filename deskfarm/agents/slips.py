@@ -6,6 +6,7 @@ A slip is a reply that cannot be run as it was written. It costs a step, and nev
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from deskfarm.actions.reply_protocol import storable
 from deskfarm.agents.actions import to_action, unused
 from deskfarm.agents.base import Turn
 from deskfarm.agents.formats import FORMATS
@@ -14,7 +15,6 @@ from deskfarm.agents.replies import NoAction, Reply, parse_reply, try_each
 from deskfarm.core.actions import Grid
 from deskfarm.core.calls import CUT, ModelCall, ToolCall
 from deskfarm.core.errors import Unparseable
-from deskfarm.core.protocol import storable
 from deskfarm.core.spec import AgentSpec
 
 WAS_CUT = "the reply was cut short before its end, so it must be shorter"

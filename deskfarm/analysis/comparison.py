@@ -6,13 +6,13 @@ from typing import Any, Self
 
 from deskfarm.analysis.pairing import Difference, Scores, differences, is_order_open, margin
 from deskfarm.analysis.summary import Summary, Tally
-from deskfarm.core.api import RunInfo
 from deskfarm.core.errors import BadInput
-from deskfarm.core.isolation import WAIVED
 from deskfarm.core.model import Model, flatten
 from deskfarm.core.records import Group, Result
 from deskfarm.core.sampling import with_default_sampling
 from deskfarm.core.spec import RunSpec
+from deskfarm.desktops.isolation.survey import WAIVED
+from deskfarm.protocol.runs import RunInfo
 
 _NO_PART_OF_A_RESULT: Any = {"name", "sweep", "tasks", "concurrency", "priority", "max_cost"}
 

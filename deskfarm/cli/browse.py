@@ -8,8 +8,8 @@ from deskfarm.cli import report as reports
 from deskfarm.cli.document import ranged
 from deskfarm.cli.output import number, one_line, say, show_json, show_table
 from deskfarm.client import connect
-from deskfarm.core.api import Progress
 from deskfarm.core.records import Result
+from deskfarm.protocol.runs import Progress
 
 
 def runs(args: Namespace) -> int:

@@ -11,10 +11,10 @@ from deskfarm.cli.output import say
 from deskfarm.cli.progress import announce, cancelling_on_interrupt, watch
 from deskfarm.cli.report import report
 from deskfarm.client import Farm, Run, connect
-from deskfarm.core.api import Progress
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
 from deskfarm.local.farm import server_for
+from deskfarm.protocol.runs import Progress
 from deskfarm.tasks import LoadedTask
 
 _Job = tuple[RunSpec, Sequence[LoadedTask]]

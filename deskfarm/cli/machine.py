@@ -9,8 +9,8 @@ from deskfarm.cli.output import plain, say, show_json, show_table
 from deskfarm.client import connect
 from deskfarm.core.errors import DeskfarmError
 from deskfarm.core.settings import Settings
-from deskfarm.core.system import Finding
 from deskfarm.local.setup import examine, set_up
+from deskfarm.runtime.packages import Finding
 
 
 def setup(args: Namespace) -> int:

@@ -15,9 +15,9 @@ from rich.text import Text
 
 from deskfarm.cli.output import console, count, one_line, plain, say
 from deskfarm.client import Run
-from deskfarm.core.api import Page, Progress
 from deskfarm.core.errors import DeskfarmError
 from deskfarm.core.records import Result
+from deskfarm.protocol.runs import Page, Progress
 
 SHOWN_EPISODES = 8
 STARVED_SECONDS = 30

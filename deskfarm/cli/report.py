@@ -16,8 +16,8 @@ from deskfarm.cli.document import (
 )
 from deskfarm.cli.output import count, number, one_line, say, show_json
 from deskfarm.client import Run, connect
-from deskfarm.core.api import RunInfo
 from deskfarm.core.provenance import Provenance
+from deskfarm.protocol.runs import RunInfo
 
 SHOWN = 10
 NO_MODEL = "checks the tasks and the farm. It is no model's score."

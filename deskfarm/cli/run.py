@@ -10,7 +10,7 @@ from deskfarm.cli.launch import Launch, conclude
 from deskfarm.cli.output import say
 from deskfarm.cli.progress import watch
 from deskfarm.client import Farm, connect
-from deskfarm.core.api import Progress
+from deskfarm.protocol.runs import Progress
 
 
 def run(args: Namespace) -> int:

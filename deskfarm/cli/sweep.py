@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 from pydantic_core import to_json
 
-from deskfarm.core.api import RunInfo
 from deskfarm.core.errors import BadInput
 from deskfarm.core.model import digest_of
 from deskfarm.core.names import name_for
 from deskfarm.core.spec import AgentSpec, RunSpec
+from deskfarm.protocol.runs import RunInfo
 
 
 def labels(points: Sequence[Sequence[str]]) -> list[str]:

@@ -6,15 +6,15 @@ from pathlib import Path
 from deskfarm.client.connection import Connection
 from deskfarm.client.folders import RemoteFolder
 from deskfarm.core import folders
-from deskfarm.core.asset_cache import AssetCache
 from deskfarm.core.assets import Asset, Content, Part, asset_name, how_to_import
 from deskfarm.core.errors import BadInput, FarmFault
 from deskfarm.core.model import Digest
 from deskfarm.core.names import is_name
-from deskfarm.core.pulse import Pulse
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import TasksSpec
-from deskfarm.core.system import Say
+from deskfarm.runtime.cancellation import CancelToken
+from deskfarm.runtime.packages import Say
+from deskfarm.store.asset_cache import AssetCache
 from deskfarm.tasks import LoadedTask, load, parts
 from deskfarm.tasks.registry import all_formats
 
@@ -63,7 +63,7 @@ class Assets:
                 f"tasks={spec.suite}: the farm has no {name}: run {how_to_import(name)}, or give "
                 "tasks.path"
             )
-        path = self._cache.fetch(asset.digest, self._files(asset.digest), Pulse())
+        path = self._cache.fetch(asset.digest, self._files(asset.digest), CancelToken())
         path /= spec.index or ""
         if not path.exists():
             raise BadInput(f"tasks.index: {name} has no {spec.index}")

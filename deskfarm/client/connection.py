@@ -10,7 +10,6 @@ import httpx
 from pydantic import TypeAdapter
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
-from deskfarm.core.api import VERSION_HEADER
 from deskfarm.core.errors import (
     BadInput,
     FarmFault,
@@ -21,6 +20,7 @@ from deskfarm.core.errors import (
     Unreachable,
 )
 from deskfarm.local.stack import Stack
+from deskfarm.protocol.runs import VERSION_HEADER
 
 T = TypeVar("T")
 

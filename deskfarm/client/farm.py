@@ -24,20 +24,20 @@ from deskfarm.client.leased import LeasedDesktop
 from deskfarm.client.run import Run
 from deskfarm.client.upload import group_of, upload
 from deskfarm.core import limits
-from deskfarm.core.api import Ask, Receipt, RunInfo, Submission, User
 from deskfarm.core.errors import BadInput, NotFound
 from deskfarm.core.interfaces import Repository
 from deskfarm.core.jobs import ClusterAsk, JobInfo, JobSpec, opening_for
-from deskfarm.core.leasing import PATIENCE_SECONDS, DesktopRequest
 from deskfarm.core.machines import MachineInfo
 from deskfarm.core.names import is_name, suggest
 from deskfarm.core.permissions import Decision
 from deskfarm.core.records import Group
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import AgentSpec, RunSpec
-from deskfarm.core.system import Say
 from deskfarm.core.weights import Weights
 from deskfarm.local.farm import LocalFarm
+from deskfarm.protocol.leases import PATIENCE_SECONDS, DesktopRequest
+from deskfarm.protocol.runs import Ask, Receipt, RunInfo, Submission, User
+from deskfarm.runtime.packages import Say
 from deskfarm.tasks import LoadedTask
 
 log = logging.getLogger("deskfarm")

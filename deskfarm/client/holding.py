@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from deskfarm.actions.reply_protocol import storable
 from deskfarm.client.connection import Connection
 from deskfarm.client.job import Job
 from deskfarm.core.errors import BadInput, DeskfarmError, JobStopped, Outage
 from deskfarm.core.jobs import LINE_CHARACTERS, Closing, Holder, JobInfo, Opening
-from deskfarm.core.protocol import storable
-from deskfarm.core.system import Say
+from deskfarm.runtime.packages import Say
 
 _BEATS_PER_LEASE = 15
 _LOOK_SECONDS = 0.2

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from deskfarm.actions.reply_protocol import storable
 from deskfarm.client.boards import Board
 from deskfarm.client.connection import Connection
 from deskfarm.client.job_view import JobView
@@ -28,10 +29,9 @@ from deskfarm.core.jobs import (
 )
 from deskfarm.core.model import digest_of
 from deskfarm.core.names import name_for
-from deskfarm.core.protocol import storable
 from deskfarm.core.spec import RunSpec
-from deskfarm.core.system import Say
 from deskfarm.core.task import Task
+from deskfarm.runtime.packages import Say
 
 
 class Job(JobView):

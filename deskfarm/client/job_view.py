@@ -12,10 +12,10 @@ from deskfarm.client.connection import Connection
 from deskfarm.client.folders import RemoteFolder
 from deskfarm.client.run import Run
 from deskfarm.core import folders
-from deskfarm.core.api import Deletion
 from deskfarm.core.errors import BadInput, NotFound
 from deskfarm.core.jobs import OUTPUT, Curves, JobInfo, JobPath, Line
 from deskfarm.core.model import explain
+from deskfarm.protocol.runs import Deletion
 
 _POLL_SECONDS = 0.5
 _PATH = TypeAdapter[str](JobPath)

@@ -15,10 +15,10 @@ from deskfarm.client.run import Run
 from deskfarm.client.upload import group_of
 from deskfarm.core.actions import Action, ActionRecord
 from deskfarm.core.errors import BadInput, DeskfarmError, EpisodeLost
-from deskfarm.core.leasing import DesktopState, Move, Sight
 from deskfarm.core.names import suggest
 from deskfarm.core.records import Group, Result
-from deskfarm.core.system import Say
+from deskfarm.protocol.leases import DesktopState, StepRequest, StepResponse
+from deskfarm.runtime.packages import Say
 from deskfarm.tasks import LoadedTask
 
 Info = dict[str, Any]
@@ -157,7 +157,9 @@ class LeasedDesktop:
         return self.tasks[task or next(iter(self.tasks))]
 
     def _send(self, actions: Sequence[Action], text: str) -> None:
-        move = Move.checked({"step": self._sight().step + 1, "text": text, "actions": actions})
+        move = StepRequest.checked(
+            {"step": self._sight().step + 1, "text": text, "actions": actions}
+        )
         # If this call is interrupted or refused, the next one first asks how things stand.
         self._state = DesktopState(phase="busy")
         request = {"json": move.model_dump(mode="json"), "params": {"wait": _WAIT_SECONDS}}
@@ -185,7 +187,7 @@ class LeasedDesktop:
         why = (state.result.error or "it was cancelled") if state.result else "its desktop was lost"
         raise EpisodeLost(f"{self.episode} of {self.run.name} has no score: {why}")
 
-    def _sight(self) -> Sight:
+    def _sight(self) -> StepResponse:
         result, sight = self._result(), self._settle().sight
         if sight is None:
             raise BadInput(f"{self.episode} ended before it began: {result and result.stop_detail}")

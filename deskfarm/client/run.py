@@ -11,12 +11,12 @@ from deskfarm.client.gathering import Gathering
 from deskfarm.client.samples import SampledGroup
 from deskfarm.client.upload import group_of, upload
 from deskfarm.core.advantages import RewardSpec
-from deskfarm.core.api import Deletion, Page, Progress, Receipt, RunInfo
 from deskfarm.core.errors import BadInput, DeskfarmError
 from deskfarm.core.model import Digest
 from deskfarm.core.names import name_for
 from deskfarm.core.records import Attempt, Episode, Group, Result
 from deskfarm.core.task import Grade
+from deskfarm.protocol.runs import Deletion, Page, Progress, Receipt, RunInfo
 from deskfarm.tasks import LoadedTask
 
 log = logging.getLogger("deskfarm")

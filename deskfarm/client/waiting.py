@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from deskfarm.client.job import Job
 from deskfarm.client.run import Run, RunStopped
 from deskfarm.client.upload import group_of
-from deskfarm.core.api import Progress
 from deskfarm.core.errors import BadInput, DeskfarmError
 from deskfarm.core.records import Result
 from deskfarm.core.spec import RunSpec
+from deskfarm.protocol.runs import Progress
 from deskfarm.tasks import LoadedTask
 
 

@@ -1,1 +1,1 @@
-"""The vocabulary that every layer shares: specs, records, errors and the store."""
+"""Data that every layer shares: specs, tasks, records, errors, settings and limits."""

@@ -15,6 +15,8 @@ from deskfarm.core.actions import Action, Completed
 
 GUEST_PORT = 5000
 HOME = "/home/user"
+PASSWORD = "password"
+"""The desktop user's, as in OSWorld."""
 
 Platform = Literal["linux", "windows"]
 

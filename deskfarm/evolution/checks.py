@@ -14,7 +14,7 @@ from deskfarm.core.task import SolutionStep
 from deskfarm.evolution.spec import EvolveSpec
 from deskfarm.evolution.variant import Broken
 from deskfarm.tasks import LoadedTask, errand
-from deskfarm.tasks.stage import tail
+from deskfarm.tasks.setup.runner import tail
 
 _LISTER = "/tmp/lister.py"
 _LISTING = "check/tools.json"

@@ -7,10 +7,10 @@ wrote, and nothing else: no score, checkpoint, grader's output, label or even ta
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from deskfarm.actions.reply_protocol import storable
 from deskfarm.core.actions import ActionRecord
 from deskfarm.core.calls import Image
 from deskfarm.core.model import Digest
-from deskfarm.core.protocol import storable
 from deskfarm.core.records import Episode, Step
 
 MAX_TASKS = 200

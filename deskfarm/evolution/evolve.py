@@ -9,13 +9,13 @@ from pydantic import Field
 from deskfarm.client import Farm, Job
 from deskfarm.core.jobs import OUTPUT, SUMMARY
 from deskfarm.core.model import Model
-from deskfarm.evolution import outset, rungs
+from deskfarm.evolution import ablations, initial_state
+from deskfarm.evolution.ablations import Table
 from deskfarm.evolution.breeding import Breeder
 from deskfarm.evolution.estimate import Estimate, Estimator
-from deskfarm.evolution.growth import Growth
 from deskfarm.evolution.population import GIT, Population
-from deskfarm.evolution.rungs import Table
 from deskfarm.evolution.runner import Runner
+from deskfarm.evolution.search_loop import SearchLoop
 from deskfarm.evolution.spec import EvolveSpec
 from deskfarm.evolution.spending import Cap, Spent
 from deskfarm.evolution.splits import Splits
@@ -44,8 +44,8 @@ def evolve(spec: EvolveSpec, farm: Farm, job: Job) -> EvolveSummary:
     splits = Splits.load(train=spec.train, validation=spec.validation, test=spec.test)
     for warning in splits.warnings():
         job.say(warning)
-    outset.check(spec, splits, farm)
-    seed = outset.seed_of(spec, farm)
+    initial_state.check(spec, splits, farm)
+    seed = initial_state.seed_of(spec, farm)
     population, runner = Population(job), Runner(spec, job)
     breeder = Breeder(spec, splits, population, runner, farm, job)
     estimator = Estimator(spec, len(splits.train), len(splits.validation), len(splits.test))
@@ -58,10 +58,10 @@ def evolve(spec: EvolveSpec, farm: Farm, job: Job) -> EvolveSummary:
     estimate = foretell()
     if spec.dry_run:
         return EvolveSummary(name=job.name, estimate=estimate)
-    outset.reach_builder(spec, job)
-    outset.keep(splits, seed, job)
-    outset.plant(seed, population)
-    with closing(runner), Growth(breeder, estimator) as growth:
+    initial_state.reach_builder(spec, job)
+    initial_state.keep(splits, seed, job)
+    initial_state.plant(seed, population)
+    with closing(runner), SearchLoop(breeder, estimator) as growth:
         growth.seed()
         if not estimate.is_measured:
             foretell()
@@ -70,7 +70,7 @@ def evolve(spec: EvolveSpec, farm: Farm, job: Job) -> EvolveSummary:
         winner = growth.conclude()
         population.point_head_at(winner)
         job.say(f"The winner is {winner}. Running the test tasks.")
-        table = rungs.measure(breeder, winner)
+        table = ablations.measure(breeder, winner)
     account = runner.account
     summary = EvolveSummary(
         name=job.name,

@@ -15,7 +15,7 @@ from dulwich.object_store import MemoryObjectStore
 from dulwich.objects import Blob, Commit, ObjectID
 from dulwich.patch import write_tree_diff
 
-from deskfarm.core.protocol import storable
+from deskfarm.actions.reply_protocol import storable
 from deskfarm.evolution.variant import Variant
 
 Files = Mapping[str, bytes]

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterable
 
+from deskfarm.actions.reply_protocol import storable
 from deskfarm.core.model import Model
-from deskfarm.core.protocol import storable
 
 FILE = "notebook.jsonl"
 NOTES_PER_CHILD = 50

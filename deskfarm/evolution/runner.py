@@ -10,13 +10,13 @@ from statistics import fmean
 
 from deskfarm.client import Job, Run
 from deskfarm.client.waiting import check_whole
-from deskfarm.core.api import Page
 from deskfarm.core.errors import DeskfarmError
 from deskfarm.core.interfaces import Repository
 from deskfarm.core.records import Result
 from deskfarm.core.spec import RunSpec
 from deskfarm.evolution.spec import EvolveSpec
 from deskfarm.evolution.spending import Account, Purpose, Spent, cap_reached
+from deskfarm.protocol.runs import Page
 from deskfarm.tasks import LoadedTask
 
 _ACCOUNT = "account.json"

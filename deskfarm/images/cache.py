@@ -18,11 +18,11 @@ from filelock import FileLock, Timeout
 
 from deskfarm.core.errors import BadInput
 from deskfarm.core.settings import Settings
-from deskfarm.core.system import Finding, Say, install_packages
 from deskfarm.images import userns
 from deskfarm.images.build import build
 from deskfarm.images.extend import extend
 from deskfarm.images.recipe import Recipe, names
+from deskfarm.runtime.packages import Finding, Say, install_packages
 
 _KEEP_UNUSED_SECONDS = 24 * 3600
 """Another version of deskfarm may share the cache, and still want its own image."""

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from pydantic import Json
 
-from deskfarm.core.leasing import Move, Phase, Sight
 from deskfarm.core.model import Model
 from deskfarm.ledger.scripts import Scripts, reachable
+from deskfarm.protocol.leases import Phase, StepRequest, StepResponse
 
 _SCREEN_SECONDS = 30
 
 
-class Mail(Model):
+class InboxState(Model):
     """An inbox at one moment, with what the ledger then said of its episode."""
 
     mark: str
@@ -25,14 +25,14 @@ class Mail(Model):
     given_back: bool = False
     sent: int = 0
     """The step that `move` is for."""
-    move: Json[Move] | None = None
+    move: Json[StepRequest] | None = None
     wants_screen: bool = False
 
     attempt: str | None = None
     """The one whose desktop the client has been shown."""
     shown: int = 0
     """The step that `sight` comes after."""
-    sight: Json[Sight] | None = None
+    sight: Json[StepResponse] | None = None
     is_over: bool = False
     """That attempt takes no more moves, and its result is near."""
 
@@ -60,11 +60,11 @@ class Inbox:
     scripts: Scripts
     ticket: str
 
-    def read(self, user: str | None = None) -> Mail:
+    def read(self, user: str | None = None) -> InboxState:
         """If `user` owns it, that counts as a sign of life."""
-        return Mail(**self.scripts.call("inbox_read", ticket=self.ticket, user=user))
+        return InboxState(**self.scripts.call("inbox_read", ticket=self.ticket, user=user))
 
-    def wait(self, since: Mail, seconds: float) -> None:
+    def wait(self, since: InboxState, seconds: float) -> None:
         """Until the inbox changes. A change of its episode in the ledger wakes nobody."""
         block = max(1, round(seconds * 1000))
         with reachable():
@@ -75,7 +75,7 @@ class Inbox:
     def open(self, owner: str, patience: float) -> None:
         self.scripts.call("inbox_open", ticket=self.ticket, owner=owner, patience=patience)
 
-    def send(self, move: Move) -> bool:
+    def send(self, move: StepRequest) -> bool:
         """False if it is not for the next step, or another move has taken that."""
         fields = {"step": move.step, "move": move.model_dump_json()}
         return bool(self.scripts.call("inbox_send", ticket=self.ticket, **fields))
@@ -93,7 +93,7 @@ class Inbox:
 
     # The attempt's side.
 
-    def show(self, attempt: str, sight: Sight) -> None:
+    def show(self, attempt: str, sight: StepResponse) -> None:
         self._put(attempt, attempt=attempt, shown=sight.step, sight=sight.model_dump_json())
 
     def show_screen(self, attempt: str, png: bytes) -> None:

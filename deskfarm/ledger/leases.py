@@ -14,8 +14,8 @@ from deskfarm.core.costs import Cap
 from deskfarm.core.errors import Revoked
 from deskfarm.core.records import Group, Result
 from deskfarm.core.spec import RunSpec
-from deskfarm.core.store.archive import Archive
 from deskfarm.ledger.scripts import Scripts, for_feed, present
+from deskfarm.store.archive import Archive
 
 MAX_LOSSES = 10
 """An episode that has lost this many workers or desktops is taken to be what kills them."""
@@ -25,7 +25,7 @@ PAUSE_SECONDS = 5
 STALL_SECONDS = 900
 """A run stops when outages have put its episodes back for this long, and none has ended."""
 
-News = Literal["revoked", "watched", "disclose"]
+HeartbeatReply = Literal["revoked", "watched", "disclose"]
 """The lease is lost, someone wants the attempt's steps, or a sweep wants its pins."""
 
 
@@ -60,7 +60,7 @@ class Claim:
 
 
 @dataclass(frozen=True)
-class Sign:
+class Heartbeat:
     """What a heartbeat tells of one attempt."""
 
     step: int = 0
@@ -91,8 +91,8 @@ class Leases:
         return Claim(Lease(run, episode, attempt), spec, group, **reply)
 
     def beat(
-        self, worker: str, slots: int, signs: Mapping[Lease, Sign], *, draining: bool = False
-    ) -> dict[Lease, News]:
+        self, worker: str, slots: int, signs: Mapping[Lease, Heartbeat], *, draining: bool = False
+    ) -> dict[Lease, HeartbeatReply]:
         """Renew a worker and all its leases."""
         leases = [
             present(ticket=lease.ticket, attempt=lease.attempt, **vars(sign))

@@ -20,8 +20,8 @@ from deskfarm.core.machines import MachineInfo
 from deskfarm.core.model import Record
 from deskfarm.core.names import suggest
 from deskfarm.core.settings import Settings
-from deskfarm.core.store.base import Store
 from deskfarm.ledger.scripts import Scripts, reachable
+from deskfarm.store.base import Store
 
 DRIVE = "_google-drive"
 """The operator's Google Drive is leased under this name, which no machine can have."""

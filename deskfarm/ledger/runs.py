@@ -9,13 +9,13 @@ from itertools import islice
 from typing import Any, cast
 
 from deskfarm.core import limits
-from deskfarm.core.api import Progress
 from deskfarm.core.costs import Cap
 from deskfarm.core.errors import Outage
 from deskfarm.core.records import Group, Result, RunRecord
 from deskfarm.core.spec import Priority
 from deskfarm.ledger.leases import PAUSE_SECONDS, STALL_SECONDS
 from deskfarm.ledger.scripts import Scripts, for_feed, present, reachable
+from deskfarm.protocol.runs import Progress
 
 KEEP_SECONDS = 3600
 """How long a finished run stays in Redis. After that it is read from the store again."""

@@ -1,16 +1,16 @@
 """The ledger between people and running episodes: approvals, moves, and live steps."""
 
-from deskfarm.core.api import Ask
 from deskfarm.core.permissions import Decision
 from deskfarm.core.records import Attempt
 from deskfarm.ledger.inbox import Inbox
 from deskfarm.ledger.leases import Lease
 from deskfarm.ledger.scripts import Scripts, reachable
+from deskfarm.protocol.runs import Ask
 
 WATCH_SECONDS = 10
 
 
-class Watching:
+class LiveLedger:
     def __init__(self, scripts: Scripts) -> None:
         self._scripts = scripts
 

@@ -8,12 +8,11 @@ from functools import cached_property
 
 import httpx
 
-from deskfarm import images, inference
+from deskfarm import desktops, images, inference
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
-from deskfarm.core.system import Say
 from deskfarm.local.stack import Stack
-from deskfarm.workers import desktops
+from deskfarm.runtime.packages import Say
 
 PASSING = "environment-"
 """How the name of a credential starts if it vanishes with its farm."""

@@ -5,17 +5,16 @@ import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from deskfarm import images, tasks
+from deskfarm import desktops, images, tasks
 from deskfarm.core.errors import BadInput, DeskfarmError
 from deskfarm.core.names import suggest
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec
-from deskfarm.core.store import open_store
-from deskfarm.core.system import Finding, Say, install_packages
+from deskfarm.desktops import vm
 from deskfarm.local import redis_server
+from deskfarm.runtime.packages import Finding, Say, install_packages
+from deskfarm.store import open_store
 from deskfarm.tasks.registry import FORMATS
-from deskfarm.workers import desktops
-from deskfarm.workers.desktops import vm
 
 
 def set_up(names: Sequence[str], settings: Settings, say: Say, *, with_vm: bool = False) -> None:

@@ -25,14 +25,14 @@ from deskfarm.core import addresses
 from deskfarm.core.errors import DeskfarmError, Outage
 from deskfarm.core.model import digest_of
 from deskfarm.core.names import name_for
-from deskfarm.core.service import service
 from deskfarm.core.settings import Settings
-from deskfarm.core.store import open_store
-from deskfarm.core.store.archive import ActiveRuns
 from deskfarm.local import handshake, redis_server
 from deskfarm.local.child import Child
+from deskfarm.runtime.service import service
 from deskfarm.scheduler.server import serving
 from deskfarm.scheduler.services import Services
+from deskfarm.store import open_store
+from deskfarm.store.archive import ActiveRuns
 
 
 def main() -> None:

@@ -8,19 +8,19 @@ from contextlib import contextmanager
 
 from deskfarm.core.desktop import Desktop
 from deskfarm.core.errors import BadInput, GraderFailed, SetupFailed
-from deskfarm.core.pulse import Pulse
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
-from deskfarm.core.store.blobs import Blobs
-from deskfarm.core.system import Finding, Say
 from deskfarm.core.task import Ending, Grade, SolutionStep, Task
+from deskfarm.runtime.cancellation import CancelToken
+from deskfarm.runtime.packages import Finding, Say
+from deskfarm.store.blobs import Blobs
 from deskfarm.tasks import errands
+from deskfarm.tasks.base import Bench, Format, Harness, Judge, LoadedTask, Source, no_judge
 from deskfarm.tasks.checks import check, require_needs
 from deskfarm.tasks.crashes import GraderCrashed
 from deskfarm.tasks.dialogue import Dialogue, dialogue_of
 from deskfarm.tasks.errands import errand
 from deskfarm.tasks.files import TaskFiles
-from deskfarm.tasks.formats import Bench, Format, Harness, Judge, LoadedTask, Source, no_judge
 from deskfarm.tasks.loading import load
 from deskfarm.tasks.registry import FORMATS, all_formats, format_named
 
@@ -56,13 +56,13 @@ def harness(
     desktop: Desktop,
     blobs: Blobs,
     settings: Settings,
-    pulse: Pulse,
+    cancel_token: CancelToken,
     *,
     spec: RunSpec | None = None,
     judge: Judge = no_judge,
 ) -> Iterator[Harness]:
     """What sets up and grades one attempt. `task.files` must be in `blobs`."""
-    bench = Bench(task, desktop, blobs, settings, pulse, spec or RunSpec(), judge)
+    bench = Bench(task, desktop, blobs, settings, cancel_token, spec or RunSpec(), judge)
     with bench.stack:
         if task.format == errands.FORMAT:  # It comes from no file, so it has no `Format`.
             yield errands.ErrandHarness(bench)

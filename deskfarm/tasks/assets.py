@@ -7,17 +7,17 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from deskfarm.core.asset_cache import AssetCache
 from deskfarm.core.assets import AssetPin, Part, asset_name
 from deskfarm.core.errors import BadInput
 from deskfarm.core.model import Digest
-from deskfarm.core.pulse import Pulse
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
-from deskfarm.core.store.archive import Archive
-from deskfarm.core.store.assets import Assets
-from deskfarm.core.store.base import Store
 from deskfarm.core.task import Task
+from deskfarm.runtime.cancellation import CancelToken
+from deskfarm.store.archive import Archive
+from deskfarm.store.asset_cache import AssetCache
+from deskfarm.store.assets import Assets
+from deskfarm.store.base import Store
 from deskfarm.tasks import errands, needs, parts
 from deskfarm.tasks.registry import format_named
 
@@ -44,19 +44,23 @@ def pinned(
 
 
 def with_checkouts(
-    settings: Settings, spec: RunSpec, tasks: Sequence[Task], store: Store, pulse: Pulse
+    settings: Settings,
+    spec: RunSpec,
+    tasks: Sequence[Task],
+    store: Store,
+    cancel_token: CancelToken,
 ) -> Settings:
     imported = {
         name: folder
         for name in {task.format for task in tasks} - settings.checkouts.keys()
         if _code_of(name)
-        and (folder := _fetched(asset_name(name, "checkout"), spec, store, settings, pulse))
+        and (folder := _fetched(asset_name(name, "checkout"), spec, store, settings, cancel_token))
     }
     return settings.model_copy(update={"checkouts": settings.checkouts | imported})
 
 
 def for_attempt(
-    settings: Settings, spec: RunSpec, task: Task, store: Store, pulse: Pulse
+    settings: Settings, spec: RunSpec, task: Task, store: Store, cancel_token: CancelToken
 ) -> Settings:
     """The farm's settings, with this node's copies of what the task uses."""
     if task.format in settings.checkouts:
@@ -65,10 +69,10 @@ def for_attempt(
         if digest := spec.assets.get(name) or (late and late.digest):
             _check_unedited(task.format, digest, store, settings)
     spec = spec.model_copy(update={"assets": spec.assets | _late_pins(spec, task, store, settings)})
-    settings = with_checkouts(settings, spec, [task], store, pulse)
+    settings = with_checkouts(settings, spec, [task], store, cancel_token)
     if settings.downloads or needs.DOWNLOADS not in task.needs:
         return settings
-    folder = _fetched(asset_name(task.format, "downloads"), spec, store, settings, pulse)
+    folder = _fetched(asset_name(task.format, "downloads"), spec, store, settings, cancel_token)
     return settings.model_copy(update={"downloads": folder})
 
 
@@ -120,8 +124,8 @@ def _newest(name: str, store: Store) -> Digest | None:
 
 
 def _fetched(
-    name: str, spec: RunSpec, store: Store, settings: Settings, pulse: Pulse
+    name: str, spec: RunSpec, store: Store, settings: Settings, cancel_token: CancelToken
 ) -> Path | None:
     if (digest := spec.assets.get(name)) is None:
         return None
-    return AssetCache(settings).fetch(digest, Assets(store).files(digest), pulse)
+    return AssetCache(settings).fetch(digest, Assets(store).files(digest), cancel_token)

@@ -3,18 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from deskfarm.core.accounts import Accounts, read_accounts
-from deskfarm.core.attaching import platform_of
 from deskfarm.core.errors import BadInput, Unscorable
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
 from deskfarm.core.task import Task
+from deskfarm.desktops.attach.admission import platform_of
 from deskfarm.tasks import errands, needs, online
+from deskfarm.tasks.base import NO_JUDGE, Format
 from deskfarm.tasks.commands import commands_in
-from deskfarm.tasks.formats import NO_JUDGE, Format
 from deskfarm.tasks.needs import name_some, needing
 from deskfarm.tasks.registry import format_named
-from deskfarm.tasks.stage import NO_ACCOUNT
+from deskfarm.tasks.setup.accounts import Accounts, read_accounts
+from deskfarm.tasks.setup.runner import NO_ACCOUNT
 
 _NO_PROXY = (
     "its sites turn data centres away, and DESKFARM_ACCOUNTS has no proxy: add one, or "

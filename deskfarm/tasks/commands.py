@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pydantic import JsonValue
 from tree_sitter import Node
 
-from deskfarm.core.kinds.python_syntax import UNREADABLE, parse_python
-from deskfarm.core.kinds.syntax import parse, unquote, walk
+from deskfarm.actions.classifier.python_syntax import UNREADABLE, parse_python
+from deskfarm.actions.classifier.syntax import parse, unquote, walk
 
 HOME = "~"
 UNKNOWN = "$_"

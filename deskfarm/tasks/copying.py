@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 
 from deskfarm.core.errors import BadInput
-from deskfarm.tasks.formats import LoadedTask
+from deskfarm.tasks.base import LoadedTask
 from deskfarm.tasks.reading import read_json
 
 

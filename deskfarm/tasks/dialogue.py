@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 from deskfarm.core.task import Ending, Task
-from deskfarm.tasks.formats import Harness
+from deskfarm.tasks.base import Harness
 
 NO_REPLY = "Nobody is there to answer. Carry on with what you know."
 

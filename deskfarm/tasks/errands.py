@@ -17,8 +17,8 @@ from deskfarm.core.calls import Image
 from deskfarm.core.errors import BadInput, GraderFailed, SetupFailed
 from deskfarm.core.model import Model, digest_of
 from deskfarm.core.task import Ending, Grade, SolutionStep, Task
-from deskfarm.tasks.formats import Bench, LoadedTask
-from deskfarm.tasks.stage import COMMAND_SECONDS, tail
+from deskfarm.tasks.base import Bench, LoadedTask
+from deskfarm.tasks.setup.runner import COMMAND_SECONDS, tail
 
 FORMAT = "errand"
 
@@ -94,7 +94,7 @@ class ErrandHarness:
     def set_up(self) -> str:
         bench = self._bench
         for path, digest in bench.task.files.items():
-            bench.pulse.check()
+            bench.cancel_token.check()
             try:
                 bench.desktop.upload(path, bench.blobs.get(digest))
             except OSError as error:

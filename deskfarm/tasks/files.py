@@ -13,7 +13,7 @@ from deskfarm.core.errors import BadInput
 from deskfarm.core.model import Digest, digest_of
 from deskfarm.core.names import suggest
 from deskfarm.core.task import Task
-from deskfarm.tasks.formats import LoadedTask, Source
+from deskfarm.tasks.base import LoadedTask, Source
 from deskfarm.tasks.reading import read_bytes
 
 _LITTER = {"__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini"}

@@ -13,9 +13,9 @@ from deskfarm.core.errors import BadInput
 from deskfarm.core.model import explain
 from deskfarm.core.names import suggest
 from deskfarm.core.spec import TasksSpec
-from deskfarm.tasks.bundle.loading import FORMAT as BUNDLE
+from deskfarm.tasks.base import MANIFESTS, Format, LoadedTask, Source
 from deskfarm.tasks.files import composed, entries
-from deskfarm.tasks.formats import MANIFESTS, Format, LoadedTask, Source
+from deskfarm.tasks.formats.bundle.loading import FORMAT as BUNDLE
 from deskfarm.tasks.reading import read_json
 from deskfarm.tasks.registry import all_formats, format_named
 

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from deskfarm.core.attaching import is_attached
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec
 from deskfarm.core.task import Task
+from deskfarm.desktops.attach.admission import is_attached
 from deskfarm.tasks import online
 from deskfarm.tasks.files import is_remote
-from deskfarm.tasks.steps import Drive, Login, OpenTabs, Runs, Step
+from deskfarm.tasks.setup.steps import Drive, Login, OpenTabs, Runs, Step
 
 NETWORK = "network"
 DOWNLOADS = "downloads"

@@ -3,12 +3,12 @@
 from importlib.metadata import EntryPoint, entry_points
 
 from deskfarm.core.errors import BadInput
-from deskfarm.tasks.bundle import BundleFormat
-from deskfarm.tasks.formats import Format
-from deskfarm.tasks.mattoolbench import MatToolBenchFormat
-from deskfarm.tasks.osworld import OSWorldFormat
-from deskfarm.tasks.osworld_v2 import OSWorldV2Format
-from deskfarm.tasks.scienceboard import ScienceBoardFormat
+from deskfarm.tasks.base import Format
+from deskfarm.tasks.formats.bundle import BundleFormat
+from deskfarm.tasks.formats.mattoolbench import MatToolBenchFormat
+from deskfarm.tasks.formats.osworld import OSWorldFormat
+from deskfarm.tasks.formats.osworld_v2 import OSWorldV2Format
+from deskfarm.tasks.formats.scienceboard import ScienceBoardFormat
 
 GROUP = "deskfarm.formats"
 

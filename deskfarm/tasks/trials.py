@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from deskfarm.core.records import Result
 from deskfarm.core.spec import PolicySpec, RunSpec
-from deskfarm.tasks.formats import LoadedTask
+from deskfarm.tasks.base import LoadedTask
 
 
 def trials(

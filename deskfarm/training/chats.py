@@ -17,9 +17,9 @@ import pyarrow
 import pyarrow.parquet
 from pydantic import ValidationError
 
+from deskfarm.actions.reply_protocol import storable
 from deskfarm.core.errors import BadInput
 from deskfarm.core.model import Digest, explain
-from deskfarm.core.protocol import storable
 from deskfarm.training.chat_rows import Part, Row, Source
 from deskfarm.training.examples import Chat
 

@@ -12,8 +12,8 @@ from typing import TypeVar
 
 from deskfarm.client import Job
 from deskfarm.core.model import Record
+from deskfarm.training.learner_group import LearnerGroup
 from deskfarm.training.spec import CheckpointSpec
-from deskfarm.training.team import Team
 
 _STATES, _MODELS = "checkpoints", "models"
 _PROGRESS = "progress.json"
@@ -29,7 +29,7 @@ P = TypeVar("P", bound=Progress)
 
 
 class Checkpoints:
-    def __init__(self, job: Job, team: Team, spec: CheckpointSpec) -> None:
+    def __init__(self, job: Job, team: LearnerGroup, spec: CheckpointSpec) -> None:
         self._job = job
         self._team = team
         self._spec = spec

@@ -12,9 +12,9 @@ from deskfarm.training import schedule
 from deskfarm.training.chats import read_chats
 from deskfarm.training.checkpoints import Checkpoints, Progress
 from deskfarm.training.examples import Imitation
+from deskfarm.training.learner_group import assemble
 from deskfarm.training.plan import Plan
 from deskfarm.training.spec import SftSpec
-from deskfarm.training.team import assemble
 
 
 class SftProgress(Progress):

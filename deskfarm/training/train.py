@@ -17,10 +17,10 @@ from deskfarm.training import schedule
 from deskfarm.training.checkpoints import Checkpoints, Progress
 from deskfarm.training.evaluations import Evaluation, Evaluations, best_of
 from deskfarm.training.examples import Grpo, Played
+from deskfarm.training.learner_group import LearnerGroup, assemble
 from deskfarm.training.plan import Plan
 from deskfarm.training.rollouts import Batch, Position, Rollouts
 from deskfarm.training.spec import TrainSpec
-from deskfarm.training.team import Team, assemble
 from deskfarm.training.versions import Versions
 
 
@@ -65,7 +65,12 @@ def played(sample: Sample) -> Played:
 
 class _Training:
     def __init__(
-        self, spec: TrainSpec, job: Job, team: Team, versions: Versions, held_out: list[LoadedTask]
+        self,
+        spec: TrainSpec,
+        job: Job,
+        team: LearnerGroup,
+        versions: Versions,
+        held_out: list[LoadedTask],
     ) -> None:
         if held_out and not job.has_same_tasks("held-out", [each.task for each in held_out]):
             raise BadInput(

@@ -5,17 +5,17 @@ from collections.abc import Mapping, Sequence
 from deskfarm.core.calls import CallPurpose, Message
 from deskfarm.core.errors import Outage
 from deskfarm.core.pools import Pool
-from deskfarm.core.pulse import Pulse
 from deskfarm.core.spec import PolicySpec
-from deskfarm.core.store.blobs import Blobs
 from deskfarm.inference.chat import ChatPolicy
-from deskfarm.inference.patience import Away
 from deskfarm.inference.policy import Completion
 from deskfarm.inference.pools import replicas
-from deskfarm.inference.pools.seating import Seating
+from deskfarm.inference.pools.routing import Router
+from deskfarm.inference.retry import Unavailable
 from deskfarm.inference.weights.choice import Choice
+from deskfarm.runtime.cancellation import CancelToken
+from deskfarm.store.blobs import Blobs
 
-_SEATING = Seating()
+_SEATING = Router()
 
 
 class PooledPolicy(ChatPolicy):
@@ -23,7 +23,7 @@ class PooledPolicy(ChatPolicy):
         self,
         spec: PolicySpec,
         blobs: Blobs,
-        pulse: Pulse,
+        cancel_token: CancelToken,
         pools: Mapping[str, Pool],
         choice: Choice | None,
     ) -> None:
@@ -32,7 +32,7 @@ class PooledPolicy(ChatPolicy):
             # In an upgrade, the scheduler may learn of a pool before this worker is replaced.
             raise Outage(f"a worker knows no pool that serves {spec.model}")
         spec = spec.model_copy(update={"url": pool.urls[0]})
-        super().__init__(spec, blobs, pulse, pool.key, choice)
+        super().__init__(spec, blobs, cancel_token, pool.key, choice)
         self._pool = pool
         self._replica: str | None = None
 
@@ -47,14 +47,14 @@ class PooledPolicy(ChatPolicy):
             self._sit()
         try:
             return super()._try(messages, wire, purpose)
-        except Away:
+        except Unavailable:
             self._leave(failed=True)
             raise
 
     def _sit(self) -> None:
         found = replicas.find(self._pool)
         if not found:
-            raise Away(f"{self._pool.urls[0]} has no replica ready")
+            raise Unavailable(f"{self._pool.urls[0]} has no replica ready")
         self._replica = _SEATING.take(found)
         left = self._transport
         self._connect(self._replica, self._pool.key)

@@ -13,8 +13,8 @@ from minio import Minio
 from minio.error import MinioException
 
 from deskfarm.core.errors import BadInput, Outage
-from deskfarm.core.service import service
 from deskfarm.core.settings import Settings
+from deskfarm.runtime.service import service
 
 _STREAMS = 4
 

@@ -4,10 +4,10 @@ import argparse
 import os
 from pathlib import Path
 
-from deskfarm.core.service import service
-from deskfarm.core.store import open_store
-from deskfarm.core.store.weights import Catalog
 from deskfarm.inference.weights.proxy import create_proxy, listen, server_of
+from deskfarm.runtime.service import service
+from deskfarm.store import open_store
+from deskfarm.store.weights import Catalog
 
 
 def main() -> None:

@@ -5,14 +5,14 @@ from contextlib import suppress
 
 import httpx
 
-from deskfarm.core.egress import AddressRefused, Egress
 from deskfarm.core.errors import BadInput, NotFound
 from deskfarm.core.pools import Pool
 from deskfarm.core.spec import PolicySpec
-from deskfarm.core.store.weights import Catalog
 from deskfarm.core.weights import BASE, Ref, Weights
 from deskfarm.inference.endpoint import Endpoint
 from deskfarm.inference.responses import read_complaint
+from deskfarm.runtime.egress import AddressRefused, Egress
+from deskfarm.store.weights import Catalog
 
 _LOAD_SECONDS = 60
 

@@ -1,7 +1,7 @@
 """Which version of `policy.weights` each call of one episode asks for."""
 
-from deskfarm.core.store.weights import Catalog
 from deskfarm.core.weights import BASE, Ref
+from deskfarm.store.weights import Catalog
 
 
 class Choice:

@@ -12,10 +12,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from deskfarm.core.store.weights import Catalog
 from deskfarm.core.weights import ADAPTER_CONFIG, Kind, Ref
 from deskfarm.inference.weights.engine import ORIGINAL, Engine
-from deskfarm.inference.weights.turns import Turns
+from deskfarm.inference.weights.swap_lock import SwapLock
+from deskfarm.store.weights import Catalog
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ class Loader:
         self._engine = engine
         self._catalog = catalog
         self._folder = folder
-        self._turns = Turns()
+        self._turns = SwapLock()
         self._reloading = asyncio.Lock()
         self._is_original = False
         self._calls = Counter[Ref]()

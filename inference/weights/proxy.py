@@ -19,12 +19,12 @@ from fastapi import APIRouter, Depends, FastAPI, Header, HTTPException, Request,
 from fastapi.responses import JSONResponse
 
 from deskfarm.core.errors import BadInput, DeskfarmError, Outage
-from deskfarm.core.store.weights import Catalog
 from deskfarm.core.weights import Ref
 from deskfarm.inference.responses import read_json
 from deskfarm.inference.transport import WAITED_HEADER
 from deskfarm.inference.weights.engine import Engine
 from deskfarm.inference.weights.loader import Loader
+from deskfarm.store.weights import Catalog
 
 
 def create_proxy(vllm: str | Path, catalog: Catalog, folder: Path, key: str | None) -> FastAPI:

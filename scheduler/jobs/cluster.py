@@ -14,7 +14,7 @@ from deskfarm.scheduler.jobs.manifest import ClusterJobs, Json, job_for, name_of
 from deskfarm.scheduler.jobs.tokens import token_for
 
 if TYPE_CHECKING:
-    from deskfarm.core.kubernetes import Api
+    from deskfarm.desktops.kubernetes import Api
 
 
 class Cluster:
@@ -71,7 +71,9 @@ class Cluster:
 
     @cached_property
     def _api(self) -> "Api":
-        from deskfarm.core.kubernetes import Api  # Only a cluster pays for importing its client.
+        from deskfarm.desktops.kubernetes import (
+            Api,  # Only a cluster pays for importing its client.
+        )
 
         return Api.connect(self._config.namespace)
 

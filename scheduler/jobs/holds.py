@@ -8,17 +8,17 @@ import json
 from datetime import UTC, datetime
 from typing import Any
 
-from deskfarm.core.api import User
 from deskfarm.core.errors import BadInput, Forbidden, JobStopped
 from deskfarm.core.jobs import INPUTS, Closing, JobInfo, JobRecord, Launch, Opening, fixed
 from deskfarm.core.model import differing, digest_of
 from deskfarm.core.records import RunRecord
-from deskfarm.core.store.base import Store
-from deskfarm.core.store.jobs import StoredJob, job_names
 from deskfarm.ledger.jobs import Heartbeats
+from deskfarm.protocol.runs import User
 from deskfarm.scheduler.identity import SINCE_FORMAT_1
 from deskfarm.scheduler.jobs.cluster import Cluster
 from deskfarm.scheduler.runs import Runs
+from deskfarm.store.base import Store
+from deskfarm.store.jobs import StoredJob, job_names
 
 
 class Jobs:

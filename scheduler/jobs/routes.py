@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from deskfarm.core.api import Deletion
 from deskfarm.core.errors import BadInput, NotFound
 from deskfarm.core.jobs import (
     HOLDER_HEADER,
@@ -19,12 +18,13 @@ from deskfarm.core.jobs import (
     Point,
 )
 from deskfarm.core.names import Name
-from deskfarm.core.store.folders import StoredFolder
-from deskfarm.core.store.jobs import StoredJob
-from deskfarm.scheduler.doorman import Caller
-from deskfarm.scheduler.folders import folder_routes, opaque
+from deskfarm.protocol.runs import Deletion
+from deskfarm.scheduler.api.auth import Caller
+from deskfarm.scheduler.api.folders import folder_routes, opaque
 from deskfarm.scheduler.jobs.holds import Jobs
 from deskfarm.scheduler.services import Services
+from deskfarm.store.folders import StoredFolder
+from deskfarm.store.jobs import StoredJob
 
 HolderId = Annotated[Name, Header(alias=HOLDER_HEADER)]
 

@@ -5,13 +5,13 @@ It is signed with the scheduler's own token, so it is stored nowhere but in the 
 
 import hmac
 
-from deskfarm.core.api import User
 from deskfarm.core.jobs import Launch
 from deskfarm.core.settings import Settings
-from deskfarm.core.store.base import Store
-from deskfarm.core.store.jobs import StoredJob
 from deskfarm.ledger.jobs import Heartbeats
+from deskfarm.protocol.runs import User
 from deskfarm.scheduler.users import Users
+from deskfarm.store.base import Store
+from deskfarm.store.jobs import StoredJob
 
 
 def token_for(job: str, launch: Launch, settings: Settings) -> str:

@@ -11,7 +11,7 @@ from deskfarm.analysis.summary import Report, report_on
 from deskfarm.core.model import Model
 from deskfarm.core.records import RunRecord
 from deskfarm.scheduler.runs import Runs
-from deskfarm.scheduler.viewer.shelf import pages_of
+from deskfarm.scheduler.viewer.run_cache import pages_of
 
 T = TypeVar("T", bound=Model)
 

@@ -3,13 +3,13 @@
 from fastapi import APIRouter
 from pydantic import ConfigDict, JsonValue, ValidationError
 
-from deskfarm.core.api import RunInfo
 from deskfarm.core.errors import BadInput
 from deskfarm.core.jobs import SUMMARY
 from deskfarm.core.model import Model, Record, explain
 from deskfarm.core.names import Name
-from deskfarm.core.store.jobs import StoredJob
+from deskfarm.protocol.runs import RunInfo
 from deskfarm.scheduler.services import Services
+from deskfarm.store.jobs import StoredJob
 
 
 class Lineage(Model):

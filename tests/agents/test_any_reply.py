@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from deskfarm.actions.pointer import marks
 from deskfarm.agents.actions import to_action
 from deskfarm.agents.formats import FORMATS
 from deskfarm.agents.history import View, build_prompt
@@ -14,7 +15,6 @@ from deskfarm.core import limits
 from deskfarm.core.actions import Action
 from deskfarm.core.calls import Message, ToolCall
 from deskfarm.core.errors import Unparseable
-from deskfarm.core.pointer import marks
 from deskfarm.core.spec import AgentSpec
 from tests.support.formats import block, qwen, qwen_xml, ui_tars
 from tests.support.model import bash, python

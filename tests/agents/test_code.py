@@ -163,7 +163,7 @@ def test_a_server_s_own_limit_on_replies_is_not_taken_for_its_window(start):
 
 
 def test_without_a_summary_the_steps_are_listed(start, monkeypatch):
-    monkeypatch.setattr("deskfarm.inference.patience._BACK_OFF", lambda _: 0)
+    monkeypatch.setattr("deskfarm.inference.retry._BACK_OFF", lambda _: 0)
     agent, model, _ = start(worker(summary=""), SMALL)
     play(agent, 6)
     assert "earlier steps:\n- Go on.\n- Go on." in model.requests[-1].text

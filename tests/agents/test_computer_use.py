@@ -15,7 +15,7 @@ from deskfarm.core.calls import Image, Message, Prompt
 from deskfarm.core.errors import Unparseable
 from deskfarm.core.records import Step
 from deskfarm.core.spec import AgentSpec
-from deskfarm.workers.gate import Gate
+from deskfarm.workers.episode.gate import Gate
 from tests.support.model import Fault, Say, ScriptedModel, answer, bash, done, gui
 from tests.support.policies import policy_for
 

@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from deskfarm.actions.reply_protocol import write_call, write_reply
 from deskfarm.agents.actions import to_action
 from deskfarm.agents.replies import parse_reply
 from deskfarm.core import limits
 from deskfarm.core.actions import Action
 from deskfarm.core.calls import ToolCall
 from deskfarm.core.errors import Unparseable
-from deskfarm.core.protocol import write_call, write_reply
 from deskfarm.core.spec import AgentSpec
 from tests.support.model import answer, bash, done, wait
 

@@ -12,13 +12,13 @@ from deskfarm.core import limits
 from deskfarm.core.actions import Completed
 from deskfarm.core.advantages import RewardSpec
 from deskfarm.core.desktop import Outcome
-from deskfarm.core.pulse import Pulse
 from deskfarm.core.records import Episode
 from deskfarm.core.spec import AgentSpec, DesktopSpec
+from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.training.dataset.trajectory import from_episode
-from deskfarm.workers.loop import Loop
-from deskfarm.workers.trajectory import Trajectory
-from deskfarm.workers.warden import Ruling
+from deskfarm.workers.episode.guard import GuardResult
+from deskfarm.workers.episode.loop import Loop
+from deskfarm.workers.episode.recorder import Recorder
 from tests.support.formats import block, click, finish, qwen, ui_tars
 from tests.support.model import Say, ScriptedModel, bash, done, python
 from tests.support.policies import policy_for
@@ -49,11 +49,13 @@ class Played:
 def play(blobs):
     def play(script, kind="deskfarm", own=None, **fields):
         spec = AgentSpec(**fields, **{"mode": "code"} if kind == "code" else {"kind": kind})
-        played, trajectory = Played(), Trajectory("attempt", "worker", blobs)
+        played, trajectory = Played(), Recorder("attempt", "worker", blobs)
         with ScriptedModel(script) as model, policy_for(model.spec(), blobs) as policy:
             trajectory.take_calls = policy.take_calls
             agent = own(policy) if own else agents.create(spec, "Tidy up.", policy, blobs, SIZE)
-            loop = Loop(agent, lambda _: Ruling(), played, played, str, spec, trajectory, Pulse())
+            loop = Loop(
+                agent, lambda _: GuardResult(), played, played, str, spec, trajectory, CancelToken()
+            )
             played.stop = loop.play(played.observe())
         played.steps, played.requests = trajectory.record().steps, model.requests
         return played

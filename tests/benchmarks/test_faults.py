@@ -19,8 +19,8 @@ from benchmarks.faults.workload import Played, Workload
 from deskfarm.core.errors import Outage
 from deskfarm.core.records import Group
 from deskfarm.core.settings import Settings
-from deskfarm.core.store import open_store
-from deskfarm.core.store.blobs import Blobs
+from deskfarm.store import open_store
+from deskfarm.store.blobs import Blobs
 from tests.support.minio import MinioServer
 from tests.support.model import ScriptedModel
 

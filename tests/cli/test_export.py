@@ -8,7 +8,7 @@ from PIL import Image
 from deskfarm.core.actions import ActionRecord, ToolUse
 from deskfarm.core.calls import ModelCall
 from deskfarm.core.records import Attempt, Step
-from deskfarm.core.store.blobs import Blobs
+from deskfarm.store.blobs import Blobs
 from tests.support.farm import write_task
 from tests.support.hands import end
 

@@ -2,9 +2,9 @@ from deskfarm.analysis.comparison import Entrant, compare
 from deskfarm.analysis.summary import summary_of
 from deskfarm.cli import evolve, training
 from deskfarm.core.spec import RunSpec
+from deskfarm.evolution.ablations import Ablation, Table
 from deskfarm.evolution.estimate import Estimate
 from deskfarm.evolution.evolve import EvolveSummary
-from deskfarm.evolution.rungs import Rung, Table
 from deskfarm.training.evaluations import Evaluation
 from deskfarm.training.train import TrainSummary
 from tests.support.results import made_up
@@ -15,7 +15,7 @@ PATCHY = made_up({"a": [1], "b": [None], "c": [None]})
 def test_evolution_s_table_gives_ranges_and_says_that_its_gain_could_change(capsys):
     seed = Entrant("v0", RunSpec(), *made_up({"a": [0], "b": [1], "c": [1]}))
     compared = compare([seed, Entrant("v1", RunSpec(), *PATCHY)])
-    rungs = [Rung(label=run.name, run=run.name, summary=run.summary) for run in compared.runs]
+    rungs = [Ablation(label=run.name, run=run.name, summary=run.summary) for run in compared.runs]
     estimate = Estimate(builds=0, episodes=0, cost=0, seconds=0, is_measured=True)
     table = Table(rungs=rungs, gain=compared.runs[1].difference)
     evolve.show(EvolveSummary(name="job", estimate=estimate, winner="v1", table=table))

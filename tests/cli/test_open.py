@@ -5,9 +5,9 @@ from math import ceil
 import pytest
 from playwright.sync_api import expect
 
+from deskfarm.actions.reply_protocol import gui_command
 from deskfarm.cli.main import main
 from deskfarm.cli.open import _for_a_person
-from deskfarm.core.protocol import gui_command
 from deskfarm.core.spec import RunSpec
 from tests.support.desktops import eventually
 from tests.support.farm import processes_of, running_farm, write_task

@@ -6,7 +6,7 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
-from deskfarm.core.isolation import WAIVED
+from deskfarm.desktops.isolation.survey import WAIVED
 from tests.support.results import made_up, store_run, store_stopped_run
 
 HOSTILE = "=cmd|' /C calc'!A0 <img src=x> [red]*b*[/red] [a](http://x) \x1b[2J"

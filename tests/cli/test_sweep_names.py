@@ -3,8 +3,8 @@
 import pytest
 
 from deskfarm.cli.sweep import made_up_name
-from deskfarm.core.api import Submission
 from deskfarm.core.spec import RunSpec
+from deskfarm.protocol.runs import Submission
 from deskfarm.scheduler.identity import name_stem
 
 SERVER = {"url": "http://localhost:8000/v1", "model": "m"}

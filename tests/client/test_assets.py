@@ -10,10 +10,10 @@ from deskfarm.core.errors import BadInput, Forbidden
 from deskfarm.core.model import digest_of
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec, TasksSpec
-from deskfarm.core.store.assets import Assets
 from deskfarm.core.task import SolutionStep
+from deskfarm.store.assets import Assets
 from deskfarm.tasks import parts
-from deskfarm.tasks.osworld import graders
+from deskfarm.tasks.formats.osworld import graders
 from tests.support.bundles import download, write_osworld_task
 from tests.support.checkouts import write_checkout
 from tests.support.command import Command

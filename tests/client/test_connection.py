@@ -4,7 +4,7 @@ import weakref
 import httpx
 
 from deskfarm.client.connection import Connection, Endpoint
-from deskfarm.core.api import VERSION_HEADER
+from deskfarm.protocol.runs import VERSION_HEADER
 
 
 def test_a_chunk_is_freed_as_its_request_ends_and_not_at_some_later_collection():

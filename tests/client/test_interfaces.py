@@ -6,7 +6,7 @@ from deskfarm.client.interfaces import find
 from deskfarm.core import interfaces
 from deskfarm.core.errors import BadInput
 from deskfarm.core.model import digest_of
-from deskfarm.core.store.blobs import Blobs
+from deskfarm.store.blobs import Blobs
 from tests.support.farm import write_task
 
 FILES = {"helpers/a.py": b"def f(): pass\n"}

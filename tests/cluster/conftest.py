@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from deskfarm import desktops
 from deskfarm.core.spec import DesktopSpec
-from deskfarm.workers import desktops
 from tests.cluster.release import Release, lone_worker_settings
 
 

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import deskfarm
-from deskfarm.core.isolation import find_listener
 from deskfarm.core.settings import Settings
-from deskfarm.core.store import open_store
+from deskfarm.desktops.isolation.survey import find_listener
+from deskfarm.store import open_store
 from tests.cluster.helm import CHART, VALUES, get, kubectl, output, render, variables
 from tests.cluster.network_plugin import enforcing
 from tests.support.desktops import eventually

@@ -4,7 +4,7 @@ import itertools
 import json
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from deskfarm.core.protocol import write_reply
+from deskfarm.actions.reply_protocol import write_reply
 
 BASE = "/cache/tiny"
 models, turns = [BASE], itertools.count()

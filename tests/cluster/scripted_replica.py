@@ -5,7 +5,7 @@ import os
 import socket
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from deskfarm.core.protocol import write_reply
+from deskfarm.actions.reply_protocol import write_reply
 
 ACTIONS = [
     {"action": "bash", "command": "cat absent"},

@@ -12,11 +12,11 @@ import yaml
 from deskfarm.core.jobs import Launch
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec
+from deskfarm.desktops.pod.config import PodConfig
+from deskfarm.desktops.pod.keys import Keys
+from deskfarm.desktops.pod.manifest import manifest
+from deskfarm.guest.init import gateway
 from deskfarm.scheduler.jobs.manifest import ClusterJobs, job_for
-from deskfarm.workers.desktops.pod.config import PodConfig
-from deskfarm.workers.desktops.pod.keys import Keys
-from deskfarm.workers.desktops.pod.manifest import manifest
-from deskfarm.workers.guest import porter
 from tests.cluster.helm import CHART, ROOT, render, template, variables
 
 EXAMPLES = sorted((CHART.parent / "examples").glob("*.yaml"))
@@ -190,7 +190,7 @@ def test_only_workers_may_reach_a_desktop_and_only_its_porter(default):
     assert "ingress" not in default["NetworkPolicy", "internet"]["spec"]
     [rule] = closed["ingress"]
     [peer] = rule["from"]
-    assert rule["ports"] == [{"protocol": "TCP", "port": porter.PORT}]
+    assert rule["ports"] == [{"protocol": "TCP", "port": gateway.PORT}]
     assert peer["namespaceSelector"] == {"matchLabels": {"kubernetes.io/metadata.name": "lab"}}
     admitted = [
         name

@@ -1,9 +1,9 @@
 """A pod does what every backend must. Some of those tests need other words for a pod."""
 
+from tests.desktops import test_conformance as common
+from tests.desktops.test_conformance import *  # noqa: F403
+from tests.desktops.test_conformance import graded_after_forgery
 from tests.support.desktops import output_of, pixels
-from tests.workers.desktops import test_conformance as common
-from tests.workers.desktops.test_conformance import *  # noqa: F403
-from tests.workers.desktops.test_conformance import graded_after_forgery
 
 
 def test_the_agent_cannot_forge_a_reward(start_desktop):

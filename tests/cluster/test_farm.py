@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
-from deskfarm.core.store.archive import Archive
-from deskfarm.core.store.blobs import Blobs
+from deskfarm.store.archive import Archive
+from deskfarm.store.blobs import Blobs
 from tests.cluster.helm import kubectl
 from tests.cluster.release import DESKTOPS, NAME, NAMESPACE, no_quota
 from tests.support.desktops import pixels

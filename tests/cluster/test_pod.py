@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
+from deskfarm import desktops
 from deskfarm.core.errors import DesktopBroken, Evicted, Revoked
-from deskfarm.core.pulse import Pulse
 from deskfarm.core.spec import DesktopSpec
-from deskfarm.workers import desktops
-from deskfarm.workers.guest import porter
+from deskfarm.guest.init import gateway
+from deskfarm.runtime.cancellation import CancelToken
 from tests.cluster.helm import get, kubectl
 from tests.cluster.release import LONE
 from tests.support.desktops import bash, eventually, gui, output_of, pixels
@@ -33,7 +33,7 @@ def test_one_desktop_can_drive_neither_another_nor_its_own_keeper(shared_desktop
     ask = "curl -s -m 30 -o /dev/null -w '%{{http_code}}' -d '{{}}' {}:{}/keeper || true".format
     assert output_of(other, ask(*shared_desktop.address)) == "401"
     for host in (other.address[0], "127.0.0.1"):
-        assert output_of(other, ask(host, porter.PORT)) == "000"
+        assert output_of(other, ask(host, gateway.PORT)) == "000"
 
 
 def test_a_desktop_holds_no_key_of_the_clusters_or_its_own(shared_desktop):
@@ -90,13 +90,15 @@ def test_a_pod_that_is_drained_mid_step_is_evicted(start_desktop):
 
 def test_a_failing_pull_is_shown_and_a_cancelled_start_leaves_no_pod(worker_settings):
     # The image's registry is the node's own loopback, where nothing listens.
-    pulse = Pulse()
+    cancel_token = CancelToken()
     with ThreadPoolExecutor(1) as pool:
-        starting = pool.submit(desktops.start, DesktopSpec(image="absent"), worker_settings, pulse)
+        starting = pool.submit(
+            desktops.start, DesktopSpec(image="absent"), worker_settings, cancel_token
+        )
         try:
-            eventually(lambda: "deskfarm-desktop-absent" in (pulse.waiting or ""))
+            eventually(lambda: "deskfarm-desktop-absent" in (cancel_token.waiting or ""))
         finally:
-            pulse.revoke()
+            cancel_token.revoke()
         with pytest.raises(Revoked):
             starting.result()
     eventually(lambda: "desktop-absent" not in json.dumps(get("pods", namespace=LONE)))

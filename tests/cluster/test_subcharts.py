@@ -9,7 +9,7 @@ import yaml
 
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import AgentSpec, PolicySpec
-from deskfarm.inference import launch
+from deskfarm.inference.serving import command as launch
 from tests.cluster.helm import CHART, render, template, variables
 from tests.support.prometheus import dashboards, program, rules
 

@@ -4,7 +4,7 @@ import subprocess
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-from deskfarm.core.store.archive import Archive
+from deskfarm.store.archive import Archive
 from tests.cluster.helm import get, kubectl
 from tests.cluster.release import DESKTOPS, NAME, NAMESPACE
 from tests.support.desktops import eventually

@@ -11,10 +11,10 @@ import pytest
 
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import TasksSpec
-from deskfarm.core.store.archive import Archive
-from deskfarm.core.store.assets import Assets
-from deskfarm.core.store.blobs import Blobs
 from deskfarm.core.task import SolutionStep
+from deskfarm.store.archive import Archive
+from deskfarm.store.assets import Assets
+from deskfarm.store.blobs import Blobs
 from tests.cluster.helm import kubectl, output
 from tests.cluster.release import Release
 from tests.support.bundles import download, write_osworld_task

@@ -5,7 +5,7 @@ import socket
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from deskfarm.core.protocol import write_reply
+from deskfarm.actions.reply_protocol import write_reply
 
 words = {"tuned": "base"}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from deskfarm.core.store.archive import Archive
+from deskfarm.store.archive import Archive
 from tests.cluster.helm import output
 from tests.cluster.release import NAMESPACE
 

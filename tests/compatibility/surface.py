@@ -23,9 +23,9 @@ from deskfarm.cli.jobs.kinds import KINDS, resolve
 from deskfarm.core.model import Record, flatten
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
-from deskfarm.core.store.folder import FolderStore
-from deskfarm.scheduler.api import create_api
+from deskfarm.scheduler.api.app import create_api
 from deskfarm.scheduler.services import Services
+from deskfarm.store.folder import FolderStore
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 MODULES = (

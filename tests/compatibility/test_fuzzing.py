@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 from deskfarm.client.holding import this_process
 from deskfarm.core.jobs import HOLDER_HEADER, JobSpec, opening_for
-from deskfarm.scheduler.api import create_api
+from deskfarm.scheduler.api.app import create_api
 from tests.support.farm import TOKENS
 from tests.support.model import MODEL, ScriptedModel, done
 

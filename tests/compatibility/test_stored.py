@@ -9,10 +9,10 @@ from deskfarm import BadInput
 from deskfarm.cli.main import main
 from deskfarm.core.calls import Image, Message, Prompt
 from deskfarm.core.model import FORMAT_VERSION, digest_of
-from deskfarm.core.store.folder import FolderStore
-from deskfarm.core.store.weights import Catalog
 from deskfarm.core.task import Task
 from deskfarm.core.weights import Ref
+from deskfarm.store.folder import FolderStore
+from deskfarm.store.weights import Catalog
 from tests.support.desktops import pixels
 
 STORE = Path(__file__).with_name("format-1")

@@ -4,11 +4,11 @@ from ipaddress import ip_network
 
 import pytest
 
-from deskfarm.core import egress
 from deskfarm.core.addresses import destination
-from deskfarm.core.egress import AddressRefused, Egress
 from deskfarm.core.errors import BadInput
 from deskfarm.core.settings import Settings
+from deskfarm.runtime import egress
+from deskfarm.runtime.egress import AddressRefused, Egress
 
 PUBLIC = ["93.184.0.7", "172.32.0.7", "2606:2800::7", "::ffff:93.184.0.7", "64:ff9b::5db8:7"]
 PRIVATE = [

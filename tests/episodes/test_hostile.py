@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from deskfarm.core import limits
-from deskfarm.workers.desktops import memory
+from deskfarm.desktops import memory
 from tests.support.farm import REWARD
 from tests.support.model import bash, done
 

@@ -11,7 +11,7 @@ import pytest
 
 from deskfarm import BadInput, EpisodeLost
 from deskfarm.agents.actions import bash, gui, terminate
-from deskfarm.core.leasing import Move
+from deskfarm.protocol.leases import StepRequest
 from tests.support.desktops import eventually, is_alive, pixels
 from tests.support.farm import TOKENS, write_task
 
@@ -100,14 +100,14 @@ def test_a_step_runs_once_and_only_for_its_owner(lease, working):
         )
 
     count = bash("echo x >> ~/tally; wc -l < ~/tally")
-    first = Move(step=1, actions=[count])
+    first = StepRequest(step=1, actions=[count])
     for other in ("bobby", "admin"):
         assert request("POST", "/steps", other, first).status_code == 403
         assert request("GET", "/screen", other).status_code == 403
         assert request("DELETE", "", other).status_code == 403
 
     assert all(request("POST", "/steps", move=first).is_success for _ in range(3))
-    for rival in (Move(step=1, actions=[count]), Move(step=3, actions=[count])):
+    for rival in (StepRequest(step=1, actions=[count]), StepRequest(step=3, actions=[count])):
         assert "was not run" in request("POST", "/steps", move=rival).json()["detail"]
     assert desktop.observe().results[0].output == "1\n"
     assert request("POST", "/steps", move=first).is_success

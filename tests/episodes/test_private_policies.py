@@ -4,12 +4,12 @@ import socket
 
 import pytest
 
-from deskfarm.core.egress import Egress
 from deskfarm.core.errors import BadInput, GraderUnavailable, PolicyFailed
-from deskfarm.core.pulse import Pulse
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
-from deskfarm.workers.judge import open_judge
+from deskfarm.runtime.cancellation import CancelToken
+from deskfarm.runtime.egress import Egress
+from deskfarm.workers.episode.judge import open_judge
 from tests.support.farm import running_farm, write_task
 from tests.support.model import MODEL, ScriptedModel, done
 from tests.support.policies import HELLO, policy_for
@@ -48,7 +48,7 @@ def test_a_worker_checks_for_itself(model, tmp_path):
 def test_a_judge_is_checked_at_each_connection(model, blobs):
     spec = RunSpec(judge={"url": model.url, "model": MODEL})
     with (
-        open_judge(spec, blobs, Settings(), Pulse(), print) as judge,
+        open_judge(spec, blobs, Settings(), CancelToken(), print) as judge,
         pytest.raises(GraderUnavailable, match=REFUSED),
     ):
         judge(HELLO)

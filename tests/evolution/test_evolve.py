@@ -13,10 +13,10 @@ import pytest
 from deskfarm.core import interfaces
 from deskfarm.core.model import flatten
 from deskfarm.core.records import Attempt, Result, RunRecord
-from deskfarm.core.store.blobs import Blobs
-from deskfarm.core.store.folder import FolderStore
 from deskfarm.core.task import Task
 from deskfarm.evolution.evolve import EvolveSummary
+from deskfarm.store.blobs import Blobs
+from deskfarm.store.folder import FolderStore
 from tests.support import evolution
 from tests.support.command import Command
 from tests.support.desktops import eventually

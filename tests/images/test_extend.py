@@ -12,12 +12,11 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from deskfarm import images
+from deskfarm import desktops, images
 from deskfarm.core.errors import BadInput
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec
 from deskfarm.images.cache import versions_of
-from deskfarm.workers import desktops
 from tests.support.desktops import output_of
 
 CONTROL = """\

@@ -9,9 +9,9 @@ import pytest
 from deskfarm.core import limits
 from deskfarm.core.calls import Image, Message, Prompt, ToolCall
 from deskfarm.core.errors import ContextFull, Outage, PolicyFailed, Revoked, Unparseable
-from deskfarm.core.pulse import Pulse
 from deskfarm.core.spec import Prices
 from deskfarm.inference.transport import WAITED_HEADER
+from deskfarm.runtime.cancellation import CancelToken
 from tests.support.model import MODEL, Fault, Hang, ScriptedModel, tokens
 from tests.support.policies import HELLO, HastyPulse, policy_for
 
@@ -24,8 +24,10 @@ def recorded(name):
     return Fault(exchange["status"], body=exchange["response"])
 
 
-def ask(model, blobs, *, pulse=None, key=None, times=1, **fields):
-    with policy_for(model.spec(**fields), blobs, pulse=pulse or HastyPulse(), key=key) as policy:
+def ask(model, blobs, *, cancel_token=None, key=None, times=1, **fields):
+    with policy_for(
+        model.spec(**fields), blobs, cancel_token=cancel_token or HastyPulse(), key=key
+    ) as policy:
         for _ in range(times):
             policy.complete(HELLO)
         calls = policy.take_calls()
@@ -168,11 +170,11 @@ def test_what_waiting_cannot_mend_is_the_policys_failure(blobs, fault, words, pa
     ],
 )
 def test_an_outage_is_waited_out_and_only_the_reply_is_recorded(blobs, item, why):
-    pulse = HastyPulse()
+    cancel_token = HastyPulse()
     with ScriptedModel([item, item, "Hi."]) as model:
-        assert ask(model, blobs, pulse=pulse).text == "Hi."
-    assert [why in reason for _, reason in pulse.pauses] == [True, True]
-    assert pulse.waiting is None
+        assert ask(model, blobs, cancel_token=cancel_token).text == "Hi."
+    assert [why in reason for _, reason in cancel_token.pauses] == [True, True]
+    assert cancel_token.waiting is None
 
 
 def test_a_vllm_whose_engine_has_died_is_waited_for(blobs):
@@ -182,11 +184,11 @@ def test_a_vllm_whose_engine_has_died_is_waited_for(blobs):
 
 
 def test_pauses_grow_to_a_cap_and_heed_retry_after(blobs):
-    pulse = HastyPulse()
+    cancel_token = HastyPulse()
     script = [*[Fault(503)] * 9, Fault(429, headers={"Retry-After": "42"}), "Hi."]
     with ScriptedModel(script) as model:
-        ask(model, blobs, pulse=pulse)
-    pauses = [seconds for seconds, _ in pulse.pauses]
+        ask(model, blobs, cancel_token=cancel_token)
+    pauses = [seconds for seconds, _ in cancel_token.pauses]
     assert pauses[0] < 1 < pauses[3] < 15 <= pauses[8] < 16
     assert pauses[9] == 42
 
@@ -194,27 +196,27 @@ def test_pauses_grow_to_a_cap_and_heed_retry_after(blobs):
 def test_a_server_that_stays_away_is_an_outage_once_patience_ends(blobs):
     with ScriptedModel([]) as model:
         pass
-    pulse = Pulse()
+    cancel_token = CancelToken()
     with pytest.raises(Outage, match=f"{model.url} cannot be reached"):
-        ask(model, blobs, pulse=pulse, patience=0.1)
-    assert pulse.waiting is None
+        ask(model, blobs, cancel_token=cancel_token, patience=0.1)
+    assert cancel_token.waiting is None
 
 
 def test_revoking_ends_a_request_in_flight_and_hangs_up_on_the_server(blobs):
-    pulse = Pulse()
+    cancel_token = CancelToken()
     with ThreadPoolExecutor() as pool, ScriptedModel([Hang()]) as model:
-        asking = pool.submit(ask, model, blobs, pulse=pulse)
+        asking = pool.submit(ask, model, blobs, cancel_token=cancel_token)
         assert model.asked.wait(60)
-        pulse.revoke()
+        cancel_token.revoke()
         assert isinstance(asking.exception(60), Revoked)
         assert model.hung_up.wait(60)
 
 
 def test_a_revoked_attempt_asks_nothing(blobs):
-    pulse = Pulse()
-    pulse.revoke()
+    cancel_token = CancelToken()
+    cancel_token.revoke()
     with ScriptedModel(["Hi."]) as model, pytest.raises(Revoked):
-        ask(model, blobs, pulse=pulse)
+        ask(model, blobs, cancel_token=cancel_token)
     assert model.requests == []
 
 

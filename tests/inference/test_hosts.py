@@ -35,9 +35,12 @@ TOO_LONG = [
 
 
 def ask(script, blobs, **fields):
-    pulse = HastyPulse()
-    with ScriptedModel(script) as model, policy_for(model.spec(**fields), blobs, pulse=pulse) as p:
-        return p.complete(HELLO), model.requests[-1].body, pulse.pauses
+    cancel_token = HastyPulse()
+    with (
+        ScriptedModel(script) as model,
+        policy_for(model.spec(**fields), blobs, cancel_token=cancel_token) as p,
+    ):
+        return p.complete(HELLO), model.requests[-1].body, cancel_token.pauses
 
 
 def in_a_list(message):

@@ -20,7 +20,7 @@ def sent(reason="stop", choice=None, **message):
 def calls(script, blobs, purpose="act", **fields):
     with ScriptedModel(script) as model:
         spec = model.spec(prices=Prices(input=1000), **fields)
-        with policy_for(spec, blobs, pulse=HastyPulse()) as policy:
+        with policy_for(spec, blobs, cancel_token=HastyPulse()) as policy:
             assert policy.complete(HELLO, purpose).fault is None
             return policy.take_calls()
 

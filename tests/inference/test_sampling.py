@@ -3,9 +3,9 @@
 import pytest
 
 from deskfarm.cli.config import Composition
-from deskfarm.core.api import Submission
 from deskfarm.core.errors import PolicyUnusable
 from deskfarm.core.spec import JudgeSpec, PolicySpec, RunSpec
+from deskfarm.protocol.runs import Submission
 from deskfarm.scheduler.identity import name_stem
 from deskfarm.training.label import LabelSpec
 from tests.support.model import MODEL, Fault, ScriptedModel

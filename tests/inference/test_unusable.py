@@ -15,7 +15,7 @@ def error(status, message, /, **more):
 
 
 def ask(model, blobs, **fields):
-    with policy_for(model.spec(**fields), blobs, pulse=HastyPulse()) as policy:
+    with policy_for(model.spec(**fields), blobs, cancel_token=HastyPulse()) as policy:
         return policy.complete(HELLO)
 
 

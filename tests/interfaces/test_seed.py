@@ -8,9 +8,9 @@ import openpyxl
 import pytest
 
 from deskfarm.core import interfaces
-from deskfarm.core.store.blobs import Blobs
-from deskfarm.core.store.folder import FolderStore
-from deskfarm.workers.workbench.installing import MOUNT
+from deskfarm.store.blobs import Blobs
+from deskfarm.store.folder import FolderStore
+from deskfarm.workers.episode.kernel.installing import MOUNT
 from tests.support.desktops import eventually, pixels, running
 from tests.support.workbench import equipped
 

@@ -10,8 +10,8 @@ import openpyxl
 import pytest
 
 from deskfarm.core import interfaces
-from deskfarm.core.store.blobs import Blobs
-from deskfarm.core.store.folder import FolderStore
+from deskfarm.store.blobs import Blobs
+from deskfarm.store.folder import FolderStore
 from tests.support.desktops import eventually, pixels, running
 from tests.support.workbench import equipped
 

@@ -8,10 +8,10 @@ import pytest
 
 from deskfarm.core.errors import Evicted, NotFound
 from deskfarm.core.settings import Settings
-from deskfarm.core.store.folder import FolderStore
 from deskfarm.ledger import machines as module
 from deskfarm.ledger.machines import Machines
 from deskfarm.ledger.scripts import Scripts
+from deskfarm.store.folder import FolderStore
 
 
 @pytest.fixture

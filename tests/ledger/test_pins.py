@@ -1,11 +1,11 @@
 import pytest
 
 from deskfarm.core.errors import Outage
-from deskfarm.core.store.archive import Archive
-from deskfarm.core.store.folder import FolderStore
-from deskfarm.ledger.leases import Lease, Leases, Sign
+from deskfarm.ledger.leases import Heartbeat, Lease, Leases
 from deskfarm.ledger.pins import Pins
 from deskfarm.ledger.scripts import Scripts
+from deskfarm.store.archive import Archive
+from deskfarm.store.folder import FolderStore
 from tests.support.desktops import eventually
 
 
@@ -83,7 +83,7 @@ def test_any_number_of_blobs_can_be_pinned_at_once(pins):
 def test_pins_last_as_long_as_their_worker_s_heartbeat(pins, redis_process, tmp_path):
     def beat(seconds):
         leases = Leases(Scripts(redis_process.url), Archive(FolderStore(tmp_path)), seconds)
-        leases.beat("worker", 1, {Lease("run", "g.0", "attempt"): Sign()})
+        leases.beat("worker", 1, {Lease("run", "g.0", "attempt"): Heartbeat()})
 
     def is_free():
         with pins.sweep(["blob"]) as sweep:

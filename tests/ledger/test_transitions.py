@@ -9,12 +9,12 @@ from deskfarm.core.calls import Usage
 from deskfarm.core.errors import Outage
 from deskfarm.core.records import Group, RunRecord
 from deskfarm.core.spec import RunSpec
-from deskfarm.core.store.archive import Archive
-from deskfarm.core.store.folder import FolderStore
-from deskfarm.ledger.leases import MAX_LOSSES, Lease, Leases, Sign
+from deskfarm.ledger.leases import MAX_LOSSES, Heartbeat, Lease, Leases
 from deskfarm.ledger.pins import AttemptPins, Pins
 from deskfarm.ledger.runs import RunLedger
 from deskfarm.ledger.scripts import Scripts
+from deskfarm.store.archive import Archive
+from deskfarm.store.folder import FolderStore
 
 GROUP = Group(key="a.task", task_id="a task", task="0" * 64, samples=3)
 
@@ -76,7 +76,7 @@ def test_an_unknown_lease_cannot_commit(books):
 def test_an_expired_lease_can_neither_renew_nor_commit_even_before_it_is_reaped(books):
     lease = books.claim().lease
     books.expire(lease.ticket)
-    assert books.leases.beat("worker", 1, {lease: Sign()}) == {lease: "revoked"}
+    assert books.leases.beat("worker", 1, {lease: Heartbeat()}) == {lease: "revoked"}
     assert not books.score(lease)
     assert books.archive.results("run") == {}
 
@@ -162,11 +162,11 @@ def test_no_number_of_schedulers_exceeds_a_run_s_concurrency(books):
 def test_cost_counts_each_dollar_once_lost_attempts_included(books):
     lost = books.claim().lease
     for cost in (0.25, 0.5, 0.5):
-        books.leases.beat("worker", 1, {lost: Sign(cost=cost)})
+        books.leases.beat("worker", 1, {lost: Heartbeat(cost=cost)})
     books.expire(lost.ticket)
     books.leases.reap()
     second = books.claim()
-    books.leases.beat("worker", 1, {second.lease: Sign(cost=1)})
+    books.leases.beat("worker", 1, {second.lease: Heartbeat(cost=1)})
     books.score(second.lease, usage=Usage(cost=2))
     assert (second.retry_cost, books.progress.cost) == (0.5, 2.5)
 
@@ -220,12 +220,12 @@ def test_a_sweep_frees_nothing_until_private_pins_are_disclosed(books, pins):
     lease = claim.lease
     own = AttemptPins(pins, lease.attempt, 600, private=claim.has_private_pins)
     own.pin(["before"])
-    assert books.leases.beat("worker", 1, {lease: Sign()}) == {}
+    assert books.leases.beat("worker", 1, {lease: Heartbeat()}) == {}
     with pins.sweep(["before"]) as sweep:
         assert sweep is None
-        assert books.leases.beat("worker", 1, {lease: Sign()}) == {lease: "disclose"}
+        assert books.leases.beat("worker", 1, {lease: Heartbeat()}) == {lease: "disclose"}
         own.disclose()
-        assert books.leases.beat("worker", 1, {lease: Sign()}) == {}
+        assert books.leases.beat("worker", 1, {lease: Heartbeat()}) == {}
     with pins.sweep(blobs := ["before", "after", "nobody's"]) as sweep:
         own.pin(["after"])
         assert [sweep.free(blob, print) for blob in blobs] == [False, False, True]
@@ -257,7 +257,7 @@ def test_a_sweep_waits_for_private_pins_exactly_as_long_as_their_lease_lasts(boo
         return {redis.zscore("df:leases", lease.ticket), redis.zscore("df:private", lease.attempt)}
 
     [claimed] = expiries()
-    Leases(books.scripts, books.archive, seconds=6000).beat("worker", 1, {lease: Sign()})
+    Leases(books.scripts, books.archive, seconds=6000).beat("worker", 1, {lease: Heartbeat()})
     [renewed] = expiries()
     redis.set("df:seen", redis.time()[0] - 3600)
     books.leases.reap()
@@ -270,7 +270,7 @@ def test_a_worker_keeps_its_sealed_result_through_an_outage_and_commits_it_after
     (tmp_path / "runs").write_text("a file where the store needs a folder")
     with pytest.raises(Outage):
         books.score(lease, 0.5)
-    assert books.leases.beat("worker", 1, {lease: Sign()}) == {}
+    assert books.leases.beat("worker", 1, {lease: Heartbeat()}) == {}
     (tmp_path / "runs").unlink()
     assert (books.score(lease, 1), books.score(lease, 0.5)) == (False, True)
     assert [result.score for result in books.feed()] == [0.5]

@@ -12,7 +12,7 @@ def server(agent=None, **policy):
 
 
 def test_runs_share_a_vllm_only_if_it_would_be_started_alike(monkeypatch):
-    monkeypatch.setattr("deskfarm.inference.serving._is_on_cpu", lambda: True)
+    monkeypatch.setattr("deskfarm.inference.serving.server._is_on_cpu", lambda: True)
     assert server() == server({"mode": "gui"}, temperature=1)
     others = [server(model="n"), server({"max_images": 9}), server(max_tokens=2000)]
     assert len({server(), *others}) == 4

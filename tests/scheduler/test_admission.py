@@ -3,9 +3,9 @@ import pytest
 from deskfarm.core.errors import BadInput
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
-from deskfarm.core.store import open_store
-from deskfarm.core.store.weights import Catalog
 from deskfarm.scheduler import admission
+from deskfarm.store import open_store
+from deskfarm.store.weights import Catalog
 from tests.support.model import MODEL
 from tests.support.replica import Replica, pool_of, refusing
 

@@ -10,12 +10,12 @@ from deskfarm.core.errors import Outage
 from deskfarm.core.records import Group, RunRecord
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
-from deskfarm.core.store import open_store
 from deskfarm.ledger import runs
 from deskfarm.ledger.broker import create_app, send_offers
 from deskfarm.scheduler import dispatcher
 from deskfarm.scheduler.dispatcher import TICK_SECONDS, Dispatcher
 from deskfarm.scheduler.services import Services
+from deskfarm.store import open_store
 from tests.support.farm import TOKENS
 
 

@@ -7,8 +7,8 @@ from deskfarm.core.calls import Image, Message, ModelCall, Prompt
 from deskfarm.core.errors import BadInput, NotFound, Outage
 from deskfarm.core.model import digest_of
 from deskfarm.core.records import Attempt, Step
-from deskfarm.core.store.archive import ActiveRuns, Archive
-from deskfarm.core.store.blobs import Blobs
+from deskfarm.store.archive import ActiveRuns, Archive
+from deskfarm.store.blobs import Blobs
 from tests.support.desktops import eventually
 from tests.support.farm import TOKENS, write_task
 from tests.support.hands import claim, end

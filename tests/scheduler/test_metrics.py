@@ -4,12 +4,12 @@ import pytest
 
 from deskfarm.core.records import Group, RunRecord
 from deskfarm.core.spec import RunSpec
-from deskfarm.core.store.archive import Archive
-from deskfarm.core.store.folder import FolderStore
 from deskfarm.ledger.leases import Leases
 from deskfarm.ledger.runs import RunLedger
 from deskfarm.ledger.scripts import Scripts
 from deskfarm.scheduler.metrics import RUNS_SHOWN, LedgerCollector
+from deskfarm.store.archive import Archive
+from deskfarm.store.folder import FolderStore
 from tests.support.farm import running_redis
 
 GROUP = Group(key="a", task_id="a", task="0" * 64, samples=10)

@@ -2,12 +2,12 @@ from datetime import UTC, datetime
 
 import pytest
 
-from deskfarm.core.api import Submission
 from deskfarm.core.provenance import Provenance
-from deskfarm.core.store import open_store
-from deskfarm.core.store.weights import Catalog
 from deskfarm.core.weights import Weights
+from deskfarm.protocol.runs import Submission
 from deskfarm.scheduler.provenance import provenance_of
+from deskfarm.store import open_store
+from deskfarm.store.weights import Catalog
 
 MODEL = {"kind": "vllm", "model": "m"}
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from deskfarm.core.errors import Outage
-from deskfarm.core.store.archive import ActiveRuns
 from deskfarm.scheduler.runs import Runs
+from deskfarm.store.archive import ActiveRuns
 from tests.support.bundles import load
 from tests.support.desktops import eventually
 from tests.support.farm import running_farm, write_task

@@ -5,10 +5,10 @@ import threading
 import pytest
 
 from deskfarm.core import limits
-from deskfarm.core.api import Submission
 from deskfarm.core.calls import Usage
 from deskfarm.core.errors import BadInput, NotFound
 from deskfarm.core.spec import RunSpec, TasksSpec
+from deskfarm.protocol.runs import Submission
 from deskfarm.tasks import load
 from tests.support.desktops import eventually
 from tests.support.farm import write_task

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 from prometheus_client import REGISTRY
 
 from deskfarm.inference.pools.backoff import Ceiling
-from deskfarm.ledger.leases import Sign
+from deskfarm.ledger.leases import Heartbeat
 from deskfarm.ledger.runs import Demand
 from deskfarm.scheduler.fair_share import allot
 from deskfarm.scheduler.throttle import within
@@ -62,7 +62,7 @@ def test_a_run_waits_for_its_pool_and_then_follows_its_queue(start_farm, tmp_pat
     with holder, Replica([], port=holder.getsockname()[1]) as replica:
         eventually(lambda: reported("held_back") == 46 and progress().running == 4)
         claims = [leases.claim(f"run/{episode.id}") for episode in progress().episodes]
-        leases.beat("worker", 100, {claim.lease: Sign(step=1) for claim in claims})
+        leases.beat("worker", 100, {claim.lease: Heartbeat(step=1) for claim in claims})
         eventually(lambda: reported("held_back") == 38 and progress().running == 12)
 
         replica.waiting = 4

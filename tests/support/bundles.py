@@ -4,8 +4,8 @@ import json
 from contextlib import contextmanager
 
 from deskfarm import tasks
-from deskfarm.core.pulse import Pulse
 from deskfarm.core.spec import TasksSpec
+from deskfarm.runtime.cancellation import CancelToken
 
 REWARD = "print('REWARD: 1')\n"
 
@@ -41,9 +41,9 @@ def load(path, ids=None):
 
 
 @contextmanager
-def harness_for(loaded, desktop, blobs, settings, pulse=None, spec=None):
+def harness_for(loaded, desktop, blobs, settings, cancel_token=None, spec=None):
     for path in loaded.files.values():
         blobs.put(path.read_bytes())
-    parts = desktop, blobs, settings, pulse or Pulse()
+    parts = desktop, blobs, settings, cancel_token or CancelToken()
     with tasks.harness(loaded.task, *parts, spec=spec) as harness:
         yield harness

@@ -3,7 +3,7 @@
 import shutil
 
 from deskfarm.core.settings import Settings
-from deskfarm.tasks.confined import environment
+from deskfarm.tasks.isolation import environment
 
 
 def write_checkout(folder, metrics):

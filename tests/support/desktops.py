@@ -8,10 +8,10 @@ import psutil
 import pytest
 from PIL import Image
 
+from deskfarm import desktops
 from deskfarm.core.actions import Action
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec
-from deskfarm.workers import desktops
 
 READ_ANSWER = {"reward.py": b"print(open('/home/user/answer').read(), end='')"}
 

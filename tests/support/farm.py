@@ -21,10 +21,10 @@ import yaml
 
 import deskfarm
 from deskfarm.core.settings import Settings
-from deskfarm.core.store import open_store
 from deskfarm.local import handshake, redis_server
 from deskfarm.scheduler.server import serving
 from deskfarm.scheduler.services import Services
+from deskfarm.store import open_store
 from tests.support.desktops import eventually
 
 TOKENS = {name: f"the-token-of-{name}" for name in ("admin", "alice", "bobby")}

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
-from deskfarm.tasks import drive
+from deskfarm.tasks.setup import drive
 
 ACCOUNT = {
     "email": "farm@example.org",

@@ -38,5 +38,5 @@ class Kubernetes:
 @pytest.fixture
 def kubernetes(monkeypatch):
     cluster = Kubernetes()
-    monkeypatch.setattr("deskfarm.core.kubernetes.Api.connect", lambda _: cluster)
+    monkeypatch.setattr("deskfarm.desktops.kubernetes.Api.connect", lambda _: cluster)
     return cluster

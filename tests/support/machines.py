@@ -5,11 +5,11 @@ import threading
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from deskfarm import desktops
 from deskfarm.core.errors import DeskfarmError
-from deskfarm.core.pulse import Pulse
 from deskfarm.core.spec import DesktopSpec
-from deskfarm.workers import desktops
-from deskfarm.workers.guest.tunnel import splice
+from deskfarm.guest.server.tunnel import splice
+from deskfarm.runtime.cancellation import CancelToken
 from tests.support.desktops import running
 
 PLAIN_SERVER = Path(__file__).parent / "plain_guest" / "server.py"
@@ -61,8 +61,8 @@ def machine(platform="linux", **size):
         yield sandbox
 
 
-def attached(settings, pulse=None):
+def attached(settings, cancel_token=None):
     """A desktop from the pool `lab`."""
     pool = settings.machines["lab"]
     spec = DesktopSpec(backend="attach", image="lab", width=pool.width, height=pool.height)
-    return closing(desktops.start(spec, settings, pulse or Pulse()))
+    return closing(desktops.start(spec, settings, cancel_token or CancelToken()))

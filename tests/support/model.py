@@ -15,7 +15,7 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from deskfarm.core.protocol import gui_command, write_reply
+from deskfarm.actions.reply_protocol import gui_command, write_reply
 from deskfarm.core.spec import PolicySpec
 
 MODEL = "scripted"

@@ -8,8 +8,8 @@ import shutil
 import textwrap
 
 from deskfarm.core.settings import Settings
-from deskfarm.tasks import confined
-from deskfarm.tasks.osworld_v2.checkout import ASSETS, TASKS
+from deskfarm.tasks import isolation
+from deskfarm.tasks.formats.osworld_v2.checkout import ASSETS, TASKS
 
 _ADDITIONS = {
     ".env": "OPENAI_API_KEY=the-checkouts-key\n",
@@ -70,7 +70,7 @@ _ADDITIONS = {
 def write_checkout(root, *, runnable=True):
     """Without `runnable`, it has only enough for the checks before a run."""
     if runnable:
-        release = confined.environment.require(Settings()).package("desktop_env")
+        release = isolation.environment.require(Settings()).package("desktop_env")
         shutil.copytree(release, root / "desktop_env")
     for name, text in _ADDITIONS.items():
         _append(root / name, text)

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from deskfarm.core.system import install_packages
+from deskfarm.runtime.packages import install_packages
 
 PROGRAMS = {
     "chromium": "chromium",

@@ -1,7 +1,7 @@
 from deskfarm.core.calls import Message
-from deskfarm.core.pulse import Pulse
 from deskfarm.core.task import Task
 from deskfarm.inference import open_policy
+from deskfarm.runtime.cancellation import CancelToken
 
 HELLO = [Message(role="user", parts=["Hello."])]
 
@@ -10,12 +10,14 @@ def task_with(**solutions):
     return Task(id="tidy", format="cua-gym", instruction="Tidy up.", solutions=solutions)
 
 
-def policy_for(spec, blobs, *, task=None, mode="hybrid", pulse=None, key=None, **more):
-    task, pulse = task or task_with(), pulse or Pulse()
-    return open_policy(spec, task=task, mode=mode, blobs=blobs, pulse=pulse, key=key, **more)
+def policy_for(spec, blobs, *, task=None, mode="hybrid", cancel_token=None, key=None, **more):
+    task, cancel_token = task or task_with(), cancel_token or CancelToken()
+    return open_policy(
+        spec, task=task, mode=mode, blobs=blobs, cancel_token=cancel_token, key=key, **more
+    )
 
 
-class HastyPulse(Pulse):
+class HastyPulse(CancelToken):
     """Notes each pause, and why, in place of taking it."""
 
     def __init__(self):

@@ -6,7 +6,7 @@ from deskfarm.analysis.steps import tally
 from deskfarm.core.actions import ActionRecord
 from deskfarm.core.calls import Image, Message, ModelCall, Prompt, Usage
 from deskfarm.core.records import Attempt, Step
-from deskfarm.core.store.blobs import Blobs
+from deskfarm.store.blobs import Blobs
 from tests.support.hands import claim
 from tests.support.model import ScriptedModel, tokens
 

@@ -5,9 +5,9 @@ import json
 
 import PIL.Image
 
+from deskfarm.actions.classifier import kind_of
+from deskfarm.actions.reply_protocol import gui_command
 from deskfarm.core.actions import ActionRecord
-from deskfarm.core.kinds import kind_of
-from deskfarm.core.protocol import gui_command
 from deskfarm.core.spec import DesktopSpec
 from deskfarm.core.task import Task
 from deskfarm.training.dataset.trajectory import Move, Trajectory, kind_shown

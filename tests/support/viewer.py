@@ -9,15 +9,15 @@ import PIL.Image
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from deskfarm.actions.reply_protocol import GRID, gui_command
 from deskfarm.analysis.steps import tally
 from deskfarm.core.actions import ActionRecord
 from deskfarm.core.calls import Image, Message, ModelCall, Prompt
-from deskfarm.core.protocol import GRID, gui_command
 from deskfarm.core.records import Attempt, Group, RunRecord, Step
 from deskfarm.core.spec import RunSpec
-from deskfarm.core.store.archive import Archive
-from deskfarm.core.store.blobs import Blobs
 from deskfarm.core.task import Task
+from deskfarm.store.archive import Archive
+from deskfarm.store.blobs import Blobs
 
 NOON = datetime(2026, 1, 5, 12, tzinfo=UTC)
 PATIENCE_MS = 60_000

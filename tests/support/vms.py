@@ -8,8 +8,8 @@ from pathlib import Path
 from deskfarm.core.limits import MIB
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec
+from deskfarm.desktops import layer, vm
 from deskfarm.images import disk
-from deskfarm.workers.desktops import layer, vm
 
 PLAIN_GUEST = Path(__file__).parent / "plain_guest"
 

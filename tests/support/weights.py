@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from deskfarm.core.store.weights import Catalog
 from deskfarm.inference.weights import proxy
+from deskfarm.store.weights import Catalog
 from tests.support.model import MODEL, Fault, Request, bash
 from tests.support.replica import Replica, _WithMetrics
 

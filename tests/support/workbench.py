@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from deskfarm.agents.actions import to_action
 from deskfarm.core.interfaces import SETUP
 from deskfarm.core.spec import AgentSpec
-from deskfarm.workers.workbench import Workbench
+from deskfarm.workers.episode.kernel import Workbench
 from tests.support.model import ScriptedModel
 from tests.support.policies import policy_for
 

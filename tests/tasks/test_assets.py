@@ -6,13 +6,13 @@ import pytest
 
 from deskfarm.core import folders
 from deskfarm.core.assets import Asset
-from deskfarm.core.pulse import Pulse
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
-from deskfarm.core.store.archive import Archive
-from deskfarm.core.store.assets import Assets
-from deskfarm.core.store.folder import FolderStore
 from deskfarm.core.task import Task
+from deskfarm.runtime.cancellation import CancelToken
+from deskfarm.store.archive import Archive
+from deskfarm.store.assets import Assets
+from deskfarm.store.folder import FolderStore
 from deskfarm.tasks.assets import for_attempt
 
 
@@ -44,7 +44,7 @@ def editions(store, tmp_path):
     def editions(run, benchmark):
         task = Task(id="t", format=benchmark, instruction="Do it.", needs=["downloads"])
         farm = Settings(asset_cache=tmp_path / "cache")
-        settings = for_attempt(farm, RunSpec(name=run), task, store, Pulse())
+        settings = for_attempt(farm, RunSpec(name=run), task, store, CancelToken())
         used = (settings.checkouts.get(benchmark), settings.downloads)
         return [folder and (folder / "edition").read_text() for folder in used]
 

@@ -5,9 +5,9 @@ import dataclasses
 import pytest
 
 from deskfarm.training.examples import Chat, Grpo
+from deskfarm.training.learner_group import assemble
 from deskfarm.training.plan import LearnerSpec, OptimizerSpec, Plan
 from deskfarm.training.spec import TrainSpec
-from deskfarm.training.team import assemble
 from deskfarm.training.train import played, train
 from tests.support.bundles import load
 from tests.support.farm import write_task

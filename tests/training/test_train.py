@@ -13,11 +13,11 @@ from deskfarm.cli.training import show_train
 from deskfarm.client import Farm, Job, RunStopped
 from deskfarm.core.calls import Message
 from deskfarm.core.errors import BadInput
-from deskfarm.core.store.weights import Catalog
 from deskfarm.core.weights import Ref
+from deskfarm.store.weights import Catalog
+from deskfarm.training.learner_group import assemble
 from deskfarm.training.rollouts import feeder
 from deskfarm.training.spec import TrainSpec
-from deskfarm.training.team import assemble
 from deskfarm.training.train import train
 from tests.support.farm import running_farm, write_task
 from tests.support.learning import chat, dying, plan, tensors_in

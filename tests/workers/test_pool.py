@@ -2,10 +2,10 @@ from contextlib import closing
 
 import pytest
 
+from deskfarm import desktops
 from deskfarm.core.errors import DesktopLost
-from deskfarm.core.pulse import Pulse
 from deskfarm.core.spec import DesktopSpec
-from deskfarm.workers import desktops
+from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.workers.pool import WarmPool
 from tests.support.desktops import eventually, output_of
 
@@ -19,8 +19,8 @@ def started():
 
 @pytest.fixture
 def pool(settings, started):
-    def start(spec, pulse):
-        started.append(desktops.start(spec, settings, pulse))
+    def start(spec, cancel_token):
+        started.append(desktops.start(spec, settings, cancel_token))
         return started[-1]
 
     with closing(WarmPool(start, size=1)) as pool:
@@ -36,10 +36,10 @@ def is_gone(desktop):
 
 
 def test_the_next_desktop_is_ready_beforehand_and_has_served_nobody(pool, started):
-    with pool.take(SMALL, Pulse()) as first:
+    with pool.take(SMALL, CancelToken()) as first:
         output_of(first, "touch ~/trace")
         eventually(lambda: len(started) == 2)
-    with pool.take(SMALL, Pulse()) as second:
+    with pool.take(SMALL, CancelToken()) as second:
         assert second is started[1]
         assert second.download("/home/user/trace") is None
     pool.close()
@@ -47,15 +47,15 @@ def test_the_next_desktop_is_ready_beforehand_and_has_served_nobody(pool, starte
 
 
 def test_a_spare_that_died_while_it_waited_is_not_handed_out(pool, started):
-    with pool.take(SMALL, Pulse()):
+    with pool.take(SMALL, CancelToken()):
         eventually(lambda: len(started) == 2)
     started[1].close()
-    with pool.take(SMALL, Pulse()) as desktop:
+    with pool.take(SMALL, CancelToken()) as desktop:
         assert output_of(desktop, "echo alive") == "alive\n"
 
 
 def test_an_exception_in_the_attempt_leaks_no_desktop(pool, started):
-    with pytest.raises(ZeroDivisionError), pool.take(SMALL, Pulse()):
+    with pytest.raises(ZeroDivisionError), pool.take(SMALL, CancelToken()):
         raise ZeroDivisionError
     eventually(lambda: len(started) == 2)
     pool.trim(idle_seconds=0)

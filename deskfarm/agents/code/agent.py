@@ -1,5 +1,6 @@
 """Asks the model for the next cells, and for a summary when the context is nearly full."""
 
+from deskfarm.actions.reply_protocol import GRID, storable
 from deskfarm.agents import slips
 from deskfarm.agents.base import Observation, Turn
 from deskfarm.agents.code.context import (
@@ -18,10 +19,9 @@ from deskfarm.agents.screens import shrink
 from deskfarm.core.calls import Image, Message, ModelCall
 from deskfarm.core.errors import ContextFull, NoReply
 from deskfarm.core.interfaces import Compaction
-from deskfarm.core.protocol import GRID, storable
 from deskfarm.core.spec import AgentSpec
-from deskfarm.core.store.blobs import Blobs
 from deskfarm.inference import Policy
+from deskfarm.store.blobs import Blobs
 
 
 class CodeAgent:

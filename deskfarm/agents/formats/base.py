@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from deskfarm.actions.reply_protocol import Call, gui_command
 from deskfarm.agents.actions import given, left_out, name_of
 from deskfarm.agents.replies import NoAction, Reply
 from deskfarm.agents.screens import Size, shown_size
 from deskfarm.core.calls import ToolCall
 from deskfarm.core.errors import Unparseable
-from deskfarm.core.protocol import Call, gui_command
 from deskfarm.core.spec import AgentSpec
 
 SUCCESS: Call = {"action": "terminate", "status": "success"}

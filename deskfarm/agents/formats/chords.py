@@ -4,7 +4,7 @@ import json
 import re
 
 from deskfarm.core.errors import Unparseable
-from deskfarm.core.keys import MODIFIERS, UnknownKey, key_named
+from deskfarm.guest.input.keys import MODIFIERS, UnknownKey, key_named
 
 _MOST_CHARS = 300
 # A sign is a separator between two keys, and else the key itself, as in `ctrl++` and `ctrl -`.

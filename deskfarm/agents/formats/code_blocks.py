@@ -4,11 +4,11 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
+from deskfarm.actions.classifier import beyond_gui
+from deskfarm.actions.reply_protocol import Call, gui_command
 from deskfarm.agents.formats.base import FAILURE, SUCCESS, Format, past_thinking
 from deskfarm.agents.replies import Reply, as_sentence, check_count, with_calls
 from deskfarm.core.calls import ToolCall
-from deskfarm.core.kinds import beyond_gui
-from deskfarm.core.protocol import Call, gui_command
 from deskfarm.core.spec import AgentSpec
 
 _WORDS: dict[str, Call] = {

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
+from deskfarm.actions.reply_protocol import FUNCTION, GRID, Call, write_call
 from deskfarm.agents.actions import given, name_of
 from deskfarm.agents.formats.base import (
     NOTCHES,
@@ -21,7 +22,6 @@ from deskfarm.agents.formats.chords import chord, names_a_modifier
 from deskfarm.agents.replies import Reply, parse_reply, try_each, with_calls
 from deskfarm.core.calls import ToolCall
 from deskfarm.core.errors import Unparseable
-from deskfarm.core.protocol import FUNCTION, GRID, Call, write_call
 from deskfarm.core.spec import AgentSpec
 
 _POINTING = {

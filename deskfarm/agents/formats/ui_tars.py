@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
+from deskfarm.actions.reply_protocol import Call
 from deskfarm.agents.formats.base import (
     FAILURE,
     NOTCHES,
@@ -23,7 +24,6 @@ from deskfarm.agents.replies import NoAction, Reply, as_sentence, check_count, t
 from deskfarm.core import limits
 from deskfarm.core.calls import ToolCall
 from deskfarm.core.errors import Unparseable
-from deskfarm.core.protocol import Call
 from deskfarm.core.spec import AgentSpec
 
 _POINTING = {

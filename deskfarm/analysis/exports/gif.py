@@ -7,9 +7,9 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
+from deskfarm.actions.pointer import Mark, marks
 from deskfarm.analysis.exports import Source, with_screens
 from deskfarm.core.errors import BadInput
-from deskfarm.core.pointer import Mark, marks
 from deskfarm.core.records import Episode, Step
 
 WIDTH = 1120

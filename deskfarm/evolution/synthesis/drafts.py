@@ -11,7 +11,7 @@ from deskfarm.core.names import name_for
 from deskfarm.core.spec import TasksSpec
 from deskfarm.evolution.synthesis.writer import FOLDER
 from deskfarm.tasks import LoadedTask, load, needs
-from deskfarm.tasks.bundle.loading import FORMAT
+from deskfarm.tasks.formats.bundle.loading import FORMAT
 from deskfarm.tasks.reading import read_json
 
 Files = Mapping[str, bytes]

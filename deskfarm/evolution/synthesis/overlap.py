@@ -9,8 +9,8 @@ from pydantic import Field, JsonValue
 from deskfarm.core.model import Model, digest_of
 from deskfarm.core.task import Task
 from deskfarm.evolution.synthesis.encoder import Encode, encoder
-from deskfarm.tasks.bundle.plan import is_script
 from deskfarm.tasks.files import is_remote
+from deskfarm.tasks.formats.bundle.plan import is_script
 
 _EMPTY = digest_of(b"")
 

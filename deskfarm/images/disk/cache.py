@@ -18,10 +18,10 @@ from filelock import FileLock
 from deskfarm.core.errors import BadInput
 from deskfarm.core.model import digest_of
 from deskfarm.core.settings import Settings
-from deskfarm.core.system import Say, install_packages
 from deskfarm.images import cache as images
 from deskfarm.images.disk import build, cpio
 from deskfarm.images.recipe import SUITE, Recipe
+from deskfarm.runtime.packages import Say, install_packages
 
 _BUILDER_VERSION = 1
 """Raise it when `build` makes something different from the same input."""

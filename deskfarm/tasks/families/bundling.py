@@ -15,9 +15,9 @@ from pydantic import JsonValue
 
 from deskfarm.core.desktop import HOME
 from deskfarm.core.task import SolutionStep
-from deskfarm.tasks.browser import DEVTOOLS_PORT
 from deskfarm.tasks.families.calls import Call, literal
 from deskfarm.tasks.families.family import Draft, Family
+from deskfarm.tasks.setup.browser import DEVTOOLS_PORT
 
 UNTOUCHED = "other_files_untouched"
 """The guard that every task has."""

@@ -7,9 +7,9 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-from deskfarm.core.kinds import beyond_gui
-from deskfarm.core.pointer import PARAMETERS
-from deskfarm.core.protocol import GRID, gui_command
+from deskfarm.actions.classifier import beyond_gui
+from deskfarm.actions.pointer import PARAMETERS
+from deskfarm.actions.reply_protocol import GRID, gui_command
 
 _AXES = {"x": 0, "y": 1, "xOffset": 0, "yOffset": 1}
 _FUNCTIONS = {

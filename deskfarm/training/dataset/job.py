@@ -12,12 +12,12 @@ from deskfarm.core.jobs import OUTPUT
 from deskfarm.core.model import Model
 from deskfarm.core.spec import AgentSpec
 from deskfarm.tasks import load
-from deskfarm.training.dataset.briefing import Notes, as_begun
-from deskfarm.training.dataset.harvest import Harvest
+from deskfarm.training.dataset.collector import Collector
 from deskfarm.training.dataset.mixing import choose, quotas
 from deskfarm.training.dataset.rows import rows_of
 from deskfarm.training.dataset.sources import Gatherer, Lesson, lessons
 from deskfarm.training.dataset.spec import DatasetSpec
+from deskfarm.training.dataset.teacher_notes import Notes, as_begun
 from deskfarm.training.dataset.trajectory import Kind, Shot, Trajectory
 
 
@@ -41,7 +41,7 @@ def dataset(spec: DatasetSpec, farm: Farm, job: Job) -> DatasetSummary:
     tasks, notes = load(spec.tasks), Notes.read(spec.notes)
     plan = list(lessons(spec, tasks, notes))
     _check_sources(spec, plan)
-    harvest = Harvest(spec.agent, notes)
+    harvest = Collector(spec.agent, notes)
     gatherer = Gatherer(spec, tasks, farm, job, harvest)
     gatherer.from_stored_runs()
     gatherer.from_result_folders()

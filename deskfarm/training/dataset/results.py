@@ -10,13 +10,13 @@ from typing import Any
 import PIL.Image
 from pydantic import ConfigDict, Field, ValidationError
 
+from deskfarm.actions.reply_protocol import GRID, storable
 from deskfarm.agents.actions import BASH_SECONDS
 from deskfarm.core.actions import ActionRecord
 from deskfarm.core.calls import after_thinking
 from deskfarm.core.errors import BadInput
 from deskfarm.core.model import Model
 from deskfarm.core.names import name_for
-from deskfarm.core.protocol import GRID, storable
 from deskfarm.core.spec import DesktopSpec
 from deskfarm.core.task import Task
 from deskfarm.tasks.reading import read_text

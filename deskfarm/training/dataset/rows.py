@@ -10,8 +10,8 @@ from deskfarm.agents.computer_use import ComputerUseAgent
 from deskfarm.core.calls import Image, Message
 from deskfarm.core.model import Digest, Model, digest_of
 from deskfarm.core.spec import AgentSpec
-from deskfarm.core.store.blobs import Blobs
 from deskfarm.inference.policy import Completion, Policy
+from deskfarm.store.blobs import Blobs
 from deskfarm.training.dataset.trajectory import Kind, Shot, Trajectory
 
 

@@ -15,12 +15,12 @@ from deskfarm.core.records import Result
 from deskfarm.core.spec import AgentSpec, DesktopSpec, PolicySpec, RunSpec
 from deskfarm.core.task import Task
 from deskfarm.tasks import LoadedTask
-from deskfarm.training.dataset.briefing import Notes
+from deskfarm.training.dataset.collector import Collector
 from deskfarm.training.dataset.conversion import Unusable
 from deskfarm.training.dataset.folding import fold
-from deskfarm.training.dataset.harvest import Harvest
 from deskfarm.training.dataset.results import read_result, result_folders
 from deskfarm.training.dataset.spec import DatasetSpec
+from deskfarm.training.dataset.teacher_notes import Notes
 from deskfarm.training.dataset.trajectory import MODES, Kind, from_episode, is_plain
 
 
@@ -59,7 +59,7 @@ class Gatherer:
     tasks: Sequence[LoadedTask]
     farm: Farm
     job: Job
-    harvest: Harvest
+    harvest: Collector
 
     def from_teacher(self, run: Run, kind: Kind) -> None:
         self._from_run(run, wait_for(self.job, run), kind, "it")

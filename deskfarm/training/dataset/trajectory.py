@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from deskfarm.actions.reply_protocol import Call, write_reply
 from deskfarm.agents.actions import BASH_SECONDS
 from deskfarm.core.actions import ActionRecord
 from deskfarm.core.model import Digest
-from deskfarm.core.protocol import Call, write_reply
 from deskfarm.core.records import Episode, Step
 from deskfarm.core.spec import OUR_AGENT, AgentSpec, DesktopSpec, Mode
 from deskfarm.core.task import Task

@@ -14,7 +14,7 @@ from typing import Self
 from deskfarm.client import Run, RunStopped
 from deskfarm.client.samples import Sample, SampledGroup
 from deskfarm.core.errors import BadInput, DeskfarmError
-from deskfarm.core.system import Say
+from deskfarm.runtime.packages import Say
 from deskfarm.tasks import LoadedTask
 from deskfarm.training.rollouts.figures import Figures
 from deskfarm.training.rollouts.plan import (

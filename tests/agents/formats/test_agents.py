@@ -12,7 +12,7 @@ from deskfarm.cli.config import Composition
 from deskfarm.core.actions import ActionRecord
 from deskfarm.core.errors import Unparseable
 from deskfarm.core.spec import AgentSpec, PolicySpec
-from deskfarm.workers.gate import Gate
+from deskfarm.workers.episode.gate import Gate
 from tests.support.farm import write_task
 from tests.support.formats import block, click, finish, qwen, shell, ui_tars
 from tests.support.model import ScriptedModel, by_turn

@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 from deskfarm.agents import slips
 from deskfarm.core.calls import ModelCall
 from deskfarm.core.errors import Unparseable
-from deskfarm.core.keys import key_named
 from deskfarm.core.spec import AgentSpec
-from deskfarm.workers.guest.scripts import python_script
+from deskfarm.guest.input.keys import key_named
+from deskfarm.guest.input.scripts import python_script
 from tests.support import upstream
 from tests.support.formats import block, qwen, qwen_xml, ui_tars
 

@@ -21,7 +21,12 @@ def stack():
 def episode(stack, blobs):
     def open_one(pool, **fields):
         spec = PolicySpec(**{"kind": "vllm", "model": MODEL, **fields})
-        attempt = {"task": task_with(), "mode": "hybrid", "blobs": blobs, "pulse": HastyPulse()}
+        attempt = {
+            "task": task_with(),
+            "mode": "hybrid",
+            "blobs": blobs,
+            "cancel_token": HastyPulse(),
+        }
         return stack.enter_context(open_policy(spec, **attempt, key=None, pools={MODEL: pool}))
 
     return open_one

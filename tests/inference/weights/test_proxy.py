@@ -11,15 +11,15 @@ import pytest
 
 from deskfarm.core import folders
 from deskfarm.core.errors import Outage, PolicyFailed, Revoked
-from deskfarm.core.pulse import Pulse
 from deskfarm.core.spec import PolicySpec
-from deskfarm.core.store.blobs import Blobs
-from deskfarm.core.store.folder import FolderStore
-from deskfarm.core.store.weights import Catalog
 from deskfarm.core.weights import Weights
 from deskfarm.inference.pools import replicas
 from deskfarm.inference.weights import checks
 from deskfarm.inference.weights.loader import KEPT
+from deskfarm.runtime.cancellation import CancelToken
+from deskfarm.store.blobs import Blobs
+from deskfarm.store.folder import FolderStore
+from deskfarm.store.weights import Catalog
 from tests.support.desktops import eventually
 from tests.support.model import MODEL, Hang
 from tests.support.policies import HELLO, policy_for
@@ -52,10 +52,10 @@ class Bench:
             Weights(name=name, version=version, kind=kind, base=MODEL, **fields)
         )
 
-    def episode(self, weights, pulse=None):
+    def episode(self, weights, cancel_token=None):
         """A function that makes the episode's next call."""
         spec = PolicySpec(kind="vllm", model=MODEL, url=self.url, weights=weights, patience=0)
-        more = {"catalog": self.catalog, "key": self.key, "pulse": pulse}
+        more = {"catalog": self.catalog, "key": self.key, "cancel_token": cancel_token}
         policy = self._stack.enter_context(policy_for(spec, Blobs(self.store), **more))
         return lambda: policy.complete(HELLO)
 
@@ -196,11 +196,11 @@ def test_a_vllm_that_is_away_is_an_outage_and_its_replica_is_not_ready(bench):
 
 
 def test_a_cancelled_call_is_ended_at_vllm_too(bench):
-    bench.vllm.script, pulse = lambda _: Hang(), Pulse()
+    bench.vllm.script, cancel_token = lambda _: Hang(), CancelToken()
     with ThreadPoolExecutor() as threads:
-        call = threads.submit(bench.episode(None, pulse))
+        call = threads.submit(bench.episode(None, cancel_token))
         assert bench.vllm.asked.wait(60)
-        pulse.revoke()
+        cancel_token.revoke()
         assert isinstance(call.exception(), Revoked)
     assert bench.vllm.hung_up.wait(60)
 

@@ -9,9 +9,9 @@ import pytest
 from deskfarm.core.calls import Message
 from deskfarm.core.errors import BadInput
 from deskfarm.core.spec import PolicySpec
-from deskfarm.core.store.blobs import Blobs
-from deskfarm.core.store.weights import Catalog
 from deskfarm.inference.weights.loader import KEPT
+from deskfarm.store.blobs import Blobs
+from deskfarm.store.weights import Catalog
 from tests.support.farm import write_task
 from tests.support.policies import policy_for
 from tests.support.vllm import SMOL

@@ -12,8 +12,8 @@ from deskfarm.client.folders import RemoteFolder
 from deskfarm.core import folders
 from deskfarm.core.errors import BadInput
 from deskfarm.core.jobs import JobSpec, Line
-from deskfarm.core.store import jobs as stored_jobs
 from deskfarm.scheduler.jobs.metrics import JobsCollector
+from deskfarm.store import jobs as stored_jobs
 from tests.support.farm import running_farm
 from tests.support.trees import read_tree, write_tree
 

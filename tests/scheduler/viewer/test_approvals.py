@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 from deskfarm.core.actions import Action
-from deskfarm.core.api import Ask
 from deskfarm.core.permissions import Decision
+from deskfarm.protocol.runs import Ask
 from tests.support.farm import running_farm, write_task
 from tests.support.hands import claim
 from tests.support.viewer import NOON

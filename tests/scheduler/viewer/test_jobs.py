@@ -5,10 +5,10 @@ from playwright.sync_api import expect
 
 from deskfarm.core.errors import BadInput
 from deskfarm.core.jobs import SUMMARY, JobSpec, Line
-from deskfarm.core.store.jobs import StoredJob
 from deskfarm.evolution import notebook
 from deskfarm.evolution.population import Population
 from deskfarm.evolution.variant import FIRST, Variant
+from deskfarm.store.jobs import StoredJob
 from tests.support.farm import running_farm
 from tests.support.viewer import NOON, StoredRun
 

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from deskfarm.core.protocol import gui_command
+from deskfarm.actions.reply_protocol import gui_command
 from tests.support.farm import write_task
 
 

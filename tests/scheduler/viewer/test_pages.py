@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from deskfarm.core.isolation import WAIVED
+from deskfarm.desktops.isolation.survey import WAIVED
 from tests.support.farm import TOKENS
 from tests.support.results import store_stopped_run
 from tests.support.viewer import StoredRun

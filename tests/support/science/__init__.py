@@ -7,7 +7,7 @@ import json
 import shutil
 from pathlib import Path
 
-from deskfarm.tasks.mattoolbench import MatToolBenchFormat
+from deskfarm.tasks.formats.mattoolbench import MatToolBenchFormat
 from tests.support.bundles import step
 
 _HERE = Path(__file__).parent

@@ -5,11 +5,11 @@ from dataclasses import replace
 import pytest
 
 import deskfarm.tasks
+from deskfarm.actions.classifier import kind_of
+from deskfarm.actions.reply_protocol import gui_command
 from deskfarm.cli.generate import command as generate_command
 from deskfarm.cli.main import _parser
 from deskfarm.core.errors import BadInput
-from deskfarm.core.kinds import kind_of
-from deskfarm.core.protocol import gui_command
 from deskfarm.core.spec import TasksSpec
 from deskfarm.tasks.families import FAMILIES, GenerateSpec, generate, generation
 from deskfarm.tasks.families.generation import draw

@@ -5,9 +5,9 @@ from contextlib import ExitStack
 import pytest
 
 import deskfarm.tasks
-from deskfarm.core.pulse import Pulse
 from deskfarm.core.spec import TasksSpec
 from deskfarm.core.task import Ending
+from deskfarm.runtime.cancellation import CancelToken
 from tests.support.desktops import output_of, running
 
 pytestmark = pytest.mark.slow
@@ -45,7 +45,7 @@ def begin(blobs, settings):
                 blobs.put(path.read_bytes())
             desktop = stack.enter_context(running())
             harness = stack.enter_context(
-                deskfarm.tasks.harness(loaded.task, desktop, blobs, settings, Pulse())
+                deskfarm.tasks.harness(loaded.task, desktop, blobs, settings, CancelToken())
             )
             harness.set_up()
             return Attempt(loaded.task, desktop, harness)

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import deskfarm.tasks
-from deskfarm.core.kinds import kind_of
-from deskfarm.core.protocol import gui_command
+from deskfarm.actions.classifier import kind_of
+from deskfarm.actions.reply_protocol import gui_command
 from deskfarm.core.spec import TasksSpec
 from tests.support.starter import IDS, SUITE
 

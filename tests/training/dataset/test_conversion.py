@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deskfarm.core.protocol import GRID, gui_command
+from deskfarm.actions.reply_protocol import GRID, gui_command
+from deskfarm.guest.input.grid import to_pixel
 from deskfarm.training.dataset.conversion import Unusable, from_computer_13, on_grid
-from deskfarm.workers.guest.grid import to_pixel
 
 SCREEN = (1920, 1080)
 

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from deskfarm.actions.reply_protocol import gui_command
 from deskfarm.core.errors import BadInput
-from deskfarm.core.protocol import gui_command
 from deskfarm.core.spec import AgentSpec, DesktopSpec
 from deskfarm.training.dataset.conversion import Unusable
 from deskfarm.training.dataset.results import read_result, result_folders

@@ -3,7 +3,7 @@
 import pytest
 
 from deskfarm.core.errors import BadInput
-from deskfarm.training.dataset import DatasetSpec, briefing, dataset
+from deskfarm.training.dataset import DatasetSpec, dataset, teacher_notes
 from tests.support.farm import write_task
 from tests.support.model import ScriptedModel, bash, by_turn, done
 from tests.support.stand_ins import stand_in_worker
@@ -25,7 +25,7 @@ def test_a_job_resumes_under_a_reworded_prompt_but_not_with_other_notes(
 
     with ScriptedModel(by_turn(bash("true"), done())) as model, stand_in_worker(farm):
         first = make()
-        monkeypatch.setattr(briefing, "system_prompt", lambda *_: "A later release's words.")
+        monkeypatch.setattr(teacher_notes, "system_prompt", lambda *_: "A later release's words.")
         assert make() == first
         assert len(model.requests) == 2
         (notes / "os.md").write_text("Prefer Python.")

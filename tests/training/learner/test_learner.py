@@ -9,7 +9,7 @@ import pytest
 
 from deskfarm.core.errors import BadInput
 from deskfarm.training.examples import Grpo
-from deskfarm.training.team import assemble
+from deskfarm.training.learner_group import assemble
 from tests.support.learning import GRPO, chat, plan, played, tensors_in
 from tests.support.tiny import END, IMAGE, build_model, png
 

@@ -11,7 +11,7 @@ import pytest
 
 from deskfarm.core.errors import BadInput, DeskfarmError
 from deskfarm.core.model import digest_of
-from deskfarm.core.store.blobs import Blobs
+from deskfarm.store.blobs import Blobs
 from deskfarm.training.rollouts import Rollouts, RolloutSpec, Stalled
 from tests.support.bundles import load
 from tests.support.desktops import eventually

@@ -34,7 +34,7 @@ spec:
       containers:
         - name: canary
           {{- include "deskfarm.container" $ | nindent 10 }}
-          args: [python, -m, deskfarm.workers.guest.canary, --port={{ $port }}, --node=$(NODE)]
+          args: [python, -m, deskfarm.guest.init.canary, --port={{ $port }}, --node=$(NODE)]
           env:
             - name: NODE
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}

@@ -16,7 +16,7 @@ spec:
   containers:
     - name: check
       {{- include "deskfarm.container" . | nindent 6 }}
-      args: [python, -m, deskfarm.workers.isolation.install_check]
+      args: [python, -m, deskfarm.desktops.isolation.install_check]
       env: {{- include "deskfarm.isolationEnv" . | nindent 8 }}
       resources: {{ toJson .Values.desktops.isolation.listener.resources }}
 {{- end }}

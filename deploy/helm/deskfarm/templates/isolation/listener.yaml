@@ -24,7 +24,7 @@ spec:
           args:
             - python
             - -m
-            - deskfarm.workers.isolation.listener
+            - deskfarm.desktops.isolation.listener
             - --port={{ $port }}
             - --canaries=canary.{{ include "deskfarm.desktopNamespace" . }}.svc:{{ $port }}
             - --grace-seconds={{ .Values.desktops.isolation.graceSeconds }}

@@ -1,1 +1,0 @@
-../workers/guest/keys.py

@@ -1,0 +1,112 @@
+"""A `Desktop` on a leased machine. No request reaches the machine once the lease has run out."""
+
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from deskfarm.core.desktop import GUEST_PORT
+from deskfarm.core.errors import DeskfarmError, DesktopBroken, DesktopLost, Evicted, Outage
+from deskfarm.core.machines import MachinePool
+from deskfarm.desktops import channel
+from deskfarm.desktops.osworld_guest.linux import OSWorldGuestClient
+from deskfarm.desktops.osworld_guest.windows import WindowsClient
+from deskfarm.desktops.sandbox.blame import Evidence, blame
+from deskfarm.desktops.streams import Streams
+from deskfarm.ledger.machines import MachineLease, Machines
+
+_T = TypeVar("_T")
+
+_CONNECT_SECONDS = 10
+_PROBE_SECONDS = 15
+_POLL_SECONDS = 0.25
+
+
+class Attached(OSWorldGuestClient):
+    def __init__(self, pool: MachinePool, machines: Machines, lease: MachineLease) -> None:
+        super().__init__((pool.width, pool.height))
+        self.pool, self.lease, self.streams = pool, lease, Streams()
+        self._machines = machines
+        self._closing = threading.Lock()
+        self._closed = False
+        threading.Thread(target=self._keep_lease, name="machine", daemon=True).start()
+
+    def dial(self) -> socket.socket:
+        return self._dial(GUEST_PORT)
+
+    def dial_port(self, port: int) -> socket.socket:
+        try:
+            return self._dial(port)
+        except OSError as error:
+            if not self._is_ours:
+                raise self.fault(f"port {port} failed") from error
+            raise ConnectionRefusedError(
+                f"cannot reach port {port} of the machine {self.lease.name}: {error}"
+            ) from error
+
+    def poll(self, call: Callable[[], _T], seconds: float) -> _T:
+        deadline = time.monotonic() + seconds
+        while True:
+            try:
+                return call()
+            except OSError:
+                if time.monotonic() > deadline or self.streams.ended.wait(_POLL_SECONDS):
+                    raise
+
+    def system(self) -> str:
+        """What its guest server says that it runs on. Raises `OSError`."""
+        try:
+            reply = channel.get(self.dial, "/platform", _PROBE_SECONDS)
+        except channel.TooLarge:
+            raise OSError("/platform gave too much") from None
+        if reply.status != 200:
+            raise OSError(f"/platform gave status {reply.status}")
+        return reply.body[:40].decode(errors="replace").strip().lower()
+
+    def fault(self, symptom: str) -> DeskfarmError:
+        """Only the agent's commands tell a machine that it shut down from a network that failed."""
+        answers = False
+        with suppress(OSError):
+            answers = bool(self.system())
+        if self._closed:
+            return DesktopLost("the desktop was closed")
+        if not self.lease.is_held:
+            return Evicted(f"the lease on the machine {self.lease.name} ran out")
+        if not answers and self.suspicion.explains_silence:
+            return DesktopBroken(f"the agent stopped the machine {self.lease.name} ({symptom})")
+        evidence = Evidence(self.agent_has_acted, {}, guest_answers=answers, out_of_memory=False)
+        return self.suspicion.review(blame(f"on {self.lease.name}, {symptom}", evidence))
+
+    def close(self) -> None:
+        with self._closing:
+            if not self._closed:
+                self._closed = True
+                self.streams.end()
+                self._machines.give_back(self.lease)
+
+    @property
+    def _is_ours(self) -> bool:
+        return self.lease.is_held and not self.streams.ended.is_set()
+
+    def _dial(self, port: int) -> socket.socket:
+        if self._is_ours:
+            address = self.pool.hosts[self.lease.name].address(port)
+            stream = socket.create_connection(address, _CONNECT_SECONDS)
+            stream.settimeout(None)
+            if self._is_ours:  # Connecting takes time.
+                return self.streams.add(stream)
+            stream.close()
+        raise OSError("the machine is no longer this attempt's")
+
+    def _keep_lease(self) -> None:
+        while not self.streams.ended.wait(min(1, self.lease.seconds / 4)):
+            with suppress(Outage):
+                self.lease.renew()
+            if not self.lease.is_held:
+                self.streams.end()
+
+
+class AttachedWindows(Attached, WindowsClient):
+    pass

@@ -1,0 +1,178 @@
+"""A `Desktop` in a pod, reached at the pod's address through its porter."""
+
+import json
+import secrets
+import socket
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+from deskfarm.core.actions import Completed
+from deskfarm.core.errors import DeskfarmError, DesktopBroken, DesktopLost, FarmFault, Outage
+from deskfarm.core.settings import Settings
+from deskfarm.core.spec import DesktopSpec
+from deskfarm.desktops import channel
+from deskfarm.desktops.client import GuestClient
+from deskfarm.desktops.kubernetes import Json
+from deskfarm.desktops.pod import isolation, status
+from deskfarm.desktops.pod.fleet import Fleet
+from deskfarm.desktops.pod.keys import Keys
+from deskfarm.desktops.pod.manifest import manifest
+from deskfarm.desktops.pod.status import Obstacle
+from deskfarm.desktops.sandbox.blame import Evidence, blame
+from deskfarm.desktops.streams import Streams
+from deskfarm.desktops.vm import disk_transfer
+from deskfarm.desktops.vm.timeouts import stretched
+from deskfarm.guest.init import gateway
+from deskfarm.runtime.cancellation import CancelToken
+from deskfarm.store.asset_cache import Origin
+
+_API_PATIENCE = 60
+_START_SECONDS = {"pod": 180, "vm": 900}
+_QUIET_SECONDS = 30
+_PROBE_SECONDS = 15
+_EXPLANATION_SECONDS = 90
+"""Kubernetes takes most of a minute to notice that a node is gone."""
+
+
+class PodDesktop(GuestClient):
+    def __init__(
+        self,
+        spec: DesktopSpec,
+        fleet: Fleet,
+        settings: Settings,
+        cancel_token: CancelToken,
+        disk: Origin | None = None,
+    ) -> None:
+        """`disk` is what `spec.image_digest` names."""
+        super().__init__((spec.width, spec.height))
+        # EKS gives one set of rules to a node's pods whose names agree up to the last dash.
+        self.name = f"desktop{'-online' if spec.network else ''}-{secrets.token_hex(6)}"
+        self.address = ("", gateway.PORT)
+        self._backend = spec.backend or "pod"
+        self._emulated = self._backend == "vm" and not fleet.config.vm.kvm_resource
+        self._fleet, self._keys = fleet, Keys()
+        self._streams = Streams()
+        pod = manifest(self.name, spec, fleet.config, self._keys)
+        try:
+            with cancel_token.interrupting(self._streams.end):
+                _overcome(lambda: fleet.create(pod, cancel_token), cancel_token)
+                if disk:
+                    _overcome(
+                        lambda: self._start_obstacle(lambda: self._feed(disk, cancel_token)),
+                        cancel_token,
+                    )
+                _overcome(lambda: self._start_obstacle(self._greet), cancel_token)
+                if settings.isolation_required:
+                    _overcome(lambda: self._isolation_obstacle(spec, settings), cancel_token)
+        except BaseException:
+            self.close()
+            raise
+
+    def dial(self) -> socket.socket:
+        return self._dial("/guest")
+
+    def run_sealed(self, script: str, files: Mapping[str, bytes], *, timeout: float) -> Completed:
+        completed = self.ask_keeper(lambda: self._dial("/keeper"), script, files, timeout)
+        # The keeper can outlive the guest, and a grade of what an eviction left would be unfair.
+        if self._probe("/guest", "/health") is None:
+            fault = self.fault("the guest is silent")
+            if not isinstance(fault, DesktopBroken):
+                raise fault
+        return completed
+
+    def fault(self, symptom: str) -> DeskfarmError:
+        """The pod's status knows best, but it lags behind what the pod's port shows."""
+        if not self._closed and (ending := self._ending()):
+            return ending
+        guest_answers = self._probe("/guest", "/health") is not None
+        reported = self._probe("/keeper", "/exits")
+        exits = None if reported is None else json.loads(reported)
+        explained = guest_answers or any(code is not None for code in (exits or {}).values())
+        deadline = time.monotonic() + (0 if explained else _EXPLANATION_SECONDS)
+        while not self._closed:
+            if ending := self._ending():
+                return ending
+            if time.monotonic() >= deadline:
+                return blame(symptom, Evidence(self.agent_has_acted, exits, guest_answers, False))
+            time.sleep(1)
+        return DesktopLost("the desktop was closed")
+
+    def close(self) -> None:
+        self._streams.end()
+        self._fleet.delete(self.name)
+
+    @property
+    def _closed(self) -> bool:
+        return self._streams.ended.is_set()
+
+    def _dial(self, door: str) -> socket.socket:
+        if self._closed:
+            raise OSError("the desktop was closed")
+        stream = self._keys.dial(self.address, door)
+        return self._streams.add(stretched(stream) if self._emulated else stream)
+
+    def _start_obstacle(self, reach: Callable[[], None]) -> Obstacle | None:
+        pod = self._pod()
+        if obstacle := status.obstacle(pod):
+            return obstacle
+        assert pod
+        self.address = status.address(pod), gateway.PORT
+        try:
+            reach()
+        except OSError as error:
+            fault = DesktopLost(f"the desktop's pod runs, but does not answer yet: {error}")
+            return Obstacle(fault, _START_SECONDS[self._backend], routine=True)
+        return None
+
+    def _isolation_obstacle(self, spec: DesktopSpec, settings: Settings) -> Obstacle | None:
+        try:
+            return isolation.obstacle(lambda: self._dial("/keeper"), settings, network=spec.network)
+        except OSError as error:
+            fault = DesktopLost(f"the desktop's isolation cannot be checked: {error}")
+            return status.obstacle(self._pod()) or Obstacle(fault, _EXPLANATION_SECONDS)
+
+    def _greet(self) -> None:
+        channel.post(self.dial, "/health", b"", {}, _PROBE_SECONDS)
+
+    def _feed(self, disk: Origin, cancel_token: CancelToken) -> None:
+        with self._dial(disk_transfer.DOOR) as stream:
+            cancel_token.waiting = "the desktop's node is fetching its disk"
+            disk_transfer.supply(stream, disk)
+
+    def _ending(self) -> DeskfarmError | None:
+        with suppress(FarmFault):
+            return status.ending(self._pod(), agent_has_acted=self.agent_has_acted)
+        return None
+
+    def _pod(self) -> Json | None:
+        return self._fleet.api.get("pods", self.name)
+
+    def _probe(self, door: str, route: str) -> bytes | None:
+        try:
+            return channel.post(lambda: self._dial(door), route, b"", {}, _PROBE_SECONDS).body
+        except OSError:
+            return None
+
+
+def _overcome(try_once: Callable[[], Obstacle | None], cancel_token: CancelToken) -> None:
+    """Try until nothing is in the way, and meanwhile show the user what is."""
+    began, first_met = time.monotonic(), dict[object, float]()
+    try:
+        while True:
+            try:
+                obstacle = try_once()
+            except Outage as outage:
+                obstacle = Obstacle(outage, _API_PATIENCE)
+            cancel_token.check()
+            if obstacle is None:
+                return
+            now = time.monotonic()
+            kind = type(obstacle.fault), obstacle.patience  # The wording of one cause changes.
+            if now - first_met.setdefault(kind, now) >= obstacle.patience:
+                raise obstacle.fault
+            if not obstacle.routine or now - began > _QUIET_SECONDS:
+                cancel_token.waiting = str(obstacle.fault)
+            cancel_token.sleep(min(0.1 + (now - began) / 20, 3))
+    finally:
+        cancel_token.waiting = None

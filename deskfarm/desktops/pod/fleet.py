@@ -1,0 +1,106 @@
+"""One worker's pods. They belong to its Lease, so Kubernetes deletes them when that is deleted.
+
+Any worker deletes a Lease that it has watched stand still. No two clocks are ever compared.
+"""
+
+import logging
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from deskfarm.core.errors import FarmFault
+from deskfarm.desktops.kubernetes import Json
+from deskfarm.desktops.pod.api import Api
+from deskfarm.desktops.pod.config import PodConfig
+from deskfarm.runtime.cancellation import CancelToken
+
+log = logging.getLogger(__name__)
+
+WORKER_LABEL = "deskfarm/worker"
+
+Sightings = dict[str, tuple[str, float]]
+"""Each Lease's version, and when it was first seen."""
+
+
+class Fleet:
+    def __init__(self, api: Api, config: PodConfig) -> None:
+        self.api, self.config = api, config
+        self.name = f"{socket.gethostname()[-48:].strip('-.').lower()}-{secrets.token_hex(3)}"
+        self._held: set[str] = set()
+        self._lease_uid: str | None = None
+        self._next_turn = 0.0
+        self._turns, self._renewing = threading.Lock(), threading.Lock()
+
+    def create(self, pod: Json, cancel_token: CancelToken) -> None:
+        """Safe to repeat. Whatever comes of it, `delete` must follow."""
+        with self._turns:
+            turn = max(self._next_turn, time.monotonic())
+            self._next_turn = turn + 1 / self.config.creates_per_second
+        cancel_token.sleep(max(0, turn - time.monotonic()))
+        owner = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "name": self.name}
+        metadata = pod["metadata"] | {
+            "labels": pod["metadata"]["labels"] | {WORKER_LABEL: self.name},
+            "ownerReferences": [owner | {"uid": self._lease_uid or self._renew()}],
+        }
+        self._held.add(metadata["name"])
+        self.api.create("pods", pod | {"metadata": metadata})
+
+    def delete(self, name: str) -> None:
+        """If the API is away, `tend` finishes the job."""
+        if name in self._held:
+            self._held.discard(name)
+            with suppress(FarmFault):
+                self.api.delete("pods", name)
+
+    def tend(self, stop: threading.Event) -> None:
+        """Keep this worker's pods alive until `stop`, and collect those that nobody holds."""
+        seen: Sightings = {}
+        while True:
+            try:
+                self._renew()
+                seen = self._collect(seen)
+            except Exception as error:
+                log.warning("Could not tend the desktops' pods: %s", error)
+                seen = {}  # The others could not renew either.
+            if stop.wait(self.config.orphan_seconds / 6):
+                break
+        with suppress(FarmFault):
+            self.api.delete("leases", self.name)
+        self._lease_uid = None
+
+    def _renew(self) -> str:
+        now = datetime.now(UTC).isoformat(timespec="microseconds")
+        spec = {"spec": {"holderIdentity": self.name, "renewTime": now}}
+        metadata = {"metadata": {"name": self.name, "labels": {WORKER_LABEL: self.name}}}
+        with self._renewing:
+            lease = None
+            while lease is None:
+                lease = self.api.patch("leases", self.name, spec)
+                lease = lease or self.api.create("leases", metadata | spec)
+            self._lease_uid = uid = str(lease["metadata"]["uid"])
+        return uid
+
+    def _collect(self, before: Sightings) -> Sightings:
+        leases = [lease["metadata"] for lease in self.api.find("leases", WORKER_LABEL)]
+        now = time.monotonic()
+        seen = sight(before, {lease["name"]: lease["resourceVersion"] for lease in leases}, now)
+        for name, (_, since) in seen.items():
+            if now - since >= self.config.orphan_seconds:
+                log.warning("Deleting the desktops of %s, which has gone silent", name)
+                self.api.delete("leases", name)
+        for pod in self.api.find("pods", f"{WORKER_LABEL}={self.name}"):
+            metadata = pod["metadata"]
+            if metadata["name"] not in self._held and "deletionTimestamp" not in metadata:
+                self.api.delete("pods", metadata["name"])
+        return seen
+
+
+def sight(before: Sightings, versions: Mapping[str, str], now: float) -> Sightings:
+    return {
+        name: before[name] if name in before and before[name][0] == version else (version, now)
+        for name, version in versions.items()
+    }

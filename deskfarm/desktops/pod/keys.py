@@ -1,0 +1,45 @@
+"""The worker's half of `guest.porter`: a desktop's secrets, and opening a connection with them."""
+
+import hmac
+import secrets
+import socket
+from dataclasses import dataclass, field
+
+from deskfarm.guest.init import gateway
+
+_SECONDS = 15
+_KEEP_ALIVE = {socket.TCP_KEEPIDLE: 15, socket.TCP_KEEPINTVL: 5, socket.TCP_KEEPCNT: 4}
+"""A node that vanishes closes no connection, and a step may be silent for minutes."""
+
+
+@dataclass(frozen=True, repr=False)
+class Keys:
+    token: str = field(default_factory=secrets.token_hex)
+    countersign: str = field(default_factory=secrets.token_hex)
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """For the pod's spec. Whoever may read that still cannot drive the desktop."""
+        return {
+            gateway.DIGEST_VARIABLE: gateway.digest(self.token.encode()),
+            gateway.COUNTERSIGN_VARIABLE: self.countersign,
+        }
+
+    def dial(self, address: tuple[str, int], door: str) -> socket.socket:
+        """A stream to `/guest` or `/keeper`. Raises `OSError`."""
+        stream = socket.create_connection(address, _SECONDS)
+        try:
+            stream.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+            for option, value in {socket.TCP_NODELAY: 1, **_KEEP_ALIVE}.items():
+                stream.setsockopt(socket.IPPROTO_TCP, option, value)
+            greeting = f"POST {door} HTTP/1.1\r\nAuthorization: Bearer {self.token}\r\n\r\n"
+            stream.sendall(greeting.encode())
+            if not hmac.compare_digest(
+                gateway.read_head(stream), gateway.welcome(self.countersign)
+            ):
+                raise PermissionError(f"what answers at {address[0]} is not this desktop")
+        except OSError:
+            stream.close()
+            raise
+        stream.settimeout(None)
+        return stream

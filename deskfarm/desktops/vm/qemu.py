@@ -1,0 +1,211 @@
+"""One running QEMU. It has no named file and no port on the host, so it leaves nothing behind."""
+
+import os
+import socket
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from deskfarm.desktops import firewall
+from deskfarm.desktops.sandbox.launcher import PATH
+from deskfarm.desktops.vm import confinement, hardware, timeouts
+from deskfarm.desktops.vm.blame import Evidence
+from deskfarm.desktops.vm.hardware import Hardware, Media
+from deskfarm.desktops.vm.qmp import Monitor
+from deskfarm.runtime.egress import PUBLIC, Egress
+
+_SECONDS = 120
+_MIGRATION_SECONDS = 900
+_POLL = 0.01
+_FIRST_FORWARD = 20_000
+
+
+class Qemu:
+    """Raises `OSError`. With `restoring`, it waits for `restore`."""
+
+    def __init__(
+        self,
+        parts: Hardware,
+        media: Media,
+        *,
+        in_pod: bool,
+        restoring: bool = False,
+        egress: Egress = PUBLIC,
+    ) -> None:
+        self.emulated = parts.accelerator == "tcg"
+        self.closed = False
+        self._egress = egress
+        self._lock, self._closing = threading.Lock(), threading.Lock()
+        self._forwards: dict[int, int] = {}
+        self._uplink: subprocess.Popen[bytes] | None = None
+        with ExitStack() as stack:
+            self._log = stack.enter_context(tempfile.TemporaryFile())
+            self._spawn(parts, media, in_pod, restoring, stack)
+            try:
+                self.monitor.ask("qmp_capabilities")
+                if any(parts.networks) and not in_pod:
+                    self._connect_uplink(stack)
+            except OSError as error:
+                self.wait(1)
+                raise OSError(self.log() or error) from error
+            self._stack = stack.pop_all()
+
+    def dial(self, port: int) -> socket.socket:
+        """QEMU accepts a connection even if the guest's port is closed, and then hangs up."""
+        with self._lock:
+            if port not in self._forwards:
+                self._forwards[port] = self._forward(port)
+            self._warden.send(b".")
+            if not (descriptors := socket.recv_fds(self._warden, 1, 1)[1]):
+                raise ConnectionError("QEMU has ended")
+        os.set_inheritable(descriptors[0], False)
+        with socket.socket(fileno=descriptors[0]) as stream:
+            stream.settimeout(_SECONDS)
+            stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            stream.connect(("127.0.0.1", self._forwards[port]))
+            stream.settimeout(None)
+            return timeouts.stretched(stream) if self.emulated else stream.dup()
+
+    def save(self, memory: Path) -> None:
+        """Stop the machine for good, and write all of its state but the disk."""
+        self.monitor.ask("stop")
+        self.monitor.ask("migrate-set-parameters", {"max-bandwidth": 1 << 40})
+        with self._migration("migrate") as stream, memory.open("wb") as file:
+            while data := stream.recv(1 << 20):
+                file.write(data)
+
+    def restore(self, memory: IO[bytes]) -> None:
+        with self._migration("migrate-incoming") as stream:
+            stream.sendfile(memory)
+        self.monitor.ask("cont")
+
+    def evidence(self) -> Evidence:
+        answers = False
+        with suppress(OSError):
+            answers = self.monitor.ask("query-status")["running"]
+        return Evidence(
+            closed=self.closed,
+            runs=answers,
+            guest_stopped_it=self.monitor.events.get("SHUTDOWN", {}).get("guest", False),
+            disk_error=self.monitor.events.get("BLOCK_IO_ERROR", {}).get("reason"),
+            uplink_ended=self._uplink is not None and self._uplink.poll() is not None,
+        )
+
+    def wait(self, seconds: float) -> bool:
+        """Whether QEMU has ended by then."""
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(seconds)
+        return self.process.returncode is not None
+
+    def log(self) -> str:
+        """The last that QEMU and the guest's console printed."""
+        with self._closing:
+            if self._log.closed:
+                return ""
+            size = os.fstat(self._log.fileno()).st_size
+            ending = os.pread(self._log.fileno(), 3000, max(size - 3000, 0))
+        return ending.decode(errors="replace").replace("\r", "").strip()
+
+    def close(self) -> None:
+        with self._closing:
+            self.closed = True
+            self._stack.close()
+
+    def _spawn(
+        self, parts: Hardware, media: Media, in_pod: bool, restoring: bool, stack: ExitStack
+    ) -> None:
+        self._warden, wardens = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self._warden.settimeout(_SECONDS)
+        ours, qemus = socket.socketpair()
+        self.monitor = Monitor(ours)
+        stack.callback(self.monitor.close)
+        stack.enter_context(self._warden)
+        with wardens, qemus, memory_file(confinement.RESOLVER) as resolver:
+            command = hardware.arguments(parts, media, qemus.fileno())
+            command += ["-incoming", "defer"] if restoring else []
+            if in_pod:
+                command = confinement.in_pod(command)
+            else:
+                group = None if self.emulated else confinement.KVM.stat().st_gid
+                rules = firewall.for_host(self._egress) if any(parts.networks) else ""
+                command = confinement.on_host(
+                    command, resolver=resolver, kvm_group=group, firewall=rules
+                )
+            self.process = subprocess.Popen(
+                command,
+                stdin=wardens.fileno(),
+                stdout=self._log,
+                stderr=self._log,
+                cwd="/",
+                env={"PATH": PATH},
+                pass_fds=[*media.descriptors, qemus.fileno(), resolver],
+                start_new_session=True,
+            )
+        stack.callback(self._stop)
+
+    def _stop(self) -> None:
+        with suppress(OSError):
+            self._warden.shutdown(socket.SHUT_RDWR)
+        if not self.wait(_SECONDS):
+            self.process.kill()
+
+    def _connect_uplink(self, stack: ExitStack) -> None:
+        """slirp4netns gives QEMU's namespace a way out, and leaves when its stdin closes."""
+        command = ["slirp4netns", "--configure", "--mtu=65520", "--disable-host-loopback"]
+        ready, theirs = socket.socketpair()
+        with ready:
+            with theirs:
+                command += ["--exit-fd=0", f"--ready-fd={theirs.fileno()}"]
+                self._uplink = subprocess.Popen(
+                    [*command, str(self.process.pid), "tap0"],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.DEVNULL,
+                    stderr=self._log,
+                    env={"PATH": PATH},
+                    pass_fds=[theirs.fileno()],
+                    start_new_session=True,
+                )
+            stack.enter_context(self._uplink)
+            stack.callback(self._uplink.kill)
+            ready.settimeout(_SECONDS)
+            if not ready.recv(1):
+                raise OSError("slirp4netns did not start")
+
+    def _forward(self, port: int) -> int:
+        """A port of the namespace's loopback that now leads to the guest's."""
+        first = max(self._forwards.values(), default=_FIRST_FORWARD) + 1
+        for near in range(first, first + 100):
+            rule = f"hostfwd_add {hardware.CONTROL} tcp:127.0.0.1:{near}-:{port}"
+            refusal = self.monitor.ask("human-monitor-command", {"command-line": rule})
+            if not refusal:
+                return near
+        raise OSError(refusal)
+
+    @contextmanager
+    def _migration(self, command: str) -> Iterator[socket.socket]:
+        """Through a socket, which every version of QEMU takes."""
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                self.monitor.ask("getfd", {"fdname": "state"}, fds=[theirs.fileno()])
+            ours.settimeout(_MIGRATION_SECONDS)
+            self.monitor.ask(command, {"uri": "fd:state"})
+            yield ours
+        deadline = time.monotonic() + _SECONDS
+        while (status := self.monitor.ask("query-migrate").get("status")) != "completed":
+            if status == "failed" or time.monotonic() > deadline:
+                raise OSError(f"{command} did not complete: {status}")
+            time.sleep(_POLL)
+
+
+@contextmanager
+def memory_file(content: bytes) -> Iterator[int]:
+    with os.fdopen(os.memfd_create("deskfarm"), "w+b") as file:
+        file.write(content)
+        file.seek(0)
+        yield file.fileno()

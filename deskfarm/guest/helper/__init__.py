@@ -1,0 +1,1 @@
+"""What the worker sends into a machine that has only OSWorld's guest server."""

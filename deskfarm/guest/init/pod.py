@@ -1,0 +1,110 @@
+"""The containers of a desktop pod. They stand in for a sandbox's namespaces, and need no privilege.
+
+`seed` puts the agent's folders on a disk that the other two mount. `keeper` runs the X server and
+graders on a root of its own. `guest` is pid 1 of the agent's container.
+"""
+
+import argparse
+import ctypes
+import os
+import runpy
+import shutil
+import socket
+import sys
+import threading
+import time
+from pathlib import Path
+
+from .. import web
+from . import canary, gateway
+from .changes import SHARED
+from .pod_graders import PodGraders
+from .sandbox import ENVIRONMENT, start_x
+
+DISK = "/run/disk"
+SHARED_MEMORY = "dev/shm"
+SCRATCH = "/run/grader"
+"""Mounted in the keeper's container alone."""
+TOO_MANY_PROCESSES = 3
+"""The exit code with which the guest ends the agent's container."""
+
+_DOOR = "\0deskfarm-door"
+_PR_SET_DUMPABLE = 4
+_START_SECONDS = 900
+_PROCESS_COUNTERS = ("/sys/fs/cgroup/pids.current", "/sys/fs/cgroup/pids/pids.current")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("container", choices=("seed", "keeper", "guest"))
+    for option in ("--width", "--height", "--processes"):
+        parser.add_argument(option, type=int)
+    options = parser.parse_args()
+    variables = dict(os.environ)
+    os.environ.clear()
+    os.environ.update(ENVIRONMENT)
+    if options.container == "seed":
+        _seed()
+    elif options.container == "keeper":
+        _keep(gateway.Porter(variables, outsiders_only=True), options.width, options.height)
+    else:
+        _become_guest(options.processes)
+
+
+def _seed() -> None:
+    for name in (*SHARED, SHARED_MEMORY):
+        Path(DISK, name).mkdir(parents=True)
+        if name in SHARED and Path("/", name).exists():
+            shutil.copytree(f"/{name}", Path(DISK, name), symlinks=True, dirs_exist_ok=True)
+    for name in ("tmp", "var/tmp", SHARED_MEMORY):
+        Path(DISK, name).chmod(0o1777)
+    Path(DISK, "run/user/1000").mkdir(0o700, exist_ok=True)
+
+
+def _keep(doorkeeper: gateway.Porter, width: int, height: int) -> None:
+    # A grader may run what the agent wrote, and must not find the keys in /proc.
+    ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
+    # No agent runs yet, so the one caller is the guest. Afterwards the door has no address.
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as meeting:
+        x_server = start_x(width, height)
+        meeting.bind(_DOOR)
+        meeting.listen()
+        door, _ = meeting.accept()
+
+    def to_guest(connection: socket.socket) -> None:
+        with connection:
+            socket.send_fds(door, [b"."], [connection.fileno()])
+
+    routes: web.Routes = {
+        "/exits": lambda _: web.as_json({"X server": x_server.poll()}),
+        "/reach": canary.reach,
+        "/sealed": PodGraders(to_guest, SCRATCH).run,
+    }
+
+    doors: gateway.Doors = {"/guest": to_guest, "/keeper": lambda c: web.talk(c, routes)}
+    doorkeeper.serve(gateway.listen(), doors)
+
+
+def _become_guest(processes: int) -> None:
+    door = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    deadline = time.monotonic() + _START_SECONDS
+    while door.connect_ex(_DOOR) != 0:
+        if time.monotonic() > deadline:
+            raise SystemExit("the keeper did not start")
+        time.sleep(0.02)
+    if counter := next(filter(Path.exists, map(Path, _PROCESS_COUNTERS)), None):
+        threading.Thread(target=_watch_processes, args=(counter, processes), daemon=True).start()
+    sys.argv[1:] = [f"--door={door.detach()}"]
+    runpy.run_module("deskfarm_guest.server", run_name="__main__")
+
+
+def _watch_processes(counter: Path, cap: int) -> None:
+    """RLIMIT_NPROC cannot be the cap: it would count every desktop on the node together."""
+    with counter.open("rb", buffering=0) as file:
+        while int(os.pread(file.fileno(), 32, 0)) <= cap:
+            time.sleep(0.2)
+    os._exit(TOO_MANY_PROCESSES)
+
+
+if __name__ == "__main__":
+    main()

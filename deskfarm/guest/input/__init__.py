@@ -1,0 +1,1 @@
+"""Patches that make pyautogui's keys and clicks arrive as they were sent."""

@@ -1,0 +1,79 @@
+"""Has pyautogui mended whenever a Python in the desktop imports it. A `.pth` file loads this."""
+
+import os
+import sys
+from types import ModuleType
+
+
+class _Finder:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> object:
+        if name != "pyautogui":
+            return None
+        from importlib.machinery import PathFinder
+
+        spec = PathFinder.find_spec(name)
+        if spec is None or spec.loader is None:
+            return None
+        load = spec.loader.exec_module
+
+        def load_and_mend(module: ModuleType) -> None:
+            from . import grid, keyboard, pointer, presses
+
+            load(module)
+            # The corner that aborts a script is for a person at the machine.
+            vars(module)["FAILSAFE"] = False
+            keyboard.mend(module)
+            presses.mend(module, lambda key: keyboard.can_press(module, key))
+            grid.mend(module)
+            pointer.mend(module)
+            _mend_screenshots()
+            _mend_pauses(module)
+
+        spec.loader.exec_module = load_and_mend  # type: ignore[method-assign]
+        return spec
+
+
+def _mend_screenshots() -> None:
+    """pyscreeze wants GNOME's screenshot program, though Pillow can ask the X server itself."""
+
+    def screenshot(imageFilename: str | None = None, region: list[int] | None = None) -> object:
+        from PIL import ImageGrab
+
+        left, top, width, height = region or (0, 0, 0, 0)
+        box = (left, top, left + width, top + height) if region else None
+        image = ImageGrab.grab(box, xdisplay="")
+        if imageFilename:
+            image.save(imageFilename)
+        return image
+
+    for name in ("pyautogui", "pyscreeze"):
+        vars(sys.modules[name])["screenshot"] = screenshot
+
+
+def _mend_pauses(pyautogui: ModuleType) -> None:
+    """Scripts pause for as long as an idle VM needs. A crowded host needs longer."""
+    from .. import idle
+
+    x11 = pyautogui.platformModule
+    pause, key_down = pyautogui._handlePause, x11._keyDown
+    has_paused, ever_rests = False, True
+
+    def pause_and_settle(wanted: bool) -> None:
+        nonlocal has_paused
+        pause(wanted)
+        has_paused = has_paused or bool(wanted and pyautogui.PAUSE)
+        if wanted and idle.PACED in os.environ:
+            idle.wait(lambda: False, idle.IMPATIENT)
+
+    def catch_up_and_press(key: str) -> None:
+        """Or keys would overtake the click or the shortcut that was to give them their place."""
+        nonlocal has_paused, ever_rests
+        if has_paused and ever_rests:
+            has_paused, ever_rests = False, idle.catch_up(x11._display.sync)
+        key_down(key)
+
+    vars(pyautogui)["_handlePause"], x11._keyDown = pause_and_settle, catch_up_and_press
+
+
+def install() -> None:
+    sys.meta_path.insert(0, _Finder())  # type: ignore[arg-type]

@@ -1,0 +1,1 @@
+"""The HTTP API's models, which the client and the scheduler share."""

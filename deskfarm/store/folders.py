@@ -1,0 +1,73 @@
+"""One folder in a store. Its manifest is written last, so it is seen whole or not at all."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from deskfarm.core import folders
+from deskfarm.core.errors import BadInput, NotFound
+from deskfarm.core.folders import Manifest
+from deskfarm.core.model import Digest, digest_of
+from deskfarm.store.base import Store
+
+
+@dataclass(frozen=True)
+class StoredFolder:
+    store: Store
+    manifest_key: str
+    chunks_folder: str
+    """This folder's alone, so that freeing a chunk never needs a look at another."""
+
+    def manifest(self) -> Manifest | None:
+        data = self.store.get(self.manifest_key)
+        return None if data is None else Manifest.from_bytes(data, self.manifest_key)
+
+    def chunks(self) -> set[Digest]:
+        """Those of an upload that was cut short are among them."""
+        return set(self.store.children(self.chunks_folder))
+
+    def chunk(self, digest: Digest) -> bytes:
+        data = self.store.get(f"{self.chunks_folder}/{digest}")
+        if data is None:
+            raise NotFound(f"{self.manifest_key} was replaced or removed while it was being read")
+        return data
+
+    def add_chunk(self, digest: Digest, data: bytes) -> None:
+        if digest_of(data) != digest:
+            raise BadInput(f"the chunk's SHA-256 is not {digest}")
+        self.store.put(f"{self.chunks_folder}/{digest}", data)
+
+    def commit(self, manifest: Manifest) -> None:
+        """Make this the folder's content, and free the chunks of what it replaces."""
+        stored = self.chunks()
+        if missing := set(manifest.chunks) - stored:
+            raise BadInput(f"the chunk {min(missing)} was not uploaded")
+        self.store.put(self.manifest_key, manifest.to_bytes())
+        for digest in stored.difference(manifest.chunks):
+            self.store.delete(f"{self.chunks_folder}/{digest}")
+
+    def unpack(self, target: Path) -> bool:
+        """Write it into `target`, if it exists."""
+        if manifest := self.manifest():
+            folders.unpack(manifest, self.chunk, target)
+        return manifest is not None
+
+    def delete(self) -> None:
+        self.store.delete(self.manifest_key)
+        self.store.delete_all(self.chunks_folder)
+
+
+@dataclass(frozen=True)
+class HashedFolder(StoredFolder):
+    """Kept under the hash of its content, so that no upload can change it."""
+
+    digest: Digest
+
+    @classmethod
+    def at(cls, store: Store, folder: str, digest: Digest) -> Self:
+        return cls(store, f"{folder}/manifest.json", f"{folder}/chunks", digest)
+
+    def commit(self, manifest: Manifest) -> None:
+        if manifest.digest != self.digest:
+            raise BadInput("the folder changed while it was being sent")
+        super().commit(manifest)

@@ -1,0 +1,39 @@
+"""CUA-Gym's bundle, the native format: a folder with `task.json`, a set-up and `reward.py`."""
+
+from collections.abc import Sequence
+
+from deskfarm.core.errors import BadInput
+from deskfarm.core.settings import Settings
+from deskfarm.core.spec import RunSpec
+from deskfarm.core.task import Task
+from deskfarm.desktops.attach.admission import platform_of
+from deskfarm.tasks import needs
+from deskfarm.tasks.base import Bench, Format, Harness, LoadedTask, Source
+from deskfarm.tasks.formats.bundle.harness import BundleHarness
+from deskfarm.tasks.formats.bundle.loading import FORMAT, load_bundle
+from deskfarm.tasks.formats.bundle.sites import hosting
+
+
+class BundleFormat(Format):
+    name = FORMAT
+
+    def claims(self, source: Source) -> bool:
+        evaluator = source.fields.get("evaluator")
+        keys = set(evaluator) if isinstance(evaluator, dict) else set()
+        if keys & {"func", "result"}:
+            return False
+        has_reward = bool(keys & {"type", "url"}) or source.path.with_name("reward.py").exists()
+        return has_reward or "infeasible" in source.fields
+
+    def load(self, source: Source) -> LoadedTask:
+        return load_bundle(source)
+
+    def check(self, tasks: Sequence[Task], spec: RunSpec, settings: Settings) -> list[str]:
+        hosting.check(tasks, settings)
+        online = needs.needing(needs.SITES, tasks)
+        if online and platform_of(spec.desktop, settings) != "linux":
+            raise BadInput(f"{needs.name_some(online)}: hosted sites need a Linux desktop")
+        return []
+
+    def harness(self, bench: Bench) -> Harness:
+        return BundleHarness(bench)

@@ -1,0 +1,117 @@
+"""OSWorld's task files, graded by OSWorld's own code."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from deskfarm.core.errors import BadInput
+from deskfarm.core.provenance import Provenance
+from deskfarm.core.settings import Settings
+from deskfarm.core.spec import RunSpec
+from deskfarm.core.task import Task
+from deskfarm.desktops.attach.admission import is_attached
+from deskfarm.runtime.packages import Finding, Say
+from deskfarm.tasks import isolation, needs
+from deskfarm.tasks.base import Bench, Format, Harness, LoadedTask, Source
+from deskfarm.tasks.files import is_remote
+from deskfarm.tasks.formats.osworld import graders, upstream
+from deskfarm.tasks.formats.osworld.harness import OSWorldHarness
+from deskfarm.tasks.formats.osworld.loading import FORMAT, Definition, load_task
+from deskfarm.tasks.needs import name_some, needing
+from deskfarm.tasks.setup import downloads
+from deskfarm.tasks.setup.accounts import read_accounts
+
+IMAGE = "osworld"
+
+_NOT_IN_IMAGE = {"vs_code": "VS Code"}
+_ONLINE_TASKS = {
+    *("42f4d1c7", "48d05431", "68a25bd4", "69acbb55", "6f4073b8", "873cafdd", "94d95f96"),
+    *("a82b78bb", "b337d106", "bba3381f", "c7c1e4c3", "deec51c9", "e1fc0df3", "f8369178"),
+}
+"""Only their instructions tell that the agent must install or look up something. Model-labelled."""
+
+
+class OSWorldFormat(Format):
+    name = FORMAT
+    code = (graders.PACKAGE,)
+    has_default_code = True
+
+    def claims(self, source: Source) -> bool:
+        evaluator = source.fields.get("evaluator")
+        return isinstance(evaluator, dict) and bool({"func", "result"} & evaluator.keys())
+
+    def load(self, source: Source) -> LoadedTask:
+        return load_task(source)
+
+    def further_needs(self, task: Task) -> set[str]:
+        return {needs.NETWORK} if task.id.partition("-")[0] in _ONLINE_TASKS else set()
+
+    def prepare(self, image: str, settings: Settings, say: Say) -> None:
+        if image == IMAGE:
+            isolation.environment.build(settings, say)
+
+    def findings(self, settings: Settings) -> list[Finding]:
+        try:
+            code = _working_graders(settings).code[graders.PACKAGE]
+        except BadInput as error:
+            return [Finding("OSWorld's graders", False, str(error), required=False)]
+        return [Finding("OSWorld's graders", True, str(code), required=False)]
+
+    def check(self, tasks: Sequence[Task], spec: RunSpec, settings: Settings) -> list[str]:
+        desktop = spec.desktop
+        image = None if is_attached(desktop, settings) else desktop.image
+        if image == "base":
+            raise BadInput(
+                f"{name_some(tasks)}: OSWorld's tasks need its applications: "
+                f"add desktop.image={IMAGE}"
+            )
+        doomed = _doomed(tasks, _working_graders(settings))
+        warnings = [f"{name_some(some)}: will fail, as {why}" for why, some in doomed.items()]
+        if sum(map(len, doomed.values())) == len(tasks):
+            raise BadInput("; ".join(warnings[:3]))
+        warnings += _undownloadable(tasks, settings)
+        for need, application in _NOT_IN_IMAGE.items():
+            if image == IMAGE and (some := needing(need, tasks)):
+                why = f"the image has no {application}, so only a success is scored"
+                warnings.append(f"{name_some(some)}: {why}")
+        if (desktop.width, desktop.height) != (upstream.DESKTOP.width, upstream.DESKTOP.height):
+            warnings.append("OSWorld's tasks were written for a screen of 1920x1080")
+        return warnings
+
+    def provenance(self, tasks: Sequence[Task], spec: RunSpec, settings: Settings) -> Provenance:
+        found = graders.find(settings)
+        doomed = _doomed(tasks, found).items()
+        deviations = [f"No score for {name_some(some)}, as {why}." for why, some in doomed]
+        deviations += upstream.deviations(tasks, spec, read_accounts(settings))
+        if FORMAT in settings.checkouts:
+            return Provenance(deviations=deviations)
+        release = f"The graders are those of {isolation.environment.RELEASE}, and not a checkout's."
+        digests: dict[str, str | None] = {"graders": graders.digest(found)}
+        return Provenance(digests=digests, deviations=[release, *deviations])
+
+    def harness(self, bench: Bench) -> Harness:
+        return OSWorldHarness(bench)
+
+
+def _working_graders(settings: Settings) -> isolation.Program:
+    found = graders.find(settings)
+    isolation.probe(found, settings)
+    return found
+
+
+def _doomed(tasks: Sequence[Task], found: isolation.Program) -> dict[str, list[Task]]:
+    """The tasks that these graders cannot grade, by the reason."""
+    doomed, functions = defaultdict(list), graders.functions(found)
+    for task in tasks:
+        evaluator = Definition.model_validate(task.definition).evaluator
+        if why := graders.obstacle(evaluator, found, functions):
+            doomed[why].append(task)
+    return doomed
+
+
+def _undownloadable(tasks: Sequence[Task], settings: Settings) -> Iterator[str]:
+    def lacks_one(task: Task) -> bool:
+        urls = (url for _, url in Definition.model_validate(task.definition).urls())
+        return any(is_remote(url) and not downloads.find(url, settings) for url in urls)
+
+    if settings.downloads and (some := list(filter(lacks_one, needing(needs.DOWNLOADS, tasks)))):
+        yield f"{name_some(some)}: will fail, as DESKFARM_DOWNLOADS lacks a file"

@@ -1,0 +1,94 @@
+"""Turning a task class into a `Task`, which names the file and holds none of its code."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import Field
+
+from deskfarm.core.errors import BadInput
+from deskfarm.core.model import Digest, Model, digest_of
+from deskfarm.core.task import Task
+from deskfarm.tasks import needs
+from deskfarm.tasks.base import LoadedTask, Source
+from deskfarm.tasks.formats.osworld_v2.outline import Outline, outline
+from deskfarm.tasks.reading import as_unix_text, read_bytes, read_python
+
+FORMAT = "osworld-v2"
+FOLDER = "task_class"
+
+SITES = "mock-sites"
+GITLAB = "gitlab"
+
+_IMPORTS = re.compile(rb"(from|import) (desktop_env|evaluation_examples)\b")
+_JUDGED = {"model_client", "llm_metrics", "generate_text", "generate_chat"}
+_ON_SITES = {"build_website_url", "WEBSITE_HOST_SUFFIX"}
+
+
+class Definition(Model):
+    """A task's `Task.definition`. The worker runs the farm's own copy of the file."""
+
+    file: str = Field(pattern=r"^[\w.-]+\.py$")
+    digest: Digest
+
+
+def is_task_class(path: Path) -> bool:
+    if path.stem in ("task_base", "task_loader"):
+        return False
+    return path.absolute().parent.name == FOLDER or bool(_IMPORTS.search(_text(path)))
+
+
+def digest_of_file(path: Path) -> Digest:
+    """Git may have changed the line ends of one copy."""
+    return digest_of(_text(path))
+
+
+def outline_of(path: Path) -> Outline:
+    try:
+        return outline(read_python(path))
+    except (RecursionError, ValueError) as error:
+        raise BadInput(f"{path}: too deeply nested, or too large, to be read") from error
+
+
+def load_task(source: Source) -> LoadedTask:
+    path, id_ = source.path, source.fields["id"]
+    said = outline_of(path)
+    instruction, labels = said.attributes.get("instruction"), said.attributes.get("related_apps")
+    if not isinstance(instruction, str) or not instruction.strip():
+        instruction = f"{{the instruction of {path.name}}}"
+    labels = labels if isinstance(labels, list) else []
+    applications = {needs.application(label) for label in labels if isinstance(label, str)}
+    definition = Definition(file=path.name, digest=digest_of_file(path))
+    task = Task(
+        id=id_,
+        format=FORMAT,
+        instruction=instruction.encode(errors="replace").decode(),
+        domain="multi_apps" if len(applications) > 1 else "".join(applications),
+        definition=definition.model_dump(),
+        needs=sorted({*_needs(said), *needs.needs_of([], [], applications)}),
+    )
+    return LoadedTask(task, path)
+
+
+def _needs(said: Outline) -> Iterator[str]:
+    yield needs.DOWNLOADS  # V2's assets.
+    user = said.attributes.get("user_simulator")
+    if user:
+        yield needs.USER
+    is_scripted = isinstance(user, dict) and user.get("type", "llm") != "llm"
+    is_judged = said.words & _JUDGED or any(word.endswith("_with_llm") for word in said.words)
+    if is_judged or (user and not is_scripted):
+        yield needs.JUDGE
+    if said.words & _ON_SITES or {"controllers", "website"} <= said.words:
+        yield from (SITES, needs.NETWORK)
+    if "GITLAB_URL" in said.words or {"controllers", "gitlab"} <= said.words:
+        yield GITLAB
+    if said.attributes.get("proxy") is True:
+        yield from (needs.PROXY, needs.NETWORK)
+    platform = said.attributes.get("platform")
+    if isinstance(platform, str) and platform.lower().startswith("win"):
+        yield needs.WINDOWS
+
+
+def _text(path: Path) -> bytes:
+    return as_unix_text(read_bytes(path))

@@ -1,0 +1,1 @@
+"""OSWorld's set-up steps, which every format may use, and what performs them."""

@@ -1,0 +1,271 @@
+"""Performing steps on a desktop, as OSWorld does.
+
+A command's exit code and a program that is not installed are logged and passed over; a file that
+cannot be delivered or opened is fatal.
+"""
+
+import re
+import sqlite3
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, assert_never
+
+from pydantic import JsonValue
+
+from deskfarm.core.actions import Completed
+from deskfarm.core.desktop import PASSWORD
+from deskfarm.core.errors import FarmFault, GraderFailed, GraderUnavailable, SetupFailed
+from deskfarm.tasks.base import Bench
+from deskfarm.tasks.crashes import GraderCrashed
+from deskfarm.tasks.files import file_name, is_remote
+from deskfarm.tasks.online import is_live_site
+from deskfarm.tasks.setup import browser, downloads, drive, proxy, sign_in, steps, windows
+from deskfarm.tasks.setup.accounts import GoogleAccount, read_accounts
+from deskfarm.tasks.setup.leftovers import Leftovers
+
+COMMAND_SECONDS = 300
+NO_ACCOUNT = "DESKFARM_ACCOUNTS has no Google account"
+
+_HAS_ROUTE = ["grep", "-qE", r"^\S+\s+00000000\s", "/proc/net/route"]
+_SAVES = re.compile(r"ctrl\W+s\b", re.IGNORECASE)
+_NOT_FOUND = re.compile(rb'"found":\s*false')
+
+
+class StepFailed(Exception):
+    """Set-up and grading share their steps, so the caller says whose failure it is."""
+
+
+def expand(command: str | list[str], size: tuple[int, int]) -> str | list[str]:
+    """Fill in the placeholders that OSWorld's commands use."""
+    values = {"CLIENT_PASSWORD": PASSWORD}
+    for name, pixels in zip(("SCREEN_WIDTH", "SCREEN_HEIGHT"), size, strict=True):
+        values |= {name: str(pixels), f"{name}_HALF": str(pixels // 2)}
+
+    def fill(text: str) -> str:
+        return re.sub(r"\{([A-Z_]+)\}", lambda found: values.get(found[1], found[0]), text)
+
+    return fill(command) if isinstance(command, str) else list(map(fill, command))
+
+
+def launched(step: steps.Launch, *, is_proxied: bool) -> str | list[str]:
+    """The command as upstream sends it."""
+    if isinstance(step.command, str) and step.shell:
+        return step.command
+    words = step.command.split() if isinstance(step.command, str) else step.command
+    return [*words, proxy.CHROME_OPTION] if is_proxied and words[0] == "google-chrome" else words
+
+
+def tail(text: str, size: int = 1500) -> str:
+    text = text.strip()
+    return text if len(text) <= size else f"...{text[-size:]}"
+
+
+class SetupRunner:
+    def __init__(self, bench: Bench) -> None:
+        self.bench = bench
+        self.desktop = bench.desktop
+        self._log: list[str] = []
+        self._leftovers = Leftovers(bench)
+        self._agent_has_acted = False
+        self._is_linux = bench.desktop.platform == "linux"
+        self.is_proxied = False
+        """Whether Chrome is launched behind an open `proxy.Proxying`."""
+        self.printed: dict[str, str] = {}
+        """The output of commands, under the names that their steps gave it."""
+
+    def set_up(
+        self, config: Sequence[steps.Step], later: Iterable[str], grader: Iterable[str] = ()
+    ) -> str:
+        """Fetch the URLs that grading needs first, so that no episode is played to go ungraded.
+
+        `grader` has the grader's strings and commands. A script that they name is not removed.
+        """
+        try:
+            for url in filter(is_remote, later):
+                downloads.fetch(url, self.bench.settings, self.bench.cancel_token)
+        except downloads.DownloadFailed as error:
+            raise SetupFailed(str(error)) from error
+        log = self._run(config, "config")
+        return "\n".join([log, *self._leftovers.remove(grader)])
+
+    def finish(self, postconfig: Sequence[steps.Step]) -> str:
+        self._agent_has_acted = True
+        return self._run(postconfig, "evaluator.postconfig")
+
+    def _run(self, sequence: Sequence[steps.Step], key: str) -> str:
+        self._log.clear()
+        for number, step in enumerate(sequence):
+            self.bench.cancel_token.check()
+            self._log.append(f"{key}[{number}] {step.type}")
+            try:
+                self.perform(step)
+            except (StepFailed, downloads.DownloadFailed) as error:
+                failure = self._failure(step, error)
+                raise failure(f"{key}[{number}] ({step.type}): {error}") from error
+        return "\n".join(self._log)
+
+    def _failure(self, step: steps.Step, error: Exception) -> type[FarmFault]:
+        if not self._agent_has_acted:
+            return SetupFailed
+        if isinstance(error, downloads.DownloadFailed):
+            return GraderUnavailable
+        lacks_output = isinstance(step, steps.Open) and self.desktop.download(step.path) is None
+        return GraderCrashed if lacks_output else GraderFailed
+
+    def read(self, url: str) -> bytes:
+        """A task's file comes from the web or from the store, never from the worker's disk."""
+        if is_remote(url):
+            return downloads.fetch(url, self.bench.settings, self.bench.cancel_token).read_bytes()
+        if (digest := self.bench.task.files.get(file_name(url))) is None:
+            raise downloads.DownloadFailed(f"{url} is no http(s) URL, nor a file of the task")
+        return self.bench.blobs.get(digest)
+
+    def perform(self, step: steps.Step) -> None:
+        match step:
+            case steps.Download():
+                for file in step.files:
+                    self._upload(file.path, self.read(file.url))
+            case steps.Sleep():
+                self.bench.cancel_token.sleep(step.seconds)
+            case steps.History():
+                self._write_history(step)
+            case steps.Drive():
+                self._prepare_drive(step)
+            case steps.Login():
+                self._sign_in()
+            case steps.Execute():
+                self._leftovers.ran(step.command)
+                self.execute(step)
+                if self._agent_has_acted and self._is_linux and _SAVES.search(step.line):
+                    self._keep_format()
+            case steps.Launch():
+                self._leftovers.ran(step.command)
+                self._launch(step)
+            case steps.Open():
+                self._leftovers.opened(step.path)
+                if problem := self._call("open_file", {"path": step.path}):
+                    raise StepFailed(f"could not open {step.path}: {problem}")
+            case steps.Window():
+                self._call(step.type, step.model_dump(exclude={"type"}))
+            case steps.OpenTabs() | steps.CloseTabs():
+                self._arrange_tabs(step)
+            case _:
+                assert_never(step)
+        if not isinstance(step, steps.Download | steps.Sleep | steps.History | steps.Drive):
+            # Let it settle: tasks allow half a second for a save, which a busy machine overruns.
+            self.desktop.observe()
+
+    def execute(self, step: steps.Execute) -> Completed:
+        command = expand(step.command, self.desktop.size)
+        deadline = time.monotonic() + COMMAND_SECONDS
+        while True:
+            done = self.desktop.execute(command, shell=step.shell, timeout=COMMAND_SECONDS)
+            if step.until is None or _holds(step.until, done):
+                break
+            if time.monotonic() > deadline:
+                raise StepFailed(f'"until" did not come true within {COMMAND_SECONDS} s')
+            self.bench.cancel_token.sleep(0.3)
+        streams = ((step.stdout, done.output), (step.stderr, done.stderr))
+        self.printed |= {name: text for name, text in streams if name}
+        self._note(f"$ {step.line:.200}", done.output, done.stderr)
+        if done.exit_code != 0:
+            self._note("timed out" if done.timed_out else f"exit {done.exit_code}")
+        return done
+
+    def raise_window(self, which: dict[str, JsonValue], seconds: float) -> bool:
+        """False if it was not there in time. OSWorld's own guest neither waits nor says."""
+        payload = which | {"timeout": seconds}
+        reply = self.desktop.call("/setup/activate_window", payload, timeout=COMMAND_SECONDS)
+        return not _NOT_FOUND.search(reply.body)
+
+    def _keep_format(self) -> None:
+        """Tasks save with Ctrl+S alone: in their own image, LibreOffice asks no question."""
+        if self.raise_window({"window_name": "Confirm File Format", "strict": True}, 0):
+            self._note("kept the document's format")
+            press = "import pyautogui, time; pyautogui.press('enter'); time.sleep(0.3)"
+            self.desktop.execute(["python3", "-c", press])  # GTK shows a press for 250 ms first.
+
+    def _launch(self, step: steps.Launch) -> None:
+        self._note(f"$ {step.line:.200}")
+        program, window_class = windows.opened_by(step) if self._is_linux else ("", None)
+        if window_class and self.desktop.execute(["which", program]).exit_code != 0:
+            self._note(f"{program} is not installed")
+            return
+        window: dict[str, JsonValue] = {"window_name": window_class, "by_class": True}
+        # Only a first window can be waited for: looking for a second would raise the first.
+        is_first = window_class and not self.raise_window(window, 0)
+        payload = {"command": launched(step, is_proxied=self.is_proxied), "shell": step.shell}
+        if self._call("launch", payload) or not is_first:
+            return
+        if not self.raise_window(window, windows.SECONDS) and not self._agent_has_acted:
+            raise StepFailed(f"{program} opened no window within {windows.SECONDS} s")
+
+    def _arrange_tabs(self, step: steps.OpenTabs | steps.CloseTabs) -> None:
+        chrome = browser.Browser(self.desktop, self.bench.cancel_token)
+        try:
+            if isinstance(step, steps.CloseTabs):
+                absent = chrome.close_tabs(step.urls_to_close)
+                self._note(*(f"no tab shows {url}" for url in absent))
+                return
+            site = next(filter(is_live_site, step.urls_to_open), None)
+            if site and self._is_linux and self.desktop.execute(_HAS_ROUTE).exit_code != 0:
+                raise StepFailed(f"{site} needs the network: set desktop.network=true")
+            chrome.open_tabs(step.urls_to_open)
+        except (OSError, ValueError) as error:
+            port = browser.DEVTOOLS_PORT
+            raise StepFailed(f"Chrome does not answer on port {port}: {error}") from error
+
+    def _write_history(self, step: steps.History) -> None:
+        try:
+            history = browser.with_visits(self.read(steps.HISTORY_URL), step.history, time.time())
+        except sqlite3.Error as error:
+            raise StepFailed(f"{steps.HISTORY_URL} is no browser history: {error}") from error
+        self._upload(browser.history_path(self.desktop), history)
+
+    def _prepare_drive(self, step: steps.Drive) -> None:
+        try:
+            with drive.opened(self._google()) as files:
+                files.perform(step, self.read)
+        except drive.DriveFailed as error:
+            raise StepFailed(str(error)) from error
+
+    def _sign_in(self) -> None:
+        account, chrome = self._google(), browser.Browser(self.desktop, self.bench.cancel_token)
+        try:
+            sign_in.to_drive(chrome, account, self.bench.cancel_token)
+        except (OSError, ValueError) as error:
+            raise StepFailed(f"Chrome did not sign in to Google: {error}") from error
+
+    def _google(self) -> GoogleAccount:
+        if account := read_accounts(self.bench.settings).google:
+            return account
+        raise StepFailed(NO_ACCOUNT)
+
+    def _upload(self, path: str, data: bytes) -> None:
+        try:
+            self.desktop.upload(path, data)
+        except OSError as error:
+            raise StepFailed(f"could not write {path}: {error}") from error
+        self._leftovers.delivered(path, data)
+        self._note(f"{path}, {len(data)} bytes")
+
+    def _call(self, route: str, payload: Mapping[str, Any]) -> str | None:
+        """What the guest said, if it refused."""
+        reply = self.desktop.call(f"/setup/{route}", payload, timeout=COMMAND_SECONDS)
+        if reply.status == 200:
+            return None
+        problem = tail(reply.body.decode(errors="replace")) or f"status {reply.status}"
+        self._note(problem)
+        return problem
+
+    def _note(self, *texts: str) -> None:
+        self._log += [f"  {line}" for text in texts for line in tail(text).splitlines()]
+
+
+def _holds(until: steps.Until, done: Completed) -> bool:
+    return (
+        until == steps.Until()
+        or (until.returncode is not None and done.exit_code == until.returncode)
+        or (until.stdout is not None and until.stdout in done.output)
+        or (until.stderr is not None and until.stderr in done.stderr)
+    )

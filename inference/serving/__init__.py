@@ -1,0 +1,1 @@
+"""Running a local `vllm serve` for the length of a run."""

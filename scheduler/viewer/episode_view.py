@@ -1,0 +1,94 @@
+"""All that the viewer shows of one episode, whether it has ended or not."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from deskfarm.actions.pointer import Mark, marks
+from deskfarm.core.actions import Action
+from deskfarm.core.errors import NotFound
+from deskfarm.core.model import Model
+from deskfarm.core.names import suggest
+from deskfarm.core.records import Attempt, Group, Result, RunRecord
+from deskfarm.core.task import Task
+from deskfarm.protocol.runs import Ask
+from deskfarm.scheduler.services import Services
+from deskfarm.scheduler.viewer.rows import Outcome, outcome_of
+from deskfarm.store.archive import Archive
+from deskfarm.store.blobs import Blobs
+
+
+class Screen(Model):
+    width: int
+    height: int
+
+
+class EpisodeView(Model):
+    task_id: str
+    instruction: str
+    domain: str
+    sample: int
+    samples: int
+    sweep: str | None
+    screen: Screen
+    sees_screen: bool
+    outcome: Outcome | Literal["running", "queued"]
+    waiting: str | None
+    ask: Ask | None
+    result: Result | None
+    attempts: list[Attempt]
+    """Oldest first, without their token ids and logprobs."""
+    marks: dict[str, list[list[Mark]]]
+    """By attempt, and then by step."""
+
+
+_EACH = "__all__"
+UNSHOWN = {"attempts": {_EACH: {"steps": {_EACH: {"calls": {_EACH: {"token_ids", "logprobs"}}}}}}}
+
+
+def story_of(services: Services, run: str, episode: str) -> EpisodeView:
+    archive = services.runs.archive
+    record = archive.record(run)
+    group, spec = _group_of(archive, record, episode), record.spec
+    # Read in the order that they are written, so that an episode never ends without its attempt.
+    progress = services.runs.progress(run)
+    live = services.watching.watch(run, episode)
+    result = archive.result(run, episode)
+    attempts = archive.attempts(run, episode)
+    if live and all(live.id != attempt.id for attempt in attempts):
+        attempts.append(live)
+    held = next((running for running in progress.episodes if running.id == episode), None)
+    unended = "cancelled" if progress.finished else "running" if live or held else "queued"
+    ask = next((ask for ask in services.watching.asks(run) if ask.episode == episode), None)
+    size = (spec.desktop.width, spec.desktop.height)
+    return EpisodeView(
+        task_id=group.task_id,
+        instruction=Blobs(services.store).load(Task, group.task).instruction,
+        domain=group.domain,
+        sample=int(episode.rpartition(".")[2]),
+        samples=group.samples,
+        sweep=spec.sweep,
+        screen=Screen(width=size[0], height=size[1]),
+        sees_screen=spec.agent.max_images > 0,
+        outcome=outcome_of(result) if result else unended,
+        waiting=held.waiting if held else progress.paused,
+        ask=ask,
+        result=result,
+        attempts=attempts,
+        marks={attempt.id: marks(_actions(attempt, ask), size) for attempt in attempts},
+    )
+
+
+def _actions(attempt: Attempt, ask: Ask | None) -> Iterator[Sequence[Action]]:
+    """A held action is drawn too, once the screen that it was chosen on has been published."""
+    yield from (step.actions for step in attempt.steps)
+    if ask and attempt.running and ask.step == len(attempt.steps) + 1:
+        yield [ask.action]
+
+
+def _group_of(archive: Archive, record: RunRecord, episode: str) -> Group:
+    key = episode.rpartition(".")[0]
+    group = archive.group(record, key)
+    if group is None or episode not in group.episode_ids():
+        known = [f"{other.key}.0" for other in record.groups[:5000]]
+        raise NotFound(f"the run {record.name} has no episode {episode}{suggest(episode, known)}")
+    return group

@@ -1,0 +1,42 @@
+import pytest
+
+from deskfarm.core.errors import DesktopBroken, DesktopLost
+from deskfarm.desktops.osworld_guest.blame import ServerFailed, Suspicion
+from tests.support.desktops import bash
+
+
+@pytest.mark.parametrize(
+    ("command", "during", "later"),
+    [
+        ("echo 242", ServerFailed, ServerFailed),
+        ("make && ls 2>&1", DesktopBroken, ServerFailed),
+        ("echo $(rm -r ~/server)", DesktopBroken, ServerFailed),
+        ("(sleep 60; rm -r ~/server) &", DesktopBroken, DesktopBroken),
+        ("prlimit --pid 9 --nofile=8", DesktopBroken, DesktopBroken),
+    ],
+)
+def test_the_agent_is_blamed_while_an_action_of_its_may_be_at_work(command, during, later):
+    suspicion, lost = Suspicion(), DesktopLost("gone")
+    suspicion.begin(bash(command))
+    assert type(suspicion.review(DesktopBroken("it fails"))) is during
+    suspicion.is_acting = False
+    assert type(suspicion.review(DesktopBroken("it fails"))) is later
+    assert suspicion.review(lost) is lost
+
+
+@pytest.mark.parametrize(
+    ("command", "during", "later"),
+    [
+        ("echo password | sudo -S shutdown -h +1", True, True),
+        ("Stop-Computer", True, True),
+        ("pkill -f server", True, False),
+        ("grep reboot notes.txt", False, False),
+        ("make", False, False),
+    ],
+)
+def test_a_silent_machine_is_the_agents_doing_only_if_it_said_to_stop(command, during, later):
+    suspicion = Suspicion()
+    suspicion.begin(bash(command))
+    assert suspicion.explains_silence == during
+    suspicion.is_acting = False
+    assert suspicion.explains_silence == later

@@ -1,0 +1,59 @@
+"""A custom qcow2 in real VMs. `osworld_guest/test_linux.py` tries its client harder."""
+
+import time
+
+import pytest
+
+from deskfarm.core.errors import DesktopBroken
+from deskfarm.core.model import digest_of
+from tests.desktops.vm.conformance import NOT_FOR_PLAIN, chosen
+from tests.support.desktops import bash
+from tests.support.vms import plain_settings, starter
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
+
+globals().update(
+    chosen(
+        [
+            "test_a_port_in_the_desktop_is_a_byte_stream",
+        ],
+        never=NOT_FOR_PLAIN,
+    )
+)
+
+
+@pytest.fixture(scope="module")
+def farm(tmp_path_factory):
+    return plain_settings(tmp_path_factory.mktemp("plain"))
+
+
+@pytest.fixture
+def start_desktop(farm):
+    with starter(farm, image="plain") as start:
+        yield start
+
+
+@pytest.fixture(scope="module")
+def desktop(farm):
+    with starter(farm, image="plain") as start:
+        yield start()
+
+
+def test_each_restore_is_fresh_and_in_the_present_and_the_file_is_never_written(
+    farm, desktop, start_desktop
+):
+    file = farm.vm_images["plain"]
+    content = digest_of(file.read_bytes())
+    desktop.execute("touch earlier; sync", shell=True)
+    before = time.time()
+    fresh = start_desktop()
+    [now] = fresh.execute("date +%s; ls earlier", shell=True).output.split()
+    assert int(before) <= int(now) <= time.time()
+    assert digest_of(file.read_bytes()) == content
+    assert len([path for path in farm.vm_snapshots.iterdir() if path.is_dir()]) == 1
+
+
+def test_a_vm_that_the_agent_shuts_down_is_broken(desktop):
+    """The last in this file, since it ends the shared desktop."""
+    with pytest.raises(DesktopBroken, match="the VM shut down"):
+        desktop.run(bash("echo password | sudo -S sh -c 'echo b > /proc/sysrq-trigger'"))

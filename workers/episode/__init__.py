@@ -1,0 +1,1 @@
+"""Running one episode. Read `runner`, `attempt`, `loop` and `grading`, in that order."""

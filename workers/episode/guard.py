@@ -1,0 +1,108 @@
+"""The gate as the loop sees it: the agent's mode, then the run's rules, then a person if asked."""
+
+import re
+import secrets
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import cache
+
+from deskfarm.core.actions import Action
+from deskfarm.core.desktop import Desktop
+from deskfarm.core.permissions import Decision, Rule
+from deskfarm.core.spec import RunSpec
+from deskfarm.ledger.leases import Lease
+from deskfarm.ledger.watching import LiveLedger
+from deskfarm.protocol.runs import Ask
+from deskfarm.runtime.cancellation import CancelToken
+from deskfarm.store.retrying import retry_outages
+from deskfarm.workers.episode.gate import Gate
+from deskfarm.workers.episode.rules import first_match
+
+_FOCUS = 'xprop -id "$(xdotool getactivewindow)" WM_CLASS'
+_POLL_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class GuardResult:
+    decision: Decision | None = None
+    refusal: str | None = None
+    """What the model is told, if the action may not run."""
+
+
+@dataclass(frozen=True)
+class ActionGuard:
+    spec: RunSpec
+    lease: Lease
+    desktop: Desktop
+    watching: LiveLedger
+    cancel_token: CancelToken
+
+    def check(self, action: Action) -> GuardResult:
+        if refusal := Gate(self.spec.agent).check(action):
+            return GuardResult(Decision(verdict="denied", by="agent.mode", at=_now()), refusal)
+        if not action.is_command or not self.spec.rules:
+            return GuardResult()
+        index = first_match(self.spec.rules, action, cache(self._focus))
+        if index is None:
+            return GuardResult()
+        rule = self.spec.rules[index]
+        if rule.decision == "ask":
+            decision = self._ask(action, rule)
+        else:
+            decision = Decision(
+                verdict="allowed" if rule.decision == "allow" else "denied",
+                by=f"rules[{index}]",
+                at=_now(),
+                note=rule.reason,
+            )
+        return GuardResult(decision, None if decision.permits else _refusal(decision))
+
+    def _focus(self) -> list[str] | None:
+        completed = self.desktop.execute(_FOCUS, shell=True, timeout=20)
+        if completed.timed_out or completed.exit_code == 127:
+            return None
+        return re.findall(r'"([^"]*)"', completed.output)
+
+    def _ask(self, action: Action, rule: Rule) -> Decision:
+        lease, seconds = self.lease, self.spec.approval_seconds
+        ask = Ask(
+            id=secrets.token_hex(4),
+            run=lease.run,
+            episode=lease.episode,
+            step=self.cancel_token.step,
+            action=action,
+            reason=rule.reason,
+            since=_now(),
+            expires=_now() + timedelta(seconds=seconds),
+        )
+        deadline = time.monotonic() + seconds
+
+        def look() -> Decision | None:
+            lapse = Decision(verdict="timed_out", by="approval_seconds", at=_now())
+            return self.watching.decide(ask, lapse if time.monotonic() >= deadline else None)
+
+        retry_outages(lambda: self.watching.ask(lease, ask), self.cancel_token)
+        try:
+            while (decision := retry_outages(look, self.cancel_token)) is None:
+                self.cancel_token.waiting = (
+                    f"{lease.episode} asks to run {action.command.strip()!r:.120}: "
+                    f"`deskfarm approve {ask.id}` or `deskfarm reject {ask.id}`"
+                )
+                self.cancel_token.sleep(_POLL_SECONDS)
+        finally:
+            self.cancel_token.waiting = None
+        return decision
+
+
+def _refusal(decision: Decision) -> str:
+    why = {
+        "denied": "this command is not permitted here",
+        "rejected": "a person looked at this command and rejected it",
+        "timed_out": "this command needs a person's approval, and none came in time",
+    }[decision.verdict]
+    return f"Refused, and nothing was run: {why}. {decision.note}".strip()
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)

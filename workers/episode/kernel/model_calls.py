@@ -1,0 +1,49 @@
+"""Answers what code in a desktop asks the model, through the attempt's policy and up to a cap."""
+
+from pydantic import JsonValue
+
+from deskfarm.agents.history import inert
+from deskfarm.core.calls import CUT, Message
+from deskfarm.core.errors import ContextFull, PolicyFailed, PolicyUnusable
+from deskfarm.core.spec import AgentSpec
+from deskfarm.inference import Policy
+from deskfarm.inference.questions import Question
+from deskfarm.store.blobs import Blobs
+
+
+class Oracle:
+    def __init__(self, spec: AgentSpec, policy: Policy, blobs: Blobs, longest_side: int) -> None:
+        self.allowance = spec.max_tool_requests
+        self._max_images = spec.max_images
+        self._longest_side = min(spec.image_size or longest_side, longest_side)
+        self._policy = policy
+        self._blobs = blobs
+
+    def answer(self, messages: JsonValue) -> dict[str, JsonValue]:
+        """A refused request is the tool's error: it must not buy the episode a retry."""
+        if not self.allowance:
+            return {"error": "no requests are left: see agent.max_tool_requests"}
+        self.allowance -= 1
+        try:
+            prompt = self._prompt(Question(messages))
+        except ValueError as error:
+            return {"error": str(error)}
+        try:
+            call = self._policy.complete(prompt, "tool")
+        except ContextFull:
+            return {"error": "the request is too long for the model"}
+        except PolicyUnusable:  # Such as an empty account, which stops the run.
+            raise
+        except PolicyFailed:  # Its words name the server, of which a desktop need know nothing.
+            return {"error": "the model's server refused the request"}
+        if call.finish_reason == CUT and not call.answer:
+            return {"error": "the model's reply was cut short before it gave an answer"}
+        return {"text": call.answer}
+
+    def _prompt(self, question: Question) -> list[Message]:
+        if question.images > self._max_images:
+            raise ValueError(f"it has more images than agent.max_images={self._max_images}")
+        return [
+            Message(role=m.role, parts=[inert(p) if isinstance(p, str) else p for p in m.parts])
+            for m in question.prompt(self._blobs, self._longest_side)
+        ]

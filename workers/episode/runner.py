@@ -1,0 +1,230 @@
+"""Takes a claimed episode to its result, or back to the queue, according to whose fault it was."""
+
+import logging
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+from deskfarm.core.costs import is_paid
+from deskfarm.core.errors import (
+    Abandoned,
+    DeskfarmError,
+    Evicted,
+    FarmFault,
+    Outage,
+    PolicyFailed,
+    PolicyUnusable,
+    Revoked,
+    Unscorable,
+)
+from deskfarm.core.model import Digest
+from deskfarm.core.records import Attempt, Status
+from deskfarm.core.settings import Settings
+from deskfarm.core.task import Task
+from deskfarm.ledger.leases import Claim, Leases
+from deskfarm.ledger.pins import AttemptPins, Pins
+from deskfarm.ledger.watching import LiveLedger
+from deskfarm.runtime.cancellation import CancelToken, Meter
+from deskfarm.store.archive import Archive
+from deskfarm.store.base import Store
+from deskfarm.store.blobs import Blobs
+from deskfarm.store.retrying import RetryingStore, retry_outages
+from deskfarm.store.weights import Catalog
+from deskfarm.tasks import assets, needs
+from deskfarm.workers import metrics
+from deskfarm.workers.episode.attempt import AttemptRunner, Verdict
+from deskfarm.workers.episode.drive_lock import DriveInUse, turn_at_drive
+from deskfarm.workers.episode.metering import AttemptMeter
+from deskfarm.workers.episode.recorder import Recorder
+from deskfarm.workers.pool import WarmPool
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class WorkerContext:
+    """What all of a worker's episodes share."""
+
+    worker: str
+    leases: Leases
+    watching: LiveLedger
+    pins: Pins
+    store: Store
+    pool: WarmPool
+    settings: Settings
+
+
+class EpisodeRunner:
+    def __init__(self, claim: Claim, parts: WorkerContext) -> None:
+        self.cancel_token = CancelToken()
+        self.pins = AttemptPins(
+            parts.pins, claim.lease.attempt, parts.leases.seconds, private=claim.has_private_pins
+        )
+        self._claim = claim
+        self._parts = parts
+        self._store = RetryingStore(parts.store, self.cancel_token)
+        self._archive = Archive(self._store)
+        # A method would make a cycle, which keeps screenshots until the collector's next round.
+        self._pin = partial(_pin_patiently, self.pins, self.cancel_token)
+        self._blobs = Blobs(self._store, self._pin)
+        self._is_committed = False
+        self.trajectory = Recorder(claim.lease.attempt, parts.worker, self._blobs)
+        self._meter = AttemptMeter(
+            claim, parts.leases, self._archive, self.trajectory, self.cancel_token
+        )
+
+    def run(self) -> None:
+        lease, outcome = self._claim.lease, self._attempt()
+        if isinstance(outcome, DriveInUse):
+            self._patiently(self.pins.unpin)
+            self._patiently(lambda: self._parts.leases.park(lease))
+            return
+        record = self._record(outcome)
+        log.info("Attempt %d: %s", self._claim.attempts, record.error or "graded")
+        metrics.count_attempt(record)
+        try:
+            self._archive.add_attempt(lease.run, lease.episode, record)
+            if not self._unpin() and not isinstance(outcome, Revoked | Abandoned):
+                outcome = Outage("Redis lost its pins, and blobs of this attempt were freed")
+                self._archive.add_attempt(lease.run, lease.episode, self._record(outcome))
+            self._settle(outcome)
+        except (Outage, Revoked) as interruption:
+            self._settle(interruption)
+        # Its run may have been cancelled and deleted before the record was written.
+        if not self._is_committed and not self._archive.has(lease.run):
+            self._archive.delete_attempts(lease.run, lease.episode)
+            self._archive.delete_cost(lease.run, lease.attempt)
+
+    def _record(self, outcome: Verdict | Exception) -> Attempt:
+        return self.trajectory.record(None if isinstance(outcome, Verdict) else _words(outcome))
+
+    def _unpin(self) -> bool:
+        """Whether every blob of the attempt has lasted until its record was stored."""
+        pinned = list(self.pins.digests)
+        if self._patiently(self.pins.unpin):
+            return True
+        self._pin(pinned)  # A sweep that is under way may not have seen the record.
+        is_whole = all(map(self._blobs.has, pinned))
+        self._patiently(self.pins.unpin)
+        return is_whole
+
+    def _patiently(self, call: Callable[[], T]) -> T:
+        return retry_outages(call, self.cancel_token)
+
+    def _attempt(self) -> Verdict | Exception:
+        claim, parts = self._claim, self._parts
+        if is_paid(claim.spec):
+            self.cancel_token.meter = self._meter
+        try:
+            try:
+                task = self._blobs.load(Task, claim.group.task)
+                settings = assets.for_attempt(
+                    parts.settings, claim.spec, task, self._store, self.cancel_token
+                )
+                attempter = AttemptRunner(
+                    task=task,
+                    spec=claim.spec,
+                    lease=claim.lease,
+                    pool=parts.pool,
+                    blobs=self._blobs,
+                    catalog=Catalog(self._store),
+                    watching=parts.watching,
+                    settings=settings,
+                    cancel_token=self.cancel_token,
+                    trajectory=self.trajectory,
+                )
+                with self._turn(task):
+                    return attempter.run()
+            finally:
+                self.cancel_token.meter = (
+                    Meter()
+                )  # Or the two would be a cycle that holds screenshots.
+                # Revoking destroys the desktop, so whatever came of the attempt means nothing.
+                self.cancel_token.check()
+        except Exception as error:
+            if not isinstance(error, DeskfarmError | DriveInUse):
+                log.exception("The attempt met a bug")
+            return error
+
+    def _turn(self, task: Task) -> AbstractContextManager[None]:
+        """It is taken before the desktop, so that none stands idle while an episode waits."""
+        if needs.GOOGLE_ACCOUNT not in task.needs:
+            return nullcontext()
+        return turn_at_drive(
+            self._parts.settings, self._store, self._parts.worker, self.cancel_token
+        )
+
+    def _settle(self, outcome: Verdict | Exception) -> None:
+        claim = self._claim
+        if isinstance(outcome, Verdict):
+            self._commit("scored", **_scores(outcome))
+        elif isinstance(outcome, Revoked):
+            self._release(outcome)
+        elif isinstance(outcome, Abandoned):
+            self._commit("cancelled", error=_words(outcome))
+        elif isinstance(outcome, Unscorable) or not self.trajectory.can_repeat:
+            self._commit("failed", error=_words(outcome), final=self._is_final(outcome))
+        elif isinstance(outcome, PolicyUnusable):
+            self._release(outcome, unusable=str(outcome).encode(errors="replace").decode())
+        elif isinstance(outcome, Outage):
+            self._release(outcome, pause=str(outcome))
+        elif isinstance(outcome, Evicted) and claim.may_be_lost_again:
+            self._release(outcome, loss=True)
+        elif claim.faults + 1 < claim.spec.max_attempts:
+            self._release(outcome, fault=True)
+        else:
+            self._commit("failed", error=_words(outcome))
+
+    def _is_final(self, failure: Exception) -> bool:
+        """If the agent's work decides whether there is a score, a replay is a second try."""
+        is_the_task = isinstance(failure, Unscorable) and not isinstance(failure, PolicyFailed)
+        return is_the_task and self.cancel_token.step > 0 and not self._claim.spec.policy.is_check
+
+    def _release(self, error: Exception, **how: Any) -> None:
+        lease, cost = self._claim.lease, self.trajectory.usage.cost
+        self._patiently(lambda: self._parts.leases.release(lease, cost=cost, **how))
+        metrics.RETRIES.labels(_cause(error)).inc()
+
+    def _commit(self, status: Status, **fields: Any) -> None:
+        claim = self._claim
+        discarded = max(0, round(self._meter.spent - self.trajectory.usage.cost, 12))
+        result = claim.group.result(
+            claim.lease.episode,
+            status,
+            attempts=claim.attempts,
+            attempt=claim.lease.attempt,
+            retry_cost=claim.retry_cost + discarded,
+            **self.trajectory.figures(),
+            **fields,
+        )
+        self._is_committed = self._patiently(lambda: self._parts.leases.commit(claim.lease, result))
+        if self._is_committed:
+            metrics.count_result(result)
+
+
+def _pin_patiently(pins: AttemptPins, cancel_token: CancelToken, digests: list[Digest]) -> None:
+    retry_outages(lambda: pins.pin(digests), cancel_token)
+
+
+def _scores(verdict: Verdict) -> dict[str, Any]:
+    return {
+        "score": verdict.grade.score,
+        "checkpoints": verdict.grade.checkpoints,
+        "stop_reason": verdict.stop.reason,
+        "stop_detail": verdict.ungradable or verdict.stop.detail,
+        "answer": verdict.stop.answer,
+        "flag": None if verdict.ungradable is None else "ungradable",
+    }
+
+
+def _cause(error: Exception) -> str:
+    return error.cause if isinstance(error, FarmFault | Revoked | Abandoned) else FarmFault.cause
+
+
+def _words(error: Exception) -> str:
+    kind = "" if isinstance(error, DeskfarmError) else f"{type(error).__name__}: "
+    return f"{_cause(error)}: {kind}{error}".encode(errors="replace").decode()
