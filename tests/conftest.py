@@ -8,6 +8,7 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis.internal.conjecture import providers
 
 from deskfarm.core.settings import Settings
+from deskfarm.runtime import plugins
 from deskfarm.store.blobs import Blobs
 from deskfarm.store.folder import FolderStore
 
@@ -63,3 +64,10 @@ def osworld_data():
     if not folder:
         pytest.skip("DESKFARM_TEST_DATA does not point at a folder with OSWorld's tasks")
     return Path(folder) / "osworld"
+
+
+@pytest.fixture(autouse=True)
+def forget_plugins():
+    """A test may install a package of its own, under a name that another test has used."""
+    yield
+    plugins._load.cache_clear()

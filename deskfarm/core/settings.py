@@ -14,7 +14,7 @@ from deskfarm.core.names import Name
 from deskfarm.core.pools import Pool
 from deskfarm.core.redis_url import RedisUrl
 from deskfarm.core.sites import Sites
-from deskfarm.core.spec import Backend, BaseUrl
+from deskfarm.core.spec import BaseUrl
 
 _PREFIX = "DESKFARM_"
 
@@ -62,11 +62,11 @@ class Settings(BaseSettings):
     """Episodes that one worker runs at once. By default, as many as its memory holds."""
     concurrency: int | None = Field(None, ge=1)
     """Shared by the runs that set none. By default every slot; on one machine, two a core."""
-    backends: list[Backend] = Field(["sandbox", "vm"], min_length=1)
+    backends: list[Name] = Field(["sandbox", "vm"], min_length=1)
     """The kinds of desktop that this farm offers. The first is its default."""
     desktop_namespace: str | None = None
     """Where a cluster's workers make their desktop pods."""
-    desktop_images: dict[Backend, dict[Name, str]] = Field(default_factory=dict)
+    desktop_images: dict[Name, dict[Name, str]] = Field(default_factory=dict)
     """On a cluster, the container image behind each backend's `desktop.image`."""
     desktop_pods: dict[str, JsonValue] = Field(default_factory=dict)
     """How those pods are placed and sized: the fields of the pod backend's `PodConfig`."""

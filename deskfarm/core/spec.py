@@ -14,7 +14,6 @@ from deskfarm.core.sampling import Sampling
 from deskfarm.core.weights import WeightsRef
 
 Mode = Literal["hybrid", "gui", "cli", "code"]
-Backend = Literal["sandbox", "pod", "vm", "attach"]
 Priority = Literal["low", "normal", "high"]
 
 OUR_AGENT = "deskfarm"
@@ -103,8 +102,11 @@ class Prices(Model):
 
 
 class PolicySpec(Model):
-    kind: Literal["reference", "noop", "openai", "vllm", "client"] = "reference"
-    """`client` is the user's own loop, on a desktop from `Farm.lease`."""
+    kind: Name = "reference"
+    """`reference`, `noop`, or a provider such as `openai` or `vllm`.
+
+    `client` is the user's own loop, on a desktop from `Farm.lease`.
+    """
     model: str | None = None
     weights: WeightsRef | None = None
     """For `vllm`: published weights for `model`, as `NAME@VERSION`, or `NAME` for the newest."""
@@ -131,7 +133,7 @@ class PolicySpec(Model):
 
     @property
     def is_model(self) -> bool:
-        return self.kind in ("openai", "vllm")
+        return not self.is_check and self.kind != "client"
 
     @property
     def is_check(self) -> bool:
@@ -174,7 +176,7 @@ class JudgeSpec(Model):
 
 
 class DesktopSpec(Model):
-    backend: Backend | None = None
+    backend: Name | None = None
     """By default the farm's own: a sandbox on one machine, and a pod on a cluster."""
     image: Name = "base"
     """For `attach`, the pool of machines."""
