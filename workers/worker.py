@@ -35,13 +35,13 @@ class Worker:
         scripts = Scripts(settings.redis_url.get_secret_value())
         self._settings = settings
         self._leases = Leases(scripts, Archive(store), settings.lease_seconds)
-        self._watching = LiveLedger(scripts)
+        self._live = LiveLedger(scripts)
         self._isolation = IsolationGuard(settings, Archive(store))
         self._pool = WarmPool(start, settings.warm_desktops, self._isolation.admit)
-        self._parts = WorkerContext(
-            self.name, self._leases, self._watching, Pins(scripts), store, self._pool, settings
+        self._context = WorkerContext(
+            self.name, self._leases, self._live, Pins(scripts), store, self._pool, settings
         )
-        self._held: dict[Lease, EpisodeRunner] = {}
+        self._running: dict[Lease, EpisodeRunner] = {}
         self._evict_at: float | None = None
         self.closed = threading.Event()
 
@@ -58,11 +58,11 @@ class Worker:
                 is_open = self._evict_at is None
                 if is_open and (claim := self._leases.claim(ticket, private_pins=True)):
                     self._isolation.record_waiver(run, claim.spec.desktop)
-                    held = self._held[claim.lease] = EpisodeRunner(claim, self._parts)
+                    runner = self._running[claim.lease] = EpisodeRunner(claim, self._context)
                     try:
-                        held.run()
+                        runner.run()
                     finally:
-                        del self._held[claim.lease]
+                        del self._running[claim.lease]
             except (Outage, Revoked) as interruption:
                 log.warning("Left to the ledger: %s", interruption)
 
@@ -82,38 +82,38 @@ class Worker:
                 log.warning("No heartbeat: %s", outage)
             except Exception:
                 log.exception("The heartbeat failed")
-            if self.closed.wait(beat_seconds(len(self._held), self._leases.seconds)):
+            if self.closed.wait(beat_seconds(len(self._running), self._leases.seconds)):
                 return
 
     def _beat(self) -> None:
-        held, draining = dict(self._held), self._evict_at is not None
+        running, draining = dict(self._running), self._evict_at is not None
         if self._evict_at is not None and time.monotonic() >= self._evict_at:
-            for episode in held.values():
+            for episode in running.values():
                 _revoke(episode.cancel_token)
         self._pool.trim(0 if draining else self._settings.warm_seconds)
         metrics.DESKTOPS.labels("warm").set(len(self._pool))
-        signs = {
+        heartbeats = {
             lease: Heartbeat(
                 episode.cancel_token.step,
                 episode.cancel_token.waiting,
-                episode.trajectory.usage.cost,
+                episode.recorder.usage.cost,
             )
-            for lease, episode in held.items()
+            for lease, episode in running.items()
         }
-        for lease, news in self._leases.beat(
-            self.name, self.slots, signs, draining=draining
+        for lease, reply in self._leases.beat(
+            self.name, self.slots, heartbeats, draining=draining
         ).items():
-            if news == "revoked":
-                _revoke(held[lease].cancel_token)
-            elif news == "disclose":
-                held[lease].pins.disclose()
+            if reply == "revoked":
+                _revoke(running[lease].cancel_token)
+            elif reply == "disclose":
+                running[lease].pins.disclose()
             else:
-                self._watching.publish(held[lease].trajectory.record(running=True))
+                self._live.publish(running[lease].recorder.record(running=True))
 
 
-def beat_seconds(held: int, lease_seconds: float) -> float:
+def beat_seconds(running: int, lease_seconds: float) -> float:
     """Each lease in a beat costs Redis time, so a worker that holds many beats less often."""
-    return min(max(0.5, held / 20), 2, lease_seconds / 4)
+    return min(max(0.5, running / 20), 2, lease_seconds / 4)
 
 
 def _revoke(cancel_token: CancelToken) -> None:

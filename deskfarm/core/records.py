@@ -1,4 +1,4 @@
-"""What a run leaves in the store. docs/store.md describes the layout."""
+"""What a run leaves in the store. docs/guides/store.md describes the layout."""
 
 from datetime import datetime
 from typing import Any, Literal
@@ -72,6 +72,8 @@ class RunRecord(Record):
 class Step(Model):
     """One turn of the agent."""
 
+    phase: int | None = None
+    """Which of its attempt's `instructions` the agent was following, from 0, if recorded."""
     text: str = ""
     """What the agent said it was doing."""
     calls: list[ModelCall] = Field(default_factory=list)
@@ -97,7 +99,7 @@ class Attempt(Record):
     started: datetime
     seconds: float
     phases: dict[str, float] = Field(default_factory=dict)
-    """Seconds in each of desktop, setup, model, actions and grade."""
+    """Its timings: the seconds spent on each of desktop, setup, model, actions and grade."""
     first_screenshot: Digest | None = None
     steps: list[Step]
     setup_log: str = ""

@@ -1,7 +1,7 @@
-"""Episodes take turns at the operator's Google Drive, since each task's set-up changes it.
+"""One episode at a time may use the operator's Google Drive, since each task's set-up changes it.
 
-The Drive is leased as an attached machine is. So the lease of a worker that has died runs out, and
-a worker that is cut off from Redis stops its episode before another can begin.
+The Drive is reserved as an attached machine is. So a dead worker's reservation runs out, and a
+worker that is cut off from Redis stops its episode before another can begin.
 """
 
 import threading
@@ -19,14 +19,14 @@ _LOOKS_PER_LEASE = 15
 
 
 class DriveInUse(Exception):
-    """Another episode has its turn."""
+    """Another episode holds the lock."""
 
 
 @contextmanager
-def turn_at_drive(
+def drive_lock(
     settings: Settings, store: Store, holder: str, cancel_token: CancelToken
 ) -> Iterator[None]:
-    """Raises `DriveInUse`. If the turn is lost within the block, the attempt is revoked."""
+    """Raises `DriveInUse`. If the lock is lost within the block, the attempt is revoked."""
     machines = Machines(Scripts(settings.redis_url.get_secret_value()), store, settings)
     if (lease := machines.lease(DRIVE, holder)) is None:
         raise DriveInUse

@@ -1,4 +1,4 @@
-"""The gate as the loop sees it: the agent's mode, then the run's rules, then a person if asked."""
+"""Whether an action may run: by the agent's mode, the run's rules, and a person's approval."""
 
 import re
 import secrets
@@ -10,12 +10,9 @@ from functools import cache
 from deskfarm.core.actions import Action
 from deskfarm.core.desktop import Desktop
 from deskfarm.core.permissions import Decision, Rule
-from deskfarm.core.spec import RunSpec
-from deskfarm.ledger.leases import Lease
-from deskfarm.ledger.watching import LiveLedger
 from deskfarm.protocol.runs import Ask
-from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.store.retrying import retry_outages
+from deskfarm.workers.episode.context import AttemptContext
 from deskfarm.workers.episode.gate import Gate
 from deskfarm.workers.episode.rules import first_match
 
@@ -32,23 +29,20 @@ class GuardResult:
 
 @dataclass(frozen=True)
 class ActionGuard:
-    spec: RunSpec
-    lease: Lease
+    context: AttemptContext
     desktop: Desktop
-    watching: LiveLedger
-    cancel_token: CancelToken
 
     def check(self, action: Action) -> GuardResult:
-        if refusal := Gate(self.spec.agent).check(action):
+        if refusal := Gate(self.context.spec.agent).check(action):
             return GuardResult(Decision(verdict="denied", by="agent.mode", at=_now()), refusal)
-        if not action.is_command or not self.spec.rules:
+        if not action.is_command or not self.context.spec.rules:
             return GuardResult()
-        index = first_match(self.spec.rules, action, cache(self._focus))
+        index = first_match(self.context.spec.rules, action, cache(self._focus))
         if index is None:
             return GuardResult()
-        rule = self.spec.rules[index]
+        rule = self.context.spec.rules[index]
         if rule.decision == "ask":
-            decision = self._ask(action, rule)
+            decision = self._await_approval(action, rule)
         else:
             decision = Decision(
                 verdict="allowed" if rule.decision == "allow" else "denied",
@@ -64,13 +58,14 @@ class ActionGuard:
             return None
         return re.findall(r'"([^"]*)"', completed.output)
 
-    def _ask(self, action: Action, rule: Rule) -> Decision:
-        lease, seconds = self.lease, self.spec.approval_seconds
+    def _await_approval(self, action: Action, rule: Rule) -> Decision:
+        lease, seconds = self.context.lease, self.context.spec.approval_seconds
+        cancel_token = self.context.cancel_token
         ask = Ask(
             id=secrets.token_hex(4),
             run=lease.run,
             episode=lease.episode,
-            step=self.cancel_token.step,
+            step=cancel_token.step,
             action=action,
             reason=rule.reason,
             since=_now(),
@@ -80,18 +75,18 @@ class ActionGuard:
 
         def look() -> Decision | None:
             lapse = Decision(verdict="timed_out", by="approval_seconds", at=_now())
-            return self.watching.decide(ask, lapse if time.monotonic() >= deadline else None)
+            return self.context.live.decide(ask, lapse if time.monotonic() >= deadline else None)
 
-        retry_outages(lambda: self.watching.ask(lease, ask), self.cancel_token)
+        retry_outages(lambda: self.context.live.ask(lease, ask), cancel_token)
         try:
-            while (decision := retry_outages(look, self.cancel_token)) is None:
-                self.cancel_token.waiting = (
+            while (decision := retry_outages(look, cancel_token)) is None:
+                cancel_token.waiting = (
                     f"{lease.episode} asks to run {action.command.strip()!r:.120}: "
                     f"`deskfarm approve {ask.id}` or `deskfarm reject {ask.id}`"
                 )
-                self.cancel_token.sleep(_POLL_SECONDS)
+                cancel_token.sleep(_POLL_SECONDS)
         finally:
-            self.cancel_token.waiting = None
+            cancel_token.waiting = None
         return decision
 
 

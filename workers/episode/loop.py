@@ -1,16 +1,16 @@
-"""The episode loop: the agent acts, the gate checks, the desktop runs."""
+"""The step loop: the agent acts, the guard checks, the environment runs."""
 
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 from deskfarm.actions.reply_protocol import storable
 from deskfarm.agents import Agent, Observation, slips
 from deskfarm.core.actions import Action, ActionRecord
 from deskfarm.core.calls import CUT
-from deskfarm.core.desktop import Desktop, Outcome
+from deskfarm.core.desktop import Outcome
 from deskfarm.core.errors import AgentFault, DesktopBroken, StopReason, Unparseable
 from deskfarm.core.spec import AgentSpec
 from deskfarm.runtime.cancellation import CancelToken
@@ -26,55 +26,72 @@ class Stop:
     answer: str | None = None
     detail: str | None = None
 
-
-class Runner(Protocol):
-    """A desktop, or a workbench in one."""
-
-    def run(self, action: Action, *, screenshot: bool = True) -> Outcome: ...
+    @classmethod
+    def after(cls, fault: AgentFault) -> Self:
+        return cls(fault.stop_reason, detail=str(fault))
 
 
 @dataclass
-class Loop:
-    agent: Agent
+class Phase:
+    """One of a task's instructions, which a new agent plays."""
+
+    index: int
+    instruction: str
+    first_screenshot: bytes
+    stop: Stop | None = None
+
+
+class SteppedEnvironment(Protocol):
+    """As much of an `Environment` as the loop uses."""
+
+    def run(self, action: Action, *, screenshot: bool = True) -> Outcome: ...
+
+    def observe(self) -> bytes: ...
+
+    def ask_user(self, question: str) -> str: ...
+
+
+@dataclass
+class StepLoop:
+    env: SteppedEnvironment
     check: Callable[[Action], GuardResult]
-    runner: Runner
-    desktop: Desktop
-    ask_user: Callable[[str], str]
     spec: AgentSpec
-    trajectory: Recorder
+    recorder: Recorder
     cancel_token: CancelToken
     _screen: bytes | None = field(default=None, init=False)
     """The latest screenshot, or None if an action has run since."""
 
-    def play(self, first_screenshot: bytes) -> Stop:
-        self._screen = first_screenshot
-        seen, lost = Observation(self._look(), []), 0
+    def run_steps(self, agent: Agent, phase: Phase) -> Stop:
+        self._screen = phase.first_screenshot
+        seen, slips_in_a_row = Observation(self._look(agent), []), 0
         try:
             for _ in range(self.spec.max_steps):
                 self.cancel_token.step += 1
-                with self.trajectory.step() as step:
+                with self.recorder.step(phase.index) as step:
                     try:
-                        stop, lost = self._take_turn(seen, step), 0
+                        stop, slips_in_a_row = self._take_turn(agent, seen, step), 0
                     except Unparseable as slip:
-                        lost += 1
-                        stop = self._slip(slip, step, in_a_row=lost)
-                    step.screenshot = self._look()
+                        slips_in_a_row += 1
+                        stop = self._slip(slip, step, in_a_row=slips_in_a_row)
+                    step.screenshot = self._look(agent)
                 if stop:
                     return stop
                 seen = Observation(step.screenshot, step.actions, step.slip)
         except AgentFault as fault:
-            return Stop(fault.stop_reason, detail=str(fault))
+            return Stop.after(fault)
         return Stop("max_steps")
 
-    def _take_turn(self, seen: Observation, step: OpenStep) -> Stop | None:
-        turn = self.agent.act(seen)
+    def _take_turn(self, agent: Agent, seen: Observation, step: OpenStep) -> Stop | None:
+        turn = agent.act(seen)
         step.text, step.slip = turn.text, turn.slip
         if self._was_cut():  # A user's own agent has made actions of half a reply.
             refusal = slips.nothing_ran(slips.WAS_CUT)
             step.actions += [ActionRecord(**dict(a), refusal=refusal) for a in turn.actions]
             raise Unparseable(slips.WAS_CUT)
         for number, action in enumerate(turn.actions, 1):
-            self._perform(action, step, is_last=number == len(turn.actions))
+            self._perform(
+                action, step, screenshot=agent.sees_screen and number == len(turn.actions)
+            )
             if stop := _stop_after(step.actions[-1]) or self._out_of_time():
                 return stop
         return None
@@ -89,21 +106,21 @@ class Loop:
         return self._out_of_time()
 
     def _was_cut(self) -> bool:
-        reply = self.trajectory.open_reply()
+        reply = self.recorder.open_reply()
         return reply is not None and reply.finish_reason == CUT
 
-    def _perform(self, action: Action, step: OpenStep, *, is_last: bool) -> None:
+    def _perform(self, action: Action, step: OpenStep, *, screenshot: bool) -> None:
         """Record the action however it ends: it may have run even if the desktop then broke."""
         self.cancel_token.check()
-        ruling = _NOT_FIRST if step.actions and not self.spec.batch else self.check(action)
-        fields: dict[str, Any] = {**dict(action), **vars(ruling), "at": datetime.now(UTC)}
+        guarded = _NOT_FIRST if step.actions and not self.spec.batch else self.check(action)
+        fields: dict[str, Any] = {**dict(action), **vars(guarded), "at": datetime.now(UTC)}
         started = time.monotonic()
         try:
-            if ruling.refusal is None and action.name == "ask":
-                fields["output"] = self.ask_user(action.command)
+            if guarded.refusal is None and action.name == "ask":
+                fields["output"] = self.env.ask_user(action.command)
                 started = time.monotonic()  # The user's time is not the agent's.
-            elif ruling.refusal is None and (action.is_command or action.name == "wait"):
-                outcome = self.runner.run(action, screenshot=is_last and self.agent.sees_screen)
+            elif guarded.refusal is None and (action.is_command or action.name == "wait"):
+                outcome = self.env.run(action, screenshot=screenshot)
                 fields |= dict(outcome.completed)
                 self._screen = outcome.screenshot
                 started += outcome.waited
@@ -113,14 +130,14 @@ class Loop:
         finally:
             step.actions.append(ActionRecord(**fields, seconds=time.monotonic() - started))
 
-    def _look(self) -> bytes | None:
-        if not self.agent.sees_screen:
+    def _look(self, agent: Agent) -> bytes | None:
+        if not agent.sees_screen:
             return None
-        self._screen = self._screen or self.desktop.observe()
+        self._screen = self._screen or self.env.observe()
         return self._screen
 
     def _out_of_time(self) -> Stop | None:
-        is_over = self.trajectory.agent_seconds() >= self.spec.max_seconds
+        is_over = self.recorder.agent_seconds() >= self.spec.max_seconds
         return Stop("max_seconds") if is_over else None
 
 

@@ -20,7 +20,7 @@ class AttemptMeter(Meter):
     claim: Claim
     leases: Leases
     archive: Archive
-    trajectory: Recorder
+    recorder: Recorder
     cancel_token: CancelToken
     spent: float = 0
 
@@ -52,7 +52,7 @@ class AttemptMeter(Meter):
             self.leases.spend(lease, self.spent)
 
     def _is_blind(self) -> bool:
-        usage = self.trajectory.usage
+        usage = self.recorder.usage
         if usage.input_tokens or usage.output_tokens or not is_priced(self.claim.spec.policy):
             return False
-        return any(step.calls for step in self.trajectory.record().steps)
+        return self.recorder.has_called_model

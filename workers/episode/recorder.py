@@ -32,36 +32,36 @@ class Recorder:
     def __init__(self, attempt: str, worker: str, blobs: Blobs) -> None:
         self.take_calls: Callable[[], list[ModelCall]] = list
         """Gives the model calls made since it was last asked."""
-        self.setup_log = ""
         self.instructions: list[str] = []
         self.grade: Grade | None = None
         self.desktop_exit: str | None = None
-        self.can_repeat = True
-        """False once a client has seen the desktop, since no other could then take its place."""
         self.usage = Usage()
         self._id = attempt
         self._worker = worker
         self._blobs = blobs
         self._first_screenshot: Digest | None = None
+        self._setup_log = ""
         self._steps: list[Step] = []
         self._judge_calls: list[ModelCall] = []
         self._open = OpenStep()
-        self._phases = defaultdict[str, float](float)
+        self._timings = defaultdict[str, float](float)
         self._started, self._clock = datetime.now(UTC), time.monotonic()
 
-    def begin(self, screenshot: bytes) -> None:
+    def begin(self, screenshot: bytes, setup_log: str) -> None:
+        """Record the state that the agent starts from."""
+        self._setup_log = setup_log
         self._first_screenshot = self._blobs.put(screenshot)
 
     @contextmanager
-    def phase(self, name: str) -> Iterator[None]:
+    def timing(self, name: str) -> Iterator[None]:
         started = time.monotonic()
         try:
             yield
         finally:
-            self._phases[name] += time.monotonic() - started
+            self._timings[name] += time.monotonic() - started
 
     @contextmanager
-    def step(self) -> Iterator[OpenStep]:
+    def step(self, phase: int) -> Iterator[OpenStep]:
         """A step that is cut short is kept as far as it got."""
         step = self._open
         try:
@@ -69,10 +69,10 @@ class Recorder:
         finally:
             self._collect_calls()
             self._open = OpenStep()
-            self._phases["actions"] += sum(action.seconds for action in step.actions)
+            self._timings["actions"] += sum(action.seconds for action in step.actions)
             if step.calls or step.actions or step.slip:
                 shot = self._blobs.put(step.screenshot) if step.screenshot else None
-                self._steps.append(Step(**vars(step) | {"screenshot": shot}))
+                self._steps.append(Step(**vars(step) | {"screenshot": shot}, phase=phase))
 
     def open_reply(self) -> ModelCall | None:
         """The model's latest answer to the agent, in the step that is under way."""
@@ -88,7 +88,7 @@ class Recorder:
         """The time that the agent answers for: its calls and actions, and no wait for others."""
         self._collect_calls()
         unfinished = sum(action.seconds for action in self._open.actions)
-        return self._phases["model"] + self._phases["actions"] + unfinished
+        return self._timings["model"] + self._timings["actions"] + unfinished
 
     @property
     def screenshots(self) -> list[Digest]:
@@ -99,7 +99,11 @@ class Recorder:
     def touched_desktop(self) -> bool:
         return any(action.executed for step in self._steps for action in step.actions)
 
-    def figures(self) -> dict[str, Any]:
+    @property
+    def has_called_model(self) -> bool:
+        return any(step.calls for step in self._steps)
+
+    def totals(self) -> dict[str, Any]:
         """The fields of a `Result` that sum the attempt up."""
         seconds = time.monotonic() - self._clock
         return {**tally(self._steps), "usage": self.usage, "seconds": seconds}
@@ -111,12 +115,12 @@ class Recorder:
             running=running,
             started=self._started,
             seconds=time.monotonic() - self._clock,
-            phases=dict(self._phases),
+            phases=dict(self._timings),
             first_screenshot=self._first_screenshot,
             steps=list(self._steps),
             instructions=list(self.instructions),
             judge_calls=list(self._judge_calls),
-            setup_log=self.setup_log,
+            setup_log=self._setup_log,
             grade=self.grade,
             desktop_exit=self.desktop_exit,
             error=error,
@@ -125,5 +129,5 @@ class Recorder:
     def _collect_calls(self) -> None:
         for call in self.take_calls():
             self._open.calls.append(call)
-            self._phases["model"] += call.seconds
+            self._timings["model"] += call.seconds
             self.usage += call.usage

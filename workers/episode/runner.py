@@ -34,10 +34,14 @@ from deskfarm.store.retrying import RetryingStore, retry_outages
 from deskfarm.store.weights import Catalog
 from deskfarm.tasks import assets, needs
 from deskfarm.workers import metrics
-from deskfarm.workers.episode.attempt import AttemptRunner, Verdict
-from deskfarm.workers.episode.drive_lock import DriveInUse, turn_at_drive
+from deskfarm.workers.episode.agent_source import AgentSource, PolicySource
+from deskfarm.workers.episode.attempt import run_attempt
+from deskfarm.workers.episode.context import AttemptContext
+from deskfarm.workers.episode.drive_lock import DriveInUse, drive_lock
+from deskfarm.workers.episode.grading import Verdict
 from deskfarm.workers.episode.metering import AttemptMeter
 from deskfarm.workers.episode.recorder import Recorder
+from deskfarm.workers.episode.remote_client import RemoteClient
 from deskfarm.workers.pool import WarmPool
 
 log = logging.getLogger(__name__)
@@ -49,9 +53,9 @@ T = TypeVar("T")
 class WorkerContext:
     """What all of a worker's episodes share."""
 
-    worker: str
+    name: str
     leases: Leases
-    watching: LiveLedger
+    live: LiveLedger
     pins: Pins
     store: Store
     pool: WarmPool
@@ -59,29 +63,30 @@ class WorkerContext:
 
 
 class EpisodeRunner:
-    def __init__(self, claim: Claim, parts: WorkerContext) -> None:
+    def __init__(self, claim: Claim, worker: WorkerContext) -> None:
         self.cancel_token = CancelToken()
         self.pins = AttemptPins(
-            parts.pins, claim.lease.attempt, parts.leases.seconds, private=claim.has_private_pins
+            worker.pins, claim.lease.attempt, worker.leases.seconds, private=claim.has_private_pins
         )
         self._claim = claim
-        self._parts = parts
-        self._store = RetryingStore(parts.store, self.cancel_token)
+        self._worker = worker
+        self._store = RetryingStore(worker.store, self.cancel_token)
         self._archive = Archive(self._store)
         # A method would make a cycle, which keeps screenshots until the collector's next round.
-        self._pin = partial(_pin_patiently, self.pins, self.cancel_token)
+        self._pin = partial(_pin_with_retries, self.pins, self.cancel_token)
         self._blobs = Blobs(self._store, self._pin)
         self._is_committed = False
-        self.trajectory = Recorder(claim.lease.attempt, parts.worker, self._blobs)
+        self.recorder = Recorder(claim.lease.attempt, worker.name, self._blobs)
         self._meter = AttemptMeter(
-            claim, parts.leases, self._archive, self.trajectory, self.cancel_token
+            claim, worker.leases, self._archive, self.recorder, self.cancel_token
         )
+        self._source = self._agent_source()
 
     def run(self) -> None:
         lease, outcome = self._claim.lease, self._attempt()
         if isinstance(outcome, DriveInUse):
-            self._patiently(self.pins.unpin)
-            self._patiently(lambda: self._parts.leases.park(lease))
+            self._retrying(self.pins.unpin)
+            self._retrying(lambda: self._worker.leases.park(lease))
             return
         record = self._record(outcome)
         log.info("Attempt %d: %s", self._claim.attempts, record.error or "graded")
@@ -91,54 +96,61 @@ class EpisodeRunner:
             if not self._unpin() and not isinstance(outcome, Revoked | Abandoned):
                 outcome = Outage("Redis lost its pins, and blobs of this attempt were freed")
                 self._archive.add_attempt(lease.run, lease.episode, self._record(outcome))
-            self._settle(outcome)
+            self._finish(outcome)
         except (Outage, Revoked) as interruption:
-            self._settle(interruption)
+            self._finish(interruption)
         # Its run may have been cancelled and deleted before the record was written.
         if not self._is_committed and not self._archive.has(lease.run):
             self._archive.delete_attempts(lease.run, lease.episode)
             self._archive.delete_cost(lease.run, lease.attempt)
 
+    def _agent_source(self) -> AgentSource:
+        spec, lease = self._claim.spec, self._claim.lease
+        if spec.policy.kind != "client":
+            return PolicySource()
+        inbox = self._worker.live.inbox(lease.run, lease.episode)
+        return RemoteClient(inbox, lease.attempt, spec, self._blobs, self.cancel_token)
+
     def _record(self, outcome: Verdict | Exception) -> Attempt:
-        return self.trajectory.record(None if isinstance(outcome, Verdict) else _words(outcome))
+        return self.recorder.record(None if isinstance(outcome, Verdict) else _message(outcome))
 
     def _unpin(self) -> bool:
         """Whether every blob of the attempt has lasted until its record was stored."""
         pinned = list(self.pins.digests)
-        if self._patiently(self.pins.unpin):
+        if self._retrying(self.pins.unpin):
             return True
         self._pin(pinned)  # A sweep that is under way may not have seen the record.
         is_whole = all(map(self._blobs.has, pinned))
-        self._patiently(self.pins.unpin)
+        self._retrying(self.pins.unpin)
         return is_whole
 
-    def _patiently(self, call: Callable[[], T]) -> T:
+    def _retrying(self, call: Callable[[], T]) -> T:
         return retry_outages(call, self.cancel_token)
 
     def _attempt(self) -> Verdict | Exception:
-        claim, parts = self._claim, self._parts
+        claim, worker = self._claim, self._worker
         if is_paid(claim.spec):
             self.cancel_token.meter = self._meter
         try:
             try:
                 task = self._blobs.load(Task, claim.group.task)
                 settings = assets.for_attempt(
-                    parts.settings, claim.spec, task, self._store, self.cancel_token
+                    worker.settings, claim.spec, task, self._store, self.cancel_token
                 )
-                attempter = AttemptRunner(
+                context = AttemptContext(
                     task=task,
                     spec=claim.spec,
                     lease=claim.lease,
-                    pool=parts.pool,
+                    pool=worker.pool,
                     blobs=self._blobs,
                     catalog=Catalog(self._store),
-                    watching=parts.watching,
+                    live=worker.live,
                     settings=settings,
                     cancel_token=self.cancel_token,
-                    trajectory=self.trajectory,
+                    recorder=self.recorder,
                 )
-                with self._turn(task):
-                    return attempter.run()
+                with self._drive_lock(task):
+                    return run_attempt(context, self._source)
             finally:
                 self.cancel_token.meter = (
                     Meter()
@@ -150,24 +162,23 @@ class EpisodeRunner:
                 log.exception("The attempt met a bug")
             return error
 
-    def _turn(self, task: Task) -> AbstractContextManager[None]:
+    def _drive_lock(self, task: Task) -> AbstractContextManager[None]:
         """It is taken before the desktop, so that none stands idle while an episode waits."""
         if needs.GOOGLE_ACCOUNT not in task.needs:
             return nullcontext()
-        return turn_at_drive(
-            self._parts.settings, self._store, self._parts.worker, self.cancel_token
-        )
+        return drive_lock(self._worker.settings, self._store, self._worker.name, self.cancel_token)
 
-    def _settle(self, outcome: Verdict | Exception) -> None:
+    def _finish(self, outcome: Verdict | Exception) -> None:
+        """The retry policy."""
         claim = self._claim
         if isinstance(outcome, Verdict):
             self._commit("scored", **_scores(outcome))
         elif isinstance(outcome, Revoked):
             self._release(outcome)
         elif isinstance(outcome, Abandoned):
-            self._commit("cancelled", error=_words(outcome))
-        elif isinstance(outcome, Unscorable) or not self.trajectory.can_repeat:
-            self._commit("failed", error=_words(outcome), final=self._is_final(outcome))
+            self._commit("cancelled", error=_message(outcome))
+        elif isinstance(outcome, Unscorable) or not self._source.is_repeatable:
+            self._commit("failed", error=_message(outcome), final=self._is_final(outcome))
         elif isinstance(outcome, PolicyUnusable):
             self._release(outcome, unusable=str(outcome).encode(errors="replace").decode())
         elif isinstance(outcome, Outage):
@@ -177,7 +188,7 @@ class EpisodeRunner:
         elif claim.faults + 1 < claim.spec.max_attempts:
             self._release(outcome, fault=True)
         else:
-            self._commit("failed", error=_words(outcome))
+            self._commit("failed", error=_message(outcome))
 
     def _is_final(self, failure: Exception) -> bool:
         """If the agent's work decides whether there is a score, a replay is a second try."""
@@ -185,28 +196,28 @@ class EpisodeRunner:
         return is_the_task and self.cancel_token.step > 0 and not self._claim.spec.policy.is_check
 
     def _release(self, error: Exception, **how: Any) -> None:
-        lease, cost = self._claim.lease, self.trajectory.usage.cost
-        self._patiently(lambda: self._parts.leases.release(lease, cost=cost, **how))
+        lease, cost = self._claim.lease, self.recorder.usage.cost
+        self._retrying(lambda: self._worker.leases.release(lease, cost=cost, **how))
         metrics.RETRIES.labels(_cause(error)).inc()
 
     def _commit(self, status: Status, **fields: Any) -> None:
         claim = self._claim
-        discarded = max(0, round(self._meter.spent - self.trajectory.usage.cost, 12))
+        discarded = max(0, round(self._meter.spent - self.recorder.usage.cost, 12))
         result = claim.group.result(
             claim.lease.episode,
             status,
             attempts=claim.attempts,
             attempt=claim.lease.attempt,
             retry_cost=claim.retry_cost + discarded,
-            **self.trajectory.figures(),
+            **self.recorder.totals(),
             **fields,
         )
-        self._is_committed = self._patiently(lambda: self._parts.leases.commit(claim.lease, result))
+        self._is_committed = self._retrying(lambda: self._worker.leases.commit(claim.lease, result))
         if self._is_committed:
             metrics.count_result(result)
 
 
-def _pin_patiently(pins: AttemptPins, cancel_token: CancelToken, digests: list[Digest]) -> None:
+def _pin_with_retries(pins: AttemptPins, cancel_token: CancelToken, digests: list[Digest]) -> None:
     retry_outages(lambda: pins.pin(digests), cancel_token)
 
 
@@ -225,6 +236,6 @@ def _cause(error: Exception) -> str:
     return error.cause if isinstance(error, FarmFault | Revoked | Abandoned) else FarmFault.cause
 
 
-def _words(error: Exception) -> str:
+def _message(error: Exception) -> str:
     kind = "" if isinstance(error, DeskfarmError) else f"{type(error).__name__}: "
     return f"{_cause(error)}: {kind}{error}".encode(errors="replace").decode()

@@ -9,7 +9,7 @@ from benchmarks.stand_in import StandIn
 from deskfarm.ledger.machines import DRIVE
 from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.tasks.needs import GOOGLE_ACCOUNT
-from deskfarm.workers.episode.drive_lock import DriveInUse, turn_at_drive
+from deskfarm.workers.episode.drive_lock import DriveInUse, drive_lock
 from tests.support.bundles import load
 from tests.support.desktops import eventually
 from tests.support.farm import write_task
@@ -52,7 +52,7 @@ def test_no_two_desktops_use_the_drive_at_once_across_runs_and_workers(farm, tas
 def test_those_that_wait_hold_no_slot_and_can_be_cancelled_and_resumed(farm, tasks):
     spec = {"name": "run", "samples": 2}
     with stand_in_worker(farm):
-        with turn_at_drive(farm.settings, farm.store, "another", CancelToken()):
+        with drive_lock(farm.settings, farm.store, "another", CancelToken()):
             run = farm.client().submit(spec, tasks=tasks)
             assert "Google Drive" in eventually(lambda: run.info().progress.paused)
             progress = run.info().progress
@@ -66,13 +66,13 @@ def test_those_that_wait_hold_no_slot_and_can_be_cancelled_and_resumed(farm, tas
 def test_a_turn_that_is_lost_ends_its_attempt_before_the_next_begins(farm):
     settings = farm.settings.model_copy(update={"lease_seconds": 3})
     first, began = CancelToken(), threading.Event()
-    with turn_at_drive(settings, farm.store, "first", first):
+    with drive_lock(settings, farm.store, "first", first):
         with (
             pytest.raises(DriveInUse),
-            turn_at_drive(settings, farm.store, "second", CancelToken()),
+            drive_lock(settings, farm.store, "second", CancelToken()),
         ):
             began.set()
         # As when Redis is lost, or the first worker has died and its lease has run out.
         assert farm.redis.client.delete(f"df:machine:{DRIVE}")
-        with turn_at_drive(settings, farm.store, "second", CancelToken()):
+        with drive_lock(settings, farm.store, "second", CancelToken()):
             assert first.revoked and not began.is_set()

@@ -17,7 +17,7 @@ from deskfarm.core.spec import AgentSpec, DesktopSpec
 from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.training.dataset.trajectory import from_episode
 from deskfarm.workers.episode.guard import GuardResult
-from deskfarm.workers.episode.loop import Loop
+from deskfarm.workers.episode.loop import Phase, StepLoop
 from deskfarm.workers.episode.recorder import Recorder
 from tests.support.formats import block, click, finish, qwen, ui_tars
 from tests.support.model import Say, ScriptedModel, bash, done, python
@@ -49,15 +49,13 @@ class Played:
 def play(blobs):
     def play(script, kind="deskfarm", own=None, **fields):
         spec = AgentSpec(**fields, **{"mode": "code"} if kind == "code" else {"kind": kind})
-        played, trajectory = Played(), Recorder("attempt", "worker", blobs)
+        played, recorder = Played(), Recorder("attempt", "worker", blobs)
         with ScriptedModel(script) as model, policy_for(model.spec(), blobs) as policy:
-            trajectory.take_calls = policy.take_calls
+            recorder.take_calls = policy.take_calls
             agent = own(policy) if own else agents.create(spec, "Tidy up.", policy, blobs, SIZE)
-            loop = Loop(
-                agent, lambda _: GuardResult(), played, played, str, spec, trajectory, CancelToken()
-            )
-            played.stop = loop.play(played.observe())
-        played.steps, played.requests = trajectory.record().steps, model.requests
+            loop = StepLoop(played, lambda _: GuardResult(), spec, recorder, CancelToken())
+            played.stop = loop.run_steps(agent, Phase(0, "Tidy up.", played.observe()))
+        played.steps, played.requests = recorder.record().steps, model.requests
         return played
 
     return play

@@ -1,0 +1,129 @@
+"""A task on a desktop: all that an agent acts on, and that a grader looks at."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from typing import Self
+
+from deskfarm import tasks
+from deskfarm.core import interfaces
+from deskfarm.core.actions import Action
+from deskfarm.core.desktop import Desktop, Outcome
+from deskfarm.core.errors import DesktopBroken, SetupFailed
+from deskfarm.core.task import Ending
+from deskfarm.inference import Policy
+from deskfarm.workers.episode.context import AttemptContext
+from deskfarm.workers.episode.judge import open_judge
+from deskfarm.workers.episode.kernel import Workbench
+from deskfarm.workers.episode.loop import Phase, Stop
+
+_ENDS_ALL_PHASES = ("desktop_broken", "max_seconds")
+
+
+@dataclass
+class Environment:
+    context: AttemptContext
+    desktop: Desktop
+    harness: tasks.Harness
+    setup_log: str
+    first_screenshot: bytes
+    kernel: Workbench | None = None
+    """Runs the actions, if the agent has a Python kernel or an interface repository."""
+
+    @classmethod
+    @contextmanager
+    def open(cls, context: AttemptContext) -> Iterator[Self]:
+        """A fresh desktop in the task's starting state. It is destroyed when the block ends."""
+        spec, recorder, cancel_token = context.spec, context.recorder, context.cancel_token
+        with ExitStack() as stack:
+            with recorder.timing("desktop"):
+                desktop = stack.enter_context(context.pool.take(spec.desktop, cancel_token))
+            stack.enter_context(cancel_token.interrupting(desktop.close))
+            with recorder.timing("setup"):
+                harness = stack.enter_context(_open_harness(context, desktop))
+                try:
+                    setup_log = harness.set_up()
+                    cancel_token.sleep(spec.waits.after_setup)
+                    env = cls(context, desktop, harness, setup_log, desktop.observe())
+                except DesktopBroken as broken:
+                    raise SetupFailed(f"it broke the desktop: {broken}") from broken
+            yield env
+
+    def install_tools(self, repository: interfaces.Repository, policy: Policy) -> None:
+        """Give the agent its kernel and its repository, if it has either. Tools call `policy`."""
+        context = self.context
+        if not repository and context.spec.agent.mode != "code":
+            return
+        kernel = Workbench(self.desktop, context.spec.agent, repository, policy, context.blobs)
+        with context.recorder.timing("setup"):
+            kernel.install()
+            self.kernel = kernel
+            if interfaces.SETUP in repository:
+                self.setup_log += kernel.set_up()
+                self.first_screenshot = self.desktop.observe()
+                context.recorder.begin(self.first_screenshot, self.setup_log)
+
+    def remove_tools(self) -> None:
+        if self.kernel:
+            self.kernel.clear()
+
+    def phases(self) -> Iterator[Phase]:
+        """Each of the task's instructions in turn. Most tasks have one.
+
+        Set a phase's `stop` before taking the next, since that decides whether there is one.
+        """
+        screenshot = self.first_screenshot
+        for index in count():
+            yield (phase := Phase(index, self._user.instruction(), screenshot))
+            assert phase.stop is not None
+            if phase.stop.reason in _ENDS_ALL_PHASES:
+                return
+            with self.context.recorder.timing("grade"):
+                if not self._user.advance(self.ending(phase.stop)):
+                    return
+            screenshot = self.observe()
+
+    def run(self, action: Action, *, screenshot: bool = True) -> Outcome:
+        """As `Desktop.run`, with the run's fixed wait between the action and its screenshot."""
+        target, wait = self.kernel or self.desktop, self.context.spec.waits.after_action
+        if not wait:
+            return target.run(action, screenshot=screenshot)
+        outcome = target.run(action, screenshot=False)
+        self.context.cancel_token.sleep(wait)
+        screen = self.observe() if screenshot else None
+        return Outcome(outcome.completed, screen, outcome.waited + wait)
+
+    def observe(self) -> bytes:
+        return self.desktop.observe()
+
+    def ask_user(self, question: str) -> str:
+        return self._user.reply(question)
+
+    def ending(self, stop: Stop) -> Ending:
+        """What the task's grader is told of how the agent stopped."""
+        ran_out = self.context.spec.agent.fail_rule == "upstream" and stop.reason == "max_steps"
+        return Ending(
+            gave_up=stop.reason == "gave_up" or ran_out,
+            answer=stop.answer,
+            stop_reason=stop.reason,
+            screenshots=self.context.recorder.screenshots,
+        )
+
+    @cached_property
+    def _user(self) -> tasks.Dialogue:
+        return tasks.dialogue_of(self.context.task, self.harness)
+
+
+@contextmanager
+def _open_harness(context: AttemptContext, desktop: Desktop) -> Iterator[tasks.Harness]:
+    spec, blobs, settings = context.spec, context.blobs, context.settings
+    cancel_token, record = context.cancel_token, context.recorder.add_judge_call
+    with (
+        open_judge(spec, blobs, settings, cancel_token, record) as judge,
+        tasks.harness(
+            context.task, desktop, blobs, settings, cancel_token, spec=spec, judge=judge
+        ) as harness,
+    ):
+        yield harness
