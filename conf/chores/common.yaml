@@ -1,5 +1,5 @@
 # @package _global_
-# The experiment in docs/training.md, which fits a CPU: one shell command a task, and no screenshots.
+# What the presets of the experiment that fits a CPU share: one command a task, and no screenshots.
 agent: {mode: cli, max_steps: 1, max_images: 0}
 desktop: {width: 640, height: 480}
 concurrency: 8

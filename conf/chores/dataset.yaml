@@ -1,5 +1,5 @@
 # @package _global_
-# The teacher is each task's reference solution.
+# For `deskfarm dataset`. The teacher is each task's reference solution.
 defaults: [common, _self_]
 name: chores-data
 tasks: {path: chores/train}

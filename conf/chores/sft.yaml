@@ -1,4 +1,5 @@
 # @package _global_
+# For `deskfarm sft`. It trains a LoRA adapter for SmolVLM-256M on the job chores-data.
 name: chores-sft
 model: HuggingFaceTB/SmolVLM-256M-Instruct
 data: job:chores-data

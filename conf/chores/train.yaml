@@ -1,4 +1,5 @@
 # @package _global_
+# For `deskfarm train`. It takes four steps of GRPO from the job chores-sft.
 defaults: [common, _self_]
 name: chores-grpo
 start: job:chores-sft

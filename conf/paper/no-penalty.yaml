@@ -1,4 +1,4 @@
 # @package _global_
-# The paper's ablation without the penalty on a failed command.
+# HybridCUA's ablation without the penalty on a failed command.
 defaults: [train, _self_]
 rollouts: {reward: {error_penalty: 0}}

@@ -1,6 +1,6 @@
 # @package _global_
-# OSWorld V2's 108 tasks, from what `deskfarm import osworld-v2` stored. docs/osworld-v2.md has the
-# steps. Actions come in batches: agent.batch=false is V2's "single" mode.
+# OSWorld V2's 108 tasks, from what `deskfarm import osworld-v2` stored.
+# Actions come in batches: agent.batch=false is V2's "single" mode.
 tasks:
   suite: osworld-v2
 desktop:

@@ -1,6 +1,6 @@
 # @package _global_
 # OSWorld's 369 tasks as its own runner plays them, from what `deskfarm import osworld` stored.
-# The report lists each way in which a run still differs. docs/osworld.md has the steps.
+# The report lists each way in which a run still differs.
 tasks:
   suite: osworld
   index: test_all.json

@@ -16,14 +16,20 @@ from deskfarm.core.records import Result, Step
 
 
 class RewardSpec(Model):
-    """The defaults are the paper's. Each of its two ablations sets one term to 0."""
+    """The terms of the reward. The defaults are HybridCUA's, and each of its two ablations sets one
+    term to 0.
+    """
 
     cli_bonus: float = Field(0.1, ge=0)
-    """Added to the reward of a success whose use of the CLI matches the task's `cli_preferred`."""
+    """This is added to the reward of a success whose use of the CLI matches the task's
+    `cli_preferred`. A task with no label gives no bonus.
+    """
     error_penalty: float = Field(0.3, ge=0)
-    """Taken from the advantage of a step in which a CLI command failed."""
+    """This is taken from the advantage of a step in which a CLI command failed: it timed out or
+    exited non-zero, other than with 1 and nothing on stderr.
+    """
     epsilon: float = Field(1e-6, gt=0)
-    """Added to the standard deviation."""
+    """This is added to a group's standard deviation before dividing by it."""
 
 
 def episode_reward(result: Result, cli_preferred: bool | None, spec: RewardSpec) -> float:

@@ -33,7 +33,7 @@ def check(spec: Model) -> None:
 
 
 def check_as_given(fields: Mapping[str, object], spec: Model) -> None:
-    """What validation hides: it reads `true` as 1, and an empty path as the current folder."""
+    """Refuses what pydantic misreads: `true` as 1, and an empty path as the current folder."""
     taken = dict(_values(spec))
     given = _values(fields, into_mappings=True)
     _refuse({key: _misreading(value, taken.get(key)) for key, value in given})

@@ -23,12 +23,12 @@ class DrivingSpec(JobSpec):
     policy: PolicySpec = PolicySpec()
     desktop: DesktopSpec = DesktopSpec()
     concurrency: int | None = Field(None, ge=1)
-    """Episodes at once, in each of its runs."""
+    """The most episodes at once in each of the job's runs."""
     max_cost: float | None = Field(None, gt=0)
-    """Dollars for the whole job, over all its runs and starts."""
+    """The cap in dollars for the whole job, over all its runs and starts."""
 
     def run(self, **changes: Any) -> RunSpec:
-        """The settings of one of its runs."""
+        """The settings of one of the job's runs."""
         shared = ("agent", "policy", "desktop", "concurrency")
         return RunSpec.checked({key: getattr(self, key) for key in shared} | changes)
 

@@ -27,25 +27,31 @@ State = Literal["pending", "running", "done", "failed", "cancelled", "interrupte
 """A job is `pending` while it waits for a pod on a cluster."""
 
 Curves = dict[str, dict[int, float]]
-"""For each curve, its value at each step that has one, in order."""
+"""Each curve maps the steps that have a value to that value, in order."""
 
 _ALWAYS_ADJUSTABLE = ("name", "output", "tensorboard", "wandb")
 
 
 class JobSpec(Model):
-    """The base of each job's settings."""
+    """The base class of each job's settings. Subclass it for a job of your own."""
 
     ADJUSTABLE: ClassVar[Collection[str]] = ()
-    """Dotted keys that may differ on resuming. A key covers everything under it."""
+    """The dotted keys that may change when the job resumes. A key covers everything under it."""
 
     name: Name | None = None
-    """Made up if absent. The same name again resumes the job."""
+    """The job's name, which no run may have. The same name again resumes the job. By default, one
+    is made up.
+    """
     output: Path | None = None
     """A folder on this machine that also gets the job's output."""
     tensorboard: Path | None = None
-    """A folder on this machine that also gets the curves, as TensorBoard's events."""
+    """A folder on this machine that also gets the curves, as TensorBoard events. This needs `pip
+    install tensorboard`.
+    """
     wandb: str | None = None
-    """A Weights & Biases project that also gets the curves."""
+    """A Weights & Biases project that also gets the curves. This needs `pip install wandb`, and its
+    login or `WANDB_API_KEY`. A resumed job continues the same W&B run.
+    """
 
 
 def checked_path(path: str) -> str:
@@ -57,7 +63,7 @@ def checked_path(path: str) -> str:
 
 
 JobPath = Annotated[str, StringConstraints(max_length=700), AfterValidator(checked_path)]
-"""Of a file or a folder among a job's."""
+"""The path of one of a job's files or folders."""
 
 
 class Holder(Model):
@@ -67,7 +73,7 @@ class Holder(Model):
     host: str = Field(max_length=255)
     pid: int = Field(ge=1)
     pid_space: str = Field(max_length=255)
-    """Equal for processes that can see each other's pids."""
+    """This is equal for processes that can see each other's pids."""
 
 
 class ClusterAsk(Model):
@@ -75,7 +81,7 @@ class ClusterAsk(Model):
 
     profile: Literal["light", "trainer"]
     gpus: int | None = Field(None, ge=0)
-    """By default, the profile's."""
+    """The GPUs of the job's pod. By default, the profile's number."""
 
 
 class Launch(ClusterAsk):
@@ -85,7 +91,7 @@ class Launch(ClusterAsk):
 
 
 class Opening(Model):
-    """A process asks for a job."""
+    """A process's request to hold a job."""
 
     kind: Name
     name: Name | None
@@ -95,12 +101,14 @@ class Opening(Model):
     """The dotted keys of the settings that have their default value."""
     holder: Holder
     replaces: Name | None = None
-    """The id of a holder that the asker has seen to be dead."""
+    """The id of a holder that the requesting process has seen to be dead."""
     cluster: ClusterAsk | None = None
-    """What it will go on to ask for, so that a refusal comes before any upload."""
+    """What the job will need of a cluster, so that a refusal comes before any upload."""
 
 
 class Closing(Model):
+    """How a job's holder says that the job has ended."""
+
     state: Literal["done", "failed", "interrupted"]
     detail: str | None = Field(None, max_length=LINE_CHARACTERS)
 
@@ -110,14 +118,14 @@ class JobRecord(Record):
     kind: Name
     owner: str
     settings: dict[str, JsonValue]
-    """As they were last given."""
+    """The job's settings, as they were last given."""
     state: State
     detail: str | None = None
-    """Why it failed, who cancelled it, or what it waits for."""
+    """Why the job failed, who cancelled it, or what it waits for."""
     created: datetime
     changed: datetime
     starts: int = 0
-    """How many processes have held it."""
+    """How many processes have held the job."""
     holder: Holder | None = None
     launch: Launch | None = None
 
@@ -127,18 +135,22 @@ class JobRecord(Record):
 
 
 class JobInfo(JobRecord):
-    """The record, corrected for a holder that has vanished."""
+    """A job's record, with its state corrected if its holder has vanished."""
 
     lapses_in: float | None = None
-    """Seconds until its holder counts as gone, unless it is heard from."""
+    """The seconds until a silent holder counts as gone."""
 
 
 class Line(Model):
+    """One line of a job's log."""
+
     at: datetime
     text: str = Field(max_length=LINE_CHARACTERS)
 
 
 class Point(Model):
+    """The values of a job's curves at one step."""
+
     step: int = Field(ge=0, lt=10**11)
     values: dict[Annotated[str, Field(min_length=1, max_length=100)], float] = Field(max_length=200)
 

@@ -33,100 +33,164 @@ def _default_cache() -> Path:
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix=_PREFIX, env_ignore_empty=True, frozen=True, use_attribute_docstrings=True
+    )
 
     home: Folder = Field(default_factory=_default_home)
-    """Local runs and logs."""
+    """The folder of this machine's runs and logs. Commands with the same home share one local farm.
+    By default, `deskfarm` in `XDG_DATA_HOME` or `~/.local/share`.
+    """
     cache: Folder = Field(default_factory=_default_cache)
-    """Images, environments and downloads."""
+    """The folder of images, graders' environments and downloads. By default, `deskfarm` in
+    `XDG_CACHE_HOME` or `~/.cache`, and for root `/var/cache/deskfarm`.
+    """
 
     url: str | None = None
-    """A scheduler to talk to, in place of the local stack."""
+    """The URL of a scheduler. Commands and `connect()` then use it, and start nothing here."""
     token: SecretStr | None = None
-    """A client's own. To a scheduler, its admin's."""
+    """The bearer token that a client sends. Given to a scheduler, it is the admin's token."""
     admin: Name = "admin"
-    """The name that goes with the scheduler's token."""
+    """The user name that goes with the scheduler's own token."""
     users: Folder | None = None
-    """A YAML file of more named tokens."""
+    """A YAML file of more users, each as `NAME: {token: ..., admin: false}`. The scheduler reads it
+    again whenever it changes.
+    """
 
     store: str | None = None
-    """A folder, or `http(s)://HOST/BUCKET[/PREFIX]`. By default, `store` in `home`."""
+    """Where runs are kept: a folder, or `http(s)://HOST/BUCKET[/PREFIX]` for an S3 server. By
+    default, `store` in the home.
+    """
     store_access_key: SecretStr | None = None
+    """The access key for an S3 store."""
     store_secret_key: SecretStr | None = None
+    """The secret key for an S3 store."""
     store_region: str | None = None
+    """The region of an S3 store, if its server needs one."""
 
     farm: Name = "default"
-    """Tells apart farms that share a store, so that each recovers only its own runs."""
+    """The farm's name. Farms that share a store each need their own, so that each recovers only its
+    own runs.
+    """
     redis_url: RedisUrl = SecretStr("redis://127.0.0.1:6379")
+    """The Redis of a scheduler or a worker that you start yourself. With `rediss://`, the
+    certificate and the host name are always checked. Add `?ssl_ca_certs=FILE` for a private CA, and
+    `ssl_certfile` and `ssl_keyfile` for a client certificate.
+    """
     slots: int | None = Field(None, ge=1)
-    """Episodes that one worker runs at once. By default, as many as its memory holds."""
+    """How many episodes one worker runs at once. By default, one for each 512 MiB of memory."""
     concurrency: int | None = Field(None, ge=1)
-    """Shared by the runs that set none. By default every slot; on one machine, two a core."""
+    """How many episodes at once are shared by the runs that set no `concurrency`. By default, two
+    for each core on one machine, and otherwise every slot.
+    """
     backends: list[Name] = Field(["sandbox", "vm"], min_length=1)
-    """The kinds of desktop that this farm offers. The first is its default."""
+    """The desktop backends that this farm offers. The first is its default."""
     desktop_namespace: str | None = None
-    """Where a cluster's workers make their desktop pods."""
+    """The Kubernetes namespace in which workers make desktop pods. The chart sets it."""
     desktop_images: dict[Name, dict[Name, str]] = Field(default_factory=dict)
-    """On a cluster, the container image behind each backend's `desktop.image`."""
+    """On a cluster, the container image for each backend and `desktop.image`. The chart sets it."""
     desktop_pods: dict[str, JsonValue] = Field(default_factory=dict)
-    """How those pods are placed and sized: the fields of the pod backend's `PodConfig`."""
+    """How desktop pods are placed and sized. The chart writes it from its `desktops` values."""
     isolation_required: bool = True
-    """On a cluster, an agent gets a pod only once NetworkPolicy is seen to hold for it."""
+    """On a cluster, gives an agent a pod only once NetworkPolicy is seen to hold for that pod. If
+    this is off, the report of every run says so.
+    """
     isolation_listener: str | None = None
-    """`HOST:PORT` of the chart's listener, which desktop pods must be unable to reach."""
+    """The `HOST:PORT` of the chart's listener, which desktop pods must be unable to reach."""
     machines: MachinePools = Field(default_factory=dict)
-    """For `desktop=attach`: pools of the operator's machines, by the name in `desktop.image`."""
+    """The pools of your own machines for `desktop=attach`, by the name in `desktop.image`."""
     jobs: dict[str, JsonValue] = Field(default_factory=dict)
-    """How a cluster runs long jobs: the fields of the scheduler's `ClusterJobs`."""
+    """How a cluster runs long jobs. The chart writes it from its `jobs` values."""
     warm_desktops: int = Field(2, ge=0)
+    """How many spare desktops a worker keeps started, so that an episode need not wait for one."""
     warm_seconds: float = Field(120, ge=0)
-    """How long a warm desktop is kept unused."""
+    """How long a worker keeps a spare desktop that nothing uses."""
     lease_seconds: float = Field(30, ge=1)
+    """How long a silent worker keeps its episodes, and a silent process its job. The episodes then
+    start again elsewhere, with no attempt spent.
+    """
     drain_seconds: float = Field(60, ge=0)
     """How long a stopping worker lets its episodes go on before it hands them back."""
 
     log_format: Literal["text", "json"] = "text"
+    """With `json`, each log line is an object with `time`, `level`, `logger` and `message`. A
+    worker's lines about an episode also have `run` and `episode`.
+    """
     metrics_port: int | None = Field(None, ge=1, le=65535)
+    """The port on which a scheduler or a worker serves `/metrics`. By default, none does."""
     metrics_host: str = "127.0.0.1"
-    """The chart sets 0.0.0.0, for Prometheus and the probes."""
+    """The address that the metrics are served on. The chart sets `0.0.0.0`, for Prometheus and the
+    probes.
+    """
 
     allowed_hosts: list[HostText] = Field(default_factory=list)
-    """Private hosts that a run's URLs and a task's downloads may name, besides pools and sites."""
+    """The private hosts that a run's URLs and a task's downloads may reach on a shared farm,
+    besides its pools and sites. An entry is a name, `*.DOMAIN`, an address or a range, each with an
+    optional `:PORT`, or `*`. Give it to the scheduler and to every worker.
+    """
     desktop_allowed_hosts: list[HostText] = Field(default_factory=list)
-    """Private hosts that a sandbox or a VM with a network may reach, besides OSWorld V2's sites."""
+    """The private hosts that a sandbox or a VM with `desktop.network=true` may reach, besides
+    OSWorld V2's sites. Entries are written as in `DESKFARM_ALLOWED_HOSTS`.
+    """
     closed_ranges: list[RangeText] = Field(default_factory=list)
-    """Public ranges that are the operator's own, and so count as private."""
+    """Public address ranges that are your own, such as `["203.0.113.0/24"]`. They then count as
+    private.
+    """
 
     credentials: list[Folder] = Field(default_factory=list)
-    """Folders of `NAME.json`, each with a `url` and its `key`, besides `credentials` in `home`."""
+    """More folders of keys for model servers, besides `credentials` in the home. Each `NAME.json`
+    in one has a `url` and its `key`, and a run names it with `policy.credential=NAME`.
+    """
     downloads: Folder | None = None
-    """A folder of the files that tasks download, for use offline."""
+    """A folder with the files that tasks download, for working offline. Nothing is fetched then. A
+    URL's file lies under its host, path and query.
+    """
     checkouts: dict[Name, Folder] = Field(default_factory=dict)
-    """Benchmarks' own code, by their format's name. One that is given here beats an import."""
+    """Benchmarks' own code by task format, such as `{"osworld": "/src/OSWorld"}`, in place of an
+    import. A run pins the folder's digest, so its episodes fail if the folder is edited.
+    """
     asset_cache: Folder | None = None
-    """Where this node keeps what `deskfarm import` stored. By default, `assets` in `cache`."""
+    """Where this node keeps its copies of what `deskfarm import` stored. A copy that has gone
+    unused for a week is deleted when another is fetched. By default, `assets` in the cache.
+    """
     accounts: Folder | None = None
-    """A YAML file with the Google account and the proxies that some tasks need."""
+    """A YAML file with the Google account and the proxies that some of OSWorld's tasks need."""
     sites: Sites = Field(default_factory=dict)
-    """Where the sites of CUA-Gym's web tasks are hosted: `slack` for `__CUA_GYM_SLACK_URL__`."""
+    """Where the sites of CUA-Gym's web tasks are hosted, each as a scheme, a host and a port. The
+    entry `slack` fills the placeholder `__CUA_GYM_SLACK_URL__`.
+    """
     recipes: Folder | None = None
-    """A folder of users' own images: in it, a folder for each, named as in `desktop.image`."""
+    """A folder of recipes for your own images. Each is a folder that is named as in
+    `desktop.image`.
+    """
     osworld_v2_sites: BaseUrl | None = None
-    """Where OSWorld V2's mock sites are hosted. Each is a subdomain of this URL."""
+    """The URL at which OSWorld V2's mock sites are hosted, each as a subdomain. Both the workers
+    and the desktops must reach it.
+    """
     debian_mirror: str | None = None
-    """Where images get their packages. By default, where mmdebstrap does."""
+    """The Debian mirror that images are built from. By default, the host's Debian 12 mirror if it
+    has one, and otherwise mmdebstrap's.
+    """
     vm_images: dict[Name, Folder] = Field(default_factory=dict)
-    """Users' own VM disks, by the name that `desktop.image` gives them."""
+    """Your own VM disks by the name in `desktop.image`, such as `{"ubuntu": "/data/Ubuntu.qcow2"}`.
+    The files are never written.
+    """
     vm_snapshots: Folder | None = None
-    """Where booted VMs are kept. By default, `snapshots` in `cache`."""
+    """Where snapshots of booted VMs are kept. If the folder is read-only and lacks the one that is
+    needed, each attempt boots. By default, `snapshots` in the cache.
+    """
     vm_accelerator: Literal["auto", "kvm", "tcg"] = "auto"
-    """`auto` takes KVM where a kernel boots under it. `kvm` refuses to run without it."""
+    """`auto` uses KVM if a kernel boots under it in 20 s, and otherwise emulates, with a warning.
+    `kvm` refuses to run without KVM, and `tcg` always emulates.
+    """
     vm_cpus: int = Field(2, ge=1, le=64)
-    """Cores of a VM under KVM. An emulated one has one."""
+    """The cores of a VM under KVM, unless the run sets `desktop.cpus`. An emulated VM has one."""
     vllm: str = "vllm"
-    """The program that `policy=vllm` starts."""
+    """The `vllm` program that `policy=vllm` starts. It may be in another Python environment."""
     pools: dict[str, Pool] = Field(default_factory=dict)
-    """Shared servers, by their model's name. `policy=vllm` uses these, and starts none."""
+    """Pools of vLLM servers that runs share, by their model's name. `policy=vllm` uses the pool of
+    its model, and starts no server.
+    """
 
     @classmethod
     def load(cls) -> Self:

@@ -30,62 +30,111 @@ BaseUrl = Annotated[str, AfterValidator(_base_url)]
 
 
 class TasksSpec(Model):
-    """Where the client finds the tasks. The farm receives only their content."""
+    """Which tasks to run. The client reads them, and the farm receives only their content."""
 
     suite: Name = "starter"
-    """Used when there is no `path`: the shipped suite, or one that `deskfarm import` stored."""
+    """The suite to run when there is no `path`: the shipped `starter`, or the name of one that
+    `deskfarm import --tasks` stored.
+    """
     index: Inside | None = None
-    """The file or folder to load, within an imported suite. By default, all of it."""
+    """A file or folder within an imported suite, such as `test_all.json`. By default, the whole
+    suite is loaded.
+    """
     path: Path | None = None
-    """A task file, a bundle, a folder of either, or an index."""
+    """A task file, a bundle, a folder with either at any depth, or an index. A task is known by its
+    content, so a run still resumes after this folder has moved.
+    """
     ids: list[str] | None = Field(None, min_length=1)
-    """Run only these."""
+    """Keeps only the tasks with these ids, as in `[a,b]`."""
 
 
 class AgentSpec(Model):
+    """The agent turns what a desktop shows into actions, by prompting the policy. The defaults of
+    its history are those of HybridCUA's evaluation.
+    """
+
     kind: Name = OUR_AGENT
-    """Ours, another agent's action format, or an agent that a package on the farm registers."""
+    """`deskfarm` for the built-in agent, the name of another agent's action format, such as
+    `qwen3-vl`, or an agent that a package on the farm registers.
+    """
     options: dict[str, JsonValue] = Field(default_factory=dict)
-    """Keyword arguments for such a package's agent."""
+    """Keyword arguments for the class of an agent that a package registers."""
     mode: Mode = "hybrid"
+    """What the agent may use: mouse and keyboard (`gui`), the shell (`cli`), both (`hybrid`), or
+    Python cells (`code`). A command outside the mode is refused, and its step still counts.
+    """
     max_steps: int = Field(50, ge=1)
+    """The most turns in an episode. The desktop is then graded as it stands."""
     max_slips: int = Field(5, ge=1)
-    """Replies in a row with no valid action, after which the episode ends as `unparseable`."""
+    """After this many replies in a row with no valid action, the episode stops as `unparseable` and
+    is graded as it stands.
+    """
     batch: bool = True
-    """Whether a step may hold several actions. If not, only its first runs."""
+    """Whether a step may hold several actions. If not, the prompt asks for one action a turn, and
+    only the first one runs.
+    """
     ask_user: bool = False
-    """Offer the action that puts a question to the task's simulated user."""
+    """Offers the action `ask`, which puts a question to the task's simulated user."""
     task_steps: bool = True
-    """Stop sooner where a task has a lower limit of its own, as ScienceBoard's do."""
+    """Stops sooner if a task has a lower step limit of its own, as ScienceBoard's tasks do."""
     max_seconds: float = Field(3600, gt=0)
-    """The agent's own time: its model calls and its actions, but no outage."""
+    """The limit on the agent's own time, which is its model calls and its actions. Outages and
+    waits for a person's approval do not count.
+    """
     max_images: int = Field(5, ge=0)
-    """Screenshots in one prompt, the current one included."""
+    """The most screenshots in one prompt, the current one included. Use 0 for a model that reads
+    only text.
+    """
     image_block: int | None = Field(None, ge=1)
-    """Old screenshots leave the prompt this many at once. By default, all but the latest."""
+    """How many old screenshots leave the prompt at once. Changing an old turn spoils the server's
+    prefix cache, so by default `max_images` - 1 leave together. With 1, the history slides a step
+    at a time.
+    """
     max_turns: int = Field(50, ge=0)
-    """Past turns shown in full, at most. Older ones become one line each."""
+    """The most past turns that are shown in full. Older ones become one line each. The code agent
+    ignores this, and summarises its history instead.
+    """
     image_size: int | None = Field(None, ge=64)
-    """Shrink screenshots to this longest side before the model sees them."""
+    """Shrinks screenshots to this longest side, in pixels, before the model sees them. By default
+    they keep their size, except that a format that points in pixels gets one that its server will
+    not resize, such as 1280x720.
+    """
     output_chars: int = Field(1000, ge=0)
-    """How much of a command's output the model is shown."""
+    """How many characters of a command's output the model sees, from its start and its end. Stdout
+    and stderr share them. The code agent uses `tool_output_chars` instead.
+    """
     prompt: str | None = None
-    """A system prompt, in place of ours."""
+    """A system prompt in place of the built-in one. If it holds `{instruction}`, the task goes
+    there and the prompt opens the first user turn. In another agent's format, `{width}` and
+    `{height}` become the size of the screenshots.
+    """
     fail_rule: Literal["declared", "upstream"] = "declared"
-    """`upstream` also counts the step limit as giving up, as OSWorld's UI-TARS agent does."""
+    """What counts as giving up. With `declared`, only the agent's own word does. `upstream` also
+    counts the step limit, as OSWorld's UI-TARS agent does and no other, so an agent that only
+    stalls then wins the infeasible tasks.
+    """
     kind_rule: Literal["parsed", "upstream"] = "parsed"
-    """`upstream` calls any command that contains the word `pyautogui` a GUI action."""
+    """How a command is classed as GUI or CLI. `parsed` reads its syntax. `upstream` follows
+    HybridCUA's code: a command is `gui` if it contains the word `pyautogui`, and otherwise `cli`.
+    """
     interface: str | None = Field(None, min_length=1)
-    """Where the client finds a repository of tools: a folder, `seed`, or `job:NAME@VARIANT`."""
+    """A repository of tools to mount in the desktop: a folder, the shipped `seed`, or
+    `job:NAME@VARIANT` from `deskfarm evolve`.
+    """
     interface_digest: Digest | None = None
-    """That repository, packed and stored. The client fills this in, and the farm reads only it."""
+    """The digest of the stored repository. The client fills this in from `interface`."""
     tool_output_chars: int = Field(16_000, ge=0)
-    """In place of `output_chars`, for a cell and for a command that uses the repository."""
+    """How many characters the model sees of a cell's output, or of the output of a command that
+    names `shadow_interface`.
+    """
     max_tool_requests: int = Field(100, ge=0)
-    """How often in an episode code in the desktop may ask the model."""
+    """How many requests the tools in the desktop may send to the model in one episode."""
     cell_seconds: float = Field(60, gt=0, le=3600)
+    """How long one of the code agent's cells may run before it is interrupted."""
     context_tokens: int = Field(131_072, ge=1)
-    """The model's window, which the code agent keeps within. A repository may set a smaller."""
+    """The model's context window, which the code agent summarises its history to stay within. A
+    repository of tools may set a smaller one.
+    """
 
     @property
     def label(self) -> str:
@@ -93,43 +142,76 @@ class AgentSpec(Model):
 
 
 class Prices(Model):
-    """Dollars for a million tokens."""
+    """A model's prices, in dollars for a million tokens. None ship with deskfarm, since they
+    change, and a model without prices counts as free.
+    """
 
     input: float = Field(0, ge=0)
+    """The price of a million prompt tokens, in dollars."""
     cached_input: float | None = Field(None, ge=0)
-    """The same as `input` if absent."""
+    """The price of a million prompt tokens that the server had cached. By default, `input`."""
     output: float = Field(0, ge=0)
+    """The price of a million reply tokens, thinking included."""
 
 
 class PolicySpec(Model):
-    kind: Name = "reference"
-    """`reference`, `noop`, or a provider such as `openai` or `vllm`.
+    """The policy answers the agent's prompts. It is a model, or a replay that checks the farm."""
 
-    `client` is the user's own loop, on a desktop from `Farm.lease`.
+    kind: Name = "reference"
+    """A provider such as `openai` or `vllm`, `reference` to replay each task's solution, or `noop`
+    to stop at once. A desktop from `Farm.lease` has the kind `client`.
     """
     model: str | None = None
+    """The model's name on its server. With `vllm`, it is the model that the farm serves."""
     weights: WeightsRef | None = None
-    """For `vllm`: published weights for `model`, as `NAME@VERSION`, or `NAME` for the newest."""
+    """For `vllm`: published weights for `model`, as `NAME@VERSION`, or `NAME` for the newest.
+    `NAME@0` is the base model.
+    """
     url: BaseUrl | None = None
-    """Ends in `/v1`. For `vllm` the farm fills it in."""
+    """The server's base URL, such as `http://127.0.0.1:8000/v1`. With `vllm`, the farm fills it in.
+    A shared farm takes only a public host, or one in `DESKFARM_ALLOWED_HOSTS`.
+    """
     credential: Name | None = None
-    """The name under which the operator bound a key to `url`."""
+    """The name under which the operator bound a key to `url`, so that no key is sent or stored with
+    a run. On one machine, `OPENAI_API_KEY` is enough.
+    """
     temperature: float | None = Field(None, ge=0)
+    """The sampling temperature. A value that you set is always sent, and the run stops if the model
+    refuses it, since leaving it out would change the experiment.
+    """
     top_p: float = Field(1, gt=0, le=1)
+    """The probability mass for nucleus sampling. A value of 1 is left out if the model refuses it,
+    and any other is always sent.
+    """
     max_tokens: int | None = Field(None, ge=1)
+    """The most tokens in one reply. A value that you set is always sent. Nothing runs from a reply
+    that this limit cuts short, so raise it if that is common.
+    """
     default_sampling: Sampling = Sampling()
-    """Sent where `temperature` or `max_tokens` is not set, unless the model refuses it."""
+    """These values are sent where `temperature` or `max_tokens` is not set, and are left out if the
+    model refuses them.
+    """
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
-    """More fields for each request."""
+    """More fields for each request, as in `extra_body.top_k=20`. A field that is `null` leaves out
+    one that deskfarm would send.
+    """
     prices: Prices = Prices()
     timeout: float = Field(600, gt=0)
-    """Seconds to wait for one reply."""
+    """The seconds to wait for one reply. The third time-out of one request stops the run, so set
+    this above the time that `max_tokens` takes to generate.
+    """
     patience: float = Field(300, ge=0)
-    """Seconds to hold a desktop through an outage before the episode is put back."""
+    """The seconds for which an episode keeps its desktop through an outage of the server. It then
+    goes back to the queue, with no attempt spent.
+    """
     solution: str | None = None
-    """For `reference`: which solution to replay. By default, the one that suits the agent."""
+    """For `reference`: the name of the solution to replay. By default it is the first that exists
+    of the agent's mode, `hybrid`, `cli`, `gui` and any other.
+    """
     server_args: list[str] = Field(default_factory=list)
-    """For `vllm`: more arguments for `vllm serve`."""
+    """For `vllm` on one machine: more arguments for `vllm serve`, as in
+    `[--tensor-parallel-size,2]`. A flag here replaces the farm's own.
+    """
 
     @property
     def is_model(self) -> bool:
@@ -137,7 +219,7 @@ class PolicySpec(Model):
 
     @property
     def is_check(self) -> bool:
-        """Whether its scores tell only of the tasks and the farm."""
+        """Whether this policy's scores only check the tasks and the farm, and are no model's."""
         return self.kind in ("reference", "noop")
 
     @model_validator(mode="after")
@@ -157,80 +239,130 @@ class PolicySpec(Model):
 
 
 class JudgeSpec(Model):
-    """The model that a task's own code may ask, as a grader or as the simulated user."""
+    """The model that a task's own code may call, as a grader or as the simulated user, whichever
+    model the task names. The worker makes the calls, so the task's code holds no key.
+    """
 
     url: BaseUrl
-    """An OpenAI-compatible server. Ends in `/v1`."""
+    """The base URL of an OpenAI-compatible server, which ends in `/v1`."""
     model: str = Field(min_length=1)
+    """The model's name on that server."""
     credential: Name | None = None
+    """The name under which the operator bound a key to `url`."""
     temperature: float | None = Field(None, ge=0)
+    """The sampling temperature. A value that you set is always sent."""
     max_tokens: int | None = Field(None, ge=1)
+    """The most tokens in one reply. A reply that is cut short leaves the attempt with no score."""
     default_sampling: Sampling = Sampling(max_tokens=4096)
+    """These values are sent where `temperature` or `max_tokens` is not set, and are left out if the
+    model refuses them.
+    """
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
+    """More fields for each request."""
     prices: Prices = Prices()
     max_calls: int = Field(1000, ge=1)
-    """In one attempt."""
+    """The most calls to the judge in one attempt."""
 
     def as_policy(self) -> PolicySpec:
         return PolicySpec(kind="openai", **self.model_dump(exclude={"max_calls"}))
 
 
 class DesktopSpec(Model):
+    """The desktop that each attempt gets to itself."""
+
     backend: Name | None = None
-    """By default the farm's own: a sandbox on one machine, and a pod on a cluster."""
+    """What runs the desktop: `sandbox`, `pod`, `vm`, `attach`, or a backend that a package
+    registers. By default, a sandbox on one machine and a pod on a cluster.
+    """
     image: Name = "base"
-    """For `attach`, the pool of machines."""
+    """`base`, `osworld`, an image from a recipe of your own, or an imported `NAME-disk`. With
+    `attach`, it names the pool of machines.
+    """
     width: int = Field(1920, ge=640, le=7680)
+    """The screen's width in pixels."""
     height: int = Field(1080, ge=480, le=4320)
+    """The screen's height in pixels."""
     network: bool = False
-    """Grant the internet."""
+    """Lets the desktop reach public addresses. A task's downloads and hosted sites do not need it,
+    because the worker carries those.
+    """
     memory_mb: int = Field(4096, ge=256)
+    """The cap on memory. A sandbox counts its processes and files together, and has the cap only
+    where the worker may make a cgroup. For a VM, it is the size of its memory.
+    """
     disk_mb: int = Field(2048, ge=64)
+    """The cap on all that the desktop writes, which a sandbox holds in memory. At the cap, writes
+    fail while steps and grading go on.
+    """
     processes: int = Field(1024, ge=64)
-    """Processes and threads together."""
+    """The cap on processes and threads together."""
     cpus: int | None = Field(None, ge=1, le=64)
-    """Cores of a VM under KVM. By default, the farm's choice."""
+    """The cores of a VM under KVM. By default, `DESKFARM_VM_CPUS`."""
     kvm: bool = False
-    """Refuse a VM that would be emulated."""
+    """Refuses the run if its VMs would be emulated, which is too slow for evaluation."""
     image_digest: Digest | None = None
-    """The imported disk that `image` names. The scheduler fills this in."""
+    """The digest of the imported disk that `image` names. The scheduler fills this in."""
 
 
 class Waits(Model):
-    """Fixed sleeps in seconds, to match a benchmark's own runner. None is the agent's time."""
+    """Fixed sleeps, for matching a benchmark's own runner. They come on top of waiting for the
+    screen to settle, and do not count as the agent's time.
+    """
 
     after_setup: float = Field(0, ge=0, le=3600)
+    """The seconds to sleep after the task's set-up."""
     after_action: float = Field(0, ge=0, le=3600)
+    """The seconds to sleep after each action."""
     before_grading: float = Field(0, ge=0, le=3600)
+    """The seconds to sleep before the grader runs."""
 
 
 class RunSpec(Model):
+    """The settings of a run. Its fields are the keys of `deskfarm run`."""
+
     name: Name | None = None
-    """Made up if absent. The same name again resumes the run."""
+    """The run's name, of ASCII letters, digits, `.`, `_` and `-`. The same name again resumes the
+    run. By default, one is made up.
+    """
     sweep: Name | None = None
-    """The sweep that it belongs to."""
+    """The name of the sweep that the run belongs to. `-m` fills this in."""
     tasks: TasksSpec = TasksSpec()
     samples: int = Field(1, ge=1, le=limits.EPISODES_PER_RUN)
-    """Episodes for each task."""
+    """The number of episodes for each task."""
     concurrency: int | None = Field(None, ge=1)
-    """Episodes at once. By default, as many as suit the farm."""
+    """The most episodes at once. Runs that set none share `DESKFARM_CONCURRENCY`, which on one
+    machine is two for each core. A slow model leaves the cores idle, so raise it then, up to the
+    workers' slots.
+    """
     max_attempts: int = Field(3, ge=1)
-    """How many faults of the farm one episode may meet before it is `failed`."""
+    """How many faults of the farm an episode may meet before it is `failed`, with no score. An
+    outage spends no attempt.
+    """
     priority: Priority = "normal"
-    """Its weight among its owner's runs."""
+    """The run's weight among its owner's runs when slots are shared out: 1, 4 or 16. Priority does
+    not reach across owners, and preempts no episode.
+    """
     max_cost: float | None = Field(None, gt=0)
-    """Dollars, at the policy's and the judge's `prices`, over all of the run's starts."""
+    """The cap in dollars on all that the run ever costs, at the policy's and the judge's `prices`.
+    Requests that were already sent are awaited, so the cost can pass the cap by one request for
+    each running episode.
+    """
     rules: list[Rule] = Field(default_factory=list, max_length=200)
-    """Which commands are allowed, denied, or held for a person. By default all are allowed."""
+    """Rules that allow a command, deny it, or hold it for a person's approval. The first rule whose
+    fields all fit decides, and a command that fits none is allowed. Rules guard against accidents,
+    and are no security boundary.
+    """
     approval_seconds: float = Field(300, gt=0, le=7 * 24 * 3600)
-    """How long a held command waits before it is rejected."""
+    """How long a held command waits for a person before it is rejected."""
     agent: AgentSpec = AgentSpec()
     policy: PolicySpec = PolicySpec()
     judge: JudgeSpec | None = None
     desktop: DesktopSpec = DesktopSpec()
     waits: Waits = Waits()
     assets: dict[Name, Digest | None] = Field(default_factory=dict)
-    """The farm's checkouts and downloads for its tasks, if any. The scheduler fills this in."""
+    """The digests of the imported checkouts and downloads that the tasks use. The scheduler fills
+    this in, so that a later import changes no run that has begun.
+    """
 
     @model_validator(mode="after")
     def _can_reach_its_cap(self) -> Self:

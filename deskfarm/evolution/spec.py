@@ -11,74 +11,102 @@ from deskfarm.core.permissions import Rule
 from deskfarm.core.spec import AgentSpec, DesktopSpec, PolicySpec, Priority, RunSpec, TasksSpec
 from deskfarm.evolution.selection import Schedule
 
-_POLICY_FREE = ("url", "credential", "timeout", "patience")
+_ADJUSTABLE_POLICY_KEYS = ("url", "credential", "timeout", "patience")
 
 
 class BuilderSpec(Model):
+    """The Builder is the episode that reads a parent's trajectories and writes a child's tools."""
+
     policy: PolicySpec | None = None
-    """The model that writes tools. By default, the agent's own."""
+    """The model that writes tools. By default, the agent's own `policy`."""
     scratch: bool = False
-    """Let it try its tools on the screen and the applications of its desktop."""
+    """Lets the Builder open applications and try its tools on them. Otherwise its desktop's X
+    server turns new programs away.
+    """
     max_steps: int = Field(100, ge=1)
+    """The most turns in which the Builder makes one child."""
     max_seconds: float = Field(3600, gt=0)
+    """The limit on the Builder's own time for one child."""
     context_tokens: int | None = Field(None, ge=1)
-    """Its model's window. By default, the agent's."""
+    """The context window of the Builder's model. By default, `agent.context_tokens`."""
     screenshots: int = Field(8, ge=0)
-    """The most that it gets of one trajectory."""
+    """The most screenshots that the Builder gets of one trajectory. It gets at most 200 for a
+    parent.
+    """
     guidance: str = ""
-    """Added to its instructions."""
+    """Text to add to the Builder's instructions."""
 
 
 class RerunsSpec(Model):
+    """The leaders run validation again, and each one's runs are averaged, so that luck counts for
+    less.
+    """
+
     top: int = Field(3, ge=0)
-    """How many leaders are run again on validation, every so many steps and at the end."""
+    """How many leaders are run again. 0 turns re-runs off."""
     every: int = Field(5, ge=1)
+    """The steps between rounds of re-runs. The last step always has one."""
 
 
 class EvolveSpec(JobSpec):
     ADJUSTABLE = (
         *("steps", "max_cost", "max_seconds", "dry_run", "skip_faults"),
         *("concurrency", "priority", "max_attempts"),
-        # Where tasks and the seed lay. The job compares their content instead.
+        # The tasks and the seed may move, since the job compares their content.
         *("train", "validation", "test", "agent.interface", "agent.interface_digest"),
-        *(f"{owner}.{key}" for owner in ("policy", "builder.policy") for key in _POLICY_FREE),
+        *(
+            f"{owner}.{key}"
+            for owner in ("policy", "builder.policy")
+            for key in _ADJUSTABLE_POLICY_KEYS
+        ),
     )
 
     train: TasksSpec = TasksSpec()
-    """The Builder reads how its parents fared on these."""
+    """The training tasks, at most 200. The Builder reads how its parents fared on them."""
     validation: TasksSpec = TasksSpec()
-    """Selection scores these."""
+    """The tasks whose scores select the parents and the winner. The Builder never sees them."""
     test: TasksSpec = TasksSpec()
-    """Only the final table uses these."""
+    """The tasks of the final table, which nothing else uses."""
     agent: AgentSpec = AgentSpec(mode="code", interface="seed")
-    """Its `interface` is the first variant."""
+    """The agent whose tools evolve, in the mode `code` or `hybrid`. Its `interface` is the first
+    variant.
+    """
     policy: PolicySpec = PolicySpec()
     desktop: DesktopSpec = DesktopSpec()
     builder: BuilderSpec = BuilderSpec()
     steps: int = Field(30, ge=0, le=10_000)
-    """Children to build."""
+    """The number of children to build."""
     parallel: int = Field(4, ge=1, le=64)
-    """Children under way at once. The paper builds one at a time."""
+    """How many children are under way at once. Step N selects among the steps up to N - `parallel`,
+    so a higher number is faster and gives shorter lines of descent. The paper uses 1.
+    """
     seed: int = 0
+    """The seed of the tournaments that select parents."""
     reruns: RerunsSpec = RerunsSpec()
     fixed_mode: Literal["gui", "hybrid", "cli"] = "gui"
-    """The agent of the table's first rung, whose interface is fixed."""
+    """The mode of the agent with a fixed interface, which is the first row of the final table."""
     test_samples: int = Field(1, ge=1)
-    """Episodes for each test task and rung."""
+    """The number of episodes for each test task in each row of the final table."""
     max_cost: float | None = Field(None, gt=0)
-    """Dollars for the whole job, over all its starts."""
+    """The cap in dollars for the whole job, over all its starts. A step begins only if it, the last
+    re-runs and the final table are expected to fit.
+    """
     max_seconds: float | None = Field(None, gt=0)
-    """Likewise for the time that it has run."""
+    """The cap on the job's wall time over all its starts, which works as `max_cost` does."""
     dry_run: bool = False
-    """Check the settings, print the estimate, and stop."""
+    """Checks the settings and the tasks, prints the estimate of cost and time, and stops."""
     skip_faults: bool = False
-    """Go on without a child that a fault of the farm left unscored, instead of stopping."""
+    """Goes on without a child that a fault of the farm left unscored. Otherwise the job stops,
+    since means over different tasks cannot be compared.
+    """
     concurrency: int | None = Field(None, ge=1)
-    """Episodes at once in each of its runs."""
+    """The most episodes at once in each of the job's runs."""
     priority: Priority = RunSpec().priority
+    """The weight of the job's runs among their owner's runs."""
     max_attempts: int = Field(RunSpec().max_attempts, ge=1)
+    """How many faults of the farm an episode may meet before it is `failed`."""
     rules: list[Rule] = Field(default_factory=list)
-    """For the agent and the Builder alike."""
+    """Rules on commands, as in a run, for the agent and the Builder alike."""
 
     @property
     def builder_policy(self) -> PolicySpec:
@@ -89,7 +117,7 @@ class EvolveSpec(JobSpec):
         return Schedule(self.parallel, self.reruns.every)
 
     def run(self, **changes: Any) -> RunSpec:
-        """One of its runs: the agent's, but for `changes`. Its repository is given apart."""
+        """The settings of one of the job's runs. The caller mounts the variant's repository."""
         keys = ("policy", "desktop", "concurrency", "priority", "max_attempts", "rules")
         agent = self.agent.model_copy(update={"interface": None, "interface_digest": None})
         return RunSpec(**{key: getattr(self, key) for key in keys} | {"agent": agent} | changes)

@@ -14,40 +14,61 @@ Fraction = Annotated[float, Field(ge=0, lt=1)]
 
 
 class LoraSpec(Model):
+    """The adapter that `learner.method=lora` trains."""
+
     rank: int = Field(16, ge=1)
+    """The adapter's rank. On one machine, the farm's vLLM takes up to 64, or 16 on a CPU."""
     alpha: int = Field(32, ge=1)
+    """The adapter's output is scaled by `alpha` / `rank`."""
     dropout: Fraction = 0
+    """The dropout on the adapter's input. `train` needs 0, since the server samples without any."""
     layers: list[str] | None = Field(None, min_length=1)
-    """Such as `q_proj`. By default, every linear layer of the language model."""
+    """The linear layers of the language model to adapt, such as `[q_proj,v_proj]`. By default, all
+    of them. vLLM ignores an adapter on any other layer.
+    """
 
 
 class LearnerSpec(Model):
+    """How the model is loaded and trained."""
+
     method: Literal["full", "lora"] = "full"
+    """`full` trains and outputs a whole model, and `lora` a PEFT adapter."""
     lora: LoraSpec = LoraSpec()
     train_vision: bool = False
-    """For `full`: also train the vision tower, and what joins it to the language model."""
+    """With `full`, also trains the vision tower and its connector to the language model."""
     processes: int = Field(1, ge=1, le=64)
-    """One for each GPU, on one machine."""
+    """The number of processes, one for each GPU of one machine. The job starts them itself. On a
+    cluster, give the same number as `--gpus`.
+    """
     fsdp: bool = True
-    """Several processes shard the model. Otherwise each holds all of it, which is faster."""
+    """Shards the model over the processes. Otherwise each holds all of it, as in DDP, which is
+    faster if the model fits one GPU.
+    """
     precision: Literal["fp32", "bf16"] | None = None
-    """Of the arithmetic. By default bf16 on a GPU, and fp32 on a CPU."""
+    """The precision of the arithmetic. By default, `bf16` on a GPU and `fp32` on a CPU. The weights
+    that learn are kept in float32 either way.
+    """
     recompute: bool = False
-    """Gradient checkpointing: much less memory, for one more forward pass."""
+    """Turns on gradient checkpointing, which needs much less memory and one more forward pass."""
     processor: dict[str, JsonValue] = Field(default_factory=dict)
-    """How images are prepared: the same as the server's `--mm-processor-kwargs`."""
+    """Arguments for preparing images. They must equal the server's `--mm-processor-kwargs`."""
 
 
 class OptimizerSpec(Model):
-    """AdamW."""
+    """The settings of AdamW."""
 
     lr: float = Field(1e-6, gt=0)
+    """The learning rate, after any warm-up."""
     betas: tuple[Fraction, Fraction] = (0.9, 0.95)
+    """The decay rates of Adam's two moments."""
     weight_decay: float = Field(0.1, ge=0)
+    """The weight decay. Biases and norms do not decay."""
     max_grad_norm: float = Field(1, gt=0)
+    """The norm to which gradients are clipped."""
     schedule: Literal["constant", "cosine"] = "constant"
+    """How the learning rate goes on after the warm-up."""
     warmup: Fraction = 0
-    """The share of the steps over which the rate rises."""
+    """The share of the steps over which the learning rate rises."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from deskfarm.training.chats import Turns
 from deskfarm.training.plan import Fraction, LearnerSpec, OptimizerSpec
 from deskfarm.training.rollouts import RolloutSpec
 
-_MACHINERY = ("checkpoints", "learner.processes", "learner.fsdp", "learner.recompute")
+_ADJUSTABLE_IN_BOTH = ("checkpoints", "learner.processes", "learner.fsdp", "learner.recompute")
 _SAMPLING = (
     *("temperature", "top_p", "top_k", "min_p", "logit_bias"),
     *("presence_penalty", "frequency_penalty", "repetition_penalty"),
@@ -27,34 +27,52 @@ class SftOptimizerSpec(OptimizerSpec):
 
 
 class CheckpointSpec(Model):
+    """A checkpoint holds the weights that learn, the optimiser, the random state and the position
+    in the data. It takes 14 bytes for each parameter that learns, or 16 in `fp32`.
+    """
+
     every: int = Field(10, ge=1)
-    """Steps between checkpoints. The last step always has one."""
+    """The steps between checkpoints. The last step always has one, and so has each step that is
+    evaluated. Raise it for a large model.
+    """
     keep: int = Field(2, ge=1)
-    """How many of the newest stay. So does the best."""
+    """How many of the newest checkpoints stay. The best one, by evaluation or validation loss,
+    stays too.
+    """
 
 
 class LearningSpec(JobSpec):
     start: Path | None = None
-    """An adapter or a whole model to start from, such as `job:NAME`."""
+    """An adapter or a whole model to start from, such as `job:NAME`. LoRA goes on with the same
+    adapter, and `full` merges an adapter first.
+    """
     seed: int = Field(0, ge=0, lt=2**31)
+    """The seed of the learner's random numbers, and in `sft` of the order of the data."""
     learner: LearnerSpec = LearnerSpec()
     checkpoints: CheckpointSpec = CheckpointSpec()
 
 
 class SftSpec(LearningSpec):
-    ADJUSTABLE = _MACHINERY
+    ADJUSTABLE = _ADJUSTABLE_IN_BOTH
 
     model: str = Field(min_length=1)
-    """A name on the Hugging Face Hub, or a folder."""
+    """The model to fine-tune: a name on the Hugging Face Hub, or a folder, that
+    `AutoModelForImageTextToText` loads.
+    """
     data: Path
-    """`job:NAME` of a `dataset` job, or a data set of your own."""
+    """`job:NAME` of a `dataset` job, a JSON Lines, JSON or Parquet file of chats, or a folder with
+    a `data.jsonl`. With `--cluster`, give the folder, so that its images are uploaded.
+    """
     validation: Path | None = None
-    """A data set whose loss, measured at each checkpoint, says which is the best."""
+    """A data set whose loss is measured at each checkpoint, and decides which one is the best."""
     turns: Turns = "last"
-    """Which of the assistant's turns in a row are learnt."""
+    """With `last`, the loss is on a row's last assistant turn. `all` makes an example of each."""
     epochs: int = Field(2, ge=1)
+    """The number of passes over the data."""
     batch_size: int = Field(256, ge=1)
-    """Examples in an update, over all processes."""
+    """The examples in one update, over all processes. They go through the model one at a time, so
+    there is no micro-batch to tune.
+    """
     optimizer: SftOptimizerSpec = SftOptimizerSpec()
 
 
@@ -65,7 +83,12 @@ class TrainAgentSpec(AgentSpec):
 
 
 class TrainPolicySpec(PolicySpec):
+    """The model to train, which the farm's vLLM serves. Its `top_p` must be 1, with no penalties,
+    or the stored logprobs would not be the model's.
+    """
+
     kind: Literal["vllm"] = "vllm"
+    """Training needs `vllm`, since the farm loads each step's weights into it."""
     temperature: float = Field(1, gt=0)
     max_tokens: int = Field(4096, ge=1)
 
@@ -87,12 +110,16 @@ class TrainCheckpointSpec(CheckpointSpec):
 
 
 class EvaluationSpec(Model):
+    """Runs on held-out tasks during training. Each is named `JOB-vVERSION`."""
+
     tasks: TasksSpec = TasksSpec()
-    """Held-out tasks. There are no evaluations unless this has a `path` or `ids`."""
+    """The held-out tasks. There are no evaluations unless this has a `path` or `ids`."""
     every: int = Field(10, ge=1)
-    """Steps between evaluations. The start and the last step always have one."""
+    """The steps between evaluations. The start and the last step always have one."""
     samples: int = Field(1, ge=1)
+    """The number of episodes for each held-out task."""
     temperature: float = Field(0, ge=0)
+    """The sampling temperature of evaluations."""
 
     @property
     def is_on(self) -> bool:
@@ -101,7 +128,7 @@ class EvaluationSpec(Model):
 
 class TrainSpec(LearningSpec):
     ADJUSTABLE = (
-        *_MACHINERY,
+        *_ADJUSTABLE_IN_BOTH,
         *("steps", "concurrency", "priority", "max_cost", "evaluation.every"),
         *("rollouts.patience", "rollouts.keep", "rollouts.retries"),
     )
@@ -111,23 +138,32 @@ class TrainSpec(LearningSpec):
     policy: TrainPolicySpec
     desktop: DesktopSpec = DesktopSpec()
     concurrency: int | None = RunSpec().concurrency
+    """The most episodes at once in each of the job's runs."""
     priority: Priority = RunSpec().priority
+    """The weight of the job's runs among their owner's runs."""
     max_cost: float | None = Field(None, gt=0)
-    """Dollars at `policy.prices`, for its rollouts and evaluations, over all its starts."""
+    """The cap in dollars at `policy.prices`, for all rollouts and evaluations over all starts."""
     steps: int = Field(100, ge=1)
-    """Updates, one for each batch."""
+    """The number of updates, one for each batch. Raise it and run a finished job again to go
+    further.
+    """
     rollouts: RolloutSpec = RolloutSpec()
     clip: float = Field(0.2, gt=0, lt=1)
+    """How far a token's probability ratio may move from 1 before it is clipped. The ratio is to the
+    stored logprob, which may be of an older version.
+    """
     kl: float = Field(0.01, ge=0)
-    """The weight of the KL divergence from the weights that the job started with."""
+    """The weight of the k3 estimate of KL divergence from the starting weights. Those are kept in
+    host memory, which 0 frees.
+    """
     optimizer: OptimizerSpec = OptimizerSpec()
     checkpoints: TrainCheckpointSpec = TrainCheckpointSpec()
     evaluation: EvaluationSpec = EvaluationSpec()
 
     def run_spec(self, weights: str, tasks: TasksSpec, **policy: float) -> RunSpec:
         shared = self.model_dump(include={"agent", "desktop", "concurrency", "priority"})
-        pinned = self.policy.model_dump() | {"weights": weights, **policy}
-        return RunSpec.checked(shared | {"tasks": tasks, "policy": pinned})
+        fields = self.policy.model_dump() | {"weights": weights, **policy}
+        return RunSpec.checked(shared | {"tasks": tasks, "policy": fields})
 
     @model_validator(mode="after")
     def _matches_its_server(self) -> Self:

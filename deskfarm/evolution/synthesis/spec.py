@@ -13,31 +13,38 @@ from deskfarm.evolution.synthesis.overlap import OverlapSpec
 
 
 class SynthesizeSpec(DrivingSpec):
-    """`policy` and `agent` are the writer's."""
+    """`policy` and `agent` are those of the model that writes the tasks."""
 
     ADJUSTABLE: ClassVar[Collection[str]] = (
         *DrivingSpec.ADJUSTABLE,
         *("count", "rounds"),
-        *("validation", "test"),  # Where they lay. The job compares their content instead.
+        *("validation", "test"),  # These may move, since the job compares their content.
     )
 
     policy: PolicySpec = PolicySpec(default_sampling=Sampling(temperature=1))
+    """The model that writes the tasks. Its default temperature is 1."""
     validation: TasksSpec = TasksSpec()
+    """Held-out tasks, which no new task may overlap. They are never sent to the farm."""
     test: TasksSpec = TasksSpec()
+    """More held-out tasks, which are treated in the same way."""
     descriptions: Path | None = None
-    """A folder with a page for each application, in place of those of the base image."""
+    """A folder with a `.md` or `.txt` page for each application, in place of those of the base
+    image. A page's name becomes its tasks' domain.
+    """
     applications: list[str] | None = Field(None, min_length=1)
-    """Write for only these."""
+    """Writes tasks for only these applications, as in `[libreoffice_calc,os]`."""
     count: int = Field(30, ge=1, le=100_000)
-    """Tasks to end up with."""
+    """The number of tasks to end up with, spread evenly over the applications."""
     per_episode: int = Field(3, ge=1, le=20)
-    """Tasks that one episode is asked for."""
+    """The number of tasks that one episode is told to write."""
     rounds: int = Field(5, ge=1)
     """The most rounds of writing and checking. Each makes up for the last one's rejections."""
     overlap: OverlapSpec = OverlapSpec()
+    """The check that a new instruction does not reword a held-out one."""
     repeat_threshold: float = Field(0.9, gt=0, le=1)
-    """The similarity from which an instruction repeats one that was accepted before."""
+    """The similarity from which an instruction counts as a repeat of an accepted one."""
     seed: int = 0
+    """Decides the scenarios and the sorts of work that the writers are given."""
 
     @model_validator(mode="after")
     def _can_write_and_check(self) -> Self:

@@ -14,15 +14,22 @@ from deskfarm.training.dataset.trajectory import MODES, Kind, is_plain
 
 
 class Mix(Model):
-    """Ratios of trajectories. The defaults are the counts in HybridCUA's data."""
+    """The ratios of the kinds of trajectory. The defaults are the counts in HybridCUA's data. A
+    kind at 0 is not made, and the scarcest other kind sets the size.
+    """
 
     gui: float = Field(870, ge=0)
+    """The weight of trajectories that use only mouse and keyboard."""
     cli: float = Field(3155, ge=0)
+    """The weight of trajectories that use only the shell."""
     interleaved: float = Field(998, ge=0)
+    """The weight of trajectories that use both."""
 
 
 class DatasetSpec(DrivingSpec):
-    """`policy` is the teacher, and `agent` is the student."""
+    """`policy` is the teacher, and `agent` is the student. Give the `agent` keys that you will run
+    the student with, since they shape each row's prompt.
+    """
 
     ADJUSTABLE: ClassVar[Collection[str]] = (
         *DrivingSpec.ADJUSTABLE,
@@ -31,19 +38,25 @@ class DatasetSpec(DrivingSpec):
 
     tasks: TasksSpec = TasksSpec()
     samples: int = Field(1, ge=0)
-    """The teacher's tries at each task, for each kind. With 0, no teacher is asked."""
+    """The teacher's tries at each task, for each kind of trajectory. With 0, no teacher is called.
+    """
     notes: Path | None = None
-    """A folder of notes for the teacher of the CLI kind, in place of the shipped ones."""
+    """A folder of notes for the teacher of the CLI kind, in place of the shipped ones. Each `.md`
+    or `.txt` page is named after an application.
+    """
     runs: list[Name] = Field(default_factory=list)
-    """Stored runs or sweeps, whose successes are also used."""
+    """Stored runs or sweeps whose successes are also used."""
     results: Path | None = None
     """A folder of OSWorld's results on `tasks`, whose successes are also used."""
     fold: bool = True
-    """Make interleaved trajectories from the GUI ones that type into a terminal."""
+    """Makes interleaved trajectories from GUI ones that type into a terminal, by turning that
+    typing into direct commands.
+    """
     mix: Mix = Mix()
     size: int | None = Field(None, ge=1)
     """The most trajectories to keep. By default, as many as the mix allows."""
     seed: int = 0
+    """Decides which trajectories are kept. Each task gives one before any gives a second."""
 
     @property
     def weights(self) -> dict[Kind, float]:

@@ -24,15 +24,21 @@ from deskfarm.training.label.rules import MODES, Evidence, Mode, Rollouts, Rule,
 
 
 class LabelSpec(DrivingSpec):
+    """The job tries the modes `gui`, `cli` and `hybrid` itself, so leave `agent.mode` alone."""
+
     ADJUSTABLE: ClassVar[Collection[str]] = (*DrivingSpec.ADJUSTABLE, "tolerance")
 
     tasks: TasksSpec = TasksSpec()
     policy: PolicySpec = PolicySpec(default_sampling=Sampling(temperature=1))
-    """At temperature 0, a task's rollouts would all be the same one."""
+    """The model that plays the tasks. Its default temperature is 1, since at 0 a task's rollouts
+    would all be the same.
+    """
     samples: int = Field(16, ge=1)
-    """Rollouts of each task in each mode."""
+    """The number of rollouts of each task in each mode."""
     tolerance: float = Field(0.05, ge=0, le=1)
-    """Success rates this close to the best one tie with it."""
+    """A success rate this close to the best one ties with it. With 16 rollouts, the default means
+    equal counts.
+    """
 
     @model_validator(mode="after")
     def _leaves_the_mode_open(self) -> Self:

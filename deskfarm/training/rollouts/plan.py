@@ -15,32 +15,40 @@ from deskfarm.core.model import Model
 
 
 class RolloutSpec(Model):
+    """How rollouts are grouped, rewarded and kept. Up to `staleness` + 1 batches are under way at
+    once, and desktops beyond those stay idle.
+    """
+
     groups: int = Field(8, ge=1)
-    """Groups in a batch."""
+    """The number of groups in a batch."""
     group_size: int = Field(8, ge=2)
-    """Episodes in a group, all of one task."""
+    """The number of episodes in a group, which are all of one task."""
     staleness: int = Field(2, ge=0)
-    """How many weight versions old a group may be. With 0, desktops wait for each update."""
+    """How many weight versions old a group's oldest call may be before the group is dropped. With
+    0, desktops wait for each update.
+    """
     reward: RewardSpec = RewardSpec()
     retries: int = Field(2, ge=0)
-    """How many times a failed episode is replaced, before its group goes on without it."""
+    """How many times a failed episode is replaced before its group goes on without it."""
     patience: int = Field(64, ge=1)
-    """Stop when this many groups in a row had nothing to learn from."""
+    """Training stops when this many groups in a row had nothing to learn from."""
     keep: float = Field(0.05, ge=0, le=1)
     """The share of groups whose trajectories stay in the store. Every result stays."""
     seed: int = 0
-    """Of the order of tasks."""
+    """Decides the order of the tasks. Each pass takes every task once."""
 
 
 class Position(Model):
     """How far training has come. Its size does not grow with the run."""
 
     next: int = Field(0, ge=0)
-    """The number of the first group that has not been asked for."""
+    """The number of the first group that has not been requested."""
     pending: dict[int, int] = Field(default_factory=dict)
-    """Earlier groups that are yet to be used or dropped, and the version that asked for each."""
+    """The earlier groups that are yet to be used or dropped, each with the version that requested
+    it.
+    """
     version: int = 0
-    """Of the weights that took the last batch."""
+    """The version of the weights that took the last batch."""
     settled: int = Field(0, ge=0)
     """Retention has been applied to every group before this one."""
 
