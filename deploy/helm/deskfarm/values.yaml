@@ -1,19 +1,22 @@
 # Every component also takes `nodeSelector`, `tolerations`, `affinity` and `priorityClassName`.
 # The keys `inference` and `monitoring` are described in charts/*/values.yaml.
+# A value that the schema refuses fails the install, with its key.
 
 global:
   # Required: where deploy/images/build.py pushed the images, such as registry.example.com/team.
   registry: ""
-  # Their tag. By default, the chart's appVersion.
+  # The images' tag. By default, the chart's appVersion.
   tag: ""
   imagePullPolicy: IfNotPresent
   # Names of Secrets in the release's namespace. Desktops' and jobs' namespaces get copies.
   imagePullSecrets: []
   # A Secret of yours with the keys token, redis-password, store-access-key and store-secret-key.
-  # By default the chart generates one. Set this under Argo CD, which cannot read the old one back.
+  # By default the chart generates one. Set this under Argo CD or `helm template`, which cannot
+  # read the generated keys back and would replace them.
   existingSecret: ""
   store:
     # Your own S3 bucket, as https://HOST/BUCKET[/PREFIX]. Set minio.enabled to false with it.
+    # The server must honour If-None-Match, which the farm checks as it starts.
     url: ""
     region: ""
     # A Secret with its keys, store-access-key and store-secret-key.
@@ -41,6 +44,7 @@ scheduler:
   # More variables, as in a container's `env`.
   env: []
 
+# Publishes the scheduler's API and viewer, so that users need no port-forward.
 ingress:
   enabled: false
   host: ""
@@ -52,16 +56,20 @@ ingress:
 
 workers:
   replicas: 1
-  # Episodes that each worker runs at once. The farm holds replicas x slots of them.
+  # Episodes that each worker runs at once. The farm runs replicas x slots episodes.
   slots: 8
   # Desktops that each worker starts ahead of need, while it has work.
   warmDesktops: 2
-  # How long one of those is kept unused.
+  # How long a warm desktop is kept unused.
   warmSeconds: 120
-  # How long a stopping worker lets its episodes go on before it hands them back.
+  # How long a stopping worker lets its episodes go on before it requeues them, which spends no
+  # attempt.
   drainSeconds: 60
   # OSWorld's graders are confined with bubblewrap, which the default seccomp and AppArmor profiles
   # forbid. This lifts both from the workers, which stay non-root and without capabilities.
+  # The baseline Pod Security Standard forbids that. The workers' nodes must allow unprivileged user
+  # namespaces, which on Ubuntu 24.04 takes kernel.apparmor_restrict_unprivileged_userns=0. Workers
+  # also need the internet, since they fetch the files that OSWorld's tasks download.
   osworldGraders: false
   resources:
     requests: {cpu: 500m, memory: 512Mi}
@@ -69,13 +77,14 @@ workers:
   env: []
 
 desktops:
-  # The chart creates it. By default, RELEASE-desktops.
+  # The namespace of desktop pods, which the chart creates. By default, RELEASE-desktops.
   namespace: ""
   # What `desktop=` may be: pod, vm or both. The first is the default.
   backends: [pod]
-  # For each worker.
+  # The most pods that each worker creates in a second.
   createsPerSecond: 5
-  # How long a worker is silent before the others delete its desktops.
+  # How long a worker is silent before the others delete its desktops. They do so by deleting the
+  # Kubernetes Lease that owns its pods.
   orphanSeconds: 60
   # A ResourceQuota's `hard`, such as {pods: 1000}. A run that meets it waits, and says why.
   # Each node's canary counts against it too.
@@ -87,7 +96,8 @@ desktops:
     required: true
     # How long a new pod may stay open. After it, an open canary stops all desktops from starting.
     graceSeconds: 30
-    # It runs where the workers do. While none answers, no desktop starts.
+    # The listener runs where the workers do. A pod's check counts only if its worker reaches the
+    # same listener just before and after, so no desktop starts while no listener answers.
     listener:
       replicas: 2
       resources:
@@ -106,37 +116,47 @@ desktops:
     requests: {cpu: 250m, memory: 512Mi}
     # Such as gvisor or kata.
     runtimeClassName: ""
+  # A VM pod has one unprivileged container, which needs desktop.memory_mb plus 768 MB of memory.
+  # Create the claims below in the desktops' namespace, which an uninstall then leaves in place.
   vm:
-    # Each is REGISTRY/deskfarm-vm-NAME, which holds QEMU and the disk.
+    # What `desktop.image=` may be. Each is REGISTRY/deskfarm-vm-NAME, with QEMU and the disk.
     images: [base]
-    # A claim in the desktops' namespace, with disks of your own. It takes the place of the
-    # images' /var/cache/deskfarm, and every VM then runs from REGISTRY/deskfarm-vm.
+    # A claim with your own disks, or with the folder `disks` of a cache that `deskfarm setup --vm`
+    # filled. It replaces the images' /var/cache/deskfarm, and every VM then runs from
+    # REGISTRY/deskfarm-vm, which holds only QEMU.
     disksClaim: ""
     # Your own qcow2 files on that claim, by the name that `desktop.image=` gives them, such as
-    # {ubuntu: Ubuntu.qcow2}.
+    # {ubuntu: Ubuntu.qcow2}. To run OSWorld's tasks on one, build with --osworld-graders.
     ownDisks: {}
-    # A claim there that every VM pod may write. The first to boot saves a snapshot on it, and the
-    # rest restore that. Without it, a pod boots unless its image holds a snapshot that suits it.
-    # It also keeps imported disks, which each pod would otherwise fetch anew.
+    # A ReadWriteMany claim that uid 1000 may write. The first pod to boot saves a snapshot on it,
+    # and the rest restore that. Without it, a pod boots unless its image holds a suitable snapshot.
+    # The claim also keeps imported disks, which each pod would otherwise fetch anew.
     snapshotsClaim: ""
     # The resource by which a device plugin gives /dev/kvm, such as devices.kubevirt.io/kvm.
     # Without it QEMU emulates the processor, which is many times slower.
     kvmResource: ""
     # The id of the group that owns /dev/kvm on the nodes, unless everyone may open it.
     kvmGroup: 0
+    # This request is a guess, since VMs were never measured under KVM.
     requests: {cpu: "1", memory: 2Gi}
     runtimeClassName: ""
-  # Machines that you run, for desktop=attach. See docs/attach.md.
+  # Machines that you run, for desktop=attach. See docs/guides/vms.md.
   attach:
     # By the name that `desktop.image=` gives them. Each has `hosts` and `reset`, and may have
     # `platform`, `resetSeconds`, `width` and `height`.
     pools: {}
-    # A Secret with the reset commands' scripts and keys. Workers have it in /etc/deskfarm/reset.
+      # office:
+      #   platform: windows
+      #   hosts: {win1: 10.0.4.11, win2: 10.0.4.12}
+      #   reset: [python, /etc/deskfarm/reset/revert.py, "{name}"]
+      #   resetSeconds: 600
+    # A Secret with the reset commands' scripts and keys. Workers mount it at /etc/deskfarm/reset,
+    # and run the commands in the farm's image, which has bash and Python.
     resetSecret: ""
 
 # Long jobs that are started with --cluster. Each is a Kubernetes Job.
 jobs:
-  # The chart creates it. By default, RELEASE-jobs.
+  # The namespace of jobs' pods, which the chart creates. By default, RELEASE-jobs.
   namespace: ""
   # How often a pod may crash or run out of memory before its job fails. Evictions do not count.
   restarts: 6
@@ -168,7 +188,8 @@ jobs:
 
 redis:
   enabled: true
-  # With enabled: false, a Secret whose key `url` is your own Redis's. It must never evict keys.
+  # With enabled: false, a Secret whose key `url` is your own Redis's. That server must never evict
+  # keys, so give it `maxmemory-policy noeviction`.
   urlSecret: ""
   # For a rediss:// URL whose certificate a private CA signed: a Secret with the key ca.crt. End the
   # URL with ?ssl_ca_certs=/etc/deskfarm/redis/ca.crt.

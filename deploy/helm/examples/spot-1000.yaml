@@ -2,7 +2,7 @@
 #
 # It expects nodes labelled pool=stable and pool=spot, the latter tainted spot=true:NoSchedule, with
 # nested virtualisation and a device plugin for /dev/kvm. Without KVM, set backends to [pod].
-# A preempted desktop costs its episode no attempt. docs/kubernetes.md has the arithmetic.
+# A preempted desktop costs its episode no attempt. docs/guides/kubernetes.md has the arithmetic.
 
 scheduler:
   replicas: 2

@@ -1,7 +1,19 @@
 # These go under the key `inference` of the farm's values.
 
 # `policy=vllm policy.model=M` uses the pool whose `model` is M. A pool takes any key of `defaults`,
-# and at most one of `hub`, `volume`, `store` and `urls`.
+# and at most one of these sources:
+#
+#   (none)  Replicas download `model` from the Hugging Face Hub. Put HF_TOKEN in `env`, and set
+#           `cacheClaim` to download only once.
+#   hub     Replicas download this id, and serve it under the name `model`.
+#   volume  Replicas read a folder of your claim, which all of their nodes must be able to mount.
+#   store   Each replica copies a folder of the farm's bucket to its node's disk at every start. The
+#           folder holds the model's plain files, so any S3 client can fill it:
+#             aws s3 sync ./checkpoint s3://deskfarm/models/tuned-3 --endpoint-url http://localhost:9000
+#   urls    You run the servers, and the chart starts nothing. `keySecret` names their key.
+#
+# A replica does not notice files that change under it. To change weights without a restart, publish
+# them, and see `weights` below. Replicas run as user 2000.
 pools: {}
   # small:
   #   model: Qwen/Qwen3-VL-8B-Instruct      # From the Hub, under this id.
@@ -25,11 +37,12 @@ pools: {}
 
 # A pool's own key replaces the one here, whole.
 defaults:
+  # 0 keeps the pool's name and frees its GPUs. The pool's runs wait, and stop if that lasts.
   replicas: 1
-  # For each replica. 0 asks for none, and needs an image for CPUs.
+  # GPUs for each replica, which never spans nodes. 0 asks for none, and needs an image for CPUs.
   gpus: 1
   gpuResource: nvidia.com/gpu
-  # GPUs that share each layer. 0 means all of the replica's.
+  # GPUs that share each layer. 0 means all of the replica's. With fewer, they also form a pipeline.
   tensorParallel: 0
   # Screenshots in one prompt. A run whose agent.max_images is higher is refused. It applies to
   # `urls` only if the pool sets it.
@@ -62,7 +75,7 @@ defaults:
   startupSeconds: 3600
   # How long a stopping replica may finish its requests.
   drainSeconds: 30
-  # Replicas that an upgrade or a node's drain takes away at once.
+  # Replicas that an upgrade or a node's drain takes away at once. An upgrade needs no spare GPU.
   maxUnavailable: 1
   # /dev/shm, through which a replica's processes talk. It counts as the pod's memory.
   sharedMemory: 8Gi
