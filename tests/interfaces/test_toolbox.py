@@ -77,8 +77,9 @@ def put(desktop, path, document):
 
 def test_the_manual_lists_each_tool_and_no_file_clashes_with_the_seeds(bench):
     listed = json.loads(bench.bash("python3 -m shadow_interface capabilities --json").output)
-    manual = (ROOT / "docs/example-tools.md").read_text()
-    assert sorted(re.findall(r"\| `(\w+\.\w+)\(", manual)) == sorted(listed)
+    manual = (ROOT / "docs/guides/code-agent.md").read_text()
+    section = manual.partition("### The example toolbox")[2]
+    assert sorted(re.findall(r"`(\w+\.\w+)`", section)) == sorted(listed)
     assert interfaces.read_folder(TOOLBOX).keys() & interfaces.seed().keys() == {"setup.sh"}
 
 

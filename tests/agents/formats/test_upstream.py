@@ -1,7 +1,7 @@
 """Our readers against upstream's own parsers, on generated replies.
 
 Both give pyautogui code, which is run against a stand-in that notes what it would do. The replies
-keep clear of the deliberate differences, which docs/existing-agents.md lists.
+keep clear of the deliberate differences, which docs/guides/agents.md lists.
 """
 
 import json
