@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from .output import Output
-from .processes import kill_family
+from .processes import kill_tree
 
 _CANNOT_START = 126
 
@@ -77,7 +77,7 @@ class Runner:
             with closing_descriptor(os.pidfd_open(child.pid)) as ended:
                 in_time = output.read_until(ended, seconds)
             if not in_time:
-                kill_family(child.pid)
+                kill_tree(child.pid)
             status = child.wait()
         return Result.of(output, status if in_time else None)
 

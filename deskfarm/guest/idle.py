@@ -1,34 +1,45 @@
-"""Waiting until the desktop has finished reacting.
+"""Waiting for a condition, and for the screen to settle.
 
-Still pixels are not enough: a dialog can compute for a second before it draws. So the desktop has
-settled when nothing was drawn and no process worked for a while, and none is waiting to.
+Still pixels are not enough, because a dialog can compute for a second before it draws. So the
+screen has settled when, for a while, nothing was drawn and no process used or waited for a CPU.
 """
 
 import re
 import time
 from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 from . import processes
 
+_T = TypeVar("_T")
+
 POLL = 0.02
 BRIEF_QUIET = 0.1
-"""Enough after a click, to which toolkits react at once."""
+"""The idle time that counts as settled after a click, to which toolkits react at once."""
 QUIET = 0.3
-"""Keys and hovering start timers: GTK fires a button 250 ms after Enter, idle until then."""
+"""The idle time otherwise. Keys start timers: GTK fires a button 250 ms after Enter."""
 PATIENT = 10.0
-"""The cap, long enough for an application to start."""
+"""The time-out for settling, which is long enough for an application to start."""
 IMPATIENT = 2.0
-"""The cap while a video or a busy loop keeps the desktop from ever settling."""
+"""The time-out while a video or a busy loop keeps the screen from ever settling."""
 
 PACED = "DESKFARM_PACED"
 """Set for a task's own commands, whose pyautogui calls then wait for the desktop to catch up."""
 
-_MOST_STRETCH = 3
+_MAX_STRETCH = 3
 _BUSY_NS = 2_000_000
 """More work than this in one poll is a reaction. Less is timers ticking."""
 
 _SENDS_INPUT = re.compile(r"pyautogui|xdotool")
 _ENDS_IN_A_CLICK = re.compile(r"pyautogui\.(click|[a-z]+Click)\([^()]*\)\s*\Z")
+
+
+def wait_until(probe: Callable[[], _T], *, timeout: float, interval: float) -> _T:
+    """The first true value of `probe`, or its last false one once `timeout` seconds have passed."""
+    deadline = time.monotonic() + timeout
+    while not (value := probe()) and time.monotonic() < deadline:
+        time.sleep(interval)
+    return value
 
 
 def quiet_after(code: str) -> float:
@@ -38,7 +49,7 @@ def quiet_after(code: str) -> float:
 
 
 def cap_after(unsettled: int) -> float:
-    """The cap after this many waits in a row reached theirs. One may be only a slow start."""
+    """The time-out after this many time-outs in a row. A single one may be just a slow start."""
     return PATIENT if unsettled < 2 else IMPATIENT
 
 
@@ -50,11 +61,14 @@ def worked(before: Mapping[int, int], after: Mapping[int, int]) -> bool:
 
 
 def wait(drew: Callable[[], bool], cap: float, quiet: float = QUIET) -> bool:
-    """False if the cap came first. `drew` says whether pixels changed since it was last asked."""
+    """Wait for the screen to settle, and return False after `cap` seconds.
+
+    `drew` says whether any pixel has changed since its last call.
+    """
     drew()
     before, queued = processes.cpu_times(), processes.queued_times()
     started = quiet_since = time.monotonic()
-    while not _has_had(cap, time.monotonic() - started, queued):
+    while not _is_past_cap(cap, time.monotonic() - started, queued):
         polled = time.monotonic()
         time.sleep(POLL)
         changed, after = drew(), processes.cpu_times()
@@ -71,20 +85,20 @@ def wait(drew: Callable[[], bool], cap: float, quiet: float = QUIET) -> bool:
 
 
 def catch_up(reach_x: Callable[[], object]) -> bool:
-    """Wait until no process is behind with what it was sent. False if the cap came first."""
-    deadline, idle_looks = time.monotonic() + IMPATIENT, 0
+    """Wait until every process has handled its input events. Returns False on a time-out."""
+    deadline, idle_polls = time.monotonic() + IMPATIENT, 0
     while time.monotonic() < deadline:
         reach_x()  # The X server is not among the processes, and they may be waiting for it.
-        idle_looks = 0 if processes.any_has_work() else idle_looks + 1
-        if idle_looks == 2:
+        idle_polls = 0 if processes.any_has_work() else idle_polls + 1
+        if idle_polls == 2:
             return True
         time.sleep(POLL / 4)
     return False
 
 
-def _has_had(cap: float, elapsed: float, queued_before: Mapping[int, int]) -> bool:
+def _is_past_cap(cap: float, elapsed: float, queued_before: Mapping[int, int]) -> bool:
     """Time spent waiting for a core does not count, so a crowded host shows the same screens."""
-    if not cap <= elapsed < cap * _MOST_STRETCH:
+    if not cap <= elapsed < cap * _MAX_STRETCH:
         return elapsed >= cap
     waits = [ns - queued_before.get(pid, 0) for pid, ns in processes.queued_times().items()]
     return elapsed - max(waits, default=0) / 1e9 >= cap

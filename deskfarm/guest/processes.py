@@ -1,4 +1,4 @@
-"""What `/proc` says about the desktop's processes, and ending a command with all that it began."""
+"""Reading the desktop's processes from `/proc`, and killing a command with its descendants."""
 
 import os
 import signal
@@ -18,7 +18,7 @@ class Process(NamedTuple):
 
 
 def pids() -> list[int]:
-    """Everyone else."""
+    """The ids of all processes but this one."""
     return [pid for pid in map(int, filter(str.isdigit, os.listdir("/proc"))) if pid != os.getpid()]  # noqa: PTH208
 
 
@@ -51,19 +51,19 @@ def any_has_work() -> bool:
     return False
 
 
-def family(leader: int, processes: Iterable[Process]) -> set[int]:
+def process_tree(leader: int, processes: Iterable[Process]) -> set[int]:
     """The session that `leader` began, and every descendant that has since left it."""
-    everyone = list(processes)
-    members = {leader} | {p.pid for p in everyone if p.session == leader}
-    while children := {p.pid for p in everyone if p.parent in members} - members:
+    table = list(processes)
+    members = {leader} | {p.pid for p in table if p.session == leader}
+    while children := {p.pid for p in table if p.parent in members} - members:
         members |= children
     return members
 
 
-def kill_family(leader: int) -> None:
+def kill_tree(leader: int) -> None:
     # Stopped first: a parent that is killed loses its children, and one that runs makes more.
     stopped: set[int] = set()
-    while running := family(leader, _read(map(str, pids()))) - stopped:
+    while running := process_tree(leader, _read(map(str, pids()))) - stopped:
         _signal(running, signal.SIGSTOP)
         stopped |= running
     _signal(stopped, signal.SIGKILL)

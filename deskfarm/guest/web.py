@@ -61,7 +61,7 @@ def failure(message: str, status: int) -> Reply:
 
 
 def parse_multipart(body: bytes, content_type: str) -> dict[str, bytes]:
-    # Imported here, because it is slow to load and the keeper has no use for it.
+    # Imported here, because it is slow to load and the sandbox init never needs it.
     from python_multipart import create_form_parser
 
     parts: dict[str, bytes] = {}
@@ -80,15 +80,15 @@ def parse_multipart(body: bytes, content_type: str) -> dict[str, bytes]:
     return parts
 
 
-def serve(door: int, routes: Routes) -> None:
-    """Answer each connection that is handed through the socket `door`, until it closes.
+def serve(channel: int, routes: Routes) -> None:
+    """Serve each connection whose descriptor arrives on the socket `channel`, until that closes.
 
-    A door has no address, so nothing in the desktop can reach it, remove it or take its place.
+    A channel has no address, so nothing in the desktop can reach, remove or impersonate it.
     """
-    os.set_inheritable(door, False)
-    with socket.socket(fileno=door) as entrance:
+    os.set_inheritable(channel, False)
+    with socket.socket(fileno=channel) as receiver:
         while True:
-            message, descriptors, _, _ = socket.recv_fds(entrance, 1, 1)
+            message, descriptors, _, _ = socket.recv_fds(receiver, 1, 1)
             if not message:
                 return
             for descriptor in descriptors:

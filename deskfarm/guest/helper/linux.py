@@ -1,8 +1,9 @@
-"""The farm's helper in a guest that has only OSWorld's plain API. Each request is one `/execute`.
+"""The guest helper for a Linux machine that has only OSWorld's guest server.
 
-That route has one fixed time limit, waits for whatever a command left in the background, and loses
-a result with its connection. So a command runs as a job of its own, and its result waits in a file
-until it is fetched. This needs Python 3.10, and what OSWorld's own server needs: Pillow and Xlib.
+Each request is one `/execute`. That route has a fixed time-out, waits for whatever a command left
+in the background, and loses the result if its connection drops. So a command runs as a detached
+job, whose result waits in a file until it is fetched. The helper needs Python 3.10, Pillow and
+Xlib, as OSWorld's own server does.
 """
 
 import base64
@@ -24,7 +25,7 @@ from ..input import grid, presses
 _FOLDER = Path(__file__).parents[2]
 _CARET_WIDTH = 2
 _WAIT_SECONDS = 30
-"""For a job, in one request: well within the server's own limit."""
+"""How long one request waits for a job, which is well within the server's own time-out."""
 
 Fields = dict[str, Any]
 
@@ -59,15 +60,14 @@ def _run(request: Fields) -> Result:
     if "argv" in request:
         argv = [os.path.expanduser(w) if w.startswith("~/") else w for w in request["argv"]]  # noqa: PTH111
         return Runner().run(argv, *limits)
-    # The folder's sitecustomize.py has pyautogui mended, as it is in our own images.
+    # The folder's sitecustomize.py patches pyautogui, as our own images do.
     paths = [str(_FOLDER), *filter(None, [os.environ.get("PYTHONPATH")])]
-    env = {"PYTHONPATH": os.pathsep.join(paths), **presses.OF_AN_ACTION}
+    env = {"PYTHONPATH": os.pathsep.join(paths), **presses.ACTION_ENVIRONMENT}
     if request["grid"]:
         env[grid.VARIABLE] = str(request["grid"])
     result = Runner().bash(request["script"], *limits, env=env)
     if result.timed_out:
-        with suppress(Exception):  # The result matters more.
-            release_input()
+        release_input()
     return result
 
 
@@ -91,7 +91,7 @@ def _fetch(request: Fields) -> Fields:
 
 
 def _settle(request: Fields) -> Fields:
-    """Until the pixels are the same before and after a time in which no process worked."""
+    """Wait until the pixels are the same before and after a period in which no process worked."""
     from PIL import ImageChops, ImageGrab
 
     deadline = time.monotonic() + request["cap"]
@@ -120,15 +120,10 @@ def _locate(request: Fields) -> Fields:
 
 
 def release_input() -> None:
-    from Xlib import X
-    from Xlib.display import Display
-    from Xlib.ext import xtest
+    """Release the keys and buttons that a killed action left down, if the X server answers."""
+    with suppress(Exception):  # Reporting the action's result matters more.
+        from Xlib.display import Display
 
-    display = Display()
-    keymap = display.query_keymap()
-    for key in range(8, 256):
-        if keymap[key // 8] >> key % 8 & 1:
-            xtest.fake_input(display, X.KeyRelease, key)
-    for button in (1, 2, 3):
-        xtest.fake_input(display, X.ButtonRelease, button)
-    display.sync()
+        from ..input import pointer
+
+        pointer.release_input(Display())

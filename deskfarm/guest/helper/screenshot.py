@@ -1,7 +1,7 @@
-"""A screenshot with the pointer, for the helper in a plain guest. It needs Pillow and libXfixes.
+"""A screenshot with the pointer, for the Linux helper. It needs Pillow and libXfixes.
 
-OSWorld's server opens a connection to X for each of its own, and never closes it. X takes 256
-clients, so after some 240 screenshots neither the server nor any other program can connect.
+OSWorld's server opens a connection to X for each screenshot, and never closes it. X takes 256
+clients, so after about 240 screenshots neither the server nor any other program can connect.
 """
 
 import ctypes
@@ -22,7 +22,7 @@ class _Cursor(ctypes.Structure):
 
 
 def capture() -> bytes:
-    """For a process that ends soon, which is what closes its connection."""
+    """Call this only in a short-lived process, since only exiting closes the X connection."""
     screen, buffer = ImageGrab.grab(xdisplay=""), io.BytesIO()
     x11, fixes = ctypes.CDLL("libX11.so.6"), ctypes.CDLL("libXfixes.so.3")
     x11.XOpenDisplay.restype = ctypes.c_void_p

@@ -1,7 +1,7 @@
-"""The farm's helper in a Windows guest. It answers what `plain` does, with no fork, lock or X.
+"""The guest helper for Windows. It takes the same requests as `linux`, with no fork, lock or X.
 
-A job is a folder, watched over by a Python of its own. This needs Python 3.10, and what the guest
-servers of OSWorld and MatToolBench need themselves: Pillow and pyautogui.
+A job is a folder, supervised by its own Python process. The helper needs Python 3.10, Pillow and
+pyautogui, as the guest servers of OSWorld and MatToolBench do.
 """
 
 import ctypes
@@ -21,7 +21,7 @@ from ..input import grid, presses, scripts
 _FOLDER = Path(__file__).parents[2]
 _NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 _WAIT_SECONDS = 30
-"""For a job, in one request: well within the server's own limit."""
+"""How long one request waits for a job, which is well within the server's own time-out."""
 _QUIET_SECONDS = 0.5
 _CARET_WIDTH = 2
 _NOT_FOUND = 127
@@ -41,13 +41,13 @@ def answer(request: Fields) -> Fields:
 
 
 def install() -> None:
-    """Mend pyautogui, in any Python that an action starts."""
+    """Patch pyautogui. Each Python that an action starts calls this."""
     with suppress(ImportError):
         import pyautogui
 
         pyautogui.FAILSAFE = False
-        grid.mend(pyautogui)
-        presses.mend(pyautogui, pyautogui.isValidKey)
+        grid.patch(pyautogui)
+        presses.patch(pyautogui, pyautogui.isValidKey)
 
 
 def supervise(name: str) -> None:
@@ -86,7 +86,7 @@ def _fetch(request: Fields) -> Fields:
 
 
 def _settle(request: Fields) -> Fields:
-    """By the pixels alone."""
+    """Wait until the pixels stop changing. Unlike on Linux, CPU use is not checked."""
     from PIL import ImageChops, ImageGrab
 
     deadline, after = time.monotonic() + request["cap"], ImageGrab.grab()
@@ -118,7 +118,7 @@ def _path(text: str) -> Path:
 
 
 def _command(job: Fields) -> Fields:
-    """A task's own. Windows has no `python3` but a link to its store."""
+    """A task's own command. On Windows, `python3` is only a link to the app store."""
     argv = job["argv"]
     if not job.get("shell"):
         argv = [str(_path(word)) if word.startswith("~/") else word for word in argv]
@@ -127,9 +127,14 @@ def _command(job: Fields) -> Fields:
 
 
 def _action(job: Fields, folder: Path) -> Fields:
-    """An agent's: Python if bash would have handed all of it to Python, and else PowerShell."""
+    """An agent's action: Python if the script is nothing but Python, and PowerShell otherwise."""
     paths = os.pathsep.join(filter(None, (str(_FOLDER), os.environ.get("PYTHONPATH"))))
-    env = {**os.environ, "PYTHONPATH": paths, "PYTHONIOENCODING": "utf-8", **presses.OF_AN_ACTION}
+    env = {
+        **os.environ,
+        "PYTHONPATH": paths,
+        "PYTHONIOENCODING": "utf-8",
+        **presses.ACTION_ENVIRONMENT,
+    }
     if job["grid"]:
         env[grid.VARIABLE] = str(job["grid"])
     if (code := scripts.python_script(job["script"])) is not None:
@@ -142,7 +147,7 @@ def _action(job: Fields, folder: Path) -> Fields:
 
 
 def _spawn(argv: str | list[str], **options: Any) -> subprocess.Popen[Any]:
-    """With none of the server's pipes, whose end it would wait for."""
+    """Start a process without the server's pipes, since the server waits for those to close."""
     nothing: Fields = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     return subprocess.Popen(argv, creationflags=_NO_WINDOW, **nothing | options)
 

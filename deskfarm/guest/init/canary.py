@@ -33,15 +33,15 @@ def reaches(host: str, port: int) -> bool:
 
 
 def reach(request: web.Request) -> web.Reply:
-    """A desktop pod's route, for its worker."""
+    """The route by which a worker has its desktop pod try to reach the listener."""
     return web.as_json({"reached": reaches(request.json["host"], request.json["port"])})
 
 
 def serve(listener: socket.socket, node: str) -> NoReturn:
-    """It asks for no key, so it connects to nobody but its caller."""
+    """Serve `/call-back`. The route needs no key, so it connects only to its own caller."""
     began = time.monotonic()
 
-    def talk(connection: socket.socket, caller: str) -> None:
+    def serve_caller(connection: socket.socket, caller: str) -> None:
         def call_back(request: web.Request) -> web.Reply:
             age = time.monotonic() - began
             reached = reaches(caller.removeprefix("::ffff:"), request.json["port"])
@@ -51,7 +51,7 @@ def serve(listener: socket.socket, node: str) -> NoReturn:
 
     while True:
         connection, (caller, *_) = listener.accept()
-        threading.Thread(target=talk, args=(connection, caller), daemon=True).start()
+        threading.Thread(target=serve_caller, args=(connection, caller), daemon=True).start()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What the agent has changed outside its own folders, as data that can cross to a grader."""
+"""The agent's changes outside the shared folders, as data that can be sent to the graders' root."""
 
 import base64
 import os
@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SHARED = ("home", "tmp", "var", "opt", "srv", "mnt", "media", "root", "run/user")
-"""A grader has these very folders. Nothing in them is loaded by Python or the linker."""
+"""Graders mount these folders directly, since neither Python nor the linker loads from them."""
 
 _SKIPPED = {*SHARED, "proc", "sys", "dev"}
-_MOST_PATHS = 400_000
-_MOST_BYTES = 64 << 20
+_MAX_PATHS = 400_000
+_MAX_BYTES = 64 << 20
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Change:
 def walk(root: Path) -> Iterator[tuple[str, os.stat_result]]:
     """Each path that is not in a shared folder, after its parent."""
     yield "", root.stat()
-    folders, left = [""], _MOST_PATHS
+    folders, left = [""], _MAX_PATHS
     while folders and left > 0:
         folder = folders.pop()
         with suppress(OSError), os.scandir(root / folder) as entries:
@@ -47,12 +47,12 @@ def walk(root: Path) -> Iterator[tuple[str, os.stat_result]]:
 
 
 def in_upper(root: Path, upper: Path) -> list[Change]:
-    """For a root that is an overlay, whose upper folder holds every change."""
+    """The changes to an overlay file system, whose upper folder holds all of them."""
     return _read(root, (path for path, _ in walk(upper)))
 
 
 def since(root: Path, time_ns: int) -> list[Change]:
-    """For any other root. No program can set a file's time of change back."""
+    """The changes to any other root, found by ctime, which no program can set back."""
     return _read(root, (path for path, info in walk(root) if info.st_ctime_ns >= time_ns))
 
 
@@ -63,7 +63,7 @@ def _read(root: Path, paths: Iterable[str]) -> list[Change]:
             info = (root / path).lstat()
             owner = info.st_uid, info.st_gid
             changes.append(Change(path, info.st_mode, owner, info.st_mtime_ns, info.st_size))
-    room = _MOST_BYTES
+    room = _MAX_BYTES
     for change in sorted(changes, key=lambda change: change.size):
         with suppress(OSError):
             if stat.S_ISDIR(change.mode):

@@ -1,8 +1,9 @@
-"""The one port of a desktop pod. It admits only the worker that made the pod.
+"""The pod gateway: the one port of a desktop pod, which admits only the worker that made the pod.
 
-A connection opens with `POST /guest` or `POST /keeper` and the desktop's token. After the reply it
-is a plain stream to that door. The pod knows only the token's digest. The reply carries a
-countersign, so that nothing which takes over the address can pass for the pod and invent a grade.
+A connection opens with a `POST` to an endpoint, such as `/guest`, with the desktop's token. After
+the reply it is a plain stream to that endpoint. The pod knows only the token's digest. The reply
+carries a second secret, the countersign, so that nothing which takes over the pod's address can
+impersonate the pod and invent a grade.
 """
 
 import hashlib
@@ -21,11 +22,11 @@ DIGEST_VARIABLE = "DESKFARM_PORTER_DIGEST"
 COUNTERSIGN_VARIABLE = "DESKFARM_PORTER_COUNTERSIGN"
 
 Doors = Mapping[str, Callable[[socket.socket], None]]
-"""What takes each admitted connection. It is called on a thread of its own, and must close it."""
+"""The handler of each endpoint. It runs on its own thread, and must close the connection."""
 
 _HEAD_BYTES = 4096
 _SECONDS = 30
-_MOST_CONNECTIONS = 4096
+_MAX_CONNECTIONS = 4096
 _BEARER = re.compile(rb"^authorization: *bearer +(\S+)\r$", re.IGNORECASE | re.MULTILINE)
 
 
@@ -36,10 +37,10 @@ class Porter:
         self._countersign = variables[COUNTERSIGN_VARIABLE]
         self._outsiders_only = outsiders_only
 
-    def serve(self, listener: socket.socket, doors: Doors) -> None:
+    def serve(self, listener: socket.socket, endpoints: Doors) -> None:
         """Answer until the listener is shut down."""
-        # A new thread for each would use up the process ids that `stand_ins` needs.
-        threads = ThreadPoolExecutor(_MOST_CONNECTIONS)
+        # A new thread per connection would use up the ids that `ProcessStubs` needs.
+        threads = ThreadPoolExecutor(_MAX_CONNECTIONS)
         while True:
             try:
                 connection, (peer, *_) = listener.accept()
@@ -50,30 +51,31 @@ class Porter:
             try:
                 if self._outsiders_only and _is_own(peer, connection.getsockname()[0]):
                     raise PermissionError
-                threads.submit(self._greet, connection, doors)
+                threads.submit(self._authenticate, connection, endpoints)
             except (OSError, RuntimeError):  # The latter: no thread to spare.
                 connection.close()
 
-    def _greet(self, connection: socket.socket, doors: Doors) -> None:
+    def _authenticate(self, connection: socket.socket, endpoints: Doors) -> None:
         with suppress(OSError):
             connection.settimeout(_SECONDS)
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            head = read_head(connection, _HEAD_BYTES)  # A worker says no more until it is let in.
+            # Reading ahead is safe, since a worker sends nothing more until it is admitted.
+            head = read_head(connection, at_once=_HEAD_BYTES)
             bearer = _BEARER.search(head)
             if not bearer or not hmac.compare_digest(digest(bearer[1]), self._digest):
                 connection.sendall(_reply("401 Unauthorized", "WWW-Authenticate: Bearer"))
-            elif door := doors.get(head.split()[1].decode("latin-1")):
+            elif endpoint := endpoints.get(head.split()[1].decode("latin-1")):
                 connection.sendall(welcome(self._countersign))
                 connection.settimeout(None)
-                return door(connection)
+                return endpoint(connection)
             else:
                 connection.sendall(_reply("404 Not Found", "Connection: close"))
         return connection.close()
 
 
-def serve(doors: Doors, port: int = PORT) -> NoReturn:
-    """Be the porter of this process, with the keys in its environment."""
-    Porter(os.environ).serve(listen(port), doors)
+def serve(endpoints: Doors, port: int = PORT) -> NoReturn:
+    """Run the gateway in this process, with the keys in its environment."""
+    Porter(os.environ).serve(listen(port), endpoints)
     raise SystemExit("the pod's port was closed")
 
 
@@ -91,11 +93,15 @@ def welcome(countersign: str) -> bytes:
     return _reply("200 OK", f"Countersign: {countersign}")
 
 
-def read_head(connection: socket.socket, at_once: int = 1) -> bytes:
-    """By default it reads no further, since whatever is behind a door may speak at once."""
+def read_head(connection: socket.socket, at_once: int = 1, limit: int = _HEAD_BYTES) -> bytes:
+    """Read the head of an HTTP message, `at_once` bytes at a time.
+
+    By default nothing past the head is read, since the stream may go on at once. With a larger
+    `at_once`, the result includes whatever came after the head in the same read.
+    """
     head = b""
     while b"\r\n\r\n" not in head:
-        if len(head) > _HEAD_BYTES or not (more := connection.recv(at_once)):
+        if len(head) > limit or not (more := connection.recv(at_once)):
             raise ConnectionError("the greeting was cut off")
         head += more
     return head

@@ -1,8 +1,8 @@
 """Running a grader on the image's own Python, where it still sees the desktop as the agent left it.
 
-It joins the agent's processes, so that their ids mean the same to it. They can see it, but cannot
-read its files or write its output: it holds a capability that they lack, and the kernel lets no
-process inspect one that has more.
+The grader joins the agent's pid namespace, so that process ids mean the same to both. The agent's
+processes can see the grader, but cannot read its files or write its output: the grader holds a
+capability that they lack, and the kernel lets no process inspect one with more capabilities.
 """
 
 import base64
@@ -19,13 +19,13 @@ from .. import web
 from ..commands import Result, Runner, closing_descriptor
 from ..idle import PACED
 from . import changes
-from .mirror import PACKAGES, Mirror
+from .grader_root import PACKAGES, GraderRoot
 
-DESK = Path("/run/desk")
+AGENT_ROOT = Path("/run/desk")
 """The root that the agent sees."""
 
 _UPPER = Path("/run/upper")
-_VIEW = Path("/run/view")
+_GRADER_ROOT = Path("/run/view")
 _FOLDER, _ORIGINALS = "/.grader", "/.desk"
 _BOUND = (*(name for name in changes.SHARED if name != "run/user"), "run", "dev/shm")
 _NS_GET_USERNS = 0xB701
@@ -35,7 +35,7 @@ _XDOTOOL = """#!/bin/sh
 /usr/bin/xdotool "$@" || exit
 exec python3 -Ic 'from deskfarm_guest import idle; idle.wait(lambda: False, idle.IMPATIENT)'
 """
-"""As `PACED` does for pyautogui: a grader allows a save less time than a crowded host needs."""
+"""Waits after xdotool as `PACED` does after pyautogui, since a crowded host saves slowly."""
 _SUDO = """#!/bin/sh
 while [ "${1#-}" != "$1" ]; do case $1 in -u | -g | -p) shift ;; esac; shift; done
 exec "$@"
@@ -76,7 +76,7 @@ def grader_folder(request: web.Request, parent: str | None = None) -> Iterator[P
 def run(
     request: web.Request,
     folder: str,
-    mirror: Mirror,
+    grader_root: GraderRoot,
     wrapper: Sequence[str] = (),
     pass_fds: Sequence[int] = (),
 ) -> Result:
@@ -89,8 +89,10 @@ def run(
         PACED: "1",
         "DESKFARM_SCRIPT": request.json["script"],
         "DESKFARM_AGENT_PACKAGES": f"/{PACKAGES}",
-        "DESKFARM_REMOVED_PROGRAMS": "/".join(sorted(mirror.removed_programs))[:100_000],
-        "DESKFARM_HOLLOW_FILES": "\n".join(f"/{path}" for path in mirror.hollow_files)[:100_000],
+        "DESKFARM_REMOVED_PROGRAMS": "/".join(sorted(grader_root.removed_programs))[:100_000],
+        "DESKFARM_HOLLOW_FILES": "\n".join(f"/{path}" for path in grader_root.oversized_files)[
+            :100_000
+        ],
     }
     return Runner().run(
         [*wrapper, "env", "-C", f"{folder}/files", "/usr/bin/python3", "-c", _START],
@@ -103,15 +105,15 @@ def run(
 
 
 class Graders:
-    """In a sandbox, and in a VM, where it runs as root."""
+    """Runs graders in a sandbox, and in a VM, where this process is root."""
 
     def __init__(self, guest: int) -> None:
         """`guest` is the id of pid 1 among the agent's processes."""
         self._guest = guest
-        self._mirror = Mirror(_VIEW, _ORIGINALS)
+        self._grader_root = GraderRoot(_GRADER_ROOT, _ORIGINALS)
 
     def run(self, request: web.Request) -> web.Reply:
-        self._mirror.apply(changes.in_upper(DESK, _UPPER))
+        self._grader_root.apply(changes.in_upper(AGENT_ROOT, _UPPER))
         result = None
         with suppress(OSError):
             result = self._run(request, joined=True)
@@ -125,16 +127,25 @@ class Graders:
             folder = stack.enter_context(grader_folder(request))
             namespaces = self._namespaces(stack) if joined else {}
             argv = ["bwrap", *(f for name, fd in namespaces.items() for f in (name, str(fd)))]
-            argv += ["--ro-bind", str(_VIEW), "/", "--dev-bind", "/dev", "/dev", "--proc", "/proc"]
+            argv += [
+                "--ro-bind",
+                str(_GRADER_ROOT),
+                "/",
+                "--dev-bind",
+                "/dev",
+                "/dev",
+                "--proc",
+                "/proc",
+            ]
             for name in _BOUND:
-                source = DESK / name
+                source = AGENT_ROOT / name
                 if os.access(source, os.X_OK) and source.is_dir() and source.resolve() == source:
                     argv += ["--bind", str(source), f"/{name}"]
-            for source, target in ((folder, _FOLDER), (DESK, _ORIGINALS)):
-                (_VIEW / target[1:]).mkdir(exist_ok=True)
+            for source, target in ((folder, _FOLDER), (AGENT_ROOT, _ORIGINALS)):
+                (_GRADER_ROOT / target[1:]).mkdir(exist_ok=True)
                 argv += ["--bind", str(source), target]
             argv += _credentials(joined=joined)
-            return run(request, _FOLDER, self._mirror, argv, list(namespaces.values()))
+            return run(request, _FOLDER, self._grader_root, argv, list(namespaces.values()))
 
     def _namespaces(self, stack: ExitStack) -> dict[str, int]:
         def opened(kind: str) -> int:

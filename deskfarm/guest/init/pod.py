@@ -1,7 +1,7 @@
-"""The containers of a desktop pod. They stand in for a sandbox's namespaces, and need no privilege.
+"""The containers of a desktop pod, which replace a sandbox's namespaces and need no privilege.
 
-`seed` puts the agent's folders on a disk that the other two mount. `keeper` runs the X server and
-graders on a root of its own. `guest` is pid 1 of the agent's container.
+`seed` puts the agent's folders on a disk that the other two containers mount. The sandbox init runs
+the X server and graders on a root of its own. `guest` is pid 1 of the agent's container.
 """
 
 import argparse
@@ -16,6 +16,7 @@ import time
 from pathlib import Path
 
 from .. import web
+from ..idle import wait_until
 from . import canary, gateway
 from .changes import SHARED
 from .pod_graders import PodGraders
@@ -24,11 +25,11 @@ from .sandbox import ENVIRONMENT, start_x
 DISK = "/run/disk"
 SHARED_MEMORY = "dev/shm"
 SCRATCH = "/run/grader"
-"""Mounted in the keeper's container alone."""
+"""Mounted only in the sandbox init's container."""
 TOO_MANY_PROCESSES = 3
 """The exit code with which the guest ends the agent's container."""
 
-_DOOR = "\0deskfarm-door"
+_CHANNEL_ADDRESS = "\0deskfarm-channel"
 _PR_SET_DUMPABLE = 4
 _START_SECONDS = 900
 _PROCESS_COUNTERS = ("/sys/fs/cgroup/pids.current", "/sys/fs/cgroup/pids/pids.current")
@@ -46,7 +47,7 @@ def main() -> None:
     if options.container == "seed":
         _seed()
     elif options.container == "keeper":
-        _keep(gateway.Porter(variables, outsiders_only=True), options.width, options.height)
+        _run_init(gateway.Porter(variables, outsiders_only=True), options.width, options.height)
     else:
         _become_guest(options.processes)
 
@@ -61,19 +62,19 @@ def _seed() -> None:
     Path(DISK, "run/user/1000").mkdir(0o700, exist_ok=True)
 
 
-def _keep(doorkeeper: gateway.Porter, width: int, height: int) -> None:
+def _run_init(pod_gateway: gateway.Porter, width: int, height: int) -> None:
     # A grader may run what the agent wrote, and must not find the keys in /proc.
     ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
-    # No agent runs yet, so the one caller is the guest. Afterwards the door has no address.
-    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as meeting:
+    # No agent runs yet, so only the guest can connect. Afterwards the channel has no address.
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as rendezvous:
         x_server = start_x(width, height)
-        meeting.bind(_DOOR)
-        meeting.listen()
-        door, _ = meeting.accept()
+        rendezvous.bind(_CHANNEL_ADDRESS)
+        rendezvous.listen()
+        channel, _ = rendezvous.accept()
 
     def to_guest(connection: socket.socket) -> None:
         with connection:
-            socket.send_fds(door, [b"."], [connection.fileno()])
+            socket.send_fds(channel, [b"."], [connection.fileno()])
 
     routes: web.Routes = {
         "/exits": lambda _: web.as_json({"X server": x_server.poll()}),
@@ -81,20 +82,19 @@ def _keep(doorkeeper: gateway.Porter, width: int, height: int) -> None:
         "/sealed": PodGraders(to_guest, SCRATCH).run,
     }
 
-    doors: gateway.Doors = {"/guest": to_guest, "/keeper": lambda c: web.talk(c, routes)}
-    doorkeeper.serve(gateway.listen(), doors)
+    endpoints: gateway.Doors = {"/guest": to_guest, "/keeper": lambda c: web.talk(c, routes)}
+    pod_gateway.serve(gateway.listen(), endpoints)
 
 
 def _become_guest(processes: int) -> None:
-    door = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-    deadline = time.monotonic() + _START_SECONDS
-    while door.connect_ex(_DOOR) != 0:
-        if time.monotonic() > deadline:
-            raise SystemExit("the keeper did not start")
-        time.sleep(0.02)
+    channel = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    if not wait_until(
+        lambda: channel.connect_ex(_CHANNEL_ADDRESS) == 0, timeout=_START_SECONDS, interval=0.02
+    ):
+        raise SystemExit("the sandbox init did not start")
     if counter := next(filter(Path.exists, map(Path, _PROCESS_COUNTERS)), None):
         threading.Thread(target=_watch_processes, args=(counter, processes), daemon=True).start()
-    sys.argv[1:] = [f"--door={door.detach()}"]
+    sys.argv[1:] = [f"--door={channel.detach()}"]
     runpy.run_module("deskfarm_guest.server", run_name="__main__")
 
 

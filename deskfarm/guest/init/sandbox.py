@@ -1,8 +1,8 @@
-"""A sandbox's outer pid 1. It lives on the read-only image, where the agent cannot see it.
+"""The sandbox init: the outer pid 1, which runs on the read-only image out of the agent's sight.
 
 It runs the X server, and the guest in an inner sandbox on the writable copy of the image. It
-outlives both, to say how they ended and to run graders. When its door closes it exits, and the
-kernel ends every process below it.
+outlives both, to report how they ended and to run graders. When its channel closes it exits, and
+the kernel ends every process below it.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .. import web
-from .graders import DESK, Graders
+from .graders import AGENT_ROOT, Graders
 
 _LIMITED = -signal.SIGXCPU
 ENVIRONMENT = {
@@ -77,21 +77,15 @@ def start_x(width: int, height: int, wrapper: Sequence[str] = ()) -> subprocess.
     return server
 
 
-def _start_guest(door: int, processes: int) -> int:
-    """It becomes our own child, so that it can still be examined once it has ended."""
+def _start_guest(channel: int, processes: int) -> int:
+    """Start the guest as a direct child, so that its exit status can be read later."""
     reader, writer = os.pipe()
     argv = ["bwrap", "--unshare-user", "--unshare-pid", "--as-pid-1", "--new-session"]
-    argv += ["--bind", str(DESK), "/", "--proc", "/proc", "--dev", "/dev", "--info-fd", str(writer)]
-    argv += ["--bind", f"{DESK}/dev/shm", "/dev/shm", "--remount-ro", "/dev", "--chdir", "/"]
-    argv += [
-        "python3",
-        "-I",
-        "-m",
-        "deskfarm_guest.server",
-        f"--door={door}",
-        f"--processes={processes}",
-    ]
-    with subprocess.Popen(argv, pass_fds=[door, writer]) as bubblewrap:
+    argv += ["--bind", str(AGENT_ROOT), "/", "--proc", "/proc", "--dev", "/dev"]
+    argv += ["--bind", f"{AGENT_ROOT}/dev/shm", "/dev/shm", "--remount-ro", "/dev", "--chdir", "/"]
+    argv += ["--info-fd", str(writer), "python3", "-I", "-m", "deskfarm_guest.server"]
+    argv += [f"--door={channel}", f"--processes={processes}"]
+    with subprocess.Popen(argv, pass_fds=[channel, writer]) as bubblewrap:
         os.close(writer)
         with os.fdopen(reader) as info:
             guest = int(json.load(info)["child-pid"])
@@ -102,7 +96,7 @@ def _start_guest(door: int, processes: int) -> int:
 
 
 def _ending(child: int) -> int | None:
-    """As `subprocess` gives it, or the signal that has stopped it. It is never reaped."""
+    """The child's exit status, or minus the signal that stopped it. The child is never reaped."""
     info = os.waitid(os.P_PID, child, os.WEXITED | os.WSTOPPED | os.WNOHANG | os.WNOWAIT)
     if info is None:
         return None

@@ -1,8 +1,8 @@
 """A VM's pid 1. It runs on the read-only image, where the agent cannot see it.
 
-It starts the X server as the user, the graders' server, and the guest in the agent's root. It
+It starts the X server as the user, the graders' server, and the guest in the agent's root, and
 hands them the connections that the worker makes to `PORT`. That port's network card is in a
-namespace of its own, and a connection must begin with the machine's key and the letter of a door.
+namespace of its own. A connection must begin with the machine's key and the letter of a channel.
 """
 
 import argparse
@@ -36,21 +36,21 @@ _RNDRESEEDCRNG = 0x5207
 class Machine:
     def __init__(self) -> None:
         self._key = FIRST_KEY
-        self._doors: dict[bytes, socket.socket] = {}
+        self._channels: dict[bytes, socket.socket] = {}
 
-    def door(self, letter: bytes) -> int:
-        self._doors[letter], theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    def channel(self, letter: bytes) -> int:
+        self._channels[letter], theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         return theirs.detach()
 
-    def admit(self, connection: socket.socket) -> None:
+    def route(self, connection: socket.socket) -> None:
         with connection, suppress(OSError, KeyError):
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             greeting = connection.recv(len(FIRST_KEY) + 1, socket.MSG_WAITALL)
             if hmac.compare_digest(greeting[:-1], self._key):
-                socket.send_fds(self._doors[greeting[-1:]], [b"."], [connection.fileno()])
+                socket.send_fds(self._channels[greeting[-1:]], [b"."], [connection.fileno()])
 
     def wake(self, request: web.Request) -> web.Reply:
-        """Make this copy of a snapshot a machine of its own, in the present."""
+        """Give this copy of a snapshot the current time, its own random seed and its own key."""
         time.clock_settime(time.CLOCK_REALTIME, request.json["time"])
         with Path("/dev/urandom").open("wb", buffering=0) as pool:
             pool.write(bytes.fromhex(request.json["seed"]))
@@ -67,16 +67,16 @@ def _init(options: argparse.Namespace) -> None:
     machine = Machine()
     listener = _listen()
     size = [f"--width={options.width}", f"--height={options.height}"]
-    _spawn([*_PYTHON, "keeper", *size], machine.door(KEEPER), until_it_speaks=True)
+    _spawn([*_PYTHON, "keeper", *size], machine.channel(KEEPER), wait_for_ready=True)
     enter = ["unshare", "--mount", "--pid", "--fork", "/run/enter"]
-    _spawn([*enter, *_PYTHON, "guest", f"--processes={options.processes}"], machine.door(GUEST))
+    _spawn([*enter, *_PYTHON, "guest", f"--processes={options.processes}"], machine.channel(GUEST))
 
     signal.signal(signal.SIGCHLD, processes.reap_orphans)
     routes = {"/wake": machine.wake, "/health": lambda _: web.as_text("ok")}
-    threading.Thread(target=web.serve, args=(machine.door(MACHINE), routes), daemon=True).start()
+    threading.Thread(target=web.serve, args=(machine.channel(MACHINE), routes), daemon=True).start()
     while True:
         connection = listener.accept()[0]
-        threading.Thread(target=machine.admit, args=(connection,), daemon=True).start()
+        threading.Thread(target=machine.route, args=(connection,), daemon=True).start()
 
 
 def _listen() -> socket.socket:
@@ -107,20 +107,20 @@ def _join(namespace: int) -> None:
         raise OSError(ctypes.get_errno(), "cannot join a network namespace")
 
 
-def _spawn(argv: list[str], door: int, *, until_it_speaks: bool = False) -> None:
+def _spawn(argv: list[str], channel: int, *, wait_for_ready: bool = False) -> None:
     child = subprocess.Popen(
-        [*argv, f"--door={door}"],
+        [*argv, f"--door={channel}"],
         stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE if until_it_speaks else None,
-        pass_fds=[door],
+        stdout=subprocess.PIPE if wait_for_ready else None,
+        pass_fds=[channel],
         start_new_session=True,
     )
-    os.close(door)
+    os.close(channel)
     if child.stdout and not child.stdout.readline():
         raise SystemExit(f"{argv[-3]} did not start")
 
 
-def _keeper(options: argparse.Namespace) -> None:
+def _serve_graders(options: argparse.Namespace) -> None:
     from . import graders, sandbox
 
     user = ["setpriv", "--reuid=1000", "--regid=1000", "--clear-groups"]
@@ -149,7 +149,7 @@ def _guest(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    roles = {"init": _init, "keeper": _keeper, "guest": _guest}
+    roles = {"init": _init, "keeper": _serve_graders, "guest": _guest}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("role", choices=roles)
     for option in ("--door", "--width", "--height", "--processes"):

@@ -52,7 +52,7 @@ def scaled(
     return result
 
 
-def mend(pyautogui: Any) -> None:
+def patch(pyautogui: Any) -> None:
     for name in _FUNCTIONS:
         setattr(pyautogui, name, _on_grid(pyautogui, getattr(pyautogui, name)))
 

@@ -1,4 +1,7 @@
-"""Has pyautogui mended whenever a Python in the desktop imports it. A `.pth` file loads this."""
+"""Patches pyautogui whenever a Python in the desktop imports it.
+
+A `.pth` file loads this module.
+"""
 
 import os
 import sys
@@ -16,24 +19,24 @@ class _Finder:
             return None
         load = spec.loader.exec_module
 
-        def load_and_mend(module: ModuleType) -> None:
+        def load_and_patch(module: ModuleType) -> None:
             from . import grid, keyboard, pointer, presses
 
             load(module)
             # The corner that aborts a script is for a person at the machine.
             vars(module)["FAILSAFE"] = False
-            keyboard.mend(module)
-            presses.mend(module, lambda key: keyboard.can_press(module, key))
-            grid.mend(module)
-            pointer.mend(module)
-            _mend_screenshots()
-            _mend_pauses(module)
+            keyboard.patch(module)
+            presses.patch(module, lambda key: keyboard.can_press(module, key))
+            grid.patch(module)
+            pointer.patch(module)
+            _patch_screenshots()
+            _patch_pauses(module)
 
-        spec.loader.exec_module = load_and_mend  # type: ignore[method-assign]
+        spec.loader.exec_module = load_and_patch  # type: ignore[method-assign]
         return spec
 
 
-def _mend_screenshots() -> None:
+def _patch_screenshots() -> None:
     """pyscreeze wants GNOME's screenshot program, though Pillow can ask the X server itself."""
 
     def screenshot(imageFilename: str | None = None, region: list[int] | None = None) -> object:
@@ -50,13 +53,13 @@ def _mend_screenshots() -> None:
         vars(sys.modules[name])["screenshot"] = screenshot
 
 
-def _mend_pauses(pyautogui: ModuleType) -> None:
+def _patch_pauses(pyautogui: ModuleType) -> None:
     """Scripts pause for as long as an idle VM needs. A crowded host needs longer."""
     from .. import idle
 
     x11 = pyautogui.platformModule
     pause, key_down = pyautogui._handlePause, x11._keyDown
-    has_paused, ever_rests = False, True
+    has_paused, can_settle = False, True
 
     def pause_and_settle(wanted: bool) -> None:
         nonlocal has_paused
@@ -66,10 +69,10 @@ def _mend_pauses(pyautogui: ModuleType) -> None:
             idle.wait(lambda: False, idle.IMPATIENT)
 
     def catch_up_and_press(key: str) -> None:
-        """Or keys would overtake the click or the shortcut that was to give them their place."""
-        nonlocal has_paused, ever_rests
-        if has_paused and ever_rests:
-            has_paused, ever_rests = False, idle.catch_up(x11._display.sync)
+        """Wait first, or keys would overtake the click or shortcut that gives them the focus."""
+        nonlocal has_paused, can_settle
+        if has_paused and can_settle:
+            has_paused, can_settle = False, idle.catch_up(x11._display.sync)
         key_down(key)
 
     vars(pyautogui)["_handlePause"], x11._keyDown = pause_and_settle, catch_up_and_press

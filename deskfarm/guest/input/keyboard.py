@@ -60,7 +60,7 @@ def can_press(pyautogui: Any, key: str) -> bool:
     return bool(keysym_of(key) or pyautogui.platformModule.keyboardMapping.get(key))
 
 
-def mend(pyautogui: Any) -> None:
+def patch(pyautogui: Any) -> None:
     x11 = pyautogui.platformModule
     typewrite, key_down = pyautogui.typewrite, x11._keyDown
     for character, key in _SHIFTED.items():

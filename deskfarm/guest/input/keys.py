@@ -1,6 +1,6 @@
-"""The names that models give to keys, and pyautogui's for them.
+"""The names that models give to keys, and pyautogui's names for the same keys.
 
-The parsers have this file too, through a link in `core`. It runs in desktops, on Python 3.10.
+The host's reply parsers import this file too. It also runs in desktops, on Python 3.10.
 """
 
 import re

@@ -1,7 +1,7 @@
-"""Lets an agent's pyautogui take keys by their other names, and fail on one that it cannot press.
+"""Lets an agent's pyautogui take keys by their other names, and fail on a key that it cannot press.
 
-By itself pyautogui passes over such a key, so that `hotkey('Control_L', 'a')` types an a. A task's
-own scripts were written for that pyautogui, and get it.
+Unpatched, pyautogui skips such a key, so that `hotkey('Control_L', 'a')` types an a. A task's own
+scripts were written for that behaviour, and keep it.
 """
 
 import functools
@@ -12,14 +12,14 @@ from typing import Any
 from .keys import UnknownKey, key_named
 
 _VARIABLE = "DESKFARM_ACTION"
-OF_AN_ACTION = {_VARIABLE: "1"}
+ACTION_ENVIRONMENT = {_VARIABLE: "1"}
 """The environment of an agent's action."""
 
 _Named = dict[str, Any]
 _Reader = Callable[..., tuple[Sequence[Any], _Named]]
 
 
-def mend(pyautogui: Any, can_press: Callable[[str], bool]) -> None:
+def patch(pyautogui: Any, can_press: Callable[[str], bool]) -> None:
     """Every key of a call is checked before the first goes down, so that none is left held."""
 
     def one(name: str) -> str:

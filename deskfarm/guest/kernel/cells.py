@@ -27,7 +27,7 @@ from ..commands import memory_file
 INTERRUPT = signal.SIGUSR1
 """Not SIGINT, which `os.system` ignores and asyncio takes over."""
 
-_MOST_IMAGES = 8
+_MAX_IMAGES = 8
 _IMAGE_BYTES = 16 << 20
 _FLAGS = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 
@@ -42,8 +42,8 @@ class _Attached:
         return "[The image follows.]"
 
 
-class Requests:
-    """What a cell has asked to see."""
+class Attachments:
+    """The images, and the screenshot, that a cell wants shown to the model."""
 
     def __init__(self) -> None:
         self._wants_screen = False
@@ -61,8 +61,8 @@ class Requests:
         else:
             with Path(image).expanduser().open("rb") as file:
                 data = file.read(_IMAGE_BYTES + 1)
-        if len(data) > _IMAGE_BYTES or len(self._images) == _MOST_IMAGES:
-            raise ValueError(f"a cell may attach {_MOST_IMAGES} images of {_IMAGE_BYTES >> 20} MiB")
+        if len(data) > _IMAGE_BYTES or len(self._images) == _MAX_IMAGES:
+            raise ValueError(f"a cell may attach {_MAX_IMAGES} images of {_IMAGE_BYTES >> 20} MiB")
         self._images.append(base64.b64encode(data).decode())
         return _Attached()
 
@@ -72,24 +72,24 @@ class Requests:
         return taken
 
 
-def main(link: socket.socket) -> None:
-    link.set_inheritable(False)
+def main(channel: socket.socket) -> None:
+    channel.set_inheritable(False)
     signal.signal(INTERRUPT, _ignore)
     with suppress(OSError):
         os.chdir(Path.home())
     sys.argv, sys.path[0] = [""], ""
-    requests, pid = Requests(), os.getpid()
+    attachments, pid = Attachments(), os.getpid()
     module = types.ModuleType("__main__")
-    vars(module).update(screenshot=requests.screenshot, attach_image=requests.attach_image)
+    vars(module).update(screenshot=attachments.screenshot, attach_image=attachments.attach_image)
     sys.modules["_kernel"], sys.modules["__main__"] = sys.modules["__main__"], module
     for number in itertools.count(1):
-        _, descriptors, _, _ = socket.recv_fds(link, 1, 3)
+        _, descriptors, _, _ = socket.recv_fds(channel, 1, 3)
         if not descriptors:
             return
         exit_code = _run(_take_job(*descriptors), f"<cell {number}>", vars(module))
         if os.getpid() != pid:  # The cell forked.
             os._exit(exit_code)
-        link.sendall(json.dumps({"exit_code": exit_code, **requests.take()}).encode() + b"\n")
+        channel.sendall(json.dumps({"exit_code": exit_code, **attachments.take()}).encode() + b"\n")
 
 
 def _take_job(file: int, stdout: int, stderr: int) -> Any:
@@ -117,12 +117,12 @@ def _run(job: dict[str, Any], name: str, namespace: dict[str, Any]) -> int:
     except SystemExit as stop:
         if stop.code is None or isinstance(stop.code, int):
             return (stop.code or 0) & 0xFF
-        _complain(f"{stop.code}\n")
+        _print_error(f"{stop.code}\n")
         return 1
     except BaseException as error:
         report = traceback.TracebackException.from_exception(error)
         report.stack[:] = [f for f in report.stack if f.filename not in (__file__, ast.__file__)]
-        _complain("".join(report.format()))
+        _print_error("".join(report.format()))
         return 1
     return 0
 
@@ -154,7 +154,7 @@ def _evaluate(code: types.CodeType, namespace: dict[str, Any]) -> Any:
     return asyncio.run(value)
 
 
-def _complain(text: str) -> None:
+def _print_error(text: str) -> None:
     with suppress(OSError):
         os.write(2, text.encode(errors="replace"))
 

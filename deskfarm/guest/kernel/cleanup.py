@@ -1,4 +1,4 @@
-"""Clearing away before grading, so that a grader finds only what the agent left."""
+"""Removing the kernel before grading, so that a grader finds only what the agent left."""
 
 import os
 import select
@@ -15,16 +15,16 @@ from .call_log import LIBRARY, PACKAGE
 
 
 def end_idle_kernel() -> None:
-    """The last cell. A thread, or a pipe to a program, is the agent's work, and must go on."""
+    """Exit, unless a thread or a pipe to a program shows that the agent's work is still running."""
     if threading.active_count() == 1 and not any(_pipes()):
         os._exit(0)
 
 
 def clear(runtime: Path) -> None:
-    """The steward's last act."""
+    """Delete what was installed. The kernel manager calls this just before it exits."""
     for pipe in _pipes():  # A program would die at its next write, if nobody read its output.
         subprocess.Popen(["cat"], stdin=pipe, stdout=subprocess.DEVNULL, cwd="/")
-    if not any(map(_runs_the_library, pids())):
+    if not any(map(_uses_library, pids())):
         for folder in (runtime, LIBRARY):
             shutil.rmtree(folder, ignore_errors=True)
 
@@ -40,7 +40,7 @@ def _pipes() -> Iterator[int]:
                 yield descriptor
 
 
-def _runs_the_library(pid: int) -> bool:
+def _uses_library(pid: int) -> bool:
     with suppress(OSError):
         process = Path(f"/proc/{pid}")
         return PACKAGE in f"{(process / 'cmdline').read_bytes()!r} {(process / 'cwd').readlink()}"

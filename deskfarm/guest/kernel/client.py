@@ -1,6 +1,6 @@
-"""Carries the message on stdin to the steward, starting one if need be, and prints its reply.
+"""Sends the message on stdin to the kernel manager, started if need be, and prints the reply.
 
-Every action pays for this script's start, so it imports little.
+Every action pays for this script's start-up, so it imports little.
 """
 
 import os
@@ -8,35 +8,35 @@ import socket
 import sys
 
 _FOLDER = __file__.rsplit("/", 3)[0]
-_DOOR = f"{_FOLDER}/door"
+_SOCKET = f"{_FOLDER}/socket"
 _REPLY = f"{_FOLDER}/reply"
 
 
-def main(most_printed: int) -> None:
-    with socket.socket(socket.AF_UNIX) as steward:
-        if steward.connect_ex(_DOOR):
-            _start_steward()
-            steward.connect(_DOOR)
-        steward.sendall(sys.stdin.buffer.read())
-        steward.shutdown(socket.SHUT_WR)
-        reply = steward.makefile("rb").read()
-    if len(reply) > most_printed:
+def main(max_printed: int) -> None:
+    with socket.socket(socket.AF_UNIX) as manager:
+        if manager.connect_ex(_SOCKET):
+            _start_manager()
+            manager.connect(_SOCKET)
+        manager.sendall(sys.stdin.buffer.read())
+        manager.shutdown(socket.SHUT_WR)
+        reply = manager.makefile("rb").read()
+    if len(reply) > max_printed:
         with open(_REPLY, "wb") as file:
             file.write(reply)
         reply = _REPLY.encode()
     sys.stdout.buffer.write(reply)
 
 
-def _start_steward() -> None:
-    """It is handed a door that already listens, so nobody has to wait for it to open one."""
+def _start_manager() -> None:
+    """Hand the manager a socket that already listens, so that nobody waits for it to start."""
     import subprocess
 
-    if os.path.lexists(_DOOR):
-        os.unlink(_DOOR)
-    with socket.create_server(_DOOR, family=socket.AF_UNIX) as door:
+    if os.path.lexists(_SOCKET):
+        os.unlink(_SOCKET)
+    with socket.create_server(_SOCKET, family=socket.AF_UNIX) as listener:
         subprocess.Popen(
             [sys.executable, "-m", "deskfarm_runtime.kernel.manager"],
-            stdin=door.fileno(),
+            stdin=listener.fileno(),
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             cwd=_FOLDER,

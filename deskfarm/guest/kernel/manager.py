@@ -1,7 +1,8 @@
-"""Runs one job at a time, a cell or a script, and tells the worker when it ends or has a question.
+"""The kernel manager: runs one job at a time, a cell or a script, and reports on it to the worker.
 
-A message is `{"job": ID}`, with `start` to begin that job or `answer` to reply to its question.
-Without either it only asks again, which does no harm twice. `{"leave": true}` is the last.
+A message is `{"job": ID}`, with `start` to begin that job or `response` to answer its model
+request. With neither, the message only polls, so repeating it does no harm. The last message is
+`{"shut_down": true}`.
 """
 
 import json
@@ -16,9 +17,9 @@ from pathlib import Path
 from typing import Any
 
 from ..input import grid
-from . import cleanup, relay
+from . import cleanup, model_proxy
 from .call_log import LIBRARY
-from .running import Clock, Fields, Kernel, run_script
+from .execution import Fields, Kernel, PausableClock, run_script
 
 _FOLDER = Path(__file__).parents[2]
 _CALLS = _FOLDER / "calls"
@@ -31,12 +32,12 @@ _LAST_CELL = {
 
 
 class Job:
-    def __init__(self, start: Fields, run: Callable[[Fields, Clock], Fields]) -> None:
-        self._clock = Clock(start["seconds"])
-        self._allowance: int = start["requests"]
+    def __init__(self, start: Fields, run: Callable[[Fields, PausableClock], Fields]) -> None:
+        self._clock = PausableClock(start["seconds"])
+        self._requests_left: int = start["requests"]
         self._changed = threading.Condition()
-        self._questions: dict[str, Any] = {}
-        self._answers: dict[str, Fields] = {}
+        self._pending: dict[str, Any] = {}
+        self._responses: dict[str, Fields] = {}
         self._result: Fields | None = None
         self._thread = threading.Thread(target=self._run, args=(start, run), daemon=True)
 
@@ -47,36 +48,36 @@ class Job:
     def has_ended(self) -> bool:
         return self._result is not None
 
-    def ask(self, messages: Any) -> Fields:
-        """Wait for the worker's answer. The relay's threads call this."""
+    def request_model(self, messages: Any) -> Fields:
+        """Wait for the worker's response to a model request. The proxy's threads call this."""
         name = uuid.uuid4().hex
         with self._changed:
-            if not self._allowance:
+            if not self._requests_left:
                 return {"error": "no requests are left: see agent.max_tool_requests"}
-            self._allowance -= 1
-            self._questions[name] = messages
+            self._requests_left -= 1
+            self._pending[name] = messages
             self._changed.notify_all()
-            self._changed.wait_for(lambda: name in self._answers or self._result)
-            return self._answers.pop(name, {"error": "the model answers only during an action"})
+            self._changed.wait_for(lambda: name in self._responses or self._result)
+            return self._responses.pop(name, {"error": "the model answers only during an action"})
 
-    def answer(self, question: str, answer: Fields) -> None:
+    def respond(self, request_id: str, response: Fields) -> None:
         with self._changed:
-            self._questions.pop(question, None)
-            self._answers[question] = answer
+            self._pending.pop(request_id, None)
+            self._responses[request_id] = response
             self._clock.resume()
             self._changed.notify_all()
 
     def report(self, seconds: float) -> Fields:
         with self._changed:
-            self._changed.wait_for(lambda: self._result or self._questions, seconds)
+            self._changed.wait_for(lambda: self._result or self._pending, seconds)
             if self._result:
                 return {"state": "ended", **self._result}
-            for question, messages in self._questions.items():
+            for request_id, messages in self._pending.items():
                 self._clock.pause()
-                return {"state": "asking", "question": question, "messages": messages}
+                return {"state": "requesting", "request_id": request_id, "messages": messages}
             return {"state": "running"}
 
-    def _run(self, start: Fields, run: Callable[[Fields, Clock], Fields]) -> None:
+    def _run(self, start: Fields, run: Callable[[Fields, PausableClock], Fields]) -> None:
         try:
             result = run(start, self._clock)
         except Exception as error:  # As at the cap on processes. The worker must hear of it.
@@ -87,19 +88,19 @@ class Job:
             self._changed.notify_all()
 
 
-class Steward:
+class KernelManager:
     def __init__(self) -> None:
         self._kernel = Kernel(_FOLDER)
         self._has_run_a_cell = False
         self._name = ""
         self._job: Job | None = None
 
-    def ask(self, messages: Any) -> Fields:
-        return self._job.ask(messages) if self._job else {"error": "no action has begun"}
+    def request_model(self, messages: Any) -> Fields:
+        return self._job.request_model(messages) if self._job else {"error": "no action has begun"}
 
     def handle(self, message: Fields) -> Fields:
-        if "leave" in message:
-            return self._leave()
+        if "shut_down" in message:
+            return self._shut_down()
         if start := message.get("start"):
             self._has_run_a_cell |= start["is_cell"]
             if self._job and not self._job.has_ended:  # The worker gave up on it.
@@ -110,21 +111,23 @@ class Steward:
             self._job.start()
         if self._job is None or self._name != message["job"]:
             return {"state": "lost"}
-        if "answer" in message:
-            self._job.answer(message["question"], message["answer"])
-        return self._job.report(message["patience"])
+        if "response" in message:
+            self._job.respond(message["request_id"], message["response"])
+        return self._job.report(message["wait_seconds"])
 
-    def _leave(self) -> Fields:
-        """Returns only if the kernel still does something for the agent."""
+    def _shut_down(self) -> Fields:
+        """Clean up and exit. This returns only if the kernel is still working for the agent."""
         is_busy = self._job is not None and not self._job.has_ended
-        if is_busy or (self._has_run_a_cell and not self._kernel.run(_LAST_CELL, Clock(5))["died"]):
+        if is_busy or (
+            self._has_run_a_cell and not self._kernel.run(_LAST_CELL, PausableClock(5))["died"]
+        ):
             return {"state": "running"}
         cleanup.clear(_FOLDER)
         os._exit(0)
 
 
 def _take_tool_calls() -> Fields:
-    """What `tally` has logged since this was last asked."""
+    """The tool calls that `call_log` has recorded since the last call of this function."""
     lines: Counter[str] = Counter()
     with suppress(OSError):
         taken = _CALLS.replace(_CALLS.with_suffix(".taken"))
@@ -140,17 +143,17 @@ def _take_tool_calls() -> Fields:
 def main() -> None:
     with suppress(OSError):
         Path("/proc/self/comm").write_text("steward")  # `pkill python` then spares it.
-    steward, environ = Steward(), os.environ
+    manager, environ = KernelManager(), os.environ
     environ.pop(grid.VARIABLE, None)
-    environ.update(relay.serve(steward.ask), DESKFARM_TOOL_CALLS=str(_CALLS))
+    environ.update(model_proxy.serve(manager.request_model), DESKFARM_TOOL_CALLS=str(_CALLS))
     environ["PATH"] += f":{_FOLDER}/bin"
     imports = [f"{_FOLDER}/site", LIBRARY, environ.get("PYTHONPATH")]
     environ["PYTHONPATH"] = ":".join(filter(None, imports))
-    door = socket.socket(fileno=0)
+    listener = socket.socket(fileno=0)
     while True:
-        client, _ = door.accept()
+        client, _ = listener.accept()
         with client, client.makefile("rb") as stream, suppress(OSError, ValueError):
-            client.sendall(json.dumps(steward.handle(json.load(stream))).encode())
+            client.sendall(json.dumps(manager.handle(json.load(stream))).encode())
 
 
 if __name__ == "__main__":

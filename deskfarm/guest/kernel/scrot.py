@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Stands in for `scrot FILE` where it is missing. Agent S4's repositories expect it."""
+"""A substitute for `scrot FILE` where that is missing. Agent S4's repositories expect it."""
 
 import sys
 

@@ -34,7 +34,7 @@ def main() -> None:
         signal.pause()
 
 
-def _serve(door: int, runner: Runner) -> None:
+def _serve(channel: int, runner: Runner) -> None:
     try:
         screen = Screen()
         routes = {
@@ -45,7 +45,7 @@ def _serve(door: int, runner: Runner) -> None:
             "/health": lambda _: web.as_text("ok"),
         }
         session.start(runner, screen)
-        web.serve(door, routes)
+        web.serve(channel, routes)
     except BaseException:
         traceback.print_exc()
         os._exit(1)

@@ -20,18 +20,18 @@ def start(runner: Runner, screen: Screen) -> None:
     """Return when the desktop is drawn."""
     windows = Windows(screen)
 
-    def keep(*argv: str, after: Callable[[], object] = lambda: None) -> None:
+    def supervise(*argv: str, after: Callable[[], object] = lambda: None) -> None:
         threading.Thread(target=_keep_running, args=(runner, argv, after), daemon=True).start()
 
     def services() -> None:
         # A window that is mapped while the window manager starts may never be managed.
-        _await(_bus_answers)
+        idle.wait_until(_bus_answers, timeout=_START_SECONDS, interval=_POLL)
         windows.await_manager(_START_SECONDS)
 
-    keep("dbus-daemon", "--session", "--nofork", "--nosyslog", f"--address=unix:path={_BUS}")
-    keep("openbox", "--sm-disable")
-    keep("tint2", after=services)
-    keep("pcmanfm", "--desktop", after=services)
+    supervise("dbus-daemon", "--session", "--nofork", "--nosyslog", f"--address=unix:path={_BUS}")
+    supervise("openbox", "--sm-disable")
+    supervise("tint2", after=services)
+    supervise("pcmanfm", "--desktop", after=services)
     for name in ("tint2", "pcmanfm"):
         if not windows.find(lambda w, n=name: n in w.classes, 2 * _START_SECONDS):  # type: ignore[misc]
             raise TimeoutError(f"the window manager shows no {name}")
@@ -54,9 +54,3 @@ def _keep_running(runner: Runner, argv: tuple[str, ...], after: Callable[[], obj
 def _bus_answers() -> bool:
     with socket.socket(socket.AF_UNIX) as probe:
         return probe.connect_ex(_BUS) == 0
-
-
-def _await(is_ready: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + _START_SECONDS
-    while not is_ready() and time.monotonic() < deadline:
-        time.sleep(_POLL)

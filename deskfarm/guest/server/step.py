@@ -16,14 +16,14 @@ from ..commands import Result, Runner
 from ..input import grid, presses
 from ..input.scripts import gui_script
 from ..web import Reply, Request, failure
-from .forks import Forks
+from .fork_client import ForkClient
 from .screen import Screen
 
 
 class Steps:
     def __init__(self, runner: Runner, screen: Screen) -> None:
         self._runner, self._screen = runner, screen
-        self._forks = Forks(runner)
+        self._fork_client = ForkClient(runner)
         self._lock = threading.Lock()
         self._begun: set[str] = set()
         self._latest: dict[str, bytes] = {}
@@ -52,13 +52,13 @@ class Steps:
             if step.get("screenshot", True):
                 picture = self._screen.capture()
         except Exception:
-            # The action has landed, and must be reported. The worker asks again for the picture.
+            # The action has run, and must be reported. The worker requests the screenshot again.
             traceback.print_exc()
         return json.dumps(asdict(result)).encode() + b"\n" + picture
 
     def _act(self, step: dict[str, Any], script: str | None) -> Result:
         command, limits = step["command"], (step["seconds"], step["output_bytes"])
         env = {grid.VARIABLE: str(step["grid"])} if step.get("grid") else {}
-        env |= presses.OF_AN_ACTION
-        result = None if script is None else self._forks.run(script, *limits, env)
+        env |= presses.ACTION_ENVIRONMENT
+        result = None if script is None else self._fork_client.run(script, *limits, env)
         return result or self._runner.bash(command, *limits, env=env)

@@ -11,6 +11,7 @@ from Xlib import X
 from Xlib.error import XError
 from Xlib.protocol.event import ClientMessage
 
+from ..idle import wait_until
 from .screen import Screen
 
 _POLL = 0.05
@@ -37,26 +38,24 @@ class Windows:
         self._screen = screen
 
     def all(self) -> list[Window]:
-        return self._screen.ask(_listed)
+        return self._screen.with_display(_listed)
 
     def find(self, wanted: Callable[[Window], bool], seconds: float = 0) -> Window | None:
-        deadline = time.monotonic() + seconds
-        while True:
-            found = next(filter(wanted, self.all()), None)
-            if found or time.monotonic() >= deadline:
-                return found
-            time.sleep(_POLL)
+        return wait_until(
+            lambda: next(filter(wanted, self.all()), None), timeout=seconds, interval=_POLL
+        )
 
     def await_manager(self, seconds: float) -> None:
-        """Until a window manager answers a request. One that was killed leaves its signs behind."""
-        probe = self._screen.ask(lambda d: d.screen().root.create_window(0, 0, 1, 1, 0, 0))
-        deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline:
+        """Wait until a window manager answers a request. A killed one leaves its properties set."""
+        probe = self._screen.with_display(lambda d: d.screen().root.create_window(0, 0, 1, 1, 0, 0))
+
+        def has_answered() -> bool:
             self._request(probe.id, "_NET_REQUEST_FRAME_EXTENTS")
             time.sleep(_POLL)
-            if self._screen.ask(lambda display: _read(display, probe, "_NET_FRAME_EXTENTS")):
-                break
-        self._screen.ask(lambda _: probe.destroy())
+            return bool(self._screen.with_display(lambda d: _read(d, probe, "_NET_FRAME_EXTENTS")))
+
+        wait_until(has_answered, timeout=seconds, interval=0)
+        self._screen.with_display(lambda _: probe.destroy())
 
     def activate(self, window: Window) -> None:
         self._request(window.id, "_NET_ACTIVE_WINDOW", _FROM_A_PAGER, X.CurrentTime)
@@ -74,7 +73,7 @@ class Windows:
             display.screen().root.send_event(message, event_mask=mask)
             display.sync()
 
-        self._screen.ask(send)
+        self._screen.with_display(send)
 
 
 def _read(display: Any, window: Any, name: str) -> Any:

@@ -1,4 +1,4 @@
-"""A desktop with a kernel and an interface repository in it, on any backend."""
+"""The worker's side of `guest.kernel`: the code agent's kernel and its interface repository."""
 
 from deskfarm.workers.episode.kernel.session import Workbench
 

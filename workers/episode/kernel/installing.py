@@ -1,4 +1,4 @@
-"""Putting files in a desktop: `guest.kernel`, and an interface repository."""
+"""Installing `guest.kernel` and an interface repository in a desktop, and removing them again."""
 
 import functools
 import re
@@ -40,12 +40,12 @@ def install_repository(desktop: Desktop, files: Repository) -> None:
     _unpack(desktop, interfaces.pack(files), MOUNT)
 
 
-def names_the_folder(command: str) -> bool:
-    """Whether it may use the repository by its path. To import it needs no link."""
+def uses_path(command: str) -> bool:
+    """Whether a command may use the repository by its path. An import needs no symlink."""
     return PACKAGE in _AS_A_MODULE.sub("", command)
 
 
-def looks_in_home(files: Repository) -> bool:
+def uses_home_path(files: Repository) -> bool:
     """Whether a repository's tools reach their own files through the home folder."""
     return any(_IN_HOME.search(files[name]) for name in files if name.startswith("helpers/"))
 
@@ -62,10 +62,10 @@ def linked(desktop: Desktop) -> Iterator[None]:
 
 
 def clear(desktop: Desktop) -> None:
-    """Have the steward end itself and the kernel, and delete what was installed."""
-    leave = f"""echo '{{"leave": true}}' | python3 -I -S {CLIENT} 1024"""
+    """Have the kernel manager end itself and the kernel, and delete what was installed."""
+    shut_down = f"""echo '{{"shut_down": true}}' | python3 -I -S {CLIENT} 1024"""
     with suppress(DesktopBroken, DesktopLost):  # Grading will say so.
-        desktop.execute(["sh", "-c", leave], timeout=30)
+        desktop.execute(["sh", "-c", shut_down], timeout=30)
 
 
 def _unpack(desktop: Desktop, archive: bytes, folder: str) -> None:
@@ -82,7 +82,7 @@ def _command_line() -> bytes:
 
 @functools.cache
 def _runtime() -> bytes:
-    """A copy of the guest under its own name, since the desktop may hold another version."""
+    """A tar of the guest package, renamed because the desktop may hold another version."""
     sources = guest_sources()
     files = {f"deskfarm_runtime/{name}": source for name, source in sources.items()}
     files["site/usercustomize.py"] = sources["kernel/call_log.py"]

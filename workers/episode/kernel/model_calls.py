@@ -1,4 +1,4 @@
-"""Answers what code in a desktop asks the model, through the attempt's policy and up to a cap."""
+"""Serves the model requests of tools in a desktop, with the attempt's policy and up to a cap."""
 
 from pydantic import JsonValue
 
@@ -11,19 +11,19 @@ from deskfarm.inference.questions import Question
 from deskfarm.store.blobs import Blobs
 
 
-class Oracle:
+class ToolRequests:
     def __init__(self, spec: AgentSpec, policy: Policy, blobs: Blobs, longest_side: int) -> None:
-        self.allowance = spec.max_tool_requests
+        self.requests_left = spec.max_tool_requests
         self._max_images = spec.max_images
         self._longest_side = min(spec.image_size or longest_side, longest_side)
         self._policy = policy
         self._blobs = blobs
 
-    def answer(self, messages: JsonValue) -> dict[str, JsonValue]:
-        """A refused request is the tool's error: it must not buy the episode a retry."""
-        if not self.allowance:
+    def respond(self, messages: JsonValue) -> dict[str, JsonValue]:
+        """The model's text, or an error for the tool. A refusal must not earn a retry."""
+        if not self.requests_left:
             return {"error": "no requests are left: see agent.max_tool_requests"}
-        self.allowance -= 1
+        self.requests_left -= 1
         try:
             prompt = self._prompt(Question(messages))
         except ValueError as error:
@@ -34,7 +34,7 @@ class Oracle:
             return {"error": "the request is too long for the model"}
         except PolicyUnusable:  # Such as an empty account, which stops the run.
             raise
-        except PolicyFailed:  # Its words name the server, of which a desktop need know nothing.
+        except PolicyFailed:  # The error's text names the server, which the desktop must not learn.
             return {"error": "the model's server refused the request"}
         if call.finish_reason == CUT and not call.answer:
             return {"error": "the model's reply was cut short before it gave an answer"}

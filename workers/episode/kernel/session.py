@@ -1,4 +1,4 @@
-"""Runs an agent's cells and commands as jobs of the steward, and answers their questions."""
+"""Runs an agent's cells and commands as kernel manager jobs, and serves their model requests."""
 
 import math
 import re
@@ -19,9 +19,9 @@ from deskfarm.core.spec import AgentSpec
 from deskfarm.inference import Policy
 from deskfarm.inference.pictures import as_png
 from deskfarm.store.blobs import Blobs
-from deskfarm.workers.episode.kernel import installing, link
-from deskfarm.workers.episode.kernel.link import Report
-from deskfarm.workers.episode.kernel.model_calls import Oracle
+from deskfarm.workers.episode.kernel import installing, messaging
+from deskfarm.workers.episode.kernel.messaging import Report
+from deskfarm.workers.episode.kernel.model_calls import ToolRequests
 
 _KEPT = "The kernel has kept its variables."
 _DIED = "The kernel ended, and has been restarted: its variables and imports are gone."
@@ -29,7 +29,7 @@ _HAD_DIED = "The kernel had ended, so this cell ran in a new one, without the ea
 _LOST = "What ran this was killed or is stuck, so its result is lost. It was not run again."
 
 _SPARE_MESSAGES = 3
-_MOST_TOOLS = 200
+_MAX_TOOLS = 200
 _TOOL = re.compile(r"(\w+)\.\w{1,100}")
 # Agent S4's scripts hand this to `sudo -S`.
 _SET_UP = f"cd {installing.MOUNT} && CLIENT_PASSWORD=password bash {SETUP}"
@@ -41,11 +41,11 @@ class Workbench:
     ) -> None:
         self._desktop = desktop
         self._files = files
-        self._always_links = installing.looks_in_home(files)
+        self._always_links = installing.uses_home_path(files)
         self._blobs = blobs
-        self._oracle = Oracle(spec, policy, blobs, max(desktop.size))
+        self._tool_requests = ToolRequests(spec, policy, blobs, max(desktop.size))
         self._kernel: str | None = None
-        """The kernel that the model takes to be there."""
+        """The id of the kernel that the model believes to be running."""
 
     def install(self) -> None:
         """Copy files, and run none of the repository's."""
@@ -61,23 +61,25 @@ class Workbench:
         seconds = limits.INTERFACE_SETUP_SECONDS
         action = Action(name="bash", kind="cli", command=_SET_UP, time_limit=seconds)
         with self._linked(PACKAGE.encode() in self._files[SETUP]):
-            done = self._follow(action, requests=0, screenshot=False)[0].completed
+            done = self._run_job(action, requests=0, screenshot=False)[0].completed
         if done.exit_code == 0:
             return done.output + done.stderr
         how = "was killed" if done.exit_code is None else f"exited with {done.exit_code}"
         how = f"ran past {seconds} s" if done.timed_out else how
-        said = (done.stderr.strip() or done.output.strip())[-1000:]
-        raise InterfaceBroken(f"{SETUP} {how}: {said}".removesuffix(": "))
+        printed = (done.stderr.strip() or done.output.strip())[-1000:]
+        raise InterfaceBroken(f"{SETUP} {how}: {printed}".removesuffix(": "))
 
     def run(self, action: Action, *, screenshot: bool = True) -> Outcome:
-        """As `Desktop.run`. Mouse and keyboard alone can reach no tool, and keep the fast path."""
+        """Like `Desktop.run`. Pure GUI actions can call no tool, so they bypass the kernel."""
         is_only_input = action.kind == "gui" and PACKAGE not in action.command
         if action.name == "wait" or (action.name == "bash" and is_only_input):
             return self._desktop.run(action, screenshot=screenshot)
         # A Python that is typed into a terminal's window finds the package only in its folder.
         is_typed = action.kind == "gui" and PACKAGE in action.command
-        with self._linked(is_typed or installing.names_the_folder(action.command)):
-            report, screen, waited = self._follow(action, self._oracle.allowance, screenshot)
+        with self._linked(is_typed or installing.uses_path(action.command)):
+            report, screen, waited = self._run_job(
+                action, requests=self._tool_requests.requests_left, screenshot=screenshot
+            )
         images, notices = self._attached(report)
         if report.wants_screen:
             screen = screen or self._desktop.observe()
@@ -86,53 +88,53 @@ class Workbench:
             **dict(report.completed),
             tools=self._tools(report),
             images=images,
-            notice=" ".join([*self._news(report), *notices]) or None,
+            notice=" ".join([*self._kernel_notices(report), *notices]) or None,
         )
         return Outcome(worked, screen if screenshot else None, waited)
 
     def clear(self) -> None:
-        """Once the agent has stopped: no file or process of ours may change its score."""
+        """Remove the kernel after the agent stops, so that it cannot change the score."""
         installing.clear(self._desktop)
 
     def _linked(self, is_needed: bool) -> AbstractContextManager[None]:
         is_needed = bool(self._files) and (is_needed or self._always_links)
         return installing.linked(self._desktop) if is_needed else nullcontext()
 
-    def _follow(
-        self, action: Action, requests: int, screenshot: bool
+    def _run_job(
+        self, action: Action, *, requests: int, screenshot: bool
     ) -> tuple[Report, bytes | None, float]:
-        """The job is sent once. Whatever becomes of that message, the rest only ask or answer."""
+        """Run a job to its end. Only the first message starts it; the rest poll or respond."""
         job, waited = uuid.uuid4().hex, 0.0
         message: dict[str, JsonValue] = {"job": job, "start": _start(action, requests)}
         sends_input = action.kind != "cli" or bool(self._files)
-        spare = math.ceil(action.time_limit / link.PATIENCE_SECONDS) + _SPARE_MESSAGES
+        spare = math.ceil(action.time_limit / messaging.WAIT_SECONDS) + _SPARE_MESSAGES
         while True:
-            report, screen = link.exchange(
+            report, screen = messaging.exchange(
                 self._desktop, message, sends_input=sends_input, screenshot=screenshot
             )
             message = {"job": job}
             if report.state in ("ended", "lost"):
                 return report, screen, waited
-            if report.state != "asking" or not self._oracle.allowance:
+            if report.state != "requesting" or not self._tool_requests.requests_left:
                 spare -= 1
             if spare < 0:
                 return Report(state="lost"), screen, waited
-            if report.state == "asking":
-                asked = time.monotonic()
-                answer = self._oracle.answer(report.messages)
-                message |= {"question": report.question, "answer": answer}
-                waited += time.monotonic() - asked
+            if report.state == "requesting":
+                requested = time.monotonic()
+                response = self._tool_requests.respond(report.messages)
+                message |= {"request_id": report.request_id, "response": response}
+                waited += time.monotonic() - requested
 
-    def _news(self, report: Report) -> list[str]:
+    def _kernel_notices(self, report: Report) -> list[str]:
         if report.state == "lost":
             return [_LOST]
         if report.kernel is None:
             return []
-        news = [_HAD_DIED] if self._kernel not in (None, report.kernel) else []
+        notices = [_HAD_DIED] if self._kernel not in (None, report.kernel) else []
         self._kernel = None if report.died else report.kernel
         if report.died:
-            return [*news, _DIED]
-        return [*news, _KEPT] if report.completed.timed_out else news
+            return [*notices, _DIED]
+        return [*notices, _KEPT] if report.completed.timed_out else notices
 
     def _attached(self, report: Report) -> tuple[list[Digest], list[str]]:
         images, notices = [], []
@@ -144,10 +146,10 @@ class Workbench:
         return images, notices
 
     def _tools(self, report: Report) -> dict[str, ToolUse]:
-        """Only those of modules that were mounted."""
+        """The tool calls in the report, counting only modules that were mounted."""
         named = filter(None, map(_TOOL.fullmatch, sorted(report.tools)))
         mounted = [tool[0] for tool in named if f"helpers/{tool[1]}.py" in self._files]
-        return {tool: report.tools[tool] for tool in mounted[:_MOST_TOOLS]}
+        return {tool: report.tools[tool] for tool in mounted[:_MAX_TOOLS]}
 
 
 def _start(action: Action, requests: int) -> JsonValue:

@@ -7,7 +7,7 @@ import pytest
 
 from deskfarm.core.errors import Outage, PolicyUnusable
 from deskfarm.core.spec import AgentSpec
-from deskfarm.workers.episode.kernel.model_calls import Oracle
+from deskfarm.workers.episode.kernel.model_calls import ToolRequests
 from tests.support.desktops import pixels
 from tests.support.model import CONTEXT_FULL, Fault, Say, ScriptedModel
 from tests.support.policies import policy_for
@@ -20,7 +20,7 @@ def start(blobs):
         def start(script, **fields):
             model = stack.enter_context(ScriptedModel(script))
             policy = stack.enter_context(policy_for(model.spec(patience=0), blobs))
-            return Oracle(AgentSpec(**fields), policy, blobs, 800), model
+            return ToolRequests(AgentSpec(**fields), policy, blobs, 800), model
 
         yield start
 
@@ -39,16 +39,16 @@ def image(size):
 
 
 def test_a_request_is_answered_without_the_thinking_until_the_cap(start):
-    oracle, model = start(["<think>Hm.</think> Here."], max_tool_requests=1)
+    tool_requests, model = start(["<think>Hm.</think> Here."], max_tool_requests=1)
     question = [{"role": "user", "content": "Where is <image>?"}]
-    assert oracle.answer(question) == {"text": "Here."}
-    assert "agent.max_tool_requests" in oracle.answer(question)["error"]
+    assert tool_requests.respond(question) == {"text": "Here."}
+    assert "agent.max_tool_requests" in tool_requests.respond(question)["error"]
     assert [request.text for request in model.requests] == ["Where is <\u200bimage>?"]
 
 
 def test_images_reach_the_server_in_shapes_that_it_takes(start):
-    oracle, model = start(["Yes."])
-    oracle.answer(user(image((1600, 1200)), image((1, 1)), image((4000, 2))))
+    tool_requests, model = start(["Yes."])
+    tool_requests.respond(user(image((1600, 1200)), image((1, 1)), image((4000, 2))))
     sizes = [pixels(png).size for png in model.requests[0].images]
     assert sizes == [(800, 600), (64, 64), (800, 64)]
 
@@ -65,29 +65,29 @@ def test_images_reach_the_server_in_shapes_that_it_takes(start):
     ],
 )
 def test_a_bad_request_is_the_tool_s_error_and_never_sent(start, messages, cause):
-    oracle, model = start(["Yes."], max_images=1)
-    assert cause in oracle.answer(messages)["error"]
+    tool_requests, model = start(["Yes."], max_images=1)
+    assert cause in tool_requests.respond(messages)["error"]
     assert not model.requests
 
 
 @pytest.mark.parametrize("fault", [CONTEXT_FULL, Fault(400, "roles must alternate")])
 def test_the_server_s_refusal_is_the_tool_s_error(start, fault):
-    oracle, model = start([fault])
-    assert model.url not in oracle.answer(user({"text": "Well?"}))["error"]
+    tool_requests, model = start([fault])
+    assert model.url not in tool_requests.respond(user({"text": "Well?"}))["error"]
 
 
 def test_an_outage_stays_the_farm_s(start):
-    oracle, _ = start([Fault(503)])
+    tool_requests, _ = start([Fault(503)])
     with pytest.raises(Outage):
-        oracle.answer(user({"text": "Well?"}))
+        tool_requests.respond(user({"text": "Well?"}))
 
 
 def test_an_empty_account_is_not_the_tool_s_error(start):
-    oracle, _ = start([Fault(402, "insufficient credits")])
+    tool_requests, _ = start([Fault(402, "insufficient credits")])
     with pytest.raises(PolicyUnusable):
-        oracle.answer(user({"text": "Well?"}))
+        tool_requests.respond(user({"text": "Well?"}))
 
 
 def test_a_reply_that_is_cut_before_its_answer_is_the_tool_s_error(start):
-    oracle, _ = start([Say("<think>Let me", "length")])
-    assert "cut short" in oracle.answer(user({"text": "Well?"}))["error"]
+    tool_requests, _ = start([Say("<think>Let me", "length")])
+    assert "cut short" in tool_requests.respond(user({"text": "Well?"}))["error"]

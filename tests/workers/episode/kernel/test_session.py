@@ -9,7 +9,7 @@ from deskfarm.core.actions import Action, ToolUse
 from deskfarm.core.errors import InterfaceBroken
 from deskfarm.store.blobs import Blobs
 from deskfarm.store.folder import FolderStore
-from deskfarm.workers.episode.kernel import link, session
+from deskfarm.workers.episode.kernel import messaging, session
 from tests.support.desktops import pixels, running
 from tests.support.model import Say
 from tests.support.workbench import equipped
@@ -130,20 +130,20 @@ def test_a_cell_runs_once_even_if_it_kills_and_deletes_all_that_runs_it(bench):
     assert "ran in a new one" in worked.notice
 
 
-def test_a_result_is_fetched_again_if_only_its_carrier_dies(bench):
+def test_a_result_is_fetched_again_if_only_the_client_dies(bench):
     worked = bench.bash("pkill -9 -f 'kernel/clien[t]'; echo ran >> ~/once; cat ~/once")
     assert (worked.output, worked.exit_code, worked.notice) == ("ran\n", 0, None)
 
 
 def test_a_job_may_outlast_one_message(bench, monkeypatch):
-    monkeypatch.setattr(link, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(messaging, "WAIT_SECONDS", 0.05)
     assert bench.bash("sleep 0.5; echo late").output == "late\n"
 
 
 def test_a_job_that_the_worker_gives_up_on_does_not_hold_up_the_next(bench, monkeypatch):
     bench.cell("import time")
     with monkeypatch.context() as patch:
-        patch.setattr(link, "PATIENCE_SECONDS", 0.05)
+        patch.setattr(messaging, "WAIT_SECONDS", 0.05)
         patch.setattr(session, "_SPARE_MESSAGES", -1_000_000)
         assert "result is lost" in bench.cell("time.sleep(1000)").notice
     assert "ran in a new one" in bench.cell("1").notice
@@ -201,7 +201,7 @@ def test_an_awaited_tool_that_raises_is_an_error(bench):
     assert worked.tools == {"kit.raises_later": ToolUse(calls=1, errors=1)}
 
 
-def test_questions_from_many_threads_each_get_their_own_answer(bench):
+def test_model_requests_from_many_threads_each_get_their_own_answer(bench):
     code = f"{IMPORT}from concurrent.futures import ThreadPoolExecutor as Pool\n"
     questions = ["0", "0.0", "0.00"]
     assert bench.value(f"{code}list(Pool().map(kit.ask, {questions}))") == questions
@@ -216,12 +216,12 @@ def test_the_clock_stops_while_the_model_answers(bench):
     assert outcome.waited >= 6
 
 
-def test_the_relay_wants_the_desktop_s_own_token(bench):
+def test_the_model_proxy_wants_the_desktop_s_own_token(bench):
     worked = bench.bash('curl -s -d "{}" "$OPENAI_BASE_URL/chat/completions"')
     assert "bearer token" in json.loads(worked.output)["error"]["message"]
 
 
-def test_scrot_is_stood_in_for(bench):
+def test_scrot_has_a_substitute(bench):
     assert "800 x 600" in bench.bash("scrot /tmp/s.png && file /tmp/s.png").output
 
 

@@ -1,7 +1,7 @@
 """The graders' root: the image, with every change of the agent's that cannot forge a reward.
 
-Python, its libraries, the linker and the image's programs stay as they were, since a grader or a
-library that it imports runs them unawares.
+Python, its libraries, the linker and the image's programs stay as they were, because a grader, or a
+library that it imports, runs them implicitly.
 """
 
 import base64
@@ -19,7 +19,7 @@ PACKAGES = "usr/local/lib/agent-packages"
 
 _PROGRAMS = ("usr/local/sbin", "usr/local/bin", "usr/sbin", "usr/bin")
 _LIBRARIES = r"usr/lib/[^/]+-linux-gnu"
-_NEVER = re.compile(
+_ALWAYS_PROTECTED = re.compile(
     r"(bin|sbin|lib|lib64|proc|sys|dev|\.grader|\.desk|run/grader|usr/lib64|etc/python3[^/]*"
     r"|etc/ld\.so\.[^/]*|etc/alternatives/(which|n?awk|lib[^/]*)|etc/X11/Xauthority"
     r"|usr/(local/)?lib/python3[^/]*|usr/lib/libreoffice/program|usr/(.*/)?pyvenv\.cfg"
@@ -35,10 +35,10 @@ InImage = Callable[[str], int | None]
 """The mode that a path has in the image, if it is there."""
 
 
-def is_sealed(path: str, in_image: InImage) -> bool:
+def is_protected(path: str, in_image: InImage) -> bool:
     """Whether a grader gets the image's version of `path`, or none, whatever the agent wrote."""
     folder, _, name = path.rpartition("/")
-    if _NEVER.fullmatch(path) or f"{path}/".startswith(_SHARED):
+    if _ALWAYS_PROTECTED.fullmatch(path) or f"{path}/".startswith(_SHARED):
         return True
     if folder in _PROGRAMS:  # A new one must not hide one of the image's either.
         return any(in_image(f"{each}/{name}") for each in _PROGRAMS)
@@ -52,19 +52,19 @@ def is_sealed(path: str, in_image: InImage) -> bool:
 
 def may_remove(path: str, in_image: InImage) -> bool:
     """A program may be uninstalled, since one that is gone runs nothing."""
-    if _NEVER.fullmatch(path) or path in ("run", *SHARED):
+    if _ALWAYS_PROTECTED.fullmatch(path) or path in ("run", *SHARED):
         return False
-    return path.rpartition("/")[0] in _PROGRAMS or not is_sealed(path, in_image)
+    return path.rpartition("/")[0] in _PROGRAMS or not is_protected(path, in_image)
 
 
-class Mirror:
+class GraderRoot:
     def __init__(self, root: Path, originals: str | None = None) -> None:
         """`root` is a writable copy of the image. A grader has the agent's at `originals`."""
         self._root, self._originals = root, originals
         self._modes: dict[str, int | None] = {}
         self.removed_programs: set[str] = set()
-        self.hollow_files: set[str] = set()
-        """Those that were too large to copy, and hold zeros here."""
+        self.oversized_files: set[str] = set()
+        """The files that were too large to copy, and hold zeros here."""
 
     def apply(self, changes: Iterable[Change]) -> None:
         folders = []
@@ -73,7 +73,7 @@ class Mirror:
             with suppress(OSError, ValueError, RecursionError):
                 if path != change.path:
                     (self._root / PACKAGES).mkdir(exist_ok=True)
-                if self._is_plain(path) and not is_sealed(path, self._in_image):
+                if self._is_plain(path) and not is_protected(path, self._in_image):
                     self._write(path, change)
                     if stat.S_ISDIR(change.mode):
                         folders.append((path, change))
@@ -82,7 +82,7 @@ class Mirror:
                 self._stamp(path, change)
 
     def _is_plain(self, path: str) -> bool:
-        """A link on the way could lead to what is sealed. In a pod, the agent may be the sender."""
+        """Whether no symlink leads `path` to a protected file. In a pod, the agent may send it."""
         parent = (self._root / path).parent
         if not path:
             return True
@@ -90,7 +90,7 @@ class Mirror:
         return is_normal and path != "." and os.path.realpath(parent) == str(parent)
 
     def _in_image(self, path: str) -> int | None:
-        """It is asked before each write, so it remembers the image however the root changes."""
+        """The path's mode in the image. It is cached before each write, so later ones keep it."""
         if path not in self._modes:
             self._modes[path] = self._mode(path)
         return self._modes[path]
@@ -126,11 +126,13 @@ class Mirror:
             with target.open("xb") as file:
                 file.write(base64.b64decode(change.content or ""))
                 file.truncate(change.size)
-            (self.hollow_files.add if change.is_too_large else self.hollow_files.discard)(path)
+            (self.oversized_files.add if change.is_too_large else self.oversized_files.discard)(
+                path
+            )
         return self._stamp(path, change)
 
     def _remove(self, path: str) -> None:
-        """All of it that is not sealed."""
+        """Remove a file or a folder, except for what is protected."""
         target, was_in_image = self._root / path, self._in_image(path)
         if not may_remove(path, self._in_image):
             return

@@ -1,4 +1,4 @@
-"""Messages to the steward in a desktop. Each is one ordinary command, so it runs at most once."""
+"""Messages to the kernel manager. Each is sent as one ordinary command, so it runs at most once."""
 
 import json
 from collections.abc import Mapping
@@ -14,17 +14,17 @@ from deskfarm.core.errors import DesktopBroken
 from deskfarm.core.model import Model
 from deskfarm.workers.episode.kernel.installing import CLIENT, install_runtime
 
-PATIENCE_SECONDS = 120
-"""How long the steward holds a message before it says that the job is still running."""
+WAIT_SECONDS = 120
+"""How long the kernel manager waits before it reports that the job is still running."""
 
 _NOT_INSTALLED = 97
 
 
 class Report(Model):
-    """What the steward replied, which the agent may have had a hand in."""
+    """The kernel manager's reply. It is untrusted, since the agent may have tampered with it."""
 
-    state: Literal["running", "asking", "ended", "lost", "unreadable"]
-    question: str = Field("", max_length=64)
+    state: Literal["running", "requesting", "ended", "lost", "unreadable"]
+    request_id: str = Field("", max_length=64)
     messages: JsonValue = None
     completed: Completed = Completed()
     tools: dict[str, ToolUse] = Field(default_factory=dict)
@@ -38,13 +38,13 @@ class Report(Model):
 def exchange(
     desktop: Desktop, message: Mapping[str, JsonValue], *, sends_input: bool, screenshot: bool
 ) -> tuple[Report, bytes | None]:
-    """The steward's report, and the screen after it if asked for."""
+    """Send a message, and return the manager's report and, with `screenshot`, the screen."""
     lines = [
         # The guest lets the screen settle for longer after a command that names one of these.
         "# It may use pyautogui or xdotool." if sends_input else "",
         f"[ -f {CLIENT} ] || exit {_NOT_INSTALLED}",
         f"exec python3 -I -S {CLIENT} {limits.OUTPUT_BYTES} <<'END'",
-        json.dumps({**message, "patience": PATIENCE_SECONDS}),
+        json.dumps({**message, "wait_seconds": WAIT_SECONDS}),
         "END",
     ]
     command = "\n".join(lines)

@@ -1,4 +1,4 @@
-"""The guest's side of `forkserver`. The agent can kill that server, so nothing depends on it."""
+"""The client of `forkserver`. The agent can kill that server, so every script has a fallback."""
 
 import json
 import signal
@@ -9,12 +9,12 @@ from contextlib import suppress
 
 from ..commands import Result, Runner, memory_file
 from ..output import Output
-from ..processes import kill_family
+from ..processes import kill_tree
 
 _START_SECONDS = 20
 
 
-class Forks:
+class ForkClient:
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
         self._requests = self._start()
@@ -35,12 +35,12 @@ class Forks:
                 return None
             status: int | None = None
             if output.read_until(report.fileno(), seconds):
-                # With no word, the script has killed the server, as `pkill python` would.
-                status = int(word) if (word := report.recv(64)) else -signal.SIGKILL
-                if not word:
-                    kill_family(pid)
+                # With no exit status, the script has killed the server, as `pkill python` would.
+                status = int(message) if (message := report.recv(64)) else -signal.SIGKILL
+                if not message:
+                    kill_tree(pid)
             else:
-                kill_family(pid)
+                kill_tree(pid)
         return Result.of(output, status)
 
     def _start(self) -> socket.socket:
@@ -58,9 +58,9 @@ class Forks:
 def _await_pid(report: socket.socket) -> int | None:
     report.settimeout(_START_SECONDS)
     try:
-        word = report.recv(64)
+        message = report.recv(64)
     except TimeoutError:
-        # A child that cannot report its pid does not go on, so this settles whether it runs.
+        # A child that cannot report its pid exits, so this decides whether the script runs.
         report.shutdown(socket.SHUT_RD)
-        word = report.recv(64)
-    return int(word[4:]) if word.startswith(b"pid ") else None
+        message = report.recv(64)
+    return int(message[4:]) if message.startswith(b"pid ") else None

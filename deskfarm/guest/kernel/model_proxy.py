@@ -1,4 +1,4 @@
-"""What looks to a tool like an OpenAI-compatible server. Each request waits for the worker."""
+"""An OpenAI-compatible endpoint for tools, which passes each model request on to the worker."""
 
 import json
 import secrets
@@ -11,12 +11,12 @@ from typing import Any
 _MODEL = "policy"
 _REQUEST_BYTES = 32 << 20
 
-Ask = Callable[[Any], dict[str, Any]]
+RequestModel = Callable[[Any], dict[str, Any]]
 
 
-def serve(ask: Ask) -> dict[str, str]:
+def serve(request_model: RequestModel) -> dict[str, str]:
     """Returns the variables by which OpenAI's clients and Agent S4's tools find it."""
-    # Made here, and good for nothing else: it keeps out whoever shares this loopback.
+    # The token is valid nowhere else. It keeps out others who share this loopback.
     token = secrets.token_hex(16)
 
     class Handler(BaseHTTPRequestHandler):
@@ -27,7 +27,7 @@ def serve(ask: Ask) -> dict[str, str]:
             elif not self.path.endswith("/chat/completions"):
                 status, reply = _failure(404, "only /chat/completions is served")
             else:
-                status, reply = _complete(body, ask)
+                status, reply = _complete(body, request_model)
             data = json.dumps(reply).encode()
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
@@ -47,7 +47,7 @@ def serve(ask: Ask) -> dict[str, str]:
     }
 
 
-def _complete(body: bytes, ask: Ask) -> tuple[int, dict[str, Any]]:
+def _complete(body: bytes, request_model: RequestModel) -> tuple[int, dict[str, Any]]:
     try:
         request = json.loads(body)
         messages = request["messages"]
@@ -57,10 +57,10 @@ def _complete(body: bytes, ask: Ask) -> tuple[int, dict[str, Any]]:
         return _failure(400, f"send JSON with `messages`, of at most {_REQUEST_BYTES >> 20} MiB")
     if request.get("stream"):
         return _failure(400, "replies are not streamed")
-    answer = ask(messages)
-    if "error" in answer:
-        return _failure(400, answer["error"])
-    message = {"role": "assistant", "content": answer["text"]}
+    response = request_model(messages)
+    if "error" in response:
+        return _failure(400, response["error"])
+    message = {"role": "assistant", "content": response["text"]}
     choice = {"index": 0, "message": message, "finish_reason": "stop"}
     return 200, {"object": "chat.completion", "model": _MODEL, "choices": [choice]}
 

@@ -1,4 +1,4 @@
-"""Two folders stand in for the agent's root and the graders'."""
+"""Two folders take the place of the agent's root and the graders' root."""
 
 import base64
 import shutil
@@ -9,7 +9,7 @@ import pytest
 
 from deskfarm.guest.init import changes
 from deskfarm.guest.init.changes import Change
-from deskfarm.guest.init.mirror import PACKAGES, Mirror
+from deskfarm.guest.init.grader_root import PACKAGES, GraderRoot
 
 SITE = "usr/lib/python3/dist-packages"
 LIBRARIES = "usr/lib/x86_64-linux-gnu"
@@ -38,12 +38,12 @@ def view(tmp_path):
 
 @pytest.fixture
 def after(view, tmp_path):
-    desk, mirror = shutil.copytree(view, tmp_path / "desk"), Mirror(view)
+    desk, grader_root = shutil.copytree(view, tmp_path / "desk"), GraderRoot(view)
 
     def after(script):
         subprocess.run(["sh", "-ec", script], cwd=desk, check=True)
-        mirror.apply(changes.since(desk, 0))
-        return mirror
+        grader_root.apply(changes.since(desk, 0))
+        return grader_root
 
     return after
 
@@ -102,10 +102,10 @@ def test_an_installed_package_is_kept_off_the_path(after, view):
 
 
 def test_a_program_can_be_removed_but_not_put_back_as_the_agents(after, view):
-    mirror = after("rm -r etc usr")
+    grader_root = after("rm -r etc usr")
     left = {str(path.relative_to(view)) for path in view.rglob("*") if path.is_file()}
     assert left == {name for name in IMAGE if "python" in name or ".so" in name}
-    assert mirror.removed_programs == {"pgrep", "gedit"}
+    assert grader_root.removed_programs == {"pgrep", "gedit"}
     after(written("usr/bin/pgrep"))
     assert not (view / "usr/bin/pgrep").exists()
 
@@ -115,12 +115,15 @@ def test_no_link_leads_a_grader_or_a_write_past_the_seal(after, view):
     assert not (view / "usr/local/bin").is_symlink()
     content = base64.b64encode(b"agent").decode()
     paths = ("way/yaml.py", f"etc/../{SITE}/yaml.py", f"{view}/{SITE}/yaml.py", f"./{SITE}/yaml.py")
-    Mirror(view).apply(
+    GraderRoot(view).apply(
         Change(path, stat.S_IFREG | 0o644, size=5, content=content) for path in paths
     )
     assert (view / SITE / "yaml.py").read_text() == "image"
 
 
 def test_a_file_that_is_too_large_to_copy_is_known_as_hollow(after, view):
-    mirror = after("truncate -s 65M etc/large; printf small > etc/small")
-    assert (mirror.hollow_files, (view / "etc/large").stat().st_size) == ({"etc/large"}, 65 << 20)
+    grader_root = after("truncate -s 65M etc/large; printf small > etc/small")
+    assert (grader_root.oversized_files, (view / "etc/large").stat().st_size) == (
+        {"etc/large"},
+        65 << 20,
+    )

@@ -1,4 +1,4 @@
-"""Running a script or a cell against a clock that stops while the model is asked."""
+"""Running a script or a cell against a clock that stops during a model request."""
 
 import json
 import os
@@ -16,18 +16,18 @@ from ..commands import Result, Runner, closing_descriptor, memory_file
 from ..helper.linux import release_input
 from ..input import grid, presses
 from ..output import Output
-from ..processes import kill_family, pids
+from ..processes import kill_tree, pids
 from .cells import INTERRUPT
 
 Fields = dict[str, Any]
 
 _INTERRUPTS = 5
-"""A second apart. A cell that outlasts them all costs the kernel its life."""
+"""Interrupts are sent a second apart. If a cell survives them all, the kernel is killed."""
 _REPLY_SECONDS = 30
-_LEAST_WAIT = 0.05
+_MIN_WAIT = 0.05
 
 
-class Clock:
+class PausableClock:
     def __init__(self, seconds: float) -> None:
         self._deadline = time.monotonic() + seconds
         self._paused: float | None = None
@@ -42,7 +42,7 @@ class Clock:
 
     def read_until(self, output: Output, ended: int) -> bool:
         """False if the time ran out before the descriptor `ended` was readable."""
-        while not output.read_until(ended, max(self._left(), _LEAST_WAIT)):
+        while not output.read_until(ended, max(self._left(), _MIN_WAIT)):
             if self._left() <= 0:
                 return False
         return True
@@ -52,55 +52,55 @@ class Clock:
         return self._deadline - now
 
 
-def run_script(job: Fields, clock: Clock) -> Fields:
+def run_script(job: Fields, clock: PausableClock) -> Fields:
     with Output(job["output_bytes"]) as output, memory_file(job["code"]) as file:
         argv = ["bash", "-c", f'eval "$(</dev/fd/{file})"']
         child = Runner().start(argv, streams=output.writers, env=_environment(job), pass_fds=[file])
         with closing_descriptor(os.pidfd_open(child.pid)) as ended:
             in_time = clock.read_until(output, ended)
         if not in_time:
-            kill_family(child.pid)
-            _let_go()
+            kill_tree(child.pid)
+            release_input()
         status = child.wait()
     return {"completed": asdict(Result.of(output, status if in_time else None))}
 
 
 class Kernel:
-    """The steward's side of `cells`. One that has died is replaced when the next cell comes."""
+    """The manager's handle on the `cells` process, which restarts for the next cell if it dies."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._process: subprocess.Popen[bytes] | None = None
 
-    def run(self, job: Fields, clock: Clock) -> Fields:
+    def run(self, job: Fields, clock: PausableClock) -> Fields:
         process = self._process
         if process is None or process.poll() is not None:
             process = self._process = self._start(job)
         earlier = _children(process.pid)
         with Output(job["output_bytes"]) as output:
             with memory_file(json.dumps(job)) as file, suppress(ConnectionError):
-                socket.send_fds(self._link, [b"!"], [file, *output.writers])
-            in_time = clock.read_until(output, self._link.fileno())
+                socket.send_fds(self._channel, [b"!"], [file, *output.writers])
+            in_time = clock.read_until(output, self._channel.fileno())
             has_stopped = in_time or self._interrupt(process, earlier, output)
             reply = self._reply() if has_stopped else None
         if not in_time:
-            _let_go()
+            release_input()
         if reply is None:
             self.kill()
-            self._link.close()
+            self._channel.close()
         status = reply.pop("exit_code") if reply else process.wait()
         completed = asdict(Result.of(output, status if in_time else None))
         return {"completed": completed, "kernel": self._name, "died": not reply, **(reply or {})}
 
     def kill(self) -> None:
-        """Not its family: applications that cells opened stay open."""
+        """Kill only the kernel, so that applications that cells opened stay open."""
         if self._process:
             self._process.kill()
 
     def _start(self, job: Fields) -> subprocess.Popen[bytes]:
         self._name = uuid.uuid4().hex
-        self._link, theirs = socket.socketpair()
-        self._link.settimeout(_REPLY_SECONDS)
+        self._channel, theirs = socket.socketpair()
+        self._channel.settimeout(_REPLY_SECONDS)
         with theirs:
             argv = [sys.executable, "-u", "-m", f"{__package__}.cells", str(theirs.fileno())]
             folder, descriptors = str(self._folder), [theirs.fileno()]
@@ -111,19 +111,19 @@ class Kernel:
             begun = _children(kernel.pid) - spared
             kernel.send_signal(INTERRUPT)
             for child in begun:
-                kill_family(child)
-            if output.read_until(self._link.fileno(), 1):
+                kill_tree(child)
+            if output.read_until(self._channel.fileno(), 1):
                 return True
         return False
 
     def _reply(self) -> Fields | None:
-        with suppress(OSError, ValueError), self._link.makefile("rb") as stream:
+        with suppress(OSError, ValueError), self._channel.makefile("rb") as stream:
             return dict(json.loads(stream.readline()))
         return None
 
 
 def _environment(job: Fields) -> dict[str, str]:
-    return presses.OF_AN_ACTION | ({grid.VARIABLE: str(job["grid"])} if job["grid"] else {})
+    return presses.ACTION_ENVIRONMENT | ({grid.VARIABLE: str(job["grid"])} if job["grid"] else {})
 
 
 def _children(parent: int) -> set[int]:
@@ -133,8 +133,3 @@ def _children(parent: int) -> set[int]:
             if f"\nPPid:\t{parent}\n".encode() in Path(f"/proc/{pid}/status").read_bytes():
                 found.add(pid)
     return found
-
-
-def _let_go() -> None:
-    with suppress(Exception):  # The result matters more.
-        release_input()
