@@ -3,16 +3,14 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from deskfarm import agents, inference
+from deskfarm import agents, desktops, inference
 from deskfarm.core import interfaces, limits
-from deskfarm.core.assets import is_disk
 from deskfarm.core.costs import Cap
 from deskfarm.core.errors import BadInput
 from deskfarm.core.records import Group
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import AgentSpec, PolicySpec, RunSpec
 from deskfarm.core.task import Task
-from deskfarm.desktops.attach import admission
 from deskfarm.inference import pools
 from deskfarm.inference.credentials import key_for
 from deskfarm.inference.weights import checks as weight_checks
@@ -22,28 +20,16 @@ from deskfarm.store.weights import Catalog
 
 
 def with_farm_defaults(spec: RunSpec, settings: Settings) -> RunSpec:
-    backend = spec.desktop.backend or settings.backends[0]
-    images = settings.desktop_images.get(backend, {})
-    may_be_imported = backend == "vm" and is_disk(spec.desktop.image)
-    if backend == "attach":
-        admission.check(spec, settings)
-    elif backend not in settings.backends:
-        raise BadInput(f"desktop={backend}: this farm offers {' and '.join(settings.backends)}")
-    elif settings.desktop_images and spec.desktop.image not in images and not may_be_imported:
-        raise BadInput(
-            f"desktop.image={spec.desktop.image}: for desktop={backend} this farm has "
-            f"{', '.join(sorted(images)) or 'no image'}. Have it added to desktops.{backend}.images"
-        )
+    spec = desktops.admit(spec, settings)
     pools.check(spec, settings.pools)
     agents.check(spec.agent)
-    desktop = spec.desktop.model_copy(update={"backend": backend})
-    return spec.model_copy(update={"desktop": desktop})
+    return spec
 
 
 def check_groups(
     groups: Sequence[Group], spec: RunSpec, blobs: Blobs, *, existing: int = 0
 ) -> list[Task]:
-    """Returns their tasks."""
+    """Returns the groups' tasks."""
     limits.check_episodes(existing + sum(group.samples for group in groups))
     for key, count in Counter(group.key for group in groups).items():
         if count > 1:

@@ -1,9 +1,9 @@
-"""Fixes what a run will use, and finds what its tasks lack, before any of it starts."""
+"""Pins what a run will use, and finds what its tasks lack, before any episode starts."""
 
 from collections.abc import Sequence
 
-from deskfarm import tasks
-from deskfarm.core.assets import how_to_import, is_disk
+from deskfarm import desktops, tasks
+from deskfarm.core.assets import how_to_import
 from deskfarm.core.errors import BadInput
 from deskfarm.core.provenance import Provenance
 from deskfarm.core.settings import Settings
@@ -21,7 +21,7 @@ from deskfarm.tasks.assets import Kept
 
 class Settled(Submission):
     warnings: Sequence[str]
-    """Of the tasks that need what the run lacks."""
+    """Warnings about the tasks that need something which the run lacks."""
     provenance: Provenance
 
 
@@ -39,14 +39,8 @@ def settle(submission: Submission, store: Store, settings: Settings, kept: Kept)
 
 
 def _with_disk(desktop: DesktopSpec, store: Store, settings: Settings, kept: Kept) -> DesktopSpec:
-    name, asset = desktop.image, None
-    if desktop.backend == "vm":
-        if desktop.kvm and settings.vm_accelerator == "tcg":
-            raise BadInput(
-                "desktop.kvm: this farm emulates its VMs. Give it KVM (the chart's "
-                "desktops.vm.kvmResource), or set desktop.kvm=false"
-            )
-        is_given = name in settings.vm_images or name in settings.desktop_images.get("vm", {})
-        if is_disk(name) and not is_given and not (asset := kept(name) or Assets(store).find(name)):
-            raise BadInput(f"desktop.image={name}: it was not imported: run {how_to_import(name)}")
+    """The spec with the digest of the imported disk that it boots, if it boots one."""
+    name, asset = desktops.backend_for(desktop, settings).imported_disk(desktop, settings), None
+    if name and not (asset := kept(name) or Assets(store).find(name)):
+        raise BadInput(f"desktop.image={name}: it was not imported: run {how_to_import(name)}")
     return desktop.model_copy(update={"image_digest": asset.digest if asset else None})

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from deskfarm.core.desktop import Desktop
 from deskfarm.core.errors import DeskfarmError
 from deskfarm.core.spec import DesktopSpec
+from deskfarm.desktops import backend_named
 from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.workers import metrics
 
@@ -29,7 +30,7 @@ class _Spare:
 
 
 class WarmPool:
-    """Keeps `size` spares, of the kinds that were most recently asked for."""
+    """Keeps `size` spares, of the kinds that were most recently taken."""
 
     def __init__(
         self, start: Start, size: int, admit: Admit = lambda spec, cancel_token: None
@@ -78,7 +79,7 @@ class WarmPool:
             while not wait([spare.desktop], timeout=0.2).done:
                 cancel_token.waiting = spare.cancel_token.waiting
                 cancel_token.check()
-            # One that failed, or died while it waited, must not cost the episode an attempt.
+            # A spare that failed or died while it waited must not cost the episode an attempt.
             with suppress(DeskfarmError):
                 spare.desktop.result().execute(["true"], timeout=30)
                 return spare.desktop.result()
@@ -91,7 +92,7 @@ class WarmPool:
         return None
 
     def _add_spare(self, spec: DesktopSpec) -> None:
-        if spec.backend == "attach":  # A spare would keep a machine from other workers' episodes.
+        if spec.backend and not backend_named(spec.backend).can_be_warmed:
             return
         with self._lock:
             if len(self._spares) >= self._size:

@@ -8,8 +8,10 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from deskfarm.core.desktop import GUEST_PORT, Platform
+from deskfarm.core.errors import BadInput
 from deskfarm.core.model import Model
-from deskfarm.core.names import Name
+from deskfarm.core.names import Name, suggest
+from deskfarm.core.spec import DesktopSpec
 
 Port = Annotated[int, Field(ge=1, le=65535)]
 
@@ -71,6 +73,27 @@ def _each_once(pools: dict[Name, MachinePool]) -> dict[Name, MachinePool]:
 
 
 MachinePools = Annotated[dict[Name, MachinePool], AfterValidator(_each_once)]
+
+
+def pool_of(desktop: DesktopSpec, pools: MachinePools) -> MachinePool:
+    """The pool that `desktop.image` names. Raises `BadInput` unless that pool fits the spec."""
+    backend = f"desktop={desktop.backend}"
+    if not pools:
+        raise BadInput(
+            f"{backend}: this farm has no machines: list them in DESKFARM_MACHINES, or in the "
+            "chart's desktops.attach.pools"
+        )
+    if (pool := pools.get(desktop.image)) is None:
+        raise BadInput(
+            f"desktop.image={desktop.image}: for {backend} it names a pool of machines, and "
+            f"this farm has {', '.join(sorted(pools))}{suggest(desktop.image, pools)}"
+        )
+    if (desktop.width, desktop.height) != (pool.width, pool.height):
+        raise BadInput(
+            f"desktop.image={desktop.image}: the screens of these machines are fixed: set "
+            f"desktop.width={pool.width} desktop.height={pool.height}"
+        )
+    return pool
 
 
 class MachineInfo(Model):

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import httpx
 
-from deskfarm import desktops, images, inference
+from deskfarm import desktops, inference
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
 from deskfarm.local.stack import Stack
@@ -26,6 +26,16 @@ def server_for(spec: RunSpec) -> str | None:
     return json.dumps(inference.server_command(policy, spec.agent))
 
 
+def with_plugin_backends(settings: Settings) -> Settings:
+    """One machine offers every backend that its user installed, unless the user has listed some.
+
+    A shared farm never comes through here, so its operator's list is always the whole offer.
+    """
+    if "backends" in settings.model_fields_set:
+        return settings
+    return settings.model_copy(update={"backends": [*settings.backends, *desktops.plugin_names()]})
+
+
 class LocalFarm:
     def __init__(self, settings: Settings, say: Say) -> None:
         self._settings = settings
@@ -37,7 +47,7 @@ class LocalFarm:
 
     @cached_property
     def stack(self) -> Stack:
-        stack = Stack(self._settings)
+        stack = Stack(with_plugin_backends(self._settings))
         self._held.callback(stack.close)
         return stack
 
@@ -49,9 +59,9 @@ class LocalFarm:
         return warnings
 
     def versions(self, spec: RunSpec) -> dict[str, str]:
-        if (spec.desktop.backend or self._settings.backends[0]) != "sandbox":
-            return {}
-        return {"image": images.require(spec.desktop.image, self._settings).folder.name}
+        backend = desktops.backend_for(spec.desktop, self._settings)
+        image = backend.image_version(spec.desktop, self._settings)
+        return {"image": image} if image else {}
 
     def prepare(self, spec: RunSpec) -> RunSpec:
         """Start what the run needs, and return the spec that leads to it."""

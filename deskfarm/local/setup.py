@@ -10,7 +10,7 @@ from deskfarm.core.errors import BadInput, DeskfarmError
 from deskfarm.core.names import suggest
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec
-from deskfarm.desktops import vm
+from deskfarm.desktops.setup import build_image, is_custom_disk
 from deskfarm.local import redis_server
 from deskfarm.runtime.packages import Finding, Say, install_packages
 from deskfarm.store import open_store
@@ -18,11 +18,11 @@ from deskfarm.tasks.registry import FORMATS
 
 
 def set_up(names: Sequence[str], settings: Settings, say: Say, *, with_vm: bool = False) -> None:
-    """Each name is an image's, a disk's, or that of a benchmark which runs on the user's own."""
+    """Each name is an image's, a custom disk's, or that of a benchmark with its own machines."""
     built, benchmarks = images.names(settings), [each.name for each in FORMATS if each.code]
     known = list(dict.fromkeys([*built, *settings.vm_images, *benchmarks]))
     for name in names:
-        if name not in known and not vm.is_users(name, settings):
+        if name not in known and not is_custom_disk(name, settings):
             raise BadInput(
                 f"there is no image {name!r}, only {', '.join(known)}{suggest(name, known)}"
             )
@@ -30,9 +30,9 @@ def set_up(names: Sequence[str], settings: Settings, say: Say, *, with_vm: bool 
         install_packages([redis_server.PACKAGE], say)
     desktops.prepare(settings, say)
     chosen = list(dict.fromkeys(names or [DesktopSpec().image]))
-    # A build mostly waits on one core or the network, so they go side by side.
+    # A build mostly waits on one core or the network, so builds run side by side.
     with ThreadPoolExecutor() as pool:
-        builds = [pool.submit(_build, name, settings, say, with_vm=with_vm) for name in chosen]
+        builds = [pool.submit(build_image, name, settings, say, with_vm=with_vm) for name in chosen]
         for graders in {_graded_like(name, settings) for name in chosen}:
             builds.append(pool.submit(tasks.prepare, graders, settings, say))
         for build in builds:
@@ -40,19 +40,9 @@ def set_up(names: Sequence[str], settings: Settings, say: Say, *, with_vm: bool 
     say(f"Ready: {', '.join(chosen)}")
 
 
-def _build(name: str, settings: Settings, say: Say, *, with_vm: bool) -> None:
-    if vm.is_users(name, settings):
-        vm.ensure(name, settings, say)
-    elif name in images.names(settings):
-        images.ensure(name, settings, say)
-        desktops.check(DesktopSpec(backend="sandbox", image=name), settings)
-        if with_vm:
-            vm.ensure(name, settings, say)
-
-
 def _graded_like(name: str, settings: Settings) -> str:
     """The shipped image or the benchmark whose graders go with it."""
-    if vm.is_users(name, settings):
+    if is_custom_disk(name, settings):
         return "osworld"  # Such a disk serves OSWorld's API, and so its tasks.
     parent = images.Recipe.named(name, settings).parent if name in images.names(settings) else None
     return parent.name if parent else name
@@ -67,7 +57,6 @@ def examine(settings: Settings) -> list[Finding]:
         *desktops.findings(settings),
         *images.findings(settings),
         *tasks.findings(settings),
-        *vm.findings(settings),
         Finding("vLLM", bool(vllm), vllm or no_vllm, required=False),
     ]
 

@@ -1,4 +1,4 @@
-"""Whether some tasks can run on this farm, asked before any desktop starts."""
+"""Whether some tasks can run on this farm, checked before any desktop starts."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,7 @@ from deskfarm.core.errors import BadInput, Unscorable
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
 from deskfarm.core.task import Task
-from deskfarm.desktops.attach.admission import platform_of
+from deskfarm.desktops import platform_of
 from deskfarm.tasks import errands, needs, online
 from deskfarm.tasks.base import NO_JUDGE, Format
 from deskfarm.tasks.commands import commands_in
@@ -33,7 +33,7 @@ def check(tasks: Sequence[Task], spec: RunSpec, settings: Settings) -> list[str]
     warnings = []
     for format_, some in by_format(tasks):
         warnings += format_.check(some, spec, settings)
-    return [*warnings, *_doomed(tasks, spec, settings)]
+    return [*warnings, *_unscorable(tasks, spec, settings)]
 
 
 def require_needs(task: Task, spec: RunSpec, settings: Settings) -> None:
@@ -43,7 +43,7 @@ def require_needs(task: Task, spec: RunSpec, settings: Settings) -> None:
 
 
 def all_needs(task: Task) -> list[str]:
-    """Its own, and those that its format, its commands and its instruction show."""
+    """The task's declared needs, and those that its format, commands and instruction show."""
     if task.format == errands.FORMAT:
         return task.needs
     found = {*task.needs, *format_named(task.format).further_needs(task)}
@@ -70,12 +70,12 @@ def _check_platform(tasks: Sequence[Task], spec: RunSpec, settings: Settings) ->
         )
 
 
-def _doomed(tasks: Sequence[Task], spec: RunSpec, settings: Settings) -> Iterator[str]:
-    doomed, accounts = defaultdict(list), read_accounts(settings)
+def _unscorable(tasks: Sequence[Task], spec: RunSpec, settings: Settings) -> Iterator[str]:
+    unscorable, accounts = defaultdict(list), read_accounts(settings)
     for task in tasks:
         for why in _lacks(task, spec, settings, accounts):
-            doomed[why].append(task)
-    return (f"{name_some(some)}: will get no score, as {why}" for why, some in doomed.items())
+            unscorable[why].append(task)
+    return (f"{name_some(some)}: will get no score, as {why}" for why, some in unscorable.items())
 
 
 def _lacks(task: Task, spec: RunSpec, settings: Settings, accounts: Accounts) -> list[str]:

@@ -1,4 +1,4 @@
-"""A `Desktop` on a leased machine. No request reaches the machine once the lease has run out."""
+"""A `Desktop` on a reserved machine. No request reaches the machine once the reservation ends."""
 
 import socket
 import threading
@@ -11,9 +11,9 @@ from deskfarm.core.desktop import GUEST_PORT
 from deskfarm.core.errors import DeskfarmError, DesktopBroken, DesktopLost, Evicted, Outage
 from deskfarm.core.machines import MachinePool
 from deskfarm.desktops import channel
+from deskfarm.desktops.blame import Evidence, blame
 from deskfarm.desktops.osworld_guest.linux import OSWorldGuestClient
 from deskfarm.desktops.osworld_guest.windows import WindowsClient
-from deskfarm.desktops.sandbox.blame import Evidence, blame
 from deskfarm.desktops.streams import Streams
 from deskfarm.ledger.machines import MachineLease, Machines
 
@@ -25,13 +25,13 @@ _POLL_SECONDS = 0.25
 
 
 class Attached(OSWorldGuestClient):
-    def __init__(self, pool: MachinePool, machines: Machines, lease: MachineLease) -> None:
+    def __init__(self, pool: MachinePool, machines: Machines, reservation: MachineLease) -> None:
         super().__init__((pool.width, pool.height))
-        self.pool, self.lease, self.streams = pool, lease, Streams()
+        self.pool, self.reservation, self.streams = pool, reservation, Streams()
         self._machines = machines
         self._closing = threading.Lock()
         self._closed = False
-        threading.Thread(target=self._keep_lease, name="machine", daemon=True).start()
+        threading.Thread(target=self._keep_reserved, name="machine", daemon=True).start()
 
     def dial(self) -> socket.socket:
         return self._dial(GUEST_PORT)
@@ -43,7 +43,7 @@ class Attached(OSWorldGuestClient):
             if not self._is_ours:
                 raise self.fault(f"port {port} failed") from error
             raise ConnectionRefusedError(
-                f"cannot reach port {port} of the machine {self.lease.name}: {error}"
+                f"cannot reach port {port} of the machine {self.reservation.name}: {error}"
             ) from error
 
     def poll(self, call: Callable[[], _T], seconds: float) -> _T:
@@ -67,32 +67,32 @@ class Attached(OSWorldGuestClient):
 
     def fault(self, symptom: str) -> DeskfarmError:
         """Only the agent's commands tell a machine that it shut down from a network that failed."""
-        answers = False
+        name, answers = self.reservation.name, False
         with suppress(OSError):
             answers = bool(self.system())
         if self._closed:
             return DesktopLost("the desktop was closed")
-        if not self.lease.is_held:
-            return Evicted(f"the lease on the machine {self.lease.name} ran out")
+        if not self.reservation.is_held:
+            return Evicted(f"the lease on the machine {name} ran out")
         if not answers and self.suspicion.explains_silence:
-            return DesktopBroken(f"the agent stopped the machine {self.lease.name} ({symptom})")
+            return DesktopBroken(f"the agent stopped the machine {name} ({symptom})")
         evidence = Evidence(self.agent_has_acted, {}, guest_answers=answers, out_of_memory=False)
-        return self.suspicion.review(blame(f"on {self.lease.name}, {symptom}", evidence))
+        return self.suspicion.review(blame(f"on {name}, {symptom}", evidence))
 
     def close(self) -> None:
         with self._closing:
             if not self._closed:
                 self._closed = True
                 self.streams.end()
-                self._machines.give_back(self.lease)
+                self._machines.give_back(self.reservation)
 
     @property
     def _is_ours(self) -> bool:
-        return self.lease.is_held and not self.streams.ended.is_set()
+        return self.reservation.is_held and not self.streams.ended.is_set()
 
     def _dial(self, port: int) -> socket.socket:
         if self._is_ours:
-            address = self.pool.hosts[self.lease.name].address(port)
+            address = self.pool.hosts[self.reservation.name].address(port)
             stream = socket.create_connection(address, _CONNECT_SECONDS)
             stream.settimeout(None)
             if self._is_ours:  # Connecting takes time.
@@ -100,11 +100,11 @@ class Attached(OSWorldGuestClient):
             stream.close()
         raise OSError("the machine is no longer this attempt's")
 
-    def _keep_lease(self) -> None:
-        while not self.streams.ended.wait(min(1, self.lease.seconds / 4)):
+    def _keep_reserved(self) -> None:
+        while not self.streams.ended.wait(min(1, self.reservation.seconds / 4)):
             with suppress(Outage):
-                self.lease.renew()
-            if not self.lease.is_held:
+                self.reservation.renew()
+            if not self.reservation.is_held:
                 self.streams.end()
 
 

@@ -26,7 +26,7 @@ def reset(desktop: Attached) -> None:
     """Also fails if the desktop's streams are ended meanwhile."""
     pool = desktop.pool
     # The command outlives a worker that dies or freezes, and must not undo the next one's set-up.
-    with desktop.lease.lingering(pool.reset_seconds), tempfile.TemporaryFile() as output:
+    with desktop.reservation.lingering(pool.reset_seconds), tempfile.TemporaryFile() as output:
         _run_command(desktop, output)
     try:
         system = desktop.poll(desktop.system, pool.reset_seconds)
@@ -49,7 +49,7 @@ def reset(desktop: Attached) -> None:
 def _run_command(desktop: Attached, output: IO[bytes]) -> None:
     """Its output goes to a file, since a pipe would be held open by any daemon that it starts."""
     seconds, began = desktop.pool.reset_seconds, time.monotonic()
-    command = desktop.pool.reset_command(desktop.lease.name)
+    command = desktop.pool.reset_command(desktop.reservation.name)
     with subprocess.Popen(
         ["timeout", "--signal=KILL", f"{seconds:f}", *command],
         stdin=subprocess.DEVNULL,

@@ -17,6 +17,7 @@ from deskfarm.core.errors import BadInput, Outage
 from deskfarm.core.model import Model
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec
+from deskfarm.desktops.backend import backend_for
 
 Address = tuple[str, int]
 NodeState = Literal["isolated", "pending", "open"]
@@ -122,5 +123,4 @@ def _client() -> httpx.Client:
 
 
 def _is_pod(desktop: DesktopSpec, settings: Settings) -> bool:
-    backend = desktop.backend or settings.backends[0]
-    return bool(settings.desktop_namespace) and backend in ("pod", "vm")
+    return backend_for(desktop, settings).runs_in_pod(settings)

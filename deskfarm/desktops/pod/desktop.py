@@ -12,6 +12,7 @@ from deskfarm.core.errors import DeskfarmError, DesktopBroken, DesktopLost, Farm
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec
 from deskfarm.desktops import channel
+from deskfarm.desktops.blame import Evidence, blame
 from deskfarm.desktops.client import GuestClient
 from deskfarm.desktops.kubernetes import Json
 from deskfarm.desktops.pod import isolation, status
@@ -19,7 +20,6 @@ from deskfarm.desktops.pod.fleet import Fleet
 from deskfarm.desktops.pod.keys import Keys
 from deskfarm.desktops.pod.manifest import manifest
 from deskfarm.desktops.pod.status import Obstacle
-from deskfarm.desktops.sandbox.blame import Evidence, blame
 from deskfarm.desktops.streams import Streams
 from deskfarm.desktops.vm import disk_transfer
 from deskfarm.desktops.vm.timeouts import stretched
@@ -37,14 +37,8 @@ _EXPLANATION_SECONDS = 90
 
 class PodDesktop(GuestClient):
     def __init__(
-        self,
-        spec: DesktopSpec,
-        fleet: Fleet,
-        settings: Settings,
-        cancel_token: CancelToken,
-        disk: Origin | None = None,
+        self, spec: DesktopSpec, fleet: Fleet, settings: Settings, cancel_token: CancelToken
     ) -> None:
-        """`disk` is what `spec.image_digest` names."""
         super().__init__((spec.width, spec.height))
         # EKS gives one set of rules to a node's pods whose names agree up to the last dash.
         self.name = f"desktop{'-online' if spec.network else ''}-{secrets.token_hex(6)}"
@@ -57,7 +51,8 @@ class PodDesktop(GuestClient):
         try:
             with cancel_token.interrupting(self._streams.end):
                 _overcome(lambda: fleet.create(pod, cancel_token), cancel_token)
-                if disk:
+                if spec.image_digest:
+                    disk = disk_transfer.StoredDisk(spec.image_digest, settings, cancel_token)
                     _overcome(
                         lambda: self._start_obstacle(lambda: self._feed(disk, cancel_token)),
                         cancel_token,

@@ -3,6 +3,7 @@
 Any worker deletes a Lease that it has watched stand still. No two clocks are ever compared.
 """
 
+import functools
 import logging
 import secrets
 import socket
@@ -12,18 +13,37 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from deskfarm.core.errors import FarmFault
+from deskfarm.core.errors import DesktopLost, FarmFault, Outage
+from deskfarm.core.settings import Settings
+from deskfarm.desktops import kubernetes
 from deskfarm.desktops.kubernetes import Json
-from deskfarm.desktops.pod.api import Api
 from deskfarm.desktops.pod.config import PodConfig
 from deskfarm.runtime.cancellation import CancelToken
 
 log = logging.getLogger(__name__)
+_creating_fleet = threading.Lock()
 
 WORKER_LABEL = "deskfarm/worker"
 
 Sightings = dict[str, tuple[str, float]]
 """Each Lease's version, and when it was first seen."""
+
+
+class Api(kubernetes.Api):
+    """Calls raise `Outage` for what time may mend, and `DesktopLost` for any other refusal."""
+
+    @staticmethod
+    def refusal(status: int, body: bytes) -> FarmFault:
+        fault = kubernetes.Api.refusal(status, body)
+        if isinstance(fault, Outage):
+            return fault
+        message = kubernetes.message_in(status, body)
+        # Without the pod's name, many episodes that wait on one cause show as one line.
+        if message.startswith('pods "'):
+            message = message.partition(" is forbidden: ")[2] or message
+        if "exceeded quota" in message or "status unknown for quota" in message:
+            return Outage(f"the desktop's pod is over quota: {message}")
+        return DesktopLost(f"Kubernetes refused: {message}")
 
 
 class Fleet:
@@ -97,6 +117,18 @@ class Fleet:
             if metadata["name"] not in self._held and "deletionTimestamp" not in metadata:
                 self.api.delete("pods", metadata["name"])
         return seen
+
+
+def shared_fleet(settings: Settings) -> Fleet:
+    """This process has one fleet for each configuration, however many threads start pods."""
+    with _creating_fleet:
+        return _fleet_for(PodConfig.of(settings).model_dump_json())
+
+
+@functools.cache
+def _fleet_for(config_json: str) -> Fleet:
+    config = PodConfig.model_validate_json(config_json)
+    return Fleet(Api.connect(config.namespace), config)
 
 
 def sight(before: Sightings, versions: Mapping[str, str], now: float) -> Sightings:

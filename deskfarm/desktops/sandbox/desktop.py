@@ -1,4 +1,4 @@
-"""The `sandbox` backend: an X desktop under bubblewrap, on an overlay of the image."""
+"""A `Desktop` in a sandbox, reached over the channels that its launcher holds."""
 
 import json
 import socket
@@ -10,8 +10,8 @@ from deskfarm.core.desktop import Outcome
 from deskfarm.core.errors import DeskfarmError, DesktopLost
 from deskfarm.core.spec import DesktopSpec
 from deskfarm.desktops import channel
+from deskfarm.desktops.blame import Evidence, blame
 from deskfarm.desktops.client import GuestClient
-from deskfarm.desktops.sandbox.blame import Evidence, blame
 from deskfarm.desktops.sandbox.launcher import START_SECONDS, Launcher
 from deskfarm.images import Image
 from deskfarm.runtime.egress import PUBLIC, Egress

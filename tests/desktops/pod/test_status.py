@@ -5,7 +5,7 @@ import json
 import pytest
 
 from deskfarm.core.errors import DesktopBroken, DesktopLost, Evicted, Outage
-from deskfarm.desktops.pod.api import Api
+from deskfarm.desktops.pod.fleet import Api
 from deskfarm.desktops.pod.status import ending, obstacle
 
 RUNNING = {"running": {}}

@@ -4,7 +4,7 @@ from deskfarm import desktops
 from deskfarm.core.errors import BadInput
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec
-from deskfarm.desktops.sandbox import host
+from deskfarm.desktops import sandbox
 
 
 def test_a_machine_that_is_set_up_passes(settings):
@@ -18,13 +18,13 @@ def test_a_missing_image_is_refused_before_anything_starts(tmp_path):
 
 
 def test_a_missing_program_is_named(settings, monkeypatch, tmp_path):
-    monkeypatch.setattr(host, "PATH", str(tmp_path))
+    monkeypatch.setattr(sandbox, "PATH", str(tmp_path))
     with pytest.raises(BadInput, match=r"lacks bubblewrap.*deskfarm setup"):
         desktops.check(DesktopSpec(), settings)
     assert not desktops.findings(settings)[0].ok
 
 
 def test_an_old_kernel_is_refused(settings, monkeypatch):
-    monkeypatch.setattr(host.platform, "release", lambda: "5.4.0-150-generic")
+    monkeypatch.setattr(sandbox.platform, "release", lambda: "5.4.0-150-generic")
     with pytest.raises(BadInput, match=r"Linux 5\.14"):
         desktops.check(DesktopSpec(), settings)

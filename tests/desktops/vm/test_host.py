@@ -39,7 +39,7 @@ def test_kvm_that_only_opens_gives_a_warning_or_a_refusal(kernel, monkeypatch):
 def test_an_unknown_image_names_the_setting_and_the_nearest(tmp_path):
     settings = Settings(vm_images={"ubuntu": tmp_path / "Ubuntu.qcow2"})
     with pytest.raises(BadInput, match=r"'ubunto'.*ubuntu.*DESKFARM_VM_IMAGES"):
-        vm.check(DesktopSpec(image="ubunto"), settings)
+        vm.VmBackend().check(DesktopSpec(image="ubunto"), settings)
 
 
 def test_a_run_cannot_name_a_path():

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from deskfarm.core.spec import DesktopSpec, RunSpec, Waits
 from deskfarm.core.task import Task
+from deskfarm.desktops import Backend, backend_named
 from deskfarm.tasks import needs
 from deskfarm.tasks.formats.osworld.loading import Definition
 from deskfarm.tasks.needs import name_some, needing
@@ -22,7 +23,7 @@ DESKTOP = DesktopSpec(
 )
 
 _MACHINE_KEYS = ("backend", "image", "width", "height")
-_VM_KEYS = ("network", "memory_mb", "cpus", "kvm")
+_HARDWARE_KEYS = ("network", "memory_mb", "cpus", "kvm")
 _TASK_COUNTS = {"linux": (369, 361), "windows": (49,)}
 
 ALWAYS = (
@@ -37,12 +38,12 @@ ALWAYS = (
 
 
 def deviations(tasks: Sequence[Task], spec: RunSpec, accounts: Accounts) -> list[str]:
-    """Those that the run chose or its farm lacks come first."""
+    """The deviations that the run chose, or that its farm forces, come first."""
     return [*_settings(spec), *_tasks(tasks, accounts), *_getters(tasks), *_always(spec)]
 
 
 def _settings(spec: RunSpec) -> Iterator[str]:
-    keys = (*_MACHINE_KEYS, *(_VM_KEYS if spec.desktop.backend != "attach" else ()))
+    keys = (*_MACHINE_KEYS, *(_HARDWARE_KEYS if _backend(spec).is_managed else ()))
     pairs = [(f"desktop.{key}", getattr(spec.desktop, key), getattr(DESKTOP, key)) for key in keys]
     pairs += [(f"waits.{key}", ours, getattr(WAITS, key)) for key, ours in spec.waits]
     for key, ours, theirs in pairs:
@@ -85,11 +86,15 @@ def _getters(tasks: Sequence[Task]) -> Iterator[str]:
 
 
 def _always(spec: RunSpec) -> Iterator[str]:
-    if spec.desktop.backend == "vm":
-        yield "VMs are restored from a snapshot of one boot, on deskfarm's own QEMU hardware."
+    yield from _backend(spec).deviations
     if spec.policy.is_model:
         yield f"The agent is {spec.agent.label}, and not one of upstream's own."
     yield from ALWAYS
+
+
+def _backend(spec: RunSpec) -> type[Backend]:
+    """The capabilities of the run's backend, or the defaults until the farm has chosen one."""
+    return type(backend_named(spec.desktop.backend)) if spec.desktop.backend else Backend
 
 
 def _shown(value: object) -> str:

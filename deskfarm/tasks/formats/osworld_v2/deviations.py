@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec, RunSpec
 from deskfarm.core.task import Task
+from deskfarm.desktops import backend_for
 from deskfarm.tasks import needs
 from deskfarm.tasks.formats.osworld.upstream import WAITS
 
@@ -15,8 +16,7 @@ SCREEN = (1920, 1080)
 
 def is_their_image(desktop: DesktopSpec, settings: Settings) -> bool:
     """A disk or a machine that the operator brought is taken to hold V2's image."""
-    is_own_disk = desktop.image_digest is not None or desktop.image in settings.vm_images
-    return is_own_disk or desktop.backend == "attach"
+    return backend_for(desktop, settings).has_custom_image(desktop, settings)
 
 
 def deviations(tasks: Sequence[Task], spec: RunSpec, settings: Settings) -> Iterator[str]:

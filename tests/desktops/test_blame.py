@@ -1,7 +1,7 @@
 import pytest
 
 from deskfarm.core.errors import DesktopBroken, DesktopLost
-from deskfarm.desktops.sandbox.blame import Evidence, blame
+from deskfarm.desktops.blame import Evidence, blame
 
 RUNNING = {"X server": None, "guest": None}
 CASES = {
