@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 
 def detach() -> Callable[[], None]:
-    """Fork, and return in the child, which speaks for the command until it calls what it gets.
+    """Forks, and returns in the child, which keeps the terminal until it calls the result.
 
-    The parent then exits with 0, or earlier with the child's own status. Call it before any thread
-    has started.
+    The parent then exits with 0, or earlier with the child's own status. Call this before any
+    thread has started.
     """
     released, release = os.pipe()
     sys.stdout.flush()
@@ -21,9 +21,9 @@ def detach() -> Callable[[], None]:
                     os._exit(0)
                 os._exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) % 256)
             except KeyboardInterrupt:
-                continue  # The child got it too, and is winding up.
+                continue  # The child got the same Ctrl-C, and is winding up.
 
-    def go_quiet() -> None:
+    def release_terminal() -> None:
         sys.stdout.flush()
         os.setsid()
         nowhere = os.open(os.devnull, os.O_RDWR)
@@ -31,4 +31,4 @@ def detach() -> Callable[[], None]:
             os.dup2(nowhere, descriptor)
         os.write(release, b".")
 
-    return go_quiet
+    return release_terminal

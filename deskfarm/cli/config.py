@@ -1,6 +1,7 @@
 """Composes specs with Hydra, from the shipped groups, a user's own, and overrides."""
 
 import io
+import json
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -143,8 +144,7 @@ def _read_prompt(text: str) -> str:
             data = file.read(limits.PROMPT_BYTES + 1)
         if len(data) > limits.PROMPT_BYTES:
             raise BadInput(f"agent.prompt_file: {path} is over {limits.PROMPT_BYTES:,} bytes")
-        is_wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-        return io.TextIOWrapper(io.BytesIO(data), "utf-16" if is_wide else "utf-8-sig").read()
+        return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
     except OSError as error:
         raise BadInput(f"agent.prompt_file: {path}: {error.strerror}") from error
     except UnicodeError as error:

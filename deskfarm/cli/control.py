@@ -1,4 +1,4 @@
-"""The commands that stop and delete runs and jobs, and that answer what episodes ask."""
+"""The commands that stop and delete runs and jobs, and that approve or reject held commands."""
 
 from argparse import Namespace
 from datetime import UTC, datetime
@@ -10,7 +10,7 @@ from deskfarm.client import JobView, Run, connect
 
 def cancel(args: Namespace) -> int:
     with connect() as farm:
-        jobs, runs = find(farm, args.runs)
+        jobs, runs = find(farm, args.names)
         for job in jobs:
             before, after = job.info().state, job.cancel().state
             show(f"{job.name} is not running." if before == after else f"Cancelled {job.name}.")
@@ -27,9 +27,9 @@ def cancel(args: Namespace) -> int:
 
 def delete(args: Namespace) -> int:
     with connect() as farm:
-        jobs, runs = find(farm, args.runs)
-        doomed: list[JobView | Run] = [*jobs, *runs]
-        for each in doomed:
+        jobs, runs = find(farm, args.names)
+        targets: list[JobView | Run] = [*jobs, *runs]
+        for each in targets:
             freed = each.delete().freed
             if freed is None:
                 why = "another farm uses the store, or a worker is silent"
@@ -41,17 +41,18 @@ def delete(args: Namespace) -> int:
 
 def approvals(args: Namespace) -> int:
     with connect() as farm:
-        asks = farm.asks(farm.run(args.run).name if args.run else None)
-    for ask in asks:
+        requests = farm.asks(farm.run(args.run).name if args.run else None)
+    for request in requests:
         if args.json:
-            show_json(ask.model_dump(mode="json"))
+            show_json(request.model_dump(mode="json"))
             continue
-        left = max(0, (ask.expires - datetime.now(UTC)).total_seconds())
-        place = f"{ask.run}, {ask.episode}, step {ask.step}"
-        show(f"{ask.id}  {place}  ({left:.0f} s left)  {ask.reason}", "bold")
-        for line in ask.action.command.splitlines():  # Whole: nobody should approve an excerpt.
+        left = max(0, (request.expires - datetime.now(UTC)).total_seconds())
+        place = f"{request.run}, {request.episode}, step {request.step}"
+        show(f"{request.id}  {place}  ({left:.0f} s left)  {request.reason}", "bold")
+        # The command is shown whole, since nobody should approve an excerpt.
+        for line in request.action.command.splitlines():
             show(f"    {line}")
-    if not asks and not args.json:
+    if not requests and not args.json:
         say("No command is waiting.")
     return 0
 

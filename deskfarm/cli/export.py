@@ -1,6 +1,5 @@
 """`deskfarm export`. What it writes appears whole or not at all, and replaces nothing."""
 
-import tempfile
 from argparse import Namespace
 from functools import lru_cache
 from importlib import import_module
@@ -16,8 +15,9 @@ from deskfarm.core.errors import BadInput, NotFound
 from deskfarm.core.names import suggest
 from deskfarm.core.records import Result
 from deskfarm.core.task import Task
+from deskfarm.runtime.files import atomic_write
 
-_ENDINGS = {"parquet": ".parquet", "osworld": "-results", "gif": ".gif"}
+_SUFFIXES = {"parquet": ".parquet", "osworld": "-results", "gif": ".gif"}
 
 
 def command(args: Namespace) -> int:
@@ -28,15 +28,13 @@ def command(args: Namespace) -> int:
         if args.format == "gif" and len(results) > 1:
             raise BadInput(f"a GIF shows one episode: add, say, --episode {results[0].id}")
         stem = f"{run.name}-{results[0].id}" if args.episode else run.name
-        path = args.output or Path(stem + _ENDINGS[args.format])
+        path = args.output or Path(stem + _SUFFIXES[args.format])
         if path.exists():
             raise BadInput(f"{path} exists: remove it, or give another --output")
         exporter = import_module(f"deskfarm.analysis.exports.{args.format}")
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=path.parent, prefix=".export-") as drafts:
-                exporter.write(_source(farm, run, results), Path(drafts) / "draft")
-                (Path(drafts) / "draft").rename(path)
+            with atomic_write(path) as draft:
+                exporter.write(_source(farm, run, results), draft)
         except OSError as error:
             raise BadInput(f"{path} cannot be written: {error.strerror or error}") from error
     say(f"Wrote {count(len(results), 'episode')} to {path}.")

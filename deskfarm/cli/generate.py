@@ -12,7 +12,7 @@ from deskfarm.tasks.families import FAMILIES, GenerateSpec, generate
 
 
 def command(args: Namespace) -> int:
-    made = generate(args.output.expanduser(), _spec(args))
+    made = generate(args.output, _spec(args))
     if args.json:
         for task in made:
             show_json(task.model_dump(mode="json"))

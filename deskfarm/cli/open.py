@@ -7,7 +7,7 @@ from pathlib import Path
 
 from deskfarm.cli.config import Composition
 from deskfarm.cli.output import count, say, show
-from deskfarm.cli.view import linger, viewing
+from deskfarm.cli.view import serve_until_stopped, viewing
 from deskfarm.client import Farm, connect
 from deskfarm.client.replay import recorded, replay
 from deskfarm.core.driving import REPLAY_STEPS
@@ -25,7 +25,7 @@ def command(args: Namespace) -> int:
     with connect(say=say) as farm:
         spec, task, steps = _of_episode(farm, args) if args.run else _of_task(farm, args)
         with (
-            viewing(farm, args.port, browse=not args.no_browser) as present,
+            viewing(farm, args.port, browse=not args.no_browser) as open_page,
             farm.lease(_for_a_person(spec)) as desktop,
         ):
             say(f"Setting up {task.task.id}, as the run {desktop.run.name}.")
@@ -35,21 +35,21 @@ def command(args: Namespace) -> int:
             for difference in replay(desktop, steps):
                 say(difference, "yellow")
             with suppress(KeyboardInterrupt):
-                present(f"/live/{desktop.run.name}/{desktop.episode}")
+                open_page(f"/live/{desktop.run.name}/{desktop.episode}")
                 say("The desktop is yours until you grade it there, or until Ctrl-C.", "dim")
                 show(f"It scored {desktop.wait().score:.2f}.")
-                linger(farm)
+                serve_until_stopped(farm)
     return 0
 
 
 def _of_task(farm: Farm, args: Namespace) -> tuple[RunSpec, LoadedTask, list[Step]]:
     if args.step is not None:
         raise BadInput("--step is for an episode: add --run RUN")
-    if problem := path_problem(args.what):
+    if problem := path_problem(args.task):
         raise BadInput(problem)
-    spec, path = Composition(args.overrides).spec(), Path(args.what).expanduser()
-    is_path = spec.tasks.path is None and ("/" in args.what or path.exists())
-    chosen = spec.tasks.model_copy(update={"path": path} if is_path else {"ids": [args.what]})
+    spec, path = Composition(args.overrides).spec(), Path(args.task).expanduser()
+    is_path = spec.tasks.path is None and ("/" in args.task or path.exists())
+    chosen = spec.tasks.model_copy(update={"path": path} if is_path else {"ids": [args.task]})
     task, *others = farm.assets.load(chosen)
     if others:
         raise BadInput(
@@ -63,14 +63,14 @@ def _of_episode(farm: Farm, args: Namespace) -> tuple[RunSpec, LoadedTask, list[
     if args.overrides:
         raise BadInput(f"{args.overrides[0]}: a replay takes its settings from the run")
     run = farm.run(args.run)
-    # What its rules refused is left out, and what they allowed need not be asked again.
+    # The replay leaves out what the rules refused, and the rest needs no second approval.
     spec = run.info().spec.model_copy(update={"name": None, "sweep": None, "rules": []})
-    return spec, *recorded(run, args.what, args.step)
+    return spec, *recorded(run, args.task, args.step)
 
 
 def _for_a_person(spec: RunSpec) -> RunSpec:
     """The same desktop, without the limits that are meant for an agent."""
-    unbound = {
+    unlimited = {
         "mode": "code" if spec.agent.mode == "code" else "hybrid",
         "batch": True,
         "max_images": 1,
@@ -83,7 +83,7 @@ def _for_a_person(spec: RunSpec) -> RunSpec:
         judge = judge.model_copy(update={"credential": None})
     changes = {
         "name": spec.name or f"open-{secrets.token_hex(3)}",
-        "agent": spec.agent.model_copy(update=unbound),
+        "agent": spec.agent.model_copy(update=unlimited),
         "policy": PolicySpec(kind="client", timeout=IDLE_SECONDS),
         "judge": judge,
         "concurrency": None,

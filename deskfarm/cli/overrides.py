@@ -1,7 +1,7 @@
 """Turns KEY=VALUE as people type it into Hydra's grammar, and names the keys that are wrong.
 
 Hydra would refuse a path with an accent or a bracket, and read `name=1e3` as a number, so the
-values of text keys are quoted for it. Nor does it read JSON, so that is spelt again.
+values of text keys are quoted for it. Nor does it read JSON, so JSON is rewritten in its grammar.
 """
 
 import json
@@ -119,12 +119,12 @@ def _structure(key: str, text: str) -> str:
                 f"{key}: its value is not JSON ({error}): mend it, and {_QUOTE_IT}"
             ) from error
         return text
-    if _read_by_hydra(spelt := _spelt(value)) != value:
+    if _read_by_hydra(written := _as_hydra(value)) != value:
         raise BadInput(
             f"{key}: Hydra cannot take one of its keys on the command line: put the value in a "
             "YAML file, and give --config-dir and --config-name"
         )
-    return spelt
+    return written
 
 
 def _read_by_hydra(text: str) -> object:
@@ -133,12 +133,12 @@ def _read_by_hydra(text: str) -> object:
     return None
 
 
-def _spelt(value: object) -> str:
+def _as_hydra(value: object) -> str:
     if isinstance(value, dict):
         keys = (re.sub(r"[\\()\[\]{}:=, ]", r"\\\g<0>", key) for key in value)
-        return f"{{{','.join(map('{}:{}'.format, keys, map(_spelt, value.values())))}}}"
+        return f"{{{','.join(map('{}:{}'.format, keys, map(_as_hydra, value.values())))}}}"
     if isinstance(value, list):
-        return f"[{','.join(map(_spelt, value))}]"
+        return f"[{','.join(map(_as_hydra, value))}]"
     return quoted(value) if isinstance(value, str) else json.dumps(value)
 
 
@@ -154,6 +154,6 @@ def _text_list(value: str) -> str:
         return value
     with suppress(ValueError, RecursionError):
         if isinstance(texts := json.loads(value), list) and all(isinstance(t, str) for t in texts):
-            return _spelt(texts)
+            return _as_hydra(texts)
     inner = value[1:-1] if value.startswith("[") and value.endswith("]") else value
     return f"[{','.join(map(_text, _items(inner)))}]"

@@ -20,7 +20,7 @@ from deskfarm.core.records import Result
 from deskfarm.protocol.runs import Page, Progress
 
 SHOWN_EPISODES = 8
-STARVED_SECONDS = 30
+NO_WORKER_SECONDS = 30
 
 
 def follow(runs: Sequence[Run]) -> None:
@@ -68,7 +68,7 @@ def watch(runs: Sequence[Run]) -> None:
                     line = _line(result, done[name], page.progress.total)
                     label = plain(f"{name:{max(map(len, before))}} " * (len(runs) > 1), "dim")
                     screen.print(label + line, soft_wrap=True)
-            for reason in sorted(_holdups(page.progress, elapsed) - told):
+            for reason in sorted(_reasons_to_wait(page.progress, elapsed) - told):
                 screen.print(plain(f"Waiting: {reason}", "yellow"), soft_wrap=True)
                 told.add(reason)
             if screen.is_terminal:
@@ -103,9 +103,9 @@ def _line(result: Result, done: int, total: int) -> Text:
     return Text.assemble((place, "dim"), verdict, plain(f"  {name}  "), plain(detail, "dim"))
 
 
-def _holdups(progress: Progress, elapsed: float) -> set[str]:
+def _reasons_to_wait(progress: Progress, elapsed: float) -> set[str]:
     reasons = {episode.waiting for episode in progress.episodes} | {progress.paused}
-    if progress.pending and not progress.slots and elapsed > STARVED_SECONDS:
+    if progress.pending and not progress.slots and elapsed > NO_WORKER_SECONDS:
         reasons.add("no worker is connected")
     return {one_line(reason, 400) for reason in reasons if reason}
 

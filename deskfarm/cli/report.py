@@ -95,7 +95,7 @@ def policy_name(info: RunInfo) -> str:
 
 
 def gaps(summary: Summary) -> str | None:
-    """What has no score, and so makes the scores ranges."""
+    """A sentence on the episodes that have no score, and so make the scores ranges."""
     counts = {name: getattr(summary, name) for name in ("failed", "cancelled", "unfinished")}
     listed = ", ".join(f"{count(n, 'episode')} {name}" for name, n in counts.items() if n)
     return f"{listed}, with no score." if listed else None

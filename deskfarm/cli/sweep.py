@@ -27,7 +27,7 @@ def _word(override: str) -> str:
 
 
 def made_up_name(specs: Sequence[RunSpec], owner: str, existing: Sequence[RunInfo]) -> str:
-    """The next free name, or that of this sweep's last go if it did not run to its end."""
+    """The next free name, or the name of this sweep's last start if that did not run to its end."""
     identity = owner + "".join(map(_identity, specs))
     stem = f"sweep-{digest_of(identity.encode())[:6]}"
     taken = {info.spec.sweep for info in existing}

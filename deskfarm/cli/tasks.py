@@ -22,7 +22,7 @@ NOOP = "noop"
 
 
 def new_task(args: Namespace) -> int:
-    folder = args.path.expanduser()
+    folder = args.path
     scaffold.write_bundle(folder)
     show(f"Wrote {', '.join(scaffold.FILES)} in {folder}.")
     show(f"Edit them, then run: deskfarm tasks check {shlex.quote(str(folder))}")

@@ -42,14 +42,14 @@ class FarmLauncher(Launcher):
         self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int
     ) -> Sequence[JobReturn]:
         """Each job returns its run's `Progress`."""
-        from deskfarm.cli import launch, sweep
+        from deskfarm.cli import run, sweep
         from deskfarm.core.spec import RunSpec
 
         configs = [self._config_of(overrides) for overrides in job_overrides]
         specs = [RunSpec.checked(self._task_function(config)) for config in configs]
         values: Sequence[Any] = specs
         if not self._options.dry_run:
-            start = launch.Launch(detach=self._options.detach, as_json=self._options.json)
+            start = run.Launch(detach=self._options.detach, as_json=self._options.json)
             values = start(specs, sweep.labels(job_overrides))
         return [
             JobReturn(overrides, config, status=JobStatus.COMPLETED, _return_value=value)

@@ -10,7 +10,7 @@ from deskfarm.cli import arguments, keys
 from deskfarm.cli.jobs.kinds import KINDS, resolve
 from deskfarm.cli.main import _parser, main
 from deskfarm.core.spec import RunSpec
-from tests.support.farm import write_task
+from tests.support.farm import running_farm, write_task
 
 MODELS = {"run": RunSpec} | {name: resolve(kind.spec) for name, kind in KINDS.items()}
 POLICY = {"policy.kind": "openai", "policy.model": "m", "policy.url": "http://127.0.0.1:1/v1"}
@@ -46,6 +46,13 @@ ALLOWED = {
     "huge": ("prompt", "guidance", "server_args"),
 }
 PATHS = ("path", "prompt_file", "interface", "data", "start", "notes", "results", "descriptions")
+
+
+@pytest.fixture(scope="module")
+def farm(tmp_path_factory):
+    """One farm serves every test, since none of them may start anything on it."""
+    with running_farm(tmp_path_factory.mktemp("farm")) as farm:
+        yield farm
 
 
 @pytest.fixture

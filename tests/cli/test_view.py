@@ -58,6 +58,23 @@ def test_it_serves_the_local_farm_to_its_links_token_alone_until_ctrl_c(command,
     assert not processes_of(command.home)
 
 
+def test_in_the_background_it_outlives_ctrl_c_and_ends_cleanly_on_sigterm(command):
+    """A shell starts a script's background job with SIGINT ignored, which the command keeps."""
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        process = command.start("view", "--no-browser")
+    finally:
+        signal.signal(signal.SIGINT, before)
+    with process:
+        link = process.stdout.readline().strip()
+        process.send_signal(signal.SIGINT)
+        assert httpx.get(link, timeout=60, trust_env=False).is_success
+        assert process.poll() is None
+        process.terminate()
+        assert process.wait(60) == 0
+    assert not processes_of(command.home)
+
+
 def test_a_port_in_use_is_refused(command):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

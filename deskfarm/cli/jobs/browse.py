@@ -14,7 +14,7 @@ from deskfarm.core.names import suggest
 
 
 def find(farm: Farm, names: Sequence[str]) -> tuple[list[JobView], list[Run]]:
-    """What these names mean. A job's name is also its runs' sweep, and here means the job."""
+    """The jobs and runs with these names. A job's name also names a sweep, but means the job."""
     jobs, runs = [], []
     for name in names:
         try:
@@ -70,7 +70,7 @@ def curves(args: Namespace) -> int:
         points = boards.points(farm.job(args.job).curves())
     rows = [{"step": point.step, **point.values} for point in points]
     if args.tensorboard:
-        with boards.tensorboard(args.tensorboard.expanduser() / args.job) as write:
+        with boards.tensorboard(args.tensorboard / args.job) as write:
             for point in points:
                 write(point)
         say(f"Wrote {count(len(points), 'step')} to {args.tensorboard / args.job}.")
@@ -88,6 +88,6 @@ def download(args: Namespace) -> int:
     with connect() as farm:
         job = farm.job(args.job)
         path, target = args.path or OUTPUT, args.output or Path(job.name)
-        job.download(target.expanduser(), path)
+        job.download(target, path)
     say(f"Wrote {path} of {job.name} to {target}.")
     return 0

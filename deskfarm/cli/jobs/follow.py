@@ -17,23 +17,23 @@ def attach(job: JobView, *, start: int = 0, as_json: bool) -> int:
         raise
     info = job.info()
     if info.state == "done":
-        conclude(job, as_json=as_json)
+        print_summary(job, as_json=as_json)
         return 0
     say(f"{job.name} is not done: {info.detail or info.state}", "red")
     return 1
 
 
 def lines(job: JobView, start: int = 0) -> Iterator[Line]:
-    """Its log until it ends. What a cluster's job waits for is said on the side."""
+    """The job's log until the job ends. What a pending job waits for goes to standard error."""
     told = None
-    for info, news in job.follow(start):
-        yield from news
+    for info, new_lines in job.follow(start):
+        yield from new_lines
         if info.state == "pending" and info.detail != told:
             say(f"Waiting: {info.detail}", "yellow")
         told = info.detail
 
 
-def conclude(job: JobView, *, as_json: bool) -> None:
+def print_summary(job: JobView, *, as_json: bool) -> None:
     """A job that a user's own program ran may have no summary, and be of no kind of ours."""
     summary, kind = job.get(SUMMARY), KINDS.get(job.info().kind)
     if summary is None or kind is None:

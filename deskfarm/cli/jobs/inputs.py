@@ -48,11 +48,11 @@ def check_model_folders(spec: JobSpec, keys: Iterable[str]) -> None:
 
 
 def with_interfaces_stored(spec: S, farm: Farm) -> S:
-    """Each agent's tools by their content, which a pod can reach and a resumed job compares."""
+    """Stores each agent's tools, so that a pod can reach them and a resumed job compare them."""
     return _changed(spec, AgentSpec, lambda _, agent: farm.pin_interface(agent))
 
 
-def ship(spec: JobSpec, job: Job) -> None:
+def upload(spec: JobSpec, job: Job) -> None:
     """Store this machine's paths with the job, each under its own name in a folder of its own."""
     for key, path in _paths(spec).items():
         if not _source(path):
@@ -60,11 +60,11 @@ def ship(spec: JobSpec, job: Job) -> None:
             real = path.expanduser().resolve()
             with tempfile.TemporaryDirectory() as wrapper:
                 Path(wrapper, real.name).symlink_to(real)
-                job.save_folder(_shipped(key), Path(wrapper))
+                job.save_folder(_upload_path(key), Path(wrapper))
 
 
 @contextmanager
-def fetched(spec: S, farm: Farm, job: Job, *, was_shipped: bool) -> Iterator[S]:
+def fetched(spec: S, farm: Farm, job: Job, *, was_uploaded: bool) -> Iterator[S]:
     """The spec with every path on this machine's disk, until the block ends."""
     root = Settings.load().home / INPUTS / job.name
 
@@ -77,11 +77,11 @@ def fetched(spec: S, farm: Farm, job: Job, *, was_shipped: bool) -> Iterator[S]:
                 has = ", ".join(sorted(entry.name for entry in output.iterdir())[:10])
                 raise BadInput(f"{key}: the output of {name} has no {part}. It has {has}")
             return output / part
-        if not was_shipped:
+        if not was_uploaded:
             return path.expanduser()
-        if not job.load_folder(_shipped(key), root / _shipped(key)):
+        if not job.load_folder(_upload_path(key), root / _upload_path(key)):
             raise BadInput(f"{key}: {path} was not uploaded with the job")
-        return next((root / _shipped(key)).iterdir())
+        return next((root / _upload_path(key)).iterdir())
 
     shutil.rmtree(root, ignore_errors=True)  # What a killed process left may be out of date.
     try:
@@ -96,7 +96,7 @@ def _source(path: Path) -> tuple[str, Path] | None:
     return path.parts[0].removeprefix(_ANOTHER_JOB), Path(*path.parts[1:])
 
 
-def _shipped(key: str) -> str:
+def _upload_path(key: str) -> str:
     return f"{INPUTS}/{name_for(key)}"
 
 
@@ -107,7 +107,7 @@ def _paths(spec: JobSpec) -> dict[str, Path]:
 
 
 def _with_paths(spec: S, change: Callable[[str, Path], Path]) -> S:
-    """The paths that every job has are where it writes, and so no inputs."""
+    """The paths in `JobSpec` itself are left alone, since a job writes to those."""
     return _changed(spec, Path, lambda key, p: p if key in JobSpec.model_fields else change(key, p))
 
 

@@ -13,7 +13,7 @@ from typing import Any, Literal
 class Kind:
     help: str
     spec: str
-    """Its `JobSpec`."""
+    """The job's subclass of `JobSpec`."""
     run: str
     """`run(spec, farm, job)`, which returns a summary."""
     summary: str
@@ -21,11 +21,11 @@ class Kind:
     show: str
     """`show(summary)`, which prints it."""
     profile: Literal["light", "trainer"] = "light"
-    """Which of the chart's images and resources it gets on a cluster."""
+    """Which of the chart's images and resources the job gets on a cluster."""
     gpus: int | None = None
-    """What it gets there without `--gpus`. By default, its profile's."""
+    """The GPUs that the job gets there without `--gpus`. By default, its profile's."""
     models: tuple[str, ...] = ()
-    """The keys that name a model which its own process loads."""
+    """The keys that name a model which the job's own process loads."""
 
 
 def resolve(name: str) -> Any:
@@ -34,51 +34,51 @@ def resolve(name: str) -> Any:
 
 KINDS: dict[str, Kind] = {
     "evolve": Kind(
-        "evolve an agent's tools while its model stays frozen",
-        "evolution.spec:EvolveSpec",
-        "evolution.evolve:evolve",
-        "evolution.evolve:EvolveSummary",
-        "cli.evolve:show",
+        help="Evolve an agent's tools while its model stays frozen.",
+        spec="evolution.spec:EvolveSpec",
+        run="evolution.evolve:evolve",
+        summary="evolution.evolve:EvolveSummary",
+        show="cli.jobs.summaries:show_evolution",
     ),
     "label": Kind(
-        "find out for each task whether the shell is the better interface",
-        "training.label:LabelSpec",
-        "training.label:label",
-        "training.label:LabelSummary",
-        "cli.teaching:show_labels",
+        help="Find out for each task whether the shell is the better interface.",
+        spec="training.label:LabelSpec",
+        run="training.label:label",
+        summary="training.label:LabelSummary",
+        show="cli.jobs.summaries:show_labels",
     ),
     "dataset": Kind(
-        "make supervised data from a teacher's successes and recorded trajectories",
-        "training.dataset:DatasetSpec",
-        "training.dataset:dataset",
-        "training.dataset:DatasetSummary",
-        "cli.teaching:show_dataset",
+        help="Make supervised data from a teacher's successes and recorded trajectories.",
+        spec="training.dataset:DatasetSpec",
+        run="training.dataset:dataset",
+        summary="training.dataset:DatasetSummary",
+        show="cli.jobs.summaries:show_dataset",
     ),
     "synthesize": Kind(
-        "have a model write training tasks that overlap no held-out task",
-        "evolution.synthesis:SynthesizeSpec",
-        "evolution.synthesis:synthesize",
-        "evolution.synthesis:SynthesizeSummary",
-        "cli.synthesize:show",
+        help="Have a model write training tasks that overlap no held-out task.",
+        spec="evolution.synthesis:SynthesizeSpec",
+        run="evolution.synthesis:synthesize",
+        summary="evolution.synthesis:SynthesizeSummary",
+        show="cli.jobs.summaries:show_synthesis",
         profile="trainer",
         gpus=0,
         models=("overlap.model",),
     ),
     "sft": Kind(
-        "fine-tune a vision-language model on a data set of chats",
-        "training.spec:SftSpec",
-        "training.sft:sft",
-        "training.sft:SftSummary",
-        "cli.training:show_sft",
+        help="Fine-tune a vision-language model on a data set of chats.",
+        spec="training.spec:SftSpec",
+        run="training.sft:sft",
+        summary="training.sft:SftSummary",
+        show="cli.training:show_sft",
         profile="trainer",
         models=("model",),
     ),
     "train": Kind(
-        "improve a model with GRPO on its own rollouts",
-        "training.spec:TrainSpec",
-        "training.train:train",
-        "training.train:TrainSummary",
-        "cli.training:show_train",
+        help="Improve a model with GRPO on its own rollouts.",
+        spec="training.spec:TrainSpec",
+        run="training.train:train",
+        summary="training.train:TrainSummary",
+        show="cli.training:show_train",
         profile="trainer",
         models=("policy.model",),
     ),

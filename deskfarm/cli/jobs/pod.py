@@ -35,8 +35,8 @@ def _resume(name: str, farm: Farm) -> None:
     spec = resolve(KINDS[info.kind].spec).checked(info.settings | ours)
     with farm.open_job(info.kind, spec) as job:
         job.say(f"Running in the pod {os.uname().nodename}.")
-        with inputs.fetched(spec, farm, job, was_shipped=True) as ready:
-            start.work(info.kind, ready, farm, job)
+        with inputs.fetched(spec, farm, job, was_uploaded=True) as ready:
+            start.run_job(info.kind, ready, farm, job)
 
 
 if __name__ == "__main__":

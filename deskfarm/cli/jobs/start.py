@@ -22,42 +22,44 @@ def command(args: Namespace) -> int:
         return 0
     spec = composition.job(args.kind, model)
     _check(spec, args)
-    go_quiet = background.detach() if args.detach and not args.cluster else None
+    release_terminal = background.detach() if args.detach and not args.cluster else None
     with connect(say=say) as farm:
         inputs.check(spec, farm)
         spec = inputs.with_interfaces_stored(spec, farm)
         if args.cluster:
-            return _on_cluster(spec, farm, args)
-        follow.conclude(_here(args.kind, spec, farm, go_quiet), as_json=args.json)
+            return _run_on_cluster(spec, farm, args)
+        follow.print_summary(_run_here(args.kind, spec, farm, release_terminal), as_json=args.json)
         return 0
 
 
-def work(kind: str, spec: JobSpec, farm: Farm, job: Job) -> None:
+def run_job(kind: str, spec: JobSpec, farm: Farm, job: Job) -> None:
     """What a job's process does while it holds the job, here or in a pod."""
     job.put(SUMMARY, resolve(KINDS[kind].run)(spec, farm, job).to_bytes())
 
 
-def _here(kind: str, spec: JobSpec, farm: Farm, go_quiet: Callable[[], None] | None) -> Job:
+def _run_here(
+    kind: str, spec: JobSpec, farm: Farm, release_terminal: Callable[[], None] | None
+) -> Job:
     with farm.open_job(kind, spec) as job:
         job.say(f"{'Resuming' if job.info().starts > 1 else 'Starting'} {job.name}.")
         try:
-            with inputs.fetched(spec, farm, job, was_shipped=False) as ready:
-                if go_quiet:
+            with inputs.fetched(spec, farm, job, was_uploaded=False) as ready:
+                if release_terminal:
                     _say_detached(job)
-                    go_quiet()
-                work(kind, ready, farm, job)
+                    release_terminal()
+                run_job(kind, ready, farm, job)
         except KeyboardInterrupt:
             say(f"\nStopping {job.name}. The same command resumes.")
             raise
-    _deliver(spec, job)
+    _download_output(spec, job)
     return job
 
 
-def _on_cluster(spec: JobSpec, farm: Farm, args: Namespace) -> int:
+def _run_on_cluster(spec: JobSpec, farm: Farm, args: Namespace) -> int:
     kind = KINDS[args.kind]
-    ask = ClusterAsk(profile=kind.profile, gpus=kind.gpus if args.gpus is None else args.gpus)
-    with farm.open_job(args.kind, spec, cluster=ask) as job:
-        inputs.ship(spec, job)
+    request = ClusterAsk(profile=kind.profile, gpus=kind.gpus if args.gpus is None else args.gpus)
+    with farm.open_job(args.kind, spec, cluster=request) as job:
+        inputs.upload(spec, job)
         job.say(f"Handing {job.name} to the cluster.")
         seen = sum(1 for _ in job.log())
     if args.detach:
@@ -65,7 +67,7 @@ def _on_cluster(spec: JobSpec, farm: Farm, args: Namespace) -> int:
         return 0
     status = follow.attach(job, start=seen, as_json=args.json)
     if status == 0:
-        _deliver(spec, job)
+        _download_output(spec, job)
     return status
 
 
@@ -85,7 +87,7 @@ def _check(spec: JobSpec, args: Namespace) -> None:
         raise BadInput("a pod cannot write output: leave out -d, or use `deskfarm download` later")
 
 
-def _deliver(spec: JobSpec, job: Job) -> None:
+def _download_output(spec: JobSpec, job: Job) -> None:
     if OUTPUT not in job.list():
         return
     if spec.output:

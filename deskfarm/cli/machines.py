@@ -1,4 +1,4 @@
-"""`deskfarm machines`: the pools of `desktop=attach`."""
+"""`deskfarm machines`, which lists and restores the machines of `desktop=attach`."""
 
 from argparse import Namespace
 
