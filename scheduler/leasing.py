@@ -92,7 +92,7 @@ class Leasing:
         )
         return inbox.screen() if mail.phase == "ready" and not mail.wants_screen else None
 
-    def give_back(self, run: str, episode: str, user: User) -> None:
+    def release(self, run: str, episode: str, user: User) -> None:
         self._inbox(run, episode, user).give_back()
 
     def _extend(self, record: RunRecord, spec: RunSpec, group: Group, user: User) -> Receipt:

@@ -2,20 +2,13 @@
 
 from datetime import UTC, datetime
 
-from fastapi import APIRouter
-
 from deskfarm.core.errors import BadInput, Forbidden, NotFound
-from deskfarm.core.model import Digest
-from deskfarm.core.names import Name
 from deskfarm.core.spec import PolicySpec
 from deskfarm.core.weights import BASE, Line, Publication, Ref, Weights
 from deskfarm.ledger.runs import RunLedger
 from deskfarm.protocol.runs import User
-from deskfarm.scheduler.api.auth import Caller
-from deskfarm.scheduler.api.folders import folder_routes
 from deskfarm.store.archive import Archive
 from deskfarm.store.base import Store
-from deskfarm.store.folders import StoredFolder
 from deskfarm.store.weights import Catalog
 
 
@@ -85,29 +78,3 @@ def _check_unchanged(earlier: Weights | None, offer: Publication) -> None:
             f"{earlier.ref} was published with other files, and a version never changes: "
             "give these a new version"
         )
-
-
-def publishing_routes(publishing: Publishing) -> APIRouter:
-    router, catalog = APIRouter(), publishing.catalog
-
-    @router.get("/{name}")
-    def list_versions(name: Name) -> list[Weights]:
-        return catalog.versions(name)
-
-    @router.post("/{name}")
-    def publish(name: Name, offer: Publication, user: Caller) -> Weights | None:
-        return publishing.publish(name, offer, user)
-
-    @router.delete("/{name}/{version}")
-    def withdraw(name: Name, version: int, user: Caller) -> bool:
-        return publishing.withdraw(name, version, user)
-
-    def readable(name: Name, content: Digest) -> StoredFolder:
-        return catalog.files(name, content)
-
-    def writable(name: Name, content: Digest, user: Caller) -> StoredFolder:
-        publishing.owned(name, user)
-        return catalog.files(name, content)
-
-    router.include_router(folder_routes(readable, writable), prefix="/{name}/files/{content}")
-    return router

@@ -20,7 +20,7 @@ from deskfarm.tasks.registry import all_formats
 
 
 class Assets:
-    """`Farm.assets`."""
+    """The imported parts of benchmarks, as `Farm.assets`. Iterate over it to list them."""
 
     def __init__(self, connect: Callable[[], Connection], settings: Settings, say: Say) -> None:
         self._connect = connect
@@ -39,7 +39,11 @@ class Assets:
         downloads: Path | str | None = None,
         disk: Path | str | None = None,
     ) -> list[Asset]:
-        """Store these parts as `BENCHMARK-PART`. Nothing that the farm has travels again."""
+        """Import parts of a benchmark, each under the name `BENCHMARK-PART`. Only an admin may.
+
+        The parts are those of `deskfarm import`. Files that the farm already has are not sent
+        again.
+        """
         given: dict[Part, Path | str | None] = {
             "checkout": checkout,
             "tasks": tasks,
@@ -53,7 +57,7 @@ class Assets:
         return [self._send(asset_name(benchmark, part), files) for part, files in chosen.items()]
 
     def load(self, spec: TasksSpec) -> list[LoadedTask]:
-        """The tasks that `spec` names: on this machine, or in a suite that was imported."""
+        """Load the tasks that `spec` names, from this machine or from an imported suite."""
         if spec.path or spec.suite == TasksSpec().suite:
             return load(spec)
         name = asset_name(spec.suite, "tasks")

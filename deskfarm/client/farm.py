@@ -44,18 +44,30 @@ log = logging.getLogger("deskfarm")
 
 
 def connect(url: str | None = None, token: str | None = None, *, say: Say = log.info) -> "Farm":
-    """The farm at `url` or `DESKFARM_URL`, or else this machine's, started when first needed."""
+    """Connect to the farm at `url`, or else to this machine's farm.
+
+    `url` and `token` default to `DESKFARM_URL` and `DESKFARM_TOKEN`. With no URL, this machine's
+    farm starts when it is first needed, and lasts until the handle is closed. `say` is given
+    progress messages and warnings.
+    """
     settings = Settings.load()
     given = {"url": url or settings.url, "token": SecretStr(token) if token else settings.token}
     return Farm(settings.model_copy(update=given), say)
 
 
 class Farm:
+    """A connection to a farm, made by `connect`. Use it as a context manager.
+
+    Once the farm has answered, every call waits out a dropped connection or a restart of the
+    scheduler, for up to 5 minutes.
+    """
+
     def __init__(self, settings: Settings, say: Say = log.info) -> None:
         self._settings = settings
         self._say = say
         self._local = None if settings.url else LocalFarm(settings, say)
         self.assets = Assets(lambda: self._connection, settings, say)
+        """The benchmarks that were imported into the farm."""
         self._warned: set[str] = set()
         self._leased = WeakSet[LeasedDesktop]()
 
@@ -66,7 +78,11 @@ class Farm:
         self.close()
 
     def close(self) -> None:
-        """On one machine, what has not ended stops here, unless another handle is open."""
+        """Give back any leased desktops, and close the connection.
+
+        This machine's farm stops too, unless another handle is open. Its unfinished runs can be
+        resumed by submitting them again.
+        """
         for desktop in list(self._leased):
             desktop.close()
         if "_connection" in vars(self):
@@ -83,11 +99,15 @@ class Farm:
         dry_run: bool = False,
         interface: Repository | None = None,
     ) -> Run:
-        """Start or resume a run, on `tasks` or else those that the spec names.
+        """Start a run, or resume the run that has the spec's name. `Run.receipt` says which.
 
-        An `open` run takes more groups through `Run.add`, until `Run.close`. A `dry_run` raises
-        what a real one would, and starts nothing: read its `receipt`. The files of `interface`
-        are mounted in place of whatever `agent.interface` names.
+        `spec` is a `RunSpec`, or a mapping of its fields, which are the keys of `deskfarm run`.
+        `agent=gui` there is `{"agent": {"mode": "gui"}}` here, `policy=` sets `policy.kind`, and
+        `desktop=` sets `desktop.backend`. A wrong spec raises `BadInput`.
+
+        `tasks` replaces the tasks that the spec names. An `open` run takes more groups through
+        `Run.add`, until `Run.close`. A `dry_run` raises what a real submission would, and starts
+        nothing. The files of `interface` are mounted in place of whatever `agent.interface` names.
         """
         spec = RunSpec.checked(spec)
         if spec.policy.kind == "client":
@@ -109,9 +129,14 @@ class Farm:
     def lease(
         self, spec: RunSpec | Mapping[str, Any], *, patience: float = PATIENCE_SECONDS
     ) -> LeasedDesktop:
-        """A desktop for your own loop. Leases with the same name record into the same run.
+        """Lease a desktop that your own loop drives.
 
-        The farm takes it back when it has not heard from this process for `patience` seconds.
+        The spec's tasks, desktop, rules, `agent.mode`, `agent.max_steps` and `agent.interface` hold
+        as in any run, and the run's policy is `client`. Leased desktops with the same `name` and
+        settings record into one run, and share its `concurrency`.
+
+        The farm cancels the episode and destroys the desktop when it has not heard from this
+        process for `patience` seconds.
         """
         spec = RunSpec.checked(spec)
         if spec.policy.is_model:
@@ -142,11 +167,15 @@ class Farm:
         return desktop
 
     def interface(self, source: str) -> Repository:
-        """The files of a folder, of `seed`, or of `job:NAME@VARIANT`."""
+        """Read an interface repository from a folder, from `seed`, or from `job:NAME@VARIANT`."""
         return interfaces.find(source, lambda job, path: self.job(job).get(path))
 
     def pin_interface(self, agent: AgentSpec, files: Repository | None = None) -> AgentSpec:
-        """Upload the agent's repository, so that its settings mean the same on any machine."""
+        """Upload the agent's interface repository, and return `agent` with its digest.
+
+        The settings then mean the same on any machine. `files` replaces whatever `agent.interface`
+        names.
+        """
         if files is None:
             if agent.interface_digest or not agent.interface:
                 return agent
@@ -155,6 +184,7 @@ class Farm:
         return agent.model_copy(update={"interface_digest": digest})
 
     def run(self, name: str) -> Run:
+        """Return the run with this name. Raises `NotFound` if there is none."""
         if not is_name(name):
             raise NotFound(f"there is no run named {name!r}")
         run = Run(self._connection, name)
@@ -162,10 +192,11 @@ class Farm:
         return run
 
     def runs(self) -> list[RunInfo]:
+        """Describe every run on the farm, oldest first."""
         return self._connection.ask(list[RunInfo], "GET", "/runs")
 
     def find(self, names: Sequence[str]) -> list[Run]:
-        """The runs that these names mean. A sweep's name means all of its runs."""
+        """Return the runs with these names. A sweep's name stands for all of its runs."""
         found = []
         for name in names:
             try:
@@ -183,27 +214,39 @@ class Farm:
     def publish(
         self, name: str, folder: Path | str, *, base: str, version: int | None = None
     ) -> Weights:
-        """Make a PEFT adapter, or a whole model, a version of `name`: by default the next.
+        """Upload `folder` as a version of the weights `name`, by default the next version.
 
-        `base` is the `policy.model` that it is for. The same files again change nothing.
+        The folder holds a LoRA adapter or a whole model in safetensors, as `save_pretrained` writes
+        it. All of it is uploaded, so keep the optimiser's state elsewhere. `base` is the
+        `policy.model` that the weights are for, and `version` is a number of your own, from 1 up.
+
+        Publishing the newest version's files again changes nothing, and an upload that was cut
+        short resumes. A missing shard, a truncated file, or other files under a number that has
+        been used raise `BadInput`.
         """
         return publishing.publish(self._connection, name, Path(folder), base, version)
 
     def weights(self, name: str) -> list[Weights]:
-        """The versions that are published under `name`, oldest first."""
+        """List the versions that are published under `name`, oldest first."""
         return self._connection.ask(list[Weights], "GET", publishing.route_of(name))
 
     def withdraw(self, name: str, version: int) -> bool:
-        """Free a version's files. False, and nothing is freed, while a run still needs it."""
+        """Free the files of a published version. Its number can never hold other files.
+
+        Returns False, and frees nothing, while an unfinished run is pinned to the version or
+        follows it as the newest.
+        """
         return self._connection.ask(bool, "DELETE", f"{publishing.route_of(name)}/{version:d}")
 
     @contextmanager
     def open_job(
         self, kind: str, spec: JobSpec, *, cluster: ClusterAsk | None = None
     ) -> Iterator[Job]:
-        """Start or resume a job, and hold it. It ends as the block does.
+        """Start or resume a job, and hold it until the `with` block ends.
 
-        With `cluster`, the block only prepares it: a cluster Job then takes it over.
+        The job is done if the block returns, and failed or interrupted if it raises. One process at
+        a time holds a job, and a second gets `BadInput`. With `cluster`, the block only prepares
+        the job, and a Kubernetes Job then takes it over.
         """
         if not cluster:
             boards.check(spec)
@@ -219,6 +262,7 @@ class Farm:
                     yield job
 
     def job(self, name: str) -> JobView:
+        """Return the named job, to read, cancel or delete. Raises `NotFound` if there is none."""
         if not is_name(name):
             raise NotFound(f"there is no job named {name!r}")
         job = JobView(self._connection, name)
@@ -226,38 +270,47 @@ class Farm:
         return job
 
     def jobs(self) -> list[JobInfo]:
+        """Describe every job on the farm, oldest first."""
         return self._connection.ask(list[JobInfo], "GET", "/jobs")
 
     def asks(self, run: str | None = None) -> list[Ask]:
-        """The commands that wait for a person."""
+        """List the commands that wait for approval, in one run or in all, oldest first."""
         return self._connection.ask(list[Ask], "GET", "/asks", params={"run": run} if run else {})
 
     def decide(self, ask: str, *, approve: bool, note: str = "") -> Decision:
+        """Approve or reject the command whose approval request has the id `ask`.
+
+        Only the run's owner or an admin may decide. `note` is recorded, and the model is told it
+        with a rejection. Raises `NotFound` if the request was already decided, or has timed out.
+        """
         answer, path = {"approve": approve, "note": note}, f"/asks/{quote(ask, safe='')}"
         return self._connection.ask(Decision, "POST", path, json=answer)
 
     def machines(self) -> list[MachineInfo]:
-        """Those of `desktop=attach`."""
+        """List the attached machines that `desktop=attach` uses, each with its state."""
         return self._connection.ask(list[MachineInfo], "GET", "/machines")
 
     def restore_machine(self, name: str) -> MachineInfo:
-        """Put one that failed its reset back in service. Only an admin may."""
+        """Put an attached machine that failed its reset back in service. Only an admin may."""
         path = f"/machines/{quote(name, safe='')}/restore"
         return self._connection.ask(MachineInfo, "POST", path)
 
     def user(self) -> User:
+        """Return the user whom the token stands for."""
         return self._connection.ask(User, "GET", "/me")
 
     @property
     def is_local(self) -> bool:
+        """Whether this is this machine's farm, rather than one at a URL."""
         return self._local is not None
 
     @property
     def endpoint(self) -> Endpoint:
+        """The scheduler's URL or unix socket, and the token that is sent to it."""
         return self._connection.endpoint
 
     def blob(self, digest: str) -> bytes:
-        """A screenshot, message or prompt, by the hash that a step gives."""
+        """Download a screenshot, a message or a prompt by the digest that a step gives."""
         return self._connection.send("GET", f"/blobs/{digest}")
 
     @cached_property
@@ -268,7 +321,7 @@ class Farm:
         return Connection.to_url(self._settings.url or "", token.get_secret_value())
 
     def _check(self, spec: RunSpec, tasks: Sequence[LoadedTask]) -> None:
-        """What can be refused without a scheduler."""
+        """Refuse what can be refused without a scheduler."""
         limits.check_episodes(len(tasks) * spec.samples)
         plain = [loaded.task for loaded in tasks]
         inference.check_tasks(spec.policy, spec.agent.mode, plain)

@@ -22,30 +22,37 @@ _PATH = TypeAdapter[str](JobPath)
 
 
 class JobView:
+    """A handle that reads, cancels or deletes a job without holding it, from `Farm.job`."""
+
     def __init__(self, connection: Connection, name: str) -> None:
         self.name = name
+        """The job's name."""
         self._connection = connection
         self._url = f"/jobs/{name}"
         self._headers: dict[str, str] = {}
 
     def info(self) -> JobInfo:
+        """Return the job's kind, settings, owner and state."""
         return self._connection.ask(JobInfo, "GET", self._url)
 
     def runs(self) -> builtins.list[Run]:
+        """List the runs that the job has submitted."""
         names = self._connection.ask(list[str], "GET", f"{self._url}/runs")
         return [Run(self._connection, name) for name in names]
 
     def curves(self) -> Curves:
+        """Return the job's curves, each as its values by step."""
         return self._connection.ask(Curves, "GET", f"{self._url}/curves")
 
     def log(self, start: int = 0) -> Iterator[Line]:
+        """Yield the lines of the job's log so far, from line `start` on."""
         url = f"{self._url}/log"
         while lines := self._connection.ask(list[Line], "GET", url, params={"start": start}):
             yield from lines
             start += len(lines)
 
     def follow(self, start: int = 0) -> Iterator[tuple[JobInfo, builtins.list[Line]]]:
-        """Its state with the lines that are new, twice a second, until it has ended."""
+        """Yield the job's state and its new log lines twice a second, until it has ended."""
         while True:
             info = self.info()  # First, so that no line can come after the last look.
             lines = list(self.log(start))
@@ -56,38 +63,42 @@ class JobView:
             time.sleep(_POLL_SECONDS)
 
     def get(self, path: str) -> bytes | None:
-        """A file that was `put`."""
+        """Download a file that the job stored with `Job.put`, or return None if there is none."""
         try:
             return self._send("GET", "file", params=self._at(path))
         except NotFound:
             return None
 
     def list(self, folder: str = "") -> builtins.list[str]:
-        """The names directly under `folder`, sorted. A saved folder counts as one."""
+        """List the names directly under `folder`, sorted. A saved folder counts as one name."""
         params = self._at(folder) if folder else {}
         return self._connection.ask(list[str], "GET", f"{self._url}/files", params=params)
 
     def load_folder(self, path: str, target: Path) -> bool:
-        """Write a saved folder into `target`, if there is one."""
+        """Download a saved folder into `target`. Returns False if there is none at `path`."""
         return self._folder(path).fetch(target)
 
     def download(self, target: Path, path: str = OUTPUT) -> None:
-        """Write whatever is at `path` into the folder `target`: a file, or a folder's content."""
+        """Download a file, or a folder's content, into the folder `target`.
+
+        `path` defaults to the job's output, and may lie inside a saved folder. Raises `NotFound` if
+        the job has nothing there.
+        """
         if self._download_part(PurePosixPath(path), target) or self._download_whole(path, target):
             return
         state, has = self.info().state, ", ".join(self.list()) or "nothing"
         raise NotFound(f"the job {self.name} has no {path}: it is {state}, and has {has}")
 
     def cancel(self) -> JobInfo:
-        """Stop it and its runs. Running it again resumes it."""
+        """Stop the job and its runs, and keep what they have made. Running it again resumes it."""
         return self._connection.ask(JobInfo, "POST", f"{self._url}/cancel")
 
     def delete(self) -> Deletion:
-        """Remove a job that has ended, with its files and its runs."""
+        """Delete a job that has ended, with its files and runs. Its published weights stay."""
         return self._connection.ask(Deletion, "DELETE", self._url, timeout=3600)
 
     def _download_part(self, path: PurePosixPath, target: Path) -> bool:
-        """Of a saved folder, where a file may have any name."""
+        """Download part of a saved folder, whose files may have names that no job path can."""
         for above in reversed(path.parents[:-1]):
             folder = self._folder(str(above))
             if manifest := folder.manifest():

@@ -31,15 +31,23 @@ _TRUNCATIONS = ("max_steps", "max_seconds")
 
 @dataclass(frozen=True)
 class DesktopView:
+    """What your loop observes after a `reset` or a `step`."""
+
     instruction: str
+    """The task's instruction, or that of its current phase."""
     screenshot: bytes | None
-    """A PNG. None with `agent.max_images=0`, or if the step broke the desktop."""
+    """The screen as a PNG. None with `agent.max_images=0`, or if the step broke the desktop."""
     results: list[ActionRecord]
-    """What came of the last step's actions."""
+    """The last step's actions, each with `output`, `stderr`, `exit_code` and any `refusal`."""
 
 
 class LeasedDesktop:
-    """Each `reset` starts an episode of one run, on a fresh desktop. For one thread at a time."""
+    """A desktop that your own loop drives, from `Farm.lease`. Use it from one thread.
+
+    Each `reset` adds an episode to one run, on a fresh desktop. If an episode ends with no score,
+    as when its desktop is lost or you take no step for `policy.timeout` seconds, the next call
+    raises `EpisodeLost`, and you can `reset` again.
+    """
 
     def __init__(
         self,
@@ -50,11 +58,11 @@ class LeasedDesktop:
         patience: float,
         say: Say,
     ) -> None:
-        """`request` asks the farm for a desktop, as that group of the run."""
+        """`request` has the farm start a desktop for a task, as the given group of the run."""
         self.run = run
-        """Where its episodes are recorded, from the first `reset` on."""
+        """The run that records the episodes. It exists from the first `reset` on."""
         self.episode: str | None = None
-        """The id of the latest."""
+        """The id of the latest episode."""
         self._connection = connection
         self._load = load
         self._request = request
@@ -71,15 +79,17 @@ class LeasedDesktop:
 
     @cached_property
     def tasks(self) -> dict[str, LoadedTask]:
-        """Those that the spec names, by id."""
+        """The tasks that the spec names, by id."""
         return {loaded.task.id: loaded for loaded in self._load()}
 
     def reset(
         self, task: str | LoadedTask | None = None, *, timeout: float = 1800
     ) -> tuple[DesktopView, Info]:
-        """Start a task, which may be left out if the spec names only one.
+        """Start an episode on a fresh desktop, and return a view and `info`.
 
-        An episode that has not ended is cancelled. `timeout` covers the queue and the set-up.
+        `task` is an id or a loaded task, and may be left out if the spec names only one. An earlier
+        episode that has not ended is cancelled. Raises `EpisodeLost` if the wait for a slot and the
+        task's set-up take more than `timeout` seconds.
         """
         loaded = task if isinstance(task, LoadedTask) else self._named(task)
         group = group_of(loaded, 1, f"{loaded.task.id}-{secrets.token_hex(4)}")
@@ -99,9 +109,14 @@ class LeasedDesktop:
     def step(
         self, actions: Action | Sequence[Action], *, text: str = ""
     ) -> tuple[DesktopView, float, bool, bool, Info]:
-        """Returns the view, the reward, `terminated`, `truncated` and `info`.
+        """Run one action or several, and return `(view, reward, terminated, truncated, info)`.
 
-        The reward is 0 until the episode ends, and then its score. `text` goes in the record.
+        The reward is 0 until the episode ends, and then its score. The step and time limits set
+        `truncated`. `info` has the `episode`, the `step`, and at the end the `result`. `text` is
+        kept in the record.
+
+        An invalid action raises `BadInput`, and counts as no step. A step runs once, even if the
+        connection drops and it is sent again.
         """
         if isinstance(actions, str):
             raise BadInput("step takes actions: use gui or bash, of deskfarm.agents.actions")
@@ -114,28 +129,31 @@ class LeasedDesktop:
         return self._view(), reward, result is not None and not truncated, truncated, self._info()
 
     def evaluate(self) -> float:
-        """The score. An episode that has not ended ends here, as one whose agent is done."""
+        """End the episode as if its agent had finished, and return its score.
+
+        Grading ends the episode because no grader enters a desktop while an agent can act.
+        """
         while (result := self._result()) is None:  # A task may have several phases.
             self._send([terminate("success")], "")
         assert result.score is not None
         return result.score
 
     def observe(self) -> DesktopView:
-        """The desktop as it is now. This is no step, and is not recorded."""
+        """Return a view with a new screenshot. This is not a step, and is not recorded."""
         self._state = self._state and DesktopState(phase="busy")
         is_live = self._result() is None
         png = self._connection.send("GET", f"{self._path}/screen") if is_live else b""
         return self._view(png)
 
     def wait(self) -> Result:
-        """Hold the desktop while something else drives it, until its episode ends."""
+        """Keep the desktop while the viewer drives it, and return the episode's result."""
         while (result := self._result()) is None:
             time.sleep(_WAIT_SECONDS / 4)
             self._state = DesktopState(phase="busy")
         return result
 
     def close(self) -> None:
-        """Give the desktop back. An episode that has not ended is cancelled."""
+        """Give the desktop back. An episode that has not ended is cancelled, and has no score."""
         self._left.set()
         if self._state and self._state.phase != "ended":
             with suppress(DeskfarmError):  # The farm reclaims it anyway.

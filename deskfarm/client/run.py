@@ -25,14 +25,20 @@ _START = "0-0"
 
 
 class RunStopped(DeskfarmError):
-    """The farm stopped a run by itself, as at `max_cost` or for a model that cannot be used."""
+    """The farm stopped a run by itself, as at `max_cost` or for a model that cannot be used.
+
+    The episodes that were left are cancelled, and submitting the run again resumes it.
+    """
 
     def __init__(self, run: str, cause: str) -> None:
         super().__init__(f"the run {run} was stopped: {cause}")
         self.cause = cause
+        """Why the farm stopped the run."""
 
 
 class Run:
+    """A handle on one run, from `Farm.submit` or `Farm.run`."""
+
     def __init__(
         self,
         connection: Connection,
@@ -41,36 +47,43 @@ class Run:
         warn: Callable[[str], None] = log.warning,
     ) -> None:
         self.name = name
+        """The run's name."""
         self.receipt = receipt
-        """What submitting it did, if this handle came from `submit`."""
+        """Whether the submission started or resumed the run. None unless from `Farm.submit`."""
         self._connection = connection
         self._warn = warn
         self._path = f"/runs/{name}"
 
     def info(self) -> RunInfo:
+        """Return the run's settings, owner, provenance and progress."""
         return self._connection.ask(RunInfo, "GET", self._path)
 
     def groups(self) -> list[Group]:
-        """Its tasks, whether or not their episodes have ended."""
+        """List the run's groups, ended or not. A group is one task and its samples."""
         return self._connection.ask(list[Group], "GET", f"{self._path}/groups")
 
     def group(self, key: str) -> Group:
+        """Return the group with this key. Raises `NotFound` if there is none."""
         return self._connection.ask(Group, "GET", self._group_path(key))
 
     def episodes(self, *, wait: bool = True) -> Iterator[Episode]:
-        """Each episode with its steps, as it ends. Without `wait`, only those that have ended."""
+        """Yield each episode once, with its steps, as it ends, until the run has finished.
+
+        With `wait=False`, only the episodes that have already ended are yielded.
+        """
         return map(self.with_steps, self.results(wait=wait))
 
     def with_steps(self, result: Result) -> Episode:
+        """Download the steps of a result's episode."""
         return self.episode(result.id) if result.attempt else Episode(**dict(result))
 
     def results(self, *, wait: bool = True) -> Iterator[Result]:
-        """The same as `episodes`, without the steps."""
+        """Yield the same as `episodes` without the steps, which is much cheaper."""
         for page in self.follow(wait=wait):
             yield from page.results
 
     def follow(self, *, wait: bool = True, seconds: float = 0.5) -> Iterator[Page]:
-        """New results with the run's progress, at least every `seconds`, until it has finished."""
+        """Yield new results and the run's progress at least every `seconds`, until it finishes."""
         seen: dict[str, object] = {}
         for page in self._pages(wait=wait, seconds=seconds):
             # A ledger that was rebuilt announces everything again.
@@ -87,10 +100,16 @@ class Run:
         wait: bool = True,
         stop: threading.Event | None = None,
     ) -> Iterator[SampledGroup]:
-        """Each group once, as its last episode ends, but for those whose key `skip` accepts.
+        """Yield each group once for training, as its last episode ends.
 
-        In an open run, an episode that fails is run again up to `retries` times. Another thread
-        can end the wait by setting `stop`. If the farm stops the run, it ends in `RunStopped`.
+        `reward` sets the rewards and advantages, and defaults to HybridCUA's. In an open run, a
+        failed episode is run again up to `retries` times, unless its failure is `final`. `skip` is
+        true of the keys to pass over, such as those used before a restart. With `wait=False`, only
+        the groups that have ended are yielded. Another thread can end the wait by setting `stop`.
+
+        Tokens and screenshots are downloaded only by `SampledGroup.samples`. Raises `RunStopped` if
+        the farm stops the run, and `BadInput` at the first scored episode if the model's server
+        returned no token ids or logprobs.
         """
         policy = self.info().spec.policy
         if not policy.is_model:
@@ -109,30 +128,36 @@ class Run:
         return Gathering(self, reward or RewardSpec(), retries, skip).groups(results())
 
     def episode(self, episode: str) -> Episode:
+        """Return an episode that has ended, with its steps. Raises `NotFound` for any other."""
         return self._connection.ask(Episode, "GET", self._episode_path(episode))
 
     def attempts(self, episode: str) -> list[Attempt]:
-        """Every try at an episode, with its set-up log, its grader's output and its error."""
+        """List an episode's attempts, each with its set-up log, grader's output and error."""
         return self._connection.ask(list[Attempt], "GET", f"{self._episode_path(episode)}/attempts")
 
     def grade(self, episode: Result) -> Grade | None:
-        """What its grader printed and kept. None unless it was scored."""
+        """Return what the episode's grader printed and kept, or None if it was not scored."""
         attempts = self.attempts(episode.id) if episode.status == "scored" else []
         return next((attempt.grade for attempt in attempts if attempt.id == episode.attempt), None)
 
     def outputs(self, episode: Result) -> dict[str, bytes]:
-        """The files that an errand returned. If they were refused, its `grade` says why."""
+        """Download the files that an errand returned, by path.
+
+        If the files were refused, there are none, and the output of `grade` says why.
+        """
         grade = self.grade(episode)
         kept = grade.outputs if grade else {}
         return {path: self.blob(digest) for path, digest in kept.items()}
 
     def blob(self, digest: Digest) -> bytes:
+        """Download a screenshot, a message or a prompt by the digest that a step gives."""
         return self._connection.send("GET", f"/blobs/{digest}")
 
     def add(self, key: str, task: LoadedTask, samples: int = 1) -> None:
-        """Give an open run a group of episodes. The same key again adds nothing.
+        """Give an open run a group of `samples` episodes of `task`.
 
-        The task is refused with `BadInput`, or warned of, as in a submission.
+        A key that the run already has adds nothing, so a program that restarts can add its groups
+        again. The task is refused with `BadInput`, or warned of, as in a submission.
         """
         upload(self._connection, [task])
         group = group_of(task, samples, key).model_dump(mode="json")
@@ -144,24 +169,27 @@ class Run:
     def retry(self, episode: str) -> bool:
         """Run a failed episode again, ahead of the queue.
 
-        False unless the run is open, and for a failure that is `final`.
+        Returns False if the run is not open, or if the failure is `final`.
         """
         return self._connection.ask(bool, "POST", f"{self._episode_path(episode)}/retry")
 
     def discard(self, key: str) -> None:
-        """Remove the trajectories of a group's ended episodes. Their results stay."""
+        """Delete the trajectories of a group's ended episodes. Their results stay in reports."""
         self._connection.send("DELETE", f"{self._group_path(key)}/trajectories")
 
     def close(self) -> None:
-        """Let an open run finish once its episodes have."""
+        """Take no more groups, so that an open run finishes once its episodes have ended."""
         self._connection.send("POST", f"{self._path}/close")
 
     def cancel(self) -> Progress:
-        """Stop what has not ended. Submitting the run again resumes it."""
+        """Cancel every episode that has not ended. Submitting the run again resumes it."""
         return self._connection.ask(Progress, "POST", f"{self._path}/cancel")
 
     def delete(self) -> Deletion:
-        """Remove a run that has ended, and the screenshots that only it used."""
+        """Delete a run that has finished, and the screenshots and prompts that only it used.
+
+        Raises `BadInput` while the run is going, or while its job may still resume.
+        """
         return self._connection.ask(Deletion, "DELETE", self._path, timeout=3600)
 
     def _pages(self, *, wait: bool, seconds: float = 0.5) -> Iterator[Page]:
@@ -188,5 +216,5 @@ class Run:
 
 
 def _ending(result: Result) -> object:
-    """What tells news of an episode from a repetition. One that is retried can fail again."""
+    """What tells a new result from a repeated one. An episode that is retried can fail again."""
     return (result.attempt, result.attempts) if result.status == "failed" else result.status

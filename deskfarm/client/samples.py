@@ -18,23 +18,28 @@ _DOWNLOADS = 8
 
 @dataclass(frozen=True)
 class Sample:
-    """One turn of the agent, as the server saw it. It is plain data, and can be pickled."""
+    """One turn of the agent, as the model's server saw it. It is plain data, and can be pickled."""
 
     episode: str
+    """The id of the episode."""
     step: int
-    """Counted from 0."""
+    """The step of the episode, counted from 0."""
     messages: list[Message] = field(repr=False)
+    """The prompt, as chat messages."""
     prompt_token_ids: list[int] = field(repr=False)
+    """The prompt, as the server tokenised it."""
     images: list[bytes] = field(repr=False)
-    """The very PNGs that were sent, in the prompt's order."""
+    """The PNGs that were sent, byte for byte, in the prompt's order."""
     text: str = field(repr=False)
     """The reply, as the server decoded it."""
     token_ids: list[int] = field(repr=False)
+    """The tokens of the reply, as the server sampled them."""
     logprobs: list[float] = field(repr=False)
-    """One for each of `token_ids`, under the weights that sampled it."""
+    """The logprob of each of `token_ids`, under the weights that sampled it."""
     advantage: float
+    """The advantage of every token of the reply, with this step's penalty if it has one."""
     weight_version: int | None
-    """None unless the run has `policy.weights`."""
+    """The version that answered, where 0 is the base model. None with no `policy.weights`."""
 
 
 class Source(Protocol):
@@ -45,33 +50,46 @@ class Source(Protocol):
 
 @dataclass(frozen=True)
 class SampledGroup:
+    """The episodes of one task that are compared with each other, from `Run.samples`."""
+
     key: str
+    """The group's key in its run."""
     task_id: str
+    """The id of the task."""
     cli_preferred: bool | None
+    """Whether the task is labelled as better done with the CLI. None if it has no label."""
     results: list[Result]
     """The episodes that were scored, in order."""
     failures: list[Result]
-    """Those that failed for good. They have no reward and no samples."""
+    """The episodes that failed for good. They have no samples, and never count as a reward of 0."""
     replaced: int
     """How many times an episode failed and was run again."""
     reward: RewardSpec
+    """The settings by which rewards and advantages are computed."""
     source: Source = field(repr=False, compare=False)
+    """The run from which `samples` downloads."""
 
     @property
     def rewards(self) -> list[float]:
+        """The reward of each of `results`."""
         return [advantages.episode_reward(r, self.cli_preferred, self.reward) for r in self.results]
 
     @property
     def advantages(self) -> list[float]:
-        """Of its episodes, before any step's penalty."""
+        """The advantage of each of `results`, before any step's penalty."""
         return advantages.episode_advantages(self.rewards, self.reward)
 
     @property
     def has_variance(self) -> bool:
+        """False if the rewards are all equal, so that the group has nothing to teach."""
         return advantages.has_variance(self.rewards)
 
     def samples(self) -> list[Sample]:
-        """Download every step. Samples that show the same screenshot share its bytes."""
+        """Download a `Sample` for each turn of the agent, in every scored episode.
+
+        Model calls that a tool made, or that summarised the history, are left out. Samples that
+        show the same screenshot share its bytes. Raises `NotFound` if the group was discarded.
+        """
         blob = cache(self.source.blob)
 
         def download(result: Result, advantage: float) -> list[Sample]:

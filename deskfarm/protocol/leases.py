@@ -1,4 +1,4 @@
-"""What the client of a leased desktop and the scheduler say to each other."""
+"""The HTTP API's models of leased desktops."""
 
 import secrets
 from typing import Literal
@@ -18,14 +18,14 @@ Phase = Literal["starting", "ready", "busy", "ended"]
 
 
 class DesktopRequest(Model):
-    """One more episode for a run, which is made if it is new. The same group again adds none."""
+    """A request to add one episode to a run, which is created if it is new."""
 
     spec: RunSpec
-    """It has a name, and `policy.kind` is `client`."""
+    """The run's settings, with a name, and with `client` as `policy.kind`."""
     group: Group
-    """Of one sample."""
+    """A group of one sample. Sending the same group again adds no episode."""
     patience: float = Field(PATIENCE_SECONDS, ge=1, le=24 * 3600)
-    """Seconds without any request from its owner, after which the desktop is reclaimed."""
+    """The seconds without any request from its owner after which the desktop is reclaimed."""
     versions: dict[str, str] = Field(default_factory=dict, max_length=50)
 
 
@@ -35,14 +35,14 @@ class StepRequest(Model):
     id: Name = Field(default_factory=lambda: secrets.token_hex(8))
     """Tells a repeated request from another that is meant for the same step."""
     step: int = Field(ge=1, le=2**31)
-    """One more than that of the latest `StepResponse`."""
+    """The step's number, which is one more than that of the latest `StepResponse`."""
     text: str = Field("", max_length=limits.COMMAND_BYTES)
     """What the agent says it is doing, for the record."""
     actions: list[Action] = Field(min_length=1, max_length=limits.ACTIONS_PER_STEP)
 
 
 class StepResponse(Model):
-    """The desktop after some steps."""
+    """What the client observes after a step. Step 0 is the start of the episode."""
 
     step: int
     instruction: str
@@ -50,14 +50,17 @@ class StepResponse(Model):
     height: int
     screenshot: Digest | None
     results: list[ActionRecord]
-    """What came of that step's actions."""
+    """The outcome of each of that step's actions."""
 
 
 class DesktopState(Model):
+    """Whether a leased desktop can take a step, and what its last step gave."""
+
     phase: Phase
     """Only a desktop that is `ready` takes a step."""
     waiting: str | None = None
-    """What holds it up, such as a command that needs approval."""
+    """What the desktop is waiting for, such as the approval of a command."""
     sight: StepResponse | None = None
+    """The observation after the latest step."""
     result: Result | None = None
-    """Once it has ended. None if it was lost, and the farm has yet to record that."""
+    """The ended episode's result. None if the desktop was lost, and that is not yet recorded."""

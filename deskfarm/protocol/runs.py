@@ -1,4 +1,4 @@
-"""What the client and the scheduler say to each other."""
+"""The HTTP API's models of runs and of approval requests."""
 
 import secrets
 from datetime import datetime
@@ -16,6 +16,8 @@ VERSION_HEADER = "Deskfarm-Version"
 
 
 class User(Model):
+    """The user whom a token stands for."""
+
     name: Name
     admin: bool = False
     job: Name | None = None
@@ -23,13 +25,17 @@ class User(Model):
 
 
 class Submission(Model):
+    """A request to start or resume a run."""
+
     spec: RunSpec
     groups: list[Group]
+    """One group for each task, which names the task by the digest of its uploaded blob."""
     open: bool = False
-    """Take more groups until the run is closed."""
+    """Whether the run takes more groups, until it is closed."""
     id: Name = Field(default_factory=lambda: secrets.token_hex(8))
-    """Sending the same submission twice makes one run, even if it has no name."""
+    """With the same id, a submission that is sent twice makes one run, even with no name."""
     versions: dict[str, str] = Field(default_factory=dict, max_length=50)
+    """The versions of the client's software, for the record."""
 
 
 class Receipt(Model):
@@ -38,21 +44,25 @@ class Receipt(Model):
     name: Name
     resumed: bool
     kept: int
-    """Episodes that were already scored, or whose failure is final."""
+    """The number of episodes that were already scored, or whose failure is final."""
     remaining: int
+    """The number of episodes that will be played."""
     warnings: list[str] = Field(default_factory=list)
-    """Of the tasks that need what the run lacks."""
+    """Warnings about the tasks that need something that the run lacks."""
 
 
 class Running(Model):
-    """An episode that a worker holds."""
+    """An episode that a worker is playing."""
 
     id: str
     step: int = 0
     waiting: str | None = None
+    """What the episode is waiting for, if anything."""
 
 
 class Progress(Model):
+    """The number of a run's episodes in each state, and what holds the run up."""
+
     total: int
     pending: int
     running: int
@@ -60,22 +70,24 @@ class Progress(Model):
     succeeded: int
     failed: int
     final: int = 0
-    """Those of `failed` that are never played again."""
+    """How many of `failed` are never played again."""
     cancelled: int
     cost: float = 0
-    """Dollars so far, over all its starts, running episodes included."""
+    """The dollars spent so far, over all of the run's starts, running episodes included."""
     finished: bool
     paused: str | None = None
     """The outage that holds the run up."""
     stopped: str | None = None
     """Why the farm cancelled the run by itself. Submitting it again resumes it."""
     episodes: list[Running] = Field(default_factory=list)
-    """Some of those that are running."""
+    """A sample of the running episodes."""
     slots: int = 0
-    """Of all the farm's live workers."""
+    """The slots of all the farm's live workers."""
 
 
 class RunInfo(Model):
+    """A run's settings, owner and progress."""
+
     name: Name
     owner: str
     created: datetime
@@ -91,14 +103,15 @@ class Page(Model):
 
     results: list[Result]
     cursor: str
-    """Ask for what comes after this."""
+    """Pass this as `after` to read the next page."""
     caught_up: bool
+    """Whether the page reaches the current end of the feed."""
     progress: Progress
-    """Read before `results`: if it is finished and the page caught up, nothing more will come."""
+    """Read before `results`. If it is finished and the page has caught up, no more will come."""
 
 
 class Ask(Model):
-    """A command that a rule holds until a person decides."""
+    """An approval request: a command that a rule holds until a person decides."""
 
     id: Name
     run: Name
@@ -111,11 +124,15 @@ class Ask(Model):
 
 
 class Answer(Model):
+    """A person's decision on an approval request."""
+
     approve: bool
     note: str = Field("", max_length=2000)
-    """Kept in the record. The model is told it with a rejection."""
+    """A note for the record. The model is told it with a rejection."""
 
 
 class Deletion(Model):
+    """What deleting a run or a job freed."""
+
     freed: int | None
-    """Screenshots and prompts that no other run used. None if they wait for a later sweep."""
+    """How many screenshots and prompts were freed. None if they wait for a later collection."""

@@ -1,1 +1,1 @@
-"""The scheduler's HTTP API."""
+"""The HTTP layer: routes, authentication and status codes. The decisions are in `scheduler/`."""

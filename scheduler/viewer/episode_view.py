@@ -45,7 +45,7 @@ _EACH = "__all__"
 UNSHOWN = {"attempts": {_EACH: {"steps": {_EACH: {"calls": {_EACH: {"token_ids", "logprobs"}}}}}}}
 
 
-def story_of(services: Services, run: str, episode: str) -> EpisodeView:
+def episode_view(services: Services, run: str, episode: str) -> EpisodeView:
     archive = services.runs.archive
     record = archive.record(run)
     group, spec = _group_of(archive, record, episode), record.spec

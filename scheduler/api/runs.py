@@ -1,0 +1,207 @@
+"""The routes of runs, of their approval requests and of their leased desktops.
+
+Any user may read every run, and change only their own. Every route is safe to repeat.
+"""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Annotated, Any, TypeVar
+
+from anyio import CapacityLimiter, to_thread
+from fastapi import APIRouter, Query, Response
+
+from deskfarm.core.errors import BadInput, NotFound
+from deskfarm.core.names import EpisodeId, Name
+from deskfarm.core.permissions import Decision
+from deskfarm.core.records import Attempt, Episode, Group
+from deskfarm.protocol.leases import DesktopRequest, DesktopState, StepRequest
+from deskfarm.protocol.runs import (
+    Answer,
+    Ask,
+    Deletion,
+    Page,
+    Progress,
+    Receipt,
+    RunInfo,
+    Submission,
+)
+from deskfarm.scheduler.api.auth import Caller
+from deskfarm.scheduler.leasing import Leasing
+from deskfarm.scheduler.services import Services
+
+Cursor = Annotated[str, Query(pattern=r"^[0-9]{1,18}-[0-9]{1,18}$")]
+
+T = TypeVar("T")
+
+Wait = Annotated[float, Query(ge=0, le=20)]
+
+_LONG_POLLS = 4096
+
+
+def run_reading_routes(services: Services) -> APIRouter:
+    router, runs = APIRouter(), services.runs
+
+    @router.get("")
+    def list_runs() -> list[RunInfo]:
+        """List every run, oldest first."""
+        return runs.all()
+
+    @router.get("/{name}")
+    def describe(name: Name) -> RunInfo:
+        """Describe a run's settings, owner and progress."""
+        return runs.info(name)
+
+    @router.get("/{name}/feed")
+    def feed(name: Name, after: Cursor = "0-0", wait: Wait = 0) -> Page:
+        """Read the results after the cursor `after`, waiting up to `wait` seconds for new ones.
+
+        If Redis is lost, the feed repeats what it has announced, so keep results by `id`.
+        """
+        return runs.page(name, after, wait)
+
+    @router.get("/{name}/groups")
+    def read_groups(name: Name) -> list[Group]:
+        """List a run's groups, whether or not their episodes have ended."""
+        return runs.archive.groups(runs.archive.record(name))
+
+    @router.get("/{name}/groups/{key}")
+    def read_group(name: Name, key: Name) -> Group:
+        """Read one group of a run."""
+        return runs.group(name, key)
+
+    @router.get("/{name}/episodes/{episode}")
+    def read_episode(name: Name, episode: EpisodeId) -> Episode:
+        """Read an episode that has ended, with its steps."""
+        return runs.episode(name, episode)
+
+    @router.get("/{name}/episodes/{episode}/attempts")
+    def read_attempts(name: Name, episode: EpisodeId) -> list[Attempt]:
+        """List an episode's attempts, oldest first.
+
+        An attempt that is under way shows from about a second after the first request.
+        """
+        runs.progress(name)
+        live, ended = services.watching.watch(name, episode), runs.archive.attempts(name, episode)
+        return [*ended, live] if live and all(live.id != a.id for a in ended) else ended
+
+    return router
+
+
+def run_writing_routes(services: Services) -> APIRouter:
+    router, runs, submissions = APIRouter(), services.runs, services.submissions
+
+    @router.post("")
+    def submit(submission: Submission, user: Caller, dry_run: bool = False) -> Receipt:
+        """Start or resume a run whose tasks are uploaded, or with `dry_run` only check it."""
+        return (submissions.plan if dry_run else submissions.submit)(submission, user)
+
+    @router.post("/{name}/groups")
+    def add_groups(name: Name, groups: list[Group], user: Caller) -> list[str]:
+        """Add groups to an open run, and return warnings of tasks that need what it lacks."""
+        return submissions.add(name, groups, user)
+
+    @router.delete("/{name}/groups/{key}/trajectories", status_code=204)
+    def discard(name: Name, key: Name, user: Caller) -> None:
+        """Delete the trajectories of a group's ended episodes, and keep their results."""
+        runs.owned(name, user)
+        services.janitor.discard(name, runs.group(name, key))
+
+    @router.post("/{name}/episodes/{episode}/retry")
+    def retry(name: Name, episode: EpisodeId, user: Caller) -> bool:
+        """Queue a failed episode again, or return false if its run is not open or it is `final`."""
+        runs.owned(name, user)
+        return runs.retry(name, episode)
+
+    @router.post("/{name}/close", status_code=204)
+    def close(name: Name, user: Caller) -> None:
+        """Close an open run, so that it finishes once its episodes have ended."""
+        submissions.close(name, user)
+
+    @router.post("/{name}/cancel")
+    def cancel(name: Name, user: Caller) -> Progress:
+        """Cancel every episode of a run that has not ended."""
+        runs.owned(name, user)
+        return runs.cancel(name, by=user.name)
+
+    @router.delete("/{name}")
+    def delete(name: Name, user: Caller) -> Deletion:
+        """Delete a finished run, and the screenshots and prompts that only it used."""
+        services.jobs.check_unneeded(runs.owned(name, user))
+        if not runs.progress(name).finished:
+            raise BadInput(f"the run {name} is still running: `deskfarm cancel {name}` first")
+        runs.cancel(name, by=user.name)
+        services.janitor.delete(name)
+        return Deletion(freed=services.janitor.sweep())
+
+    return router
+
+
+def approval_routes(services: Services) -> APIRouter:
+    router, watching = APIRouter(), services.watching
+
+    @router.get("")
+    def list_approval_requests(run: Name | None = None) -> list[Ask]:
+        """List the commands that wait for approval, in one run or in all."""
+        return watching.asks(run)
+
+    @router.post("/{ask_id}")
+    def decide(ask_id: Name, answer: Answer, user: Caller) -> Decision:
+        """Approve or reject a command that waits, as its run's owner or an admin."""
+        if ask := next((ask for ask in watching.asks() if ask.id == ask_id), None):
+            services.runs.owned(ask.run, user)
+            decision = Decision(
+                verdict="approved" if answer.approve else "rejected",
+                by=user.name,
+                at=datetime.now(UTC),
+                note=answer.note,
+            )
+            if watching.decide(ask, decision) == decision:
+                return decision
+        raise NotFound(f"no action waits under {ask_id}: it may have been decided, or timed out")
+
+    return router
+
+
+def leased_desktop_routes(services: Services) -> APIRouter:
+    router, leasing, limiter = APIRouter(), Leasing(services), CapacityLimiter(_LONG_POLLS)
+
+    async def long_poll(call: Callable[..., T], *args: Any) -> T:
+        """Each leased desktop keeps a request waiting, which would use up the API's own threads."""
+        return await to_thread.run_sync(call, *args, limiter=limiter)
+
+    @router.post("")
+    def lease(request: DesktopRequest, user: Caller) -> Receipt:
+        """Lease a desktop for an uploaded task, as a new episode of the run that the spec names."""
+        return leasing.lease(request, user)
+
+    @router.get("/{name}/{episode}")
+    async def read_state(
+        name: Name, episode: EpisodeId, user: Caller, wait: Wait = 0
+    ) -> DesktopState:
+        """Read a desktop's state, waiting up to `wait` seconds for it to be ready or ended.
+
+        Each such request by its owner keeps the desktop from being reclaimed.
+        """
+        return await long_poll(leasing.state, name, episode, user, wait)
+
+    @router.post("/{name}/{episode}/steps")
+    async def take_step(
+        name: Name, episode: EpisodeId, request: StepRequest, user: Caller, wait: Wait = 0
+    ) -> DesktopState:
+        """Take the desktop's next step, which runs once however often the same `id` is sent."""
+        await long_poll(leasing.send, name, episode, request, user)
+        return await long_poll(leasing.state, name, episode, user, wait)
+
+    @router.get("/{name}/{episode}/screen")
+    async def read_screen(name: Name, episode: EpisodeId, user: Caller) -> Response:
+        """Read the screen as a PNG, outside any step, or 204 if the desktop is not ready."""
+        png = await long_poll(leasing.screen, name, episode, user)
+        headers = {"Cache-Control": "no-store"}
+        return Response(png, 200 if png else 204, headers, "image/png")
+
+    @router.delete("/{name}/{episode}", status_code=204)
+    def release(name: Name, episode: EpisodeId, user: Caller) -> None:
+        """Give a desktop back, which cancels its episode unless that has ended."""
+        leasing.release(name, episode, user)
+
+    return router

@@ -1,0 +1,145 @@
+"""The routes that only the viewer reads. No reply grows with the number of a run's episodes."""
+
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from pydantic import Field
+
+from deskfarm.analysis.comparison import Comparison
+from deskfarm.analysis.summary import Report
+from deskfarm.core.errors import NotFound
+from deskfarm.core.model import Model
+from deskfarm.core.names import Name
+from deskfarm.protocol.runs import RunInfo
+from deskfarm.scheduler import viewer
+from deskfarm.scheduler.services import Services
+from deskfarm.scheduler.viewer.episode_view import UNSHOWN, EpisodeView, episode_view
+from deskfarm.scheduler.viewer.figures import Figures, Fresh
+from deskfarm.scheduler.viewer.lineage import Lineage, lineage_of
+from deskfarm.scheduler.viewer.rows import Row, Selection
+from deskfarm.scheduler.viewer.run_cache import RunCache
+
+_FOLDER = Path(viewer.__file__).with_name("static")
+# The host's own table of types may call a module plain text, which browsers refuse to run.
+_TYPES = {
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
+}
+
+# With no Trusted Types policy allowed, the browser itself refuses to parse any string as markup.
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'; trusted-types 'none'"
+)
+_HEADERS = {
+    "Content-Security-Policy": _POLICY,
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-cache",
+}
+
+
+class Window(Selection):
+    offset: int = Field(0, ge=0)
+    limit: int = Field(50, ge=1, le=500)
+
+
+class Listing(Model):
+    total: int
+    """The number of episodes that match the filters."""
+    rows: list[Row]
+    choices: dict[str, list[str]]
+    """The values that `domain` and `stop` take in this run."""
+
+
+class Neighbours(Model):
+    position: int | None = None
+    before: str | None = None
+    after: str | None = None
+
+
+def viewer_run_routes(services: Services) -> APIRouter:
+    router, cache, figures = APIRouter(), RunCache(services.runs), Figures(services.runs)
+
+    @router.get("/{name}/episodes")
+    def list_episodes(name: Name, window: Annotated[Window, Query()]) -> Listing:
+        """List one page of a run's episodes, filtered and sorted, for the viewer."""
+        selection = Selection(**window.model_dump(exclude={"offset", "limit"}))
+        rows, choices = cache.open(name).select(selection)
+        shown = rows[window.offset : window.offset + window.limit]
+        return Listing(total=len(rows), rows=shown, choices=choices)
+
+    @router.get("/{name}/episodes/{episode}", response_model=EpisodeView)
+    def read_episode_view(name: Name, episode: str) -> Response:
+        """Read all that the viewer shows of one episode, whether or not it has ended."""
+        view = episode_view(services, name, episode)
+        return Response(view.model_dump_json(exclude=UNSHOWN), media_type="application/json")
+
+    @router.get("/{name}/episodes/{episode}/neighbours")
+    def find_neighbours(
+        name: Name, episode: str, selection: Annotated[Selection, Query()]
+    ) -> Neighbours:
+        """Find the episodes before and after this one in the viewer's filtered list."""
+        ids = [None, *(row.id for row in cache.open(name).select(selection)[0]), None]
+        if episode not in ids:
+            return Neighbours()
+        at = ids.index(episode)
+        return Neighbours(position=at - 1, before=ids[at - 1], after=ids[at + 1])
+
+    @router.get("/{name}/figures")
+    def read_report(name: Name) -> Fresh[Report]:
+        """Read a run's report, for the viewer's charts."""
+        return figures.report(name)
+
+    @router.get("/{name}/comparison")
+    def read_comparison(
+        name: Name, other: Annotated[list[Name], Query(max_length=200)]
+    ) -> Fresh[Comparison]:
+        """Compare other runs with this one as the baseline, for the viewer."""
+        return figures.comparison(name, *other)
+
+    return router
+
+
+def viewer_job_routes(services: Services) -> APIRouter:
+    router, jobs = APIRouter(), services.jobs
+
+    @router.get("/{name}/run-infos")
+    def describe_runs(name: Name) -> list[RunInfo]:
+        """Describe each of a job's runs, for the viewer."""
+        return sorted(map(services.runs.info, jobs.runs(name)), key=lambda info: info.created)
+
+    @router.get("/{name}/log/length")
+    def count_lines(name: Name) -> int:
+        """Count the lines of a job's log, for the viewer."""
+        return jobs.stored(name).line_count()
+
+    @router.get("/{name}/lineage")
+    def read_lineage(name: Name) -> Lineage:
+        """Read the variants of an `evolve` job and its winner, for the viewer."""
+        return lineage_of(jobs.stored(name))
+
+    return router
+
+
+def static_routes() -> APIRouter:
+    """The viewer's pages and scripts hold no data, and so need no token."""
+    router = APIRouter(include_in_schema=False)
+    files = {path.name: path for path in _FOLDER.iterdir() if path.suffix in _TYPES}
+
+    @router.get("/viewer/{name}")
+    def read(name: str) -> Response:
+        if name not in files:
+            raise NotFound("the viewer has no such file")
+        path = files[name]
+        return Response(path.read_bytes(), media_type=_TYPES[path.suffix], headers=_HEADERS)
+
+    @router.get("/")
+    def index() -> Response:
+        return read("index.html")
+
+    return router
