@@ -15,13 +15,13 @@ Shape = Literal["text", "texts", "open", "branch", "other"]
 """Under an `open` key, users invent keys of their own. A `branch` is a nested spec."""
 
 PROMPT_FILE = "prompt_file"
-"""A key of every agent that only the command has: the farm receives the file's text."""
+"""A file whose text becomes `agent.prompt`. Only the command has this key, and not Python."""
 
 
 def shapes(model: type[Model], prefix: str = "") -> dict[str, Shape]:
     found: dict[str, Shape] = {prefix + PROMPT_FILE: "text"} if issubclass(model, AgentSpec) else {}
     for name, field in model.model_fields.items():
-        if branch := _branch(field.annotation):
+        if branch := branch_of(field.annotation):
             found[prefix + name] = "branch"
             found |= shapes(branch, f"{prefix}{name}.")
         else:
@@ -36,11 +36,12 @@ def defaults(model: type[Model]) -> dict[str, Any]:
         if not field.is_required():
             fields[name] = to_jsonable_python(field.get_default(call_default_factory=True))
         else:
-            fields[name] = defaults(branch) if (branch := _branch(field.annotation)) else MISSING
+            fields[name] = defaults(branch) if (branch := branch_of(field.annotation)) else MISSING
     return fields
 
 
-def _branch(annotation: Any) -> type[Model] | None:
+def branch_of(annotation: Any) -> type[Model] | None:
+    """The nested spec that a field holds, if it holds one."""
     kinds = (kind for kind in _alternatives(annotation) if not get_origin(kind))
     return next((k for k in kinds if isinstance(k, type) and issubclass(k, Model)), None)
 

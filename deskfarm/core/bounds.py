@@ -12,7 +12,6 @@ from deskfarm.core.errors import BadInput
 from deskfarm.core.model import Model
 from deskfarm.core.paths import path_problem
 
-_LARGEST_NUMBER = 100_000_000
 _LARGEST = {
     "seed": 2**64,
     "concurrency": limits.EPISODES_PER_RUN,
@@ -60,7 +59,7 @@ def _problem(name: str, value: object) -> str | None:
             return "the value is empty"
         case str() if len(value) > (longest := _LONGEST.get(name, limits.TEXT_CHARACTERS)):
             return f"the value is too long: give at most {longest:,} characters"
-        case int() | float() if abs(value) > (largest := _LARGEST.get(name, _LARGEST_NUMBER)):
+        case int() | float() if abs(value) > (largest := _LARGEST.get(name, limits.NUMBER)):
             return f"the value is too large: give at most {largest:,}"
     return None
 

@@ -29,7 +29,7 @@ State = Literal["pending", "running", "done", "failed", "cancelled", "interrupte
 Curves = dict[str, dict[int, float]]
 """Each curve maps the steps that have a value to that value, in order."""
 
-_ALWAYS_ADJUSTABLE = ("name", "output", "tensorboard", "wandb")
+ALWAYS_ADJUSTABLE = ("name", "output", "tensorboard", "wandb")
 
 
 class JobSpec(Model):
@@ -163,7 +163,7 @@ def opening_for(kind: str, spec: JobSpec, holder: Holder, cluster: ClusterAsk | 
         name=spec.name,
         settings=settings,
         defaults=[key for key in flatten(settings) if key not in given],
-        adjustable=[*_ALWAYS_ADJUSTABLE, *spec.ADJUSTABLE],
+        adjustable=[*ALWAYS_ADJUSTABLE, *spec.ADJUSTABLE],
         holder=holder,
         cluster=cluster,
     )

@@ -32,8 +32,7 @@ GRADER_MEMORY_BYTES = 8192 * MIB
 """The memory of one process that runs a benchmark's own set-up or grader."""
 
 OUTPUT_BYTES = 64 * 1024
-"""What is kept of one action's stdout, and again of its stderr. The middle is cut, with a marker.
-"""
+"""What is kept of one action's stdout, and again of its stderr. The middle is cut out."""
 
 TRANSFER_BYTES = 256 * MIB
 """One file or one reply that is fetched from a desktop."""
@@ -52,6 +51,9 @@ COMMAND_BYTES = 120_000
 
 REPLY_BYTES = 32 * MIB
 """One reply of a model server, with its token ids and logprobs. A larger reply is a slip."""
+
+NUMBER = 100_000_000
+"""A number in a key's value. Some keys have another limit, which their error gives."""
 
 PROMPT_BYTES = MIB
 """A system prompt of your own."""

@@ -33,6 +33,8 @@ def _default_cache() -> Path:
 
 
 class Settings(BaseSettings):
+    """The farm's own settings. Each field is read from `DESKFARM_` and its name in capitals."""
+
     model_config = SettingsConfigDict(
         env_prefix=_PREFIX, env_ignore_empty=True, frozen=True, use_attribute_docstrings=True
     )

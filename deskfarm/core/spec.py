@@ -321,8 +321,10 @@ class RunSpec(Model):
     """The settings of a run. Its fields are the keys of `deskfarm run`."""
 
     name: Name | None = None
-    """The run's name, of ASCII letters, digits, `.`, `_` and `-`. The same name again resumes the
-    run. By default, one is made up.
+    """The run's name, of ASCII letters, digits, `.`, `_` and `-`. By default, one is made up. The
+    same name again resumes the run, and only these may then change: `concurrency`, `max_attempts`,
+    `priority`, `max_cost`, `approval_seconds`, and the policy's `url`, `credential`, `timeout` and
+    `patience`.
     """
     sweep: Name | None = None
     """The name of the sweep that the run belongs to. `-m` fills this in."""

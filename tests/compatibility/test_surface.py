@@ -1,5 +1,4 @@
 import argparse
-from types import SimpleNamespace
 from typing import Literal
 
 import pytest
@@ -10,19 +9,19 @@ from tests.compatibility import surface
 
 
 def test_the_surface_changes_only_on_purpose():
-    changed = sorted(surface.current() ^ surface.stored())
+    changed = sorted(map(": ".join, set(surface.current()) ^ surface.stored()))
     assert not changed, "\n".join(["If these changes are meant, run `make surface`:", *changed])
 
 
 def command(*arguments):
-    parser = argparse.ArgumentParser()
+    parser = argparse.ArgumentParser("tool")
     for name, options in arguments:
         parser.add_argument(name, **options)
-    return set(surface.of_command(parser, "tool"))
+    return set(surface.of_command(parser))
 
 
 def function(call):
-    return set(surface.of_module(SimpleNamespace(__name__="tool", __all__=["call"], call=call)))
+    return set(surface.of_function(call, "call"))
 
 
 def route(takes=None, gives=None):
@@ -33,7 +32,7 @@ def route(takes=None, gives=None):
     @api.post("/")
     def post(body: asked) -> told: ...
 
-    return set(surface.of_api(api.openapi()))
+    return set(surface.of_api(api.openapi(), ("/",)))
 
 
 FORM = ("--form", {"choices": ["a", "b"]})
@@ -53,6 +52,7 @@ FORM = ("--form", {"choices": ["a", "b"]})
         (function(lambda a, b: 0), function(lambda b, a: 0), True),
         (function(lambda a=1: 0), function(lambda a=2: 0), True),
         (route(), route(takes={"more": (int, Field(0, ge=0))}), False),
+        (route(), route(takes={"size": (int | str, 1)}), False),
         (route(), route(takes={"size": (int | None, 1)}), False),
         (route(), route(gives={"more": (Literal["a"], ...)}), False),
         (route(), route(takes={"more": (int, ...)}), True),
