@@ -14,6 +14,7 @@ from tests.cluster.helm import kubectl
 from tests.cluster.release import DESKTOPS, NAME, NAMESPACE, no_quota
 from tests.support.desktops import pixels
 from tests.support.farm import write_task
+from tests.support.tutorial import follow
 
 STARTER = ["browser-pick-desk", "calc-raise-prices"]
 
@@ -57,6 +58,14 @@ def test_starter_tasks_run_through_a_port_forward_and_are_kept_in_minio(release,
     for episode in episodes:
         screens = [step.screenshot for step in episode.steps if step.screenshot]
         assert screens and {pixels(blobs.get(digest)).size for digest in screens} == {(1920, 1080)}
+    release.await_no_desktops()
+
+
+def test_the_tutorials_task_runs_here_as_it_does_on_one_machine(release, tmp_path):
+    farm = {"DESKFARM_URL": release.url(), "DESKFARM_TOKEN": release.secret("token")}
+    follow("Write a task", tmp_path, **farm)
+    follow("Go to a cluster", tmp_path, **farm)
+    assert [episode.score for episode in stored_episodes(release, "on-cluster")] == [1] * 4
     release.await_no_desktops()
 
 
