@@ -2,11 +2,17 @@
 
 BIN := .venv/bin
 PYTEST := PYTHONHASHSEED=0 DESKFARM_TEST_MINIO="$$(scripts/minio-env)" $(BIN)/pytest
+VLLM_PYTEST := vllm="$$(scripts/vllm-env)" && DESKFARM_VLLM="$$vllm" $(BIN)/pytest -m vllm
+PARALLEL := -n 3 --dist loadfile
+
+# Each group of tests uses the whole machine.
+.NOTPARALLEL:
 
 # Tests start hundreds of Pythons, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-vllm test-cluster lint constraints surface test-setup
+.PHONY: demo check test test-all test-slow test-cluster test-vllm test-vllm-episode lint docs \
+	reference surface constraints test-setup test-packages
 
 demo: .venv/installed
 	@$(BIN)/deskfarm setup
@@ -17,19 +23,29 @@ demo: .venv/installed
 	@echo "Try a real model, on any OpenAI-compatible server:"
 	@echo "    $(BIN)/deskfarm run policy=openai policy.url=http://127.0.0.1:8000/v1 policy.model=MODEL"
 
+# The cache is empty, so a test that starts a desktop without the mark `desktop` fails here.
+check: lint test-packages
+	DESKFARM_CACHE=$(abspath .venv/no-images) $(PYTEST) -q $(PARALLEL) \
+		-m 'not desktop and not slow and not cluster and not vllm'
+
 test: test-setup
-	$(PYTEST) -n 3 --dist loadfile --durations=10
+	$(PYTEST) $(PARALLEL) --durations=10
+
+test-all: lint docs test test-slow test-cluster test-vllm
 
 test-slow: test-setup
 	$(BIN)/deskfarm setup --vm base
-	$(PYTEST) -m slow -n 3 --dist loadfile --durations=10
-
-test-vllm: test-setup
-	vllm="$$(scripts/vllm-env)" && DESKFARM_VLLM="$$vllm" $(BIN)/pytest -m vllm
+	$(PYTEST) -m slow $(PARALLEL) --durations=10
 
 test-cluster: .venv/installed-dev
 	$(BIN)/deskfarm setup
 	scripts/cluster/test
+
+test-vllm: test-setup
+	$(VLLM_PYTEST)
+
+test-vllm-episode: test-setup
+	$(VLLM_PYTEST) tests/test_tutorial.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -37,8 +53,18 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-test-setup: .venv/installed-dev
+# Builds the manual in site/.
+docs: .venv/installed-dev
+	$(BIN)/mkdocs build --strict
+
+# Writes docs/reference/ from the code.
+reference: .venv/installed-dev
+	$(BIN)/python -m scripts.reference
+
+test-setup: test-packages
 	@$(BIN)/deskfarm setup base osworld
+
+test-packages: .venv/installed-dev
 	@$(BIN)/python -m tests.support.packages
 	@$(BIN)/python -m tests.support.upstream
 

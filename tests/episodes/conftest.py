@@ -12,7 +12,7 @@ from tests.support.model import ScriptedModel
 _numbers = itertools.count()
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def working(tmp_path_factory):
     """One farm and one worker for the tests that harm neither."""
     with running_farm(tmp_path_factory.mktemp("farm"), slots=4) as farm:

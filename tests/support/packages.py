@@ -1,4 +1,4 @@
-"""`python -m tests.support.packages` installs the host's programs that only tests use."""
+"""`python -m tests.support.packages` installs the host's programs that tests use."""
 
 import shutil
 from pathlib import Path
@@ -10,6 +10,7 @@ PROGRAMS = {
     "git": "git",
     "mcopy": "mtools",
     "qemu-img": "qemu-utils",
+    "redis-server": "redis-server",
     "rsync": "rsync",
     "syslinux": "syslinux",
 }
