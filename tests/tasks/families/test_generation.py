@@ -13,9 +13,7 @@ from deskfarm.core.errors import BadInput
 from deskfarm.core.spec import TasksSpec
 from deskfarm.tasks.families import FAMILIES, GenerateSpec, generate, generation
 from deskfarm.tasks.families.generation import draw
-from tests.support.starter import SUITE
-
-MANUAL = SUITE.parents[2] / "docs/families.md"
+from tests.support.manual import guide
 
 
 @pytest.fixture(scope="module")
@@ -140,9 +138,14 @@ def test_a_family_that_runs_dry_says_so_and_leaves_nothing(tmp_path, drafts, mon
     assert list(tmp_path.iterdir()) == []
 
 
-def test_the_manual_lists_each_family_as_it_is(drafts):
-    listed = re.findall(r"^\| `([a-z-]+)` \| (\w+) \| (\w+) \| (.+?) \|", MANUAL.read_text(), re.M)
-    assert listed == [
-        (name, f.split, f.suits, ", ".join(next(iter(drafts[name].values())).solutions))
-        for name, f in FAMILIES.items()
-    ]
+def test_the_command_lists_each_family_with_its_split_and_interface(tmp_path, capsys):
+    args = _parser().parse_args(["tasks", "generate", "-o", str(tmp_path / "tasks"), "--count=1"])
+    assert generate_command(args) == 0
+    listed = re.findall(r"^([a-z-]+) +(\w+) +(\w+) +1 *$", capsys.readouterr().out, re.M)
+    assert listed == [(name, family.split, family.suits) for name, family in FAMILIES.items()]
+
+
+def test_the_guide_counts_the_families_and_their_kinds():
+    kinds = sum(len(family.kinds) for family in FAMILIES.values())
+    text = " ".join(guide("suites").split())
+    assert f"{len(FAMILIES)} families have {kinds} kinds of goal" in text

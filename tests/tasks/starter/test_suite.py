@@ -1,13 +1,15 @@
 import json
 import re
-from pathlib import Path
+from argparse import Namespace
 
 import pytest
 
 import deskfarm.tasks
 from deskfarm.actions.classifier import kind_of
 from deskfarm.actions.reply_protocol import gui_command
+from deskfarm.cli.tasks import list_tasks
 from deskfarm.core.spec import TasksSpec
+from tests.support.manual import guide
 from tests.support.starter import IDS, SUITE
 
 
@@ -64,14 +66,15 @@ def test_a_bundle_loads_by_itself():
     assert {"grading.py", "sheets.py", "workplace.py"} <= loaded.task.files.keys()
 
 
-def test_the_manual_lists_each_task_with_its_difficulty_and_solutions(tasks):
-    manual = (Path(__file__).parents[3] / "docs/starter-suite.md").read_text()
-    listed = re.findall(r"^\| `([a-z-]+)` \|.*\| (\w+) \| ([a-z, ]+) \|$", manual, re.MULTILINE)
-    assert sorted(listed) == sorted(
-        (
-            task.id,
-            json.loads((SUITE / task.id / "task.json").read_text())["difficulty"],
-            ", ".join(task.solutions),
-        )
-        for task in tasks
-    )
+def test_the_command_lists_each_task_with_its_solutions(tasks, capsys):
+    assert list_tasks(Namespace(path="starter", json=True)) == 0
+    listed = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    assert [(row["id"], row["solutions"]) for row in listed] == [
+        (task.id, list(task.solutions)) for task in tasks
+    ]
+
+
+def test_the_guide_counts_the_tasks_and_each_has_a_difficulty():
+    assert f"has {len(IDS)} office tasks" in guide("suites")
+    manifests = [json.loads((SUITE / task_id / "task.json").read_bytes()) for task_id in IDS]
+    assert {manifest["difficulty"] for manifest in manifests} == {"easy", "medium", "hard"}
