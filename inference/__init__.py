@@ -12,7 +12,7 @@ from deskfarm.inference.pools import PooledPolicy, is_pooled
 from deskfarm.inference.probing import probe
 from deskfarm.inference.replay import ReplayPolicy, check_tasks
 from deskfarm.inference.serving.server import serve, server_command
-from deskfarm.inference.weights.choice import Choice
+from deskfarm.inference.weights.selector import VersionSelector
 from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.runtime.egress import Egress
 from deskfarm.store.blobs import Blobs
@@ -35,15 +35,18 @@ def open_policy(
     egress: Egress | None = None,
 ) -> Iterator[Policy]:
     """A policy for one attempt. `policy.weights` needs the `catalog`."""
-    choice = None
+    versions = None
     if spec.weights:
         assert catalog is not None
-        choice = Choice(spec.weights, catalog)
+        versions = VersionSelector(spec.weights, catalog)
     if is_pooled(spec):
-        with closing(PooledPolicy(spec, blobs, cancel_token, pools, choice)) as pooled:
+        with closing(
+            PooledPolicy(spec, blobs, cancel_token, pools=pools, versions=versions)
+        ) as pooled:
             yield pooled
     elif spec.is_model:
-        with closing(ChatPolicy(spec, blobs, cancel_token, key, choice, egress)) as policy:
+        policy = ChatPolicy(spec, blobs, cancel_token, key=key, versions=versions, egress=egress)
+        with closing(policy):
             yield policy
     else:
         yield ReplayPolicy(spec, task, mode, blobs)

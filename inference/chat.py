@@ -1,39 +1,39 @@
-"""A model behind any OpenAI-compatible server, and whose fault it is when no reply comes."""
+"""The policy that calls a model, through any provider, and decides whose fault a failure is."""
 
 import base64
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import httpx
 
-from deskfarm.core.calls import CallPurpose, Image, Message
+from deskfarm.actions.reply_protocol import storable
+from deskfarm.core.calls import CallPurpose, Image, Message, ToolCall, Usage
+from deskfarm.core.costs import with_cost
 from deskfarm.core.errors import ContextFull, PolicyFailed, PolicyUnusable
-from deskfarm.core.model import Digest
 from deskfarm.core.spec import PolicySpec
-from deskfarm.inference import complaints
-from deskfarm.inference.completions import recovered, server_fault
-from deskfarm.inference.endpoint import Endpoint
+from deskfarm.inference import api_errors, providers
+from deskfarm.inference.api_errors import ApiError
+from deskfarm.inference.connection import Connection, Endpoint
+from deskfarm.inference.lost_replies import recovered, server_fault
 from deskfarm.inference.policy import Completion, Policy
-from deskfarm.inference.requests import (
-    Options,
-    advice,
-    concede,
-    first_options,
-    refused_setting,
-    sampling_in,
-    to_wire,
+from deskfarm.inference.providers import Options, Request
+from deskfarm.inference.providers.options import refused_setting, sampling_in
+from deskfarm.inference.retry import (
+    LostReply,
+    OverQuota,
+    TimedOut,
+    TransientError,
+    Unavailable,
+    with_retries,
 )
-from deskfarm.inference.responses import read_complaint, read_completion, read_status, read_usage
-from deskfarm.inference.retry import Empty, OverQuota, Slow, TransientError, Unavailable, persist
-from deskfarm.inference.transport import Response, Transport
-from deskfarm.inference.weights.choice import Choice
+from deskfarm.inference.weights.selector import VersionSelector
 from deskfarm.runtime.cancellation import CancelToken
-from deskfarm.runtime.egress import Egress
+from deskfarm.runtime.egress import AddressRefused, Egress
 from deskfarm.store.blobs import Blobs
 
+_REJECTED = {400, 403, 422}
 # 520 to 529 are how CDNs and hosted APIs say 503.
-_AWAY = {408, 429, 502, 503, 504, *range(520, 530)}
+_UNAVAILABLE = {408, 429, 502, 503, 504, *range(520, 530)}
 _TIMED_OUT = {408, 504, 524}
 _GATEWAY_SECONDS = 25
 """A gateway that gives up sooner than this has lost its server, and is not timing a reply."""
@@ -41,156 +41,194 @@ _ABORTED = ("abort", "aborted", "insufficient_system_resource")
 
 
 class ChatPolicy(Policy):
+    """Serves one attempt. `versions` is for `policy.weights`."""
+
     def __init__(
         self,
         spec: PolicySpec,
         blobs: Blobs,
         cancel_token: CancelToken,
         key: str | None,
-        choice: Choice | None,
+        versions: VersionSelector | None = None,
         egress: Egress | None = None,
     ) -> None:
         super().__init__(blobs)
-        self.gives_token_ids = spec.kind == "vllm"
-        self._choice = choice
+        self._provider = provider = providers.load(spec.kind)
+        self.gives_token_ids = provider.gives_token_ids
+        self._versions = versions
         self._egress = egress
         self._spec = spec
         self._cancel_token = cancel_token
-        self._options = first_options(spec)
-        self._image_urls: dict[Digest, str] = {}
-        self._connect(spec.url, key)
+        options = provider.options(spec)
+        self._options = {k: v for k, v in options.items() if k not in provider.reserved_fields}
+        """What the server last accepted. Attempts do not share this: a rejection may be chance, or
+        come from one host behind a router, and must not change how other episodes are sampled."""
+        self._images: dict[Image, str] = {}
+        self._connection = self._connect(spec.url, key)
 
     def close(self) -> None:
-        self._transport.close()
+        self._connection.close()
 
-    def _connect(self, url: str | None, key: str | None) -> None:
+    def _connect(self, url: str | None, key: str | None) -> Connection:
         try:
-            self._endpoint = Endpoint.of(url, key, self._egress)
-            self._transport = Transport(self._endpoint, self._spec.timeout, self._cancel_token)
+            endpoint = Endpoint.of(url, key, self._egress, key_header=self._provider.key_header)
+            return Connection(endpoint, timeout=self._spec.timeout, cancel_token=self._cancel_token)
         except ValueError as error:
             raise PolicyFailed(str(error)) from None
 
     def _answer(self, messages: Sequence[Message]) -> Completion:
-        return self._obtain(messages, "act")
+        return self._answer_aside(messages, "act")
 
     def _answer_aside(self, messages: Sequence[Message], purpose: CallPurpose) -> Completion:
-        return self._obtain(messages, purpose)
-
-    def _obtain(self, messages: Sequence[Message], purpose: CallPurpose) -> Completion:
         """Only this request is repeated, so a server's fault gives the agent no second try."""
-        wire = self._to_wire(messages)
-        return persist(
-            lambda: self._try(messages, wire, purpose), self._spec.patience, self._cancel_token
+        # Images are read from the store, so what is sent cannot differ from what is kept.
+        self._images = {
+            image: self._images.get(image)
+            or base64.b64encode(self._blobs.get(image.image)).decode()
+            for message in messages
+            for image in message.images
+        }
+        return with_retries(
+            lambda: self._try(messages, purpose),
+            seconds=self._spec.patience,
+            cancel_token=self._cancel_token,
         )
 
-    def _try(
-        self, messages: Sequence[Message], wire: list[Mapping[str, object]], purpose: CallPurpose
-    ) -> Completion:
-        completion = recovered(self._ask(wire), purpose)
+    def _try(self, messages: Sequence[Message], purpose: CallPurpose) -> Completion:
+        """Raises `Unavailable` unless the server gives the model's reply."""
+        completion = recovered(self._from_weights(messages), purpose)
         is_aborted = completion.finish_reason in _ABORTED
         fault = completion.fault or ("an aborted reply" if is_aborted else None)
         if purpose != "sizing":  # Only its count of tokens is wanted.
-            fault = fault or server_fault(completion, purpose, is_ours=self.gives_token_ids)
+            fault = fault or server_fault(completion, purpose, trust_tokens=self.gives_token_ids)
         if fault is None:
             return completion
         if completion.usage.input_tokens or completion.usage.output_tokens:
-            # Its money is the run's, but its time is not the agent's.
+            # The run pays for a lost reply, but the agent is not charged its time.
             self._record(messages, purpose, replace(completion, fault=fault, seconds=0))
-        raise (Unavailable if is_aborted else Empty)(f"{self._endpoint.url} sent {fault}")
+        raise (Unavailable if is_aborted else LostReply)(f"{self._connection.url} sent {fault}")
 
-    def _ask(self, wire: list[Mapping[str, object]]) -> Completion:
-        ref = self._choice.next() if self._choice else None
+    def _from_weights(self, messages: Sequence[Message]) -> Completion:
+        """The reply of the published weights that are due, or else of the base model."""
+        ref = self._versions.next() if self._versions else None
         version = ref.version if ref else None
-        model = str(ref) if version else self._spec.model
-        completion = self._negotiate({"model": model, "messages": wire})
+        model = str(ref) if version else self._spec.model or ""
+        request = Request(
+            model=model, messages=messages, options=self._options, images=self._images
+        )
+        completion = self._negotiate(request)
         if version and completion.model != model and not completion.fault:
-            raise PolicyFailed(f"{self._endpoint.url} answered for {model} with other weights")
+            raise PolicyFailed(f"{self._connection.url} answered for {model} with other weights")
         return replace(completion, weight_version=version)
 
-    def _to_wire(self, messages: Sequence[Message]) -> list[Mapping[str, object]]:
-        """Images are read from the store, so what is sent cannot differ from what is kept."""
-        digests = {p.image for message in messages for p in message.parts if isinstance(p, Image)}
-        self._image_urls = {d: self._image_urls.get(d) or self._image_url(d) for d in digests}
-        return [to_wire(message, lambda part: self._image_urls[part.image]) for message in messages]
-
-    def _image_url(self, digest: Digest) -> str:
-        return "data:image/png;base64," + base64.b64encode(self._blobs.get(digest)).decode()
-
-    def _negotiate(self, request: Mapping[str, object]) -> Completion:
-        options, lasting = self._options, True
-        while True:
-            asked = time.monotonic()
-            response = self._post({**options, **request})
-            seconds = max(0, time.monotonic() - asked - response.waited)
-            answer = self._read(response, options)
-            if isinstance(answer, Completion):
-                self._options = options if lasting else self._options
-                return replace(answer, sampling=sampling_in(options), seconds=seconds)
-            complaint = read_complaint(answer.text)
-            fewer = concede(options, answer.status, complaint, self._spec)
-            if fewer is None:
-                raise self._failure(answer, options, seconds)
+    def _negotiate(self, request: Request) -> Completion:
+        """Falls back to other options for as long as the server rejects them."""
+        tried, lasting = [request.options], True
+        while isinstance(outcome := self._send(request), ApiError):
+            options = None
+            if outcome.status in _REJECTED:
+                options = self._provider.fallback(request.options, outcome, self._spec)
+            if options is None or options in tried:
+                raise self._failure(outcome, request.options)
+            tried.append(options)
+            request = replace(request, options=options)
             # The next prompt may be shorter, and then needs its limit on output again.
-            options, lasting = fewer, lasting and not complaints.is_too_long(complaint)
+            lasting = lasting and not api_errors.is_too_long(outcome.message)
+        if lasting:
+            self._options = request.options
+        return replace(
+            outcome,
+            model=outcome.model or self._spec.model or "",
+            sampling=sampling_in(request.options),
+            seconds=self._connection.seconds,
+        )
 
-    def _post(self, fields: Mapping[str, object]) -> Response:
-        url = self._endpoint.url
-        self._cancel_token.meter.admit()
+    def _send(self, request: Request) -> Completion | ApiError:
+        """Has the provider make one request, and pays for it."""
+        connection, url = self._connection, self._connection.url
         try:
-            return self._transport.post("/chat/completions", fields)
+            with connection.exchange():
+                completion = _storable(self._provider.complete(request, connection), request)
+        except ApiError as error:
+            usage = self._charge(error.usage) if error.usage else Usage()
+            if error.status != 200:
+                # Its traceback would keep this frame, and the request's megabytes with it.
+                return ApiError(error.status, error.message)
+            fault = f"no completion: {connection.quote(error.message)}"
+            return Completion(model="", text="", fault=fault, usage=usage)
+        except (ContextFull, PolicyFailed) as error:
+            raise type(error)(connection.quote(error)) from None
+        except AddressRefused as error:
+            raise PolicyFailed(f"{url} is refused: {error}") from None
         except (TimeoutError, httpx.ReadTimeout):
-            raise Slow(
+            raise TimedOut(
                 f"{url} gave no reply in {self._spec.timeout:g} s: raise policy.timeout, or lower "
                 "policy.max_tokens or concurrency"
             ) from None
         except (httpx.RequestError, OSError) as error:
-            raise Unavailable(f"{url} cannot be reached ({self._endpoint.quote(error)})") from None
+            raise Unavailable(f"{url} cannot be reached ({connection.quote(error)})") from None
+        return replace(completion, usage=self._charge(completion.usage))
 
-    def _read(self, response: Response, options: Options) -> Completion | Response:
-        """A completion, or a refusal under its true status."""
-        if response.status != 200:
-            return response
-        limit = options.get("max_tokens") or options.get("max_completion_tokens")
-        completion = read_completion(response.text, self._spec, limit)
-        usage = completion.usage if completion else read_usage(response.text, self._spec.prices)
+    def _charge(self, usage: Usage) -> Usage:
+        usage = with_cost(usage, self._spec.prices)
         self._cancel_token.meter.charge(usage.cost)
-        if completion:
-            return completion
-        complaint = read_complaint(response.text)
-        is_known = complaints.is_too_long(complaint) or complaints.is_empty_account(200, complaint)
-        if status := read_status(response.text) or (400 if is_known else None):
-            return replace(response, status=status)
-        fault = f"no completion: {self._endpoint.quote(complaint)}"
-        return Completion(model=self._spec.model or "", text="", fault=fault, usage=usage)
+        return usage
 
-    def _failure(self, response: Response, options: Options, seconds: float) -> Exception:
-        status, complaint = response.status, read_complaint(response.text)
-        said = f"{self._endpoint.url} answered {status}: {self._endpoint.quote(complaint)}"
-        if complaints.GAVE_UP in complaint:
-            return PolicyUnusable(
-                self._endpoint.quote(complaint.partition(f" ({complaints.GAVE_UP}")[0])
-            )
-        if complaints.is_empty_account(status, complaint, response.retry_after):
+    def _failure(self, error: ApiError, options: Options) -> Exception:
+        connection, status, message = self._connection, error.status, error.message
+        said = f"{connection.url} answered {status}: {connection.quote(message)}"
+        if api_errors.GAVE_UP in message:
+            return PolicyUnusable(connection.quote(message.partition(f" ({api_errors.GAVE_UP}")[0]))
+        if api_errors.is_empty_account(status, message, connection.retry_after):
             return PolicyUnusable(f"the account is empty or at its limit, so add credit: {said}")
         if status == 401:
             # Servers quote a part of the key that they refuse.
-            return PolicyFailed(f"{self._endpoint.url} answered 401: it wants another key")
-        if complaints.exceeds_rate_limit(complaint):
+            return PolicyFailed(f"{connection.url} answered 401: it wants another key")
+        if api_errors.exceeds_rate_limit(message):
             return PolicyUnusable(f"{said}: raise that limit, or lower agent.max_images")
-        if status in _TIMED_OUT and seconds > _GATEWAY_SECONDS:
-            return Slow(f"{said}, after {seconds:.0f} s: lower policy.max_tokens or concurrency")
-        if status in _AWAY or complaints.is_dying(complaint):
-            kind = OverQuota if complaints.is_over_quota(complaint) else Unavailable
-            return kind(said, response.retry_after)
-        if status in (400, 413, 422, 500) and complaints.is_too_long(complaint):
+        if status in _TIMED_OUT and connection.seconds > _GATEWAY_SECONDS:
+            return TimedOut(
+                f"{said}, after {connection.seconds:.0f} s: lower policy.max_tokens or concurrency"
+            )
+        if status in _UNAVAILABLE or api_errors.is_engine_dead(message):
+            kind = OverQuota if api_errors.is_over_quota(message) else Unavailable
+            return kind(said, retry_after=connection.retry_after)
+        if status in (400, 413, 422, 500) and api_errors.is_too_long(message):
             return ContextFull(said)
         if status >= 500:
             return TransientError(said)
-        if complaints.is_filtered(complaint):
-            return Empty(said)
-        if setting := refused_setting(options, complaint, self._spec):
+        if api_errors.is_filtered(message):
+            return LostReply(said)
+        if setting := refused_setting(options, message, self._spec):
             return PolicyUnusable(
                 f"{self._spec.model} refuses the {setting} that was set, and a setting is never "
                 f"dropped: change it or remove it. {said}"
             )
-        return PolicyFailed(said + advice(complaint))
+        if "image" in message.lower() or "multimodal" in message.lower():
+            said += " (agent.max_images sets how many screenshots are sent, and may be 0)"
+        return PolicyFailed(said)
+
+
+def _storable(completion: Completion, request: Request) -> Completion:
+    """With valid Unicode, and with an id for each call of a tool that the request offered."""
+
+    def clean(text: str | None) -> str | None:
+        return None if text is None else storable(text)
+
+    def call_id(call: ToolCall, index: int) -> str | None:
+        return clean(call.id) or (
+            f"call_{len(request.messages)}_{index}" if request.tools else None
+        )
+
+    return replace(
+        completion,
+        model=storable(completion.model),
+        text=storable(completion.text),
+        reasoning=clean(completion.reasoning),
+        opaque_reasoning=clean(completion.opaque_reasoning),
+        finish_reason=clean(completion.finish_reason),
+        tool_calls=[
+            ToolCall(name=storable(c.name), arguments=storable(c.arguments), id=call_id(c, index))
+            for index, c in enumerate(completion.tool_calls)
+        ],
+    )

@@ -1,6 +1,8 @@
 """Keys for policy servers. A run names one, and it is sent only to the URL it is bound to."""
 
-from pydantic import SecretStr, ValidationError
+import json
+
+from pydantic import SecretStr
 
 from deskfarm.core.errors import BadInput
 from deskfarm.core.model import Model
@@ -22,8 +24,8 @@ def key_for(policy: PolicySpec, settings: Settings) -> str | None:
     if path is None:
         raise BadInput(f"policy.credential: the farm has no {paths[0]}")
     try:
-        credential = Credential.model_validate_json(path.read_text("utf-8-sig"))
-    except (ValidationError, UnicodeError):
+        credential = Credential.model_validate(json.loads(path.read_bytes()))
+    except (ValueError, RecursionError):
         # Pydantic's own message would quote the key.
         raise BadInput(f'{path} must hold {{"url": "http://.../v1", "key": "..."}}') from None
     if credential.url != policy.url:

@@ -13,12 +13,16 @@ from deskfarm.store.blobs import Blobs
 
 @dataclass(frozen=True)
 class Completion:
-    """A `ModelCall` whose prompt has yet to be stored."""
+    """A `ModelCall` whose prompt has yet to be stored.
+
+    A provider leaves out `weight_version`, `sampling`, `seconds` and the cost: the farm adds them.
+    """
 
     model: str
     text: str
     weight_version: int | None = None
     reasoning: str | None = None
+    opaque_reasoning: str | None = None
     tool_calls: list[ToolCall] = field(default_factory=list)
     prompt_token_ids: list[int] | None = None
     token_ids: list[int] | None = None
@@ -39,7 +43,7 @@ class Policy(ABC):
         self._calls: list[ModelCall] = []
 
     def complete(self, messages: Sequence[Message], purpose: CallPurpose = "act") -> ModelCall:
-        """Ask for the next reply. The messages' images must be in the store.
+        """Request the next reply. The messages' images must be in the store.
 
         Raises `ContextFull`, `PolicyFailed`, `Outage` or `Revoked`.
         """

@@ -1,4 +1,4 @@
-"""Waiting for a server that is away, without spending an attempt or the agent's time."""
+"""Retrying a request while its server is down, without spending an attempt or the agent's time."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -24,52 +24,53 @@ class Unavailable(Exception):
 
 
 class OverQuota(Unavailable):
-    """A quota is spent. One that outlasts our patience is no minute's, and needs the user."""
+    """A quota is spent. One that outlasts the retries is not per minute, and needs the user."""
 
 
-class Recurring(Unavailable):
-    """The server failed in a way that may be chance, or may be this very request.
+class CountedError(Unavailable):
+    """The server failed in a way that may be chance, or may be caused by this very request.
 
-    It is seen through whatever the patience, or the episode would come back to meet it for ever.
+    Such an error gets a fixed number of tries, however long they take. If it counted as an outage,
+    the episode would go back in the queue and meet it again for ever.
     """
 
     tries: ClassVar[int] = 3
-    verdict: ClassVar[type[PolicyFailed]]
+    final_error: ClassVar[type[PolicyFailed]]
 
 
-class TransientError(Recurring):
-    """The server met an error of its own."""
+class TransientError(CountedError):
+    """The server met an internal error."""
 
-    verdict = PolicyFailed
+    final_error = PolicyFailed
 
 
-class Empty(Recurring):
+class LostReply(CountedError):
     """The server answered, but not with the model's reply."""
 
     tries = 5
-    verdict = NoReply
+    final_error = NoReply
 
 
-class Slow(Recurring):
+class TimedOut(CountedError):
     """The reply outlasted a time-out."""
 
-    verdict = PolicyUnusable
+    final_error = PolicyUnusable
 
 
-def persist(ask: Callable[[], T], patience: float, cancel_token: CancelToken) -> T:
-    """Ask until there is an answer. Raises `Outage`, `PolicyFailed` or `Revoked`."""
-    seen = Counter[type[Unavailable]]()
+def with_retries(request: Callable[[], T], *, seconds: float, cancel_token: CancelToken) -> T:
+    """Waits out an outage of up to `seconds`. Raises `Outage`, `PolicyFailed` or `Revoked`."""
+    counts = Counter[type[Unavailable]]()
 
-    def pause(state: tenacity.RetryCallState) -> float:
+    def wait_or_give_up(state: tenacity.RetryCallState) -> float:
         error = state.outcome.exception() if state.outcome else None
         assert isinstance(error, Unavailable)
-        left = patience - (state.seconds_since_start or 0)
-        if isinstance(error, Recurring):
-            seen[type(error)] += 1
-            if seen[type(error)] == error.tries:
-                raise error.verdict(f"{error} ({error.tries} times running)")
+        left = seconds - (state.seconds_since_start or 0)
+        if isinstance(error, CountedError):
+            counts[type(error)] += 1
+            if counts[type(error)] == error.tries:
+                raise error.final_error(f"{error} ({error.tries} times running)")
         elif left > 0:
-            seen[TransientError] = 0  # A server that is going down or coming up gives errors too.
+            counts[TransientError] = 0  # A server that is stopping or starting gives errors too.
         elif isinstance(error, OverQuota):
             raise PolicyUnusable(f"{error}: raise the quota, or wait until it is renewed")
         else:
@@ -78,9 +79,11 @@ def persist(ask: Callable[[], T], patience: float, cancel_token: CancelToken) ->
         return max(0, min(max(_BACK_OFF(state), error.retry_after), left))
 
     retrying = tenacity.Retrying(
-        retry=tenacity.retry_if_exception_type(Unavailable), wait=pause, sleep=cancel_token.sleep
+        retry=tenacity.retry_if_exception_type(Unavailable),
+        wait=wait_or_give_up,
+        sleep=cancel_token.sleep,
     )
     try:
-        return retrying(ask)
+        return retrying(request)
     finally:
         cancel_token.waiting = None

@@ -1,6 +1,6 @@
-"""Agents turn what a desktop shows into actions, by asking a policy.
+"""Agents turn what a desktop shows into actions, by calling a policy.
 
-A package that adds one needs only the names in `__all__`. docs/own-agent.md shows how.
+A package that adds one needs only the names in `__all__`. docs/guides/own-agent.md shows how.
 """
 
 from deskfarm.agents import actions, installed
@@ -11,7 +11,7 @@ from deskfarm.agents.computer_use import ComputerUseAgent
 from deskfarm.agents.fitting import FittedAgent
 from deskfarm.agents.formats import FORMATS
 from deskfarm.core.actions import Action
-from deskfarm.core.calls import Message
+from deskfarm.core.calls import Message, Tool
 from deskfarm.core.desktop import Platform
 from deskfarm.core.errors import BadInput, Unparseable
 from deskfarm.core.interfaces import Compaction
@@ -20,7 +20,7 @@ from deskfarm.inference import Policy
 from deskfarm.inference.replay import ReplayPolicy
 from deskfarm.store.blobs import Blobs
 
-__all__ = ["Action", "Context", "Message", "Observation", "Turn", "Unparseable", "actions"]
+__all__ = ["Action", "Context", "Message", "Observation", "Tool", "Turn", "Unparseable", "actions"]
 
 
 def check(spec: AgentSpec) -> None:

@@ -64,10 +64,10 @@ class Context:
         return Image(image=self._blobs.put(shrink(png, self.spec.image_size)))
 
     def complete(self, messages: Sequence[Message]) -> ModelCall:
-        """Ask the run's policy, on the record. What this raises is for the farm: let it pass."""
-        return self._policy.complete([_sendable(message) for message in messages])
+        """Call the run's policy, and record the call. Let any error pass, for the farm to handle.
 
-
-def _sendable(message: Message) -> Message:
-    parts = [inert(storable(part)) if isinstance(part, str) else part for part in message.parts]
-    return Message(role=message.role, parts=parts)
+        To offer tools, put them in a system message. The reply's `as_message` then repeats its tool
+        calls, and a message of role `tool` answers each.
+        """
+        sendable = [message.map_text(lambda text: inert(storable(text))) for message in messages]
+        return self._policy.complete(sendable)

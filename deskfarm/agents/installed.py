@@ -4,7 +4,6 @@ import copy
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib.metadata import entry_points
 from typing import Any
 
 from deskfarm.actions.reply_protocol import storable
@@ -14,17 +13,19 @@ from deskfarm.agents.formats import FORMATS
 from deskfarm.agents.replies import as_sentence, check_count
 from deskfarm.core.errors import BadInput
 from deskfarm.core.spec import OUR_AGENT, AgentSpec
+from deskfarm.runtime.plugins import Registry
 
-GROUP = "deskfarm.agents"
 BUILT_IN = (OUR_AGENT, *FORMATS)
+
+_AGENTS = Registry(group="deskfarm.agents", noun="agent")
 
 
 class InstalledAgent:
-    """Holds what such an agent returns to the limits of our own."""
+    """Wraps a package's agent, and holds its turns to the same limits as the built-in agent's."""
 
     def __init__(self, context: Context) -> None:
         self._spec = spec = context.spec
-        with self._staying():
+        with self._without_exit():
             self._agent = load(spec)(context, **copy.deepcopy(spec.options))
 
     @property
@@ -32,7 +33,7 @@ class InstalledAgent:
         return self._spec.max_images > 0
 
     def act(self, observation: Observation) -> Turn:
-        with self._staying():
+        with self._without_exit():
             turn = self._agent.act(observation)
         if not isinstance(turn, Turn):
             raise TypeError(f"the agent {self._spec.kind} returned {turn!r:.60}, not a Turn")
@@ -42,8 +43,8 @@ class InstalledAgent:
         return Turn(as_sentence(storable(turn.text)), actions, slip)
 
     @contextmanager
-    def _staying(self) -> Iterator[None]:
-        """An exit would end the worker's thread, with the episode neither settled nor put back."""
+    def _without_exit(self) -> Iterator[None]:
+        """An exit would end the worker's thread, with the episode neither finished nor put back."""
         try:
             yield
         except SystemExit as error:
@@ -52,23 +53,17 @@ class InstalledAgent:
 
 def load(spec: AgentSpec) -> Callable[..., Any]:
     """The class that `agent.kind` names, if it takes `agent.options`."""
-    registered = entry_points(group=GROUP)
-    entries = list(registered.select(name=spec.kind))
-    if not entries:
-        known = ", ".join([*BUILT_IN, *sorted(registered.names - set(BUILT_IN))])
+    try:
+        agent_class: Callable[..., Any] = _AGENTS.load(spec.kind)
+        if not inspect.isclass(agent_class) or not callable(getattr(agent_class, "act", None)):
+            raise _AGENTS.faulty(spec.kind, "must be a class with a method act(observation)")
+    except BadInput as error:
+        if spec.kind in (installed := _AGENTS.names()):
+            raise BadInput(f"agent.kind: {error}") from error
         raise BadInput(
             f"agent.kind: this farm has no agent {spec.kind}: install its package on the farm, "
-            f"or choose from {known}"
-        )
-    where = f"agent.kind: {spec.kind} ({' and '.join(entry.value for entry in entries)})"
-    if entries[1:]:
-        raise BadInput(f"{where} is registered by several packages: uninstall all but one")
-    try:
-        agent_class: Callable[..., Any] = entries[0].load()
-    except (Exception, SystemExit) as error:
-        raise BadInput(f"{where} does not load: {type(error).__name__}: {error}") from error
-    if not inspect.isclass(agent_class) or not callable(getattr(agent_class, "act", None)):
-        raise BadInput(f"{where} must be a class with a method act(observation)")
+            f"or choose from {', '.join(dict.fromkeys([*BUILT_IN, *installed]))}"
+        ) from error
     try:
         inspect.signature(agent_class).bind(Context, **spec.options)
     except TypeError as error:

@@ -2,19 +2,24 @@
 
 import base64
 import zlib
-from typing import Annotated, Literal
+from collections.abc import Callable
+from operator import not_
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, JsonValue, PlainSerializer
+from pydantic import BeforeValidator, Field, JsonValue, PlainSerializer, model_validator
 from pydantic_core import from_json, to_json
 
 from deskfarm.core.model import Digest, Model, Record
 
 CallPurpose = Literal["act", "tool", "summary", "judge", "sizing"]
 """The agent's next turn, a request from code in the desktop, a compaction of the context, a task's
-own question to the run's judge, or a count of the tokens that the server makes of a screenshot."""
+own request to the run's judge, or a count of the tokens that the server makes of a screenshot."""
 
 CUT = "length"
 """The `finish_reason` of a reply that was cut short, however its server spelt that."""
+
+OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens")
+"""The names under which a call's `sampling` may hold its limit on output tokens."""
 
 
 def after_thinking(text: str) -> str:
@@ -43,9 +48,76 @@ class Image(Model):
     """A PNG in the store: the very bytes that were sent."""
 
 
+class Tool(Model):
+    """A tool that the model may call."""
+
+    name: str
+    description: str = ""
+    parameters: dict[str, JsonValue] = Field(default={"type": "object", "properties": {}})
+    """The JSON Schema of its arguments."""
+    native: dict[str, JsonValue] | None = None
+    """For a tool that one vendor defines, such as a computer tool: its definition in that API's
+    own form, which is sent in place of the other fields."""
+
+
+class ToolCall(Model):
+    """A call that the server parsed out of the reply itself."""
+
+    name: str
+    arguments: str
+    """JSON as the model wrote it, so it may be invalid."""
+    id: str | None = Field(None, exclude_if=not_)
+    """What the call's result refers to. A reply to a prompt with tools always has one."""
+
+
 class Message(Record):
-    role: Literal["system", "user", "assistant"]
+    """One turn of a prompt.
+
+    All text and images are in `parts`, whatever the role, so code that looks for them need not know
+    about tools. The other fields are stored only when set, so a plain message keeps its digest.
+    """
+
+    role: Literal["system", "user", "assistant", "tool"]
+    """A `tool` message is the result of one tool call."""
     parts: list[str | Image]
+    tools: list[Tool] = Field(default_factory=list, exclude_if=not_)
+    """In a system message: the tools that the model may call."""
+    tool_calls: list[ToolCall] = Field(default_factory=list, exclude_if=not_)
+    """In an assistant message: the calls that the model made, each with its id."""
+    opaque_reasoning: str | None = Field(None, exclude_if=not_)
+    """In an assistant message: the `opaque_reasoning` of the reply that it repeats."""
+    tool_call_id: str | None = Field(None, exclude_if=not_)
+    """In a tool message: the id of the call that it answers."""
+    is_error: bool = Field(False, exclude_if=not_)
+    """In a tool message: whether the call failed. Not every API is told, so say it in text too."""
+
+    @model_validator(mode="after")
+    def _suits_its_role(self) -> Self:
+        if self.tools and self.role != "system":
+            raise ValueError("only a system message has tools")
+        if (self.tool_calls or self.opaque_reasoning) and self.role != "assistant":
+            raise ValueError("only an assistant message has tool_calls or opaque_reasoning")
+        if self.tool_calls and not all(call.id for call in self.tool_calls):
+            raise ValueError("each of a message's tool_calls needs an id")
+        if (self.tool_call_id or self.is_error) and self.role != "tool":
+            raise ValueError("only a tool message has tool_call_id or is_error")
+        if self.role == "tool" and not self.tool_call_id:
+            raise ValueError("a tool message needs a tool_call_id")
+        return self
+
+    @property
+    def text(self) -> str:
+        return "\n".join(part for part in self.parts if isinstance(part, str))
+
+    @property
+    def images(self) -> list[Image]:
+        return [part for part in self.parts if isinstance(part, Image)]
+
+    def map_text(self, change: Callable[[str], str]) -> Self:
+        """A copy with `change` applied to each text, and to the arguments of each tool call."""
+        parts = [change(part) if isinstance(part, str) else part for part in self.parts]
+        calls = [c.model_copy(update={"arguments": change(c.arguments)}) for c in self.tool_calls]
+        return self.model_copy(update={"parts": parts, "tool_calls": calls})
 
 
 class Prompt(Record):
@@ -72,13 +144,6 @@ class Usage(Model):
         )
 
 
-class ToolCall(Model):
-    """A call that the server parsed out of the reply itself."""
-
-    name: str
-    arguments: str
-
-
 class ModelCall(Model):
     prompt: Digest
     """A stored `Prompt`."""
@@ -89,6 +154,9 @@ class ModelCall(Model):
     """Which version of `policy.weights` they were. 0 is the base model."""
     text: str
     reasoning: str | None = None
+    opaque_reasoning: str | None = Field(None, exclude_if=not_)
+    """Reasoning that the API wants back in later prompts. It may be signed or encrypted, and only
+    the provider that wrote it can read it."""
     tool_calls: list[ToolCall] = Field(default_factory=list)
     token_ids: list[int] | None = None
     logprobs: list[float] | None = None
@@ -105,3 +173,12 @@ class ModelCall(Model):
     def answer(self) -> str:
         """Its text, after any thinking."""
         return after_thinking(self.text)
+
+    def as_message(self) -> Message:
+        """The reply as a later prompt repeats it, ahead of the results of its tool calls."""
+        return Message(
+            role="assistant",
+            parts=[self.answer] if self.answer else [],
+            tool_calls=self.tool_calls,
+            opaque_reasoning=self.opaque_reasoning,
+        )

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from deskfarm.core.calls import Usage
 from deskfarm.core.model import Record
-from deskfarm.core.spec import PolicySpec, RunSpec
+from deskfarm.core.spec import PolicySpec, Prices, RunSpec
 
 _ROUNDING = 1e-9
 
@@ -33,6 +34,14 @@ class Cap:
             f"{spender} has cost ${self.cost:,.6g} under max_cost={self.dollars:g}: "
             "raise max_cost to go on"
         )
+
+
+def with_cost(usage: Usage, prices: Prices) -> Usage:
+    cached = min(usage.cached_tokens, usage.input_tokens)
+    cached_price = prices.input if prices.cached_input is None else prices.cached_input
+    cost = (usage.input_tokens - cached) * prices.input + cached * cached_price
+    cost += usage.output_tokens * prices.output
+    return usage.model_copy(update={"cached_tokens": cached, "cost": cost / 1e6})
 
 
 def is_priced(policy: PolicySpec) -> bool:

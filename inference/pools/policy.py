@@ -11,11 +11,11 @@ from deskfarm.inference.policy import Completion
 from deskfarm.inference.pools import replicas
 from deskfarm.inference.pools.routing import Router
 from deskfarm.inference.retry import Unavailable
-from deskfarm.inference.weights.choice import Choice
+from deskfarm.inference.weights.selector import VersionSelector
 from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.store.blobs import Blobs
 
-_SEATING = Router()
+_ROUTER = Router()
 
 
 class PooledPolicy(ChatPolicy):
@@ -24,43 +24,41 @@ class PooledPolicy(ChatPolicy):
         spec: PolicySpec,
         blobs: Blobs,
         cancel_token: CancelToken,
+        *,
         pools: Mapping[str, Pool],
-        choice: Choice | None,
+        versions: VersionSelector | None,
     ) -> None:
         pool = pools.get(spec.model or "")
         if pool is None:
             # In an upgrade, the scheduler may learn of a pool before this worker is replaced.
             raise Outage(f"a worker knows no pool that serves {spec.model}")
         spec = spec.model_copy(update={"url": pool.urls[0]})
-        super().__init__(spec, blobs, cancel_token, pool.key, choice)
+        super().__init__(spec, blobs, cancel_token, key=pool.key, versions=versions)
         self._pool = pool
         self._replica: str | None = None
 
     def close(self) -> None:
-        self._leave(failed=False)
+        self._release_replica(failed=False)
         super().close()
 
-    def _try(
-        self, messages: Sequence[Message], wire: list[Mapping[str, object]], purpose: CallPurpose
-    ) -> Completion:
+    def _try(self, messages: Sequence[Message], purpose: CallPurpose) -> Completion:
         if self._replica is None:
-            self._sit()
+            self._choose_replica()
         try:
-            return super()._try(messages, wire, purpose)
+            return super()._try(messages, purpose)
         except Unavailable:
-            self._leave(failed=True)
+            self._release_replica(failed=True)
             raise
 
-    def _sit(self) -> None:
+    def _choose_replica(self) -> None:
         found = replicas.find(self._pool)
         if not found:
             raise Unavailable(f"{self._pool.urls[0]} has no replica ready")
-        self._replica = _SEATING.take(found)
-        left = self._transport
-        self._connect(self._replica, self._pool.key)
-        left.close()
+        self._replica = _ROUTER.take(found)
+        previous, self._connection = self._connection, self._connect(self._replica, self._pool.key)
+        previous.close()
 
-    def _leave(self, *, failed: bool) -> None:
+    def _release_replica(self, *, failed: bool) -> None:
         if self._replica is not None:
-            _SEATING.leave(self._replica, failed=failed)
+            _ROUTER.leave(self._replica, failed=failed)
             self._replica = None

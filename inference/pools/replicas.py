@@ -8,7 +8,7 @@ import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
 from deskfarm.core.pools import Pool
-from deskfarm.inference.endpoint import Endpoint
+from deskfarm.inference.connection import Endpoint
 
 _WAITING = "vllm:num_requests_waiting"
 _READ_SECONDS = 5

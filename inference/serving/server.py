@@ -21,8 +21,8 @@ import httpx
 from deskfarm.core.errors import BadInput
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import AgentSpec, PolicySpec
-from deskfarm.inference.complaints import is_dying
-from deskfarm.inference.endpoint import Endpoint
+from deskfarm.inference.api_errors import is_engine_dead
+from deskfarm.inference.connection import Endpoint
 from deskfarm.inference.serving import command as launch
 from deskfarm.inference.serving.supervisor import AwaitDeath, kept_running
 from deskfarm.runtime.packages import Say
@@ -224,7 +224,7 @@ def _last_error(log: Path) -> str:
     """vLLM's last words are that its engine died, and the cause comes before them."""
     lines = reversed(log.read_text(errors="replace").splitlines())
     errors = (found[1] for line in lines if (found := _ERROR.search(line)))
-    error = next((each for each in errors if not is_dying(each)), None)
+    error = next((each for each in errors if not is_engine_dead(each)), None)
     return f"see {log}" + (f", which has {error:.200}" if error else "")
 
 

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 from deskfarm.core.errors import BadInput
-from deskfarm.inference.complaints import GAVE_UP
+from deskfarm.inference.api_errors import GAVE_UP
 from deskfarm.runtime.packages import Say
 
 RESTARTS = 3

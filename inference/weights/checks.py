@@ -9,8 +9,8 @@ from deskfarm.core.errors import BadInput, NotFound
 from deskfarm.core.pools import Pool
 from deskfarm.core.spec import PolicySpec
 from deskfarm.core.weights import BASE, Ref, Weights
-from deskfarm.inference.endpoint import Endpoint
-from deskfarm.inference.responses import read_complaint
+from deskfarm.inference.api_errors import read_error_message
+from deskfarm.inference.connection import Endpoint
 from deskfarm.runtime.egress import AddressRefused, Egress
 from deskfarm.store.weights import Catalog
 
@@ -70,7 +70,7 @@ def probe(url: str, key: str | None, weights: Weights | None, egress: Egress | N
     with suppress(httpx.RequestError, AddressRefused), httpx.Client(**options) as client:
         reply = client.put(f"{url}/weights/{model}")
         if reply.status_code == 409:
-            raise BadInput(f"policy.weights: {endpoint.quote(read_complaint(reply.text))}")
+            raise BadInput(f"policy.weights: {endpoint.quote(read_error_message(reply.text))}")
         if reply.status_code in (404, 405, 501):
             raise BadInput(
                 f"policy.weights: {url} takes no published weights. Put "

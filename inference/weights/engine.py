@@ -10,7 +10,7 @@ from typing import Any
 import httpx
 
 from deskfarm.core.errors import BadInput, Outage
-from deskfarm.inference.responses import read_complaint
+from deskfarm.inference.api_errors import read_error_message
 
 ORIGINAL = "default"
 """What vLLM calls the weights that it started with."""
@@ -84,7 +84,7 @@ class Engine:
 def _accepted(reply: httpx.Response) -> httpx.Response:
     if reply.is_success:
         return reply
-    route, complaint = reply.url.path, read_complaint(reply.text)
+    route, complaint = reply.url.path, read_error_message(reply.text)
     if reply.status_code == 503:
         raise Outage(f"vLLM answered 503 to {route}: {complaint}")
     if reply.status_code == 404 and complaint == "Not Found":

@@ -20,8 +20,8 @@ from fastapi.responses import JSONResponse
 
 from deskfarm.core.errors import BadInput, DeskfarmError, Outage
 from deskfarm.core.weights import Ref
-from deskfarm.inference.responses import read_json
-from deskfarm.inference.transport import WAITED_HEADER
+from deskfarm.inference.connection import WAITED_HEADER
+from deskfarm.inference.loose_json import read_json
 from deskfarm.inference.weights.engine import Engine
 from deskfarm.inference.weights.loader import Loader
 from deskfarm.store.weights import Catalog

@@ -83,7 +83,7 @@ def test_a_bad_action_is_the_agents_fault_and_a_bug_is_not(blobs, turn, error):
     ("fields", "words"),
     [
         ({"kind": "os.system"}, r"agent.kind: this farm has no agent os.system: .*ui-tars.*says"),
-        ({"kind": "no-class"}, r"no-class \(their_agents:actions\) must be a class"),
+        ({"kind": "no-class"}, r'"no-class" of theirs \(their_agents:actions\) must be a class'),
         ({"kind": "no-module"}, "does not load: ModuleNotFoundError"),
         ({"kind": "says"}, "agent.options: .*'turn'"),
         ({"kind": "says", "options": {"turn": "", "trun": 1}}, "agent.options: .*'trun'"),
@@ -98,7 +98,7 @@ def test_an_agent_that_cannot_be_made_is_bad_input(fields, words):
 
 def test_two_packages_may_not_share_a_name(install):
     install("rival")
-    with pytest.raises(BadInput, match="several packages"):
+    with pytest.raises(BadInput, match=r"of rival .* same name as one of theirs"):
         agents.check(AgentSpec(kind="says"))
 
 

@@ -1,27 +1,15 @@
 """The example package, built and installed by pip, and used through the command."""
 
-import os
-import shutil
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 
+from tests.support.example_package import EXAMPLE, install_with_pip, python_path
 from tests.support.model import ScriptedModel
 
 pytestmark = pytest.mark.slow
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "plugin"
-
 
 def test_its_agent_plays_a_task_in_its_format_once_it_is_installed(command, tmp_path):
-    source = shutil.copytree(EXAMPLE, tmp_path / "source")
-    install = ["install", "--quiet", "--no-deps", "--target", tmp_path / "site", source]
-    subprocess.run([sys.executable, "-m", "pip", *install], check=True, timeout=240)
-    shutil.rmtree(source)
-    paths = [str(tmp_path / "site"), *filter(None, [os.environ.get("PYTHONPATH")])]
-    command.variables["PYTHONPATH"] = os.pathsep.join(paths)
+    command.variables["PYTHONPATH"] = python_path(install_with_pip(tmp_path / "site"))
 
     sort = "run cd ~/Documents && sort guests.txt | tee sorted.txt"
     count = "run echo 3 > ~/Documents/count.txt"

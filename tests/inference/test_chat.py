@@ -10,7 +10,7 @@ from deskfarm.core import limits
 from deskfarm.core.calls import Image, Message, Prompt, ToolCall
 from deskfarm.core.errors import ContextFull, Outage, PolicyFailed, Revoked, Unparseable
 from deskfarm.core.spec import Prices
-from deskfarm.inference.transport import WAITED_HEADER
+from deskfarm.inference.connection import WAITED_HEADER
 from deskfarm.runtime.cancellation import CancelToken
 from tests.support.model import MODEL, Fault, Hang, ScriptedModel, tokens
 from tests.support.policies import HELLO, HastyPulse, policy_for
@@ -67,7 +67,8 @@ def test_real_vllm_replies_give_token_ids_logprobs_and_tool_calls(blobs):
     assert plain.logprobs[0] == -0.003789507318288088 and len(plain.logprobs) == 4
     assert len(blobs.load(Prompt, plain.prompt).token_ids) == plain.usage.input_tokens == 82
     assert native.model == "step1"
-    assert native.tool_calls == [ToolCall(name="bash", arguments='{"command": "mkdir ~/reports"}')]
+    arguments, call_id = '{"command": "mkdir ~/reports"}', "chatcmpl-tool-8da6f3b83456fa7c"
+    assert native.tool_calls == [ToolCall(name="bash", arguments=arguments, id=call_id)]
 
 
 @pytest.mark.parametrize(("price", "cached_cost"), [(0.5, 256), (0, 0), (None, 1024)])
@@ -101,6 +102,12 @@ def test_fields_that_a_server_rejects_are_given_up_once_and_for_all(blobs, rejec
     assert model.requests[-2].body == model.requests[-1].body
     always = {"model", "messages", "temperature", "top_p"}
     assert model.requests[-1].body.keys() == always | set(left.split())
+
+
+def test_what_one_attempt_gave_up_by_chance_does_not_change_the_next_ones_record(blobs):
+    with ScriptedModel([Fault(400, "Bad luck."), "Hi."]) as model:
+        unlucky, later = ask(model, blobs), ask(model, blobs)
+    assert (unlucky.token_ids, later.token_ids) == (None, tokens("Hi."))
 
 
 @pytest.mark.parametrize(

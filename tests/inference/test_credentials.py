@@ -19,8 +19,9 @@ def policy(url=URL):
     return PolicySpec(kind="openai", model="m", url=url, credential="lab")
 
 
-def test_a_key_goes_only_to_the_url_that_it_is_bound_to(settings, bind):
-    bind("\ufeff" + json.dumps({"url": URL + "/", "key": "sk-secret"}))
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_key_goes_only_to_the_url_that_it_is_bound_to(settings, bind, encoding):
+    bind(json.dumps({"url": URL + "/", "key": "sk-secret"}), encoding)
     assert key_for(policy(), settings) == "sk-secret"
     with pytest.raises(BadInput, match="is bound to"):
         key_for(policy("http://127.0.0.1:8001/v1"), settings)

@@ -114,7 +114,7 @@ class Request:
 def _parts(messages):
     for message in messages:
         content = message["content"]
-        yield from [{"text": content}] if isinstance(content, str) else content
+        yield from [{"text": content}] if isinstance(content, str) else content or []
 
 
 def _text(messages):

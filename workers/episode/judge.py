@@ -1,4 +1,4 @@
-"""The run's judge, which a task's code asks through the worker, so that it never holds a key."""
+"""The run's judge, a model that a task's code calls through the worker, and so without a key."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -25,7 +25,7 @@ from deskfarm.tasks.base import Judge, no_judge
 
 
 @dataclass
-class _Asker:
+class _ModelJudge:
     policy: Policy
     max_calls: int
     record: Callable[[ModelCall], None]
@@ -36,8 +36,10 @@ class _Asker:
         if self.calls == self.max_calls:
             raise GraderFailed(f"the task needs more than judge.max_calls={self.max_calls}")
         self.calls += 1
+        # A grader's prompt often quotes what the agent wrote.
+        prompt = [message.map_text(inert) for message in messages]
         try:
-            call = self.policy.complete(list(map(_defused, messages)), "judge")
+            call = self.policy.complete(prompt, "judge")
         except ContextFull as error:
             raise GraderFailed(f"the prompt is too long for the judge: {error}") from error
         except PolicyUnusable:
@@ -54,12 +56,6 @@ class _Asker:
         return call.answer
 
 
-def _defused(message: Message) -> Message:
-    """A question often quotes what the agent wrote."""
-    parts = [inert(part) if isinstance(part, str) else part for part in message.parts]
-    return Message(role=message.role, parts=parts)
-
-
 @contextmanager
 def open_judge(
     spec: RunSpec,
@@ -73,5 +69,5 @@ def open_judge(
         return
     model = spec.judge.as_policy()
     key, egress = key_for(model, settings), Egress.for_farm(settings)
-    with closing(ChatPolicy(model, blobs, cancel_token, key, None, egress)) as policy:
-        yield _Asker(policy, spec.judge.max_calls, record)
+    with closing(ChatPolicy(model, blobs, cancel_token, key=key, egress=egress)) as policy:
+        yield _ModelJudge(policy=policy, max_calls=spec.judge.max_calls, record=record)

@@ -6,7 +6,7 @@ from typing import Self
 
 from deskfarm.agents.history import IMAGE_PLACEHOLDER, first_image, inert, one_line, shortened
 from deskfarm.agents.replies import Reply
-from deskfarm.core.calls import CUT, Image, Message, ModelCall
+from deskfarm.core.calls import CUT, OUTPUT_LIMITS, Image, Message, ModelCall
 from deskfarm.core.interfaces import Compaction
 from deskfarm.core.spec import AgentSpec
 
@@ -106,7 +106,7 @@ def window_reached(answer: ModelCall, previous: ModelCall | None) -> int:
         return call.usage.input_tokens + call.usage.output_tokens if is_cut else 0
 
     # The limit is left out of a request when the server says that the window has no room for it.
-    has_no_limit = not answer.sampling.keys() & {"max_tokens", "max_completion_tokens"}
+    has_no_limit = answer.sampling.keys().isdisjoint(OUTPUT_LIMITS)
     ends_alike = previous and previous.usage != answer.usage and end(previous) == end(answer)
     return end(answer) if has_no_limit or ends_alike else 0
 

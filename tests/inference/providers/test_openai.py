@@ -8,9 +8,11 @@ from hypothesis import strategies as st
 
 from deskfarm.core.calls import ModelCall
 from deskfarm.core.errors import BadInput, ContextFull
-from deskfarm.core.spec import PolicySpec, Prices
+from deskfarm.core.spec import Prices
 from deskfarm.inference import probe
-from deskfarm.inference.responses import read_complaint, read_completion, read_status
+from deskfarm.inference.api_errors import read_error_message, read_status
+from deskfarm.inference.providers import Request
+from deskfarm.inference.providers.openai import read_completion
 from tests.support.model import Fault, ScriptedModel
 from tests.support.policies import HELLO, HastyPulse, policy_for
 
@@ -129,9 +131,11 @@ bodies = st.recursive(
 def test_any_body_is_read_as_a_call_that_can_be_stored_or_as_a_complaint(one, other):
     for body in (one, {"choices": [{"message": one}], "usage": other}):
         text = json.dumps(body)
-        assert isinstance(read_complaint(text), str)
+        assert isinstance(read_error_message(text), str)
         assert read_status(text) in (None, *range(400, 600))
-        if completion := read_completion(text, PolicySpec()):
+        if completion := read_completion(
+            json.loads(text), Request(model="m", messages=[], options={})
+        ):
             fields = {k: v for k, v in vars(completion).items() if k != "prompt_token_ids"}
             call = ModelCall(prompt="0" * 64, **fields)
             assert ModelCall.model_validate_json(call.to_bytes()) == call

@@ -4,7 +4,7 @@ from deskfarm.core.weights import BASE, Ref
 from deskfarm.store.weights import Catalog
 
 
-class Choice:
+class VersionSelector:
     """Unless its run is pinned, an episode takes the newest version at its first call.
 
     It keeps an adapter to its end. Full weights it follows from call to call: a replica holds only

@@ -26,8 +26,8 @@ def recovered(completion: Completion, purpose: CallPurpose) -> Completion:
     return completion
 
 
-def server_fault(completion: Completion, purpose: CallPurpose, *, is_ours: bool) -> str | None:
-    """What the server sent in place of a reply. `is_ours` is for the farm's own vLLM."""
+def server_fault(completion: Completion, purpose: CallPurpose, *, trust_tokens: bool) -> str | None:
+    """What the server sent in place of a reply. `trust_tokens` if its token ids are whole."""
     reason, text = completion.finish_reason or "", completion.text
     has_thought = bool((completion.reasoning or "").strip())
     if _WITHHELD.search(reason):
@@ -44,6 +44,6 @@ def server_fault(completion: Completion, purpose: CallPurpose, *, is_ours: bool)
     if has_thought or text.strip():
         return "only reasoning, and no reply (check its reasoning parser and its tool parser)"
     # Its tokens show that the model wrote no more than this. To sample again would bias training.
-    if is_ours and 0 < len(completion.token_ids or ()) <= len(text) + 1:
+    if trust_tokens and 0 < len(completion.token_ids or ()) <= len(text) + 1:
         return None
     return "an empty reply"

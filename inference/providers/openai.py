@@ -1,0 +1,254 @@
+"""OpenAI's Chat Completions API, as OpenAI and the many servers that imitate it speak it."""
+
+import json
+import re
+from collections.abc import Collection, Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from deskfarm.actions.reply_protocol import storable
+from deskfarm.core.calls import CUT, OUTPUT_LIMITS, Image, Message, Tool, ToolCall, Usage
+from deskfarm.core.errors import BadInput
+from deskfarm.core.spec import PolicySpec
+from deskfarm.inference.api_errors import (
+    ApiError,
+    counts_the_output,
+    is_bad_key,
+    is_too_long,
+    read_error_message,
+)
+from deskfarm.inference.loose_json import as_list, as_text, dig, read_json
+from deskfarm.inference.policy import Completion
+from deskfarm.inference.providers.base import Provider, Request, Server
+from deskfarm.inference.providers.options import (
+    Options,
+    chosen_by_user,
+    first_options,
+    named_in,
+    without,
+    without_refused_default,
+)
+
+_ROUTE = "/chat/completions"
+_RECORDING = ("return_token_ids", "logprobs")
+"""Fields that only make the record fuller."""
+_REASONING = ("reasoning", "reasoning_content", "reasoning_details")
+"""Fields of a reply that a host may want back beside its tool calls."""
+_ONLY_IMAGES = "[The result is the image that follows.]"
+_MODELS_LISTED = 20
+_LARGEST = 2**31
+_CUT_SPELLINGS = {
+    *("length", "max_tokens", "max_output_tokens", "max_length", "model_length", "token_limit"),
+    *("model_context_window_exceeded", "incomplete", "truncated", "repetition"),
+}
+
+
+class OpenAIProvider(Provider):
+    reserved_fields: Collection[str] = ("model", "messages", "stream", "n")
+
+    def probe(self, spec: PolicySpec, server: Server) -> None:
+        listing = server.send("GET", "/models")
+        entries = as_list(dig(listing.json(), "data")) if listing.status < 300 else []
+        served = sorted(name for entry in entries if isinstance(name := dig(entry, "id"), str))
+        if not served:
+            _probe_without_listing(spec, server)
+        elif not any(_is_named(name, spec.model or "") for name in served):
+            more = f" and {len(served) - _MODELS_LISTED} more" if served[_MODELS_LISTED:] else ""
+            names = server.quote(", ".join(served[:_MODELS_LISTED])) + more
+            raise BadInput(
+                f"policy.model: {server.url} does not serve {spec.model}. It serves {names}"
+            )
+
+    def complete(self, request: Request, server: Server) -> Completion:
+        fields = {**request.options, "model": request.model, "messages": list(_messages(request))}
+        if tools := request.tools:
+            fields["tools"] = [*as_list(fields.get("tools")), *map(_tool, tools)]
+        response = server.post(_ROUTE, fields)
+        body = response.json()
+        if completion := read_completion(body, request):
+            return completion
+        raise ApiError.from_body(response.status, response.text, usage=_usage(dig(body, "usage")))
+
+    def options(self, spec: PolicySpec) -> Options:
+        options = first_options(spec, **dict.fromkeys(_RECORDING, True))
+        if "max_completion_tokens" in spec.extra_body:
+            options.pop("max_tokens", None)
+        return options
+
+    def fallback(self, options: Options, error: ApiError, spec: PolicySpec) -> Options | None:
+        ours = [name for name in options if name not in spec.extra_body]
+        if is_too_long(error.message):
+            # The prompt may fit where a whole `max_tokens` does not. The context then is the limit.
+            limits = [name for name in ours if name in OUTPUT_LIMITS]
+            return without(options, limits) if counts_the_output(error.message) else None
+        named = named_in(error.message, ours)
+        optional = [name for name in ours if name in _RECORDING and not self.gives_token_ids]
+        if unwanted := [name for name in named if name in optional]:
+            return without(options, unwanted)
+        if (fewer := without_refused_default(options, error.message, spec)) is not None:
+            return fewer
+        if "max_tokens" in named:
+            old, new = OUTPUT_LIMITS
+            return {new if name == old else name: value for name, value in options.items()}
+        if "max_completion_tokens" in named and "max_completion_tokens" not in chosen_by_user(spec):
+            return without(options, ["max_completion_tokens"])
+        # Some servers do not say which field they dislike.
+        return None if named or error.status == 403 else without(options, optional)
+
+
+def _probe_without_listing(spec: PolicySpec, server: Server) -> None:
+    """Not every server lists its models, nor may every key. Any answers a request for nothing."""
+    url, empty = server.url, json.dumps({"model": spec.model, "messages": []})
+    response = server.send("POST", _ROUTE, content=empty.encode())
+    status, message = response.status, read_error_message(response.text)
+    if is_bad_key(status, message):
+        raise ApiError(status, message)
+    if status == 404 and "model" in message.lower():
+        raise BadInput(f"policy.model: {url} does not serve {spec.model}: {server.quote(message)}")
+    is_a_page = status < 300 and "html" in response.content_type
+    if status in (404, 405, 501) or 300 <= status < 400 or is_a_page:
+        meant = url.removesuffix(_ROUTE).removesuffix("/v1") + "/v1"
+        fix = "check the URL" if meant == url else f"it should end in /v1, as in {meant}"
+        raise BadInput(f"policy.url: {url} is no OpenAI-compatible API ({status}): {fix}")
+
+
+def _is_named(served: str, model: str) -> bool:
+    """Servers that take `NAME` list `models/NAME`, `NAME:latest` or `NAME-20250929`.
+
+    A router lists `OWNER/NAME`, and takes it with a `:variant`.
+    """
+    stem = model.removesuffix("-latest")
+    routed = re.sub(r":(nitro|floor|online)$", "", model)
+    is_dated = re.fullmatch(rf"{re.escape(stem)}-\d{{8}}", served) is not None
+    return is_dated or served in (model, routed, f"models/{model}", f"{model}:latest")
+
+
+def _messages(request: Request) -> Iterator[dict[str, Any]]:
+    """A tool message takes only text, and nothing may come between the results of one turn.
+
+    So the images of those results follow them, in a user message.
+    """
+    for are_results, group in groupby(request.messages, lambda message: message.role == "tool"):
+        messages = list(group)
+        if not are_results:
+            yield from (_message(m, request) for m in messages if m.parts or not m.tools)
+            continue
+        for result in messages:
+            text = result.text or (_ONLY_IMAGES if result.images else "")
+            yield {"role": "tool", "tool_call_id": result.tool_call_id, "content": text}
+        if images := [image for result in messages for image in result.images]:
+            yield {"role": "user", "content": _content(images, request)}
+
+
+def _message(message: Message, request: Request) -> dict[str, Any]:
+    fields: dict[str, Any] = {"role": message.role, "content": _content(message.parts, request)}
+    if message.tool_calls:
+        fields["content"] = fields["content"] or None
+        fields["tool_calls"] = [
+            {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
+            for c in message.tool_calls
+        ]
+    if message.opaque_reasoning:
+        fields |= _reasoning_fields(read_json(message.opaque_reasoning))
+    return fields
+
+
+def _content(parts: Sequence[str | Image], request: Request) -> str | list[dict[str, Any]]:
+    if len(parts) == 1 and isinstance(parts[0], str):
+        return parts[0]
+    return [
+        {"type": "text", "text": p}
+        if isinstance(p, str)
+        else {
+            "type": "image_url",
+            "image_url": {"url": f"data:image/png;base64,{request.images[p]}"},
+        }
+        for p in parts
+    ]
+
+
+def _tool(tool: Tool) -> dict[str, Any]:
+    return tool.native or {"type": "function", "function": tool.model_dump(exclude={"native"})}
+
+
+def read_completion(body: Any, request: Request) -> Completion | None:
+    """None if the body is no chat completion. An absent or absurd field is never guessed."""
+    choice = dig(body, "choices", 0)
+    message = dig(choice, "message")
+    if not isinstance(message, dict) or dig(choice, "error"):
+        return None
+    limit = next(filter(None, map(request.options.get, OUTPUT_LIMITS)), None)
+    # Only a conversation with tools repeats a reply whole, so no other stores its reasoning twice.
+    reasoning_fields = _reasoning_fields(message) if request.tools else None
+    return Completion(
+        model=as_text(dig(body, "model")) or "",
+        text=_text(message.get("content")) or as_text(message.get("refusal")) or "",
+        reasoning=as_text(message.get("reasoning")) or as_text(message.get("reasoning_content")),
+        opaque_reasoning=(
+            storable(json.dumps(reasoning_fields, ensure_ascii=False)) if reasoning_fields else None
+        ),
+        tool_calls=[_tool_call(call) for call in as_list(message.get("tool_calls"))],
+        prompt_token_ids=_token_ids(dig(body, "prompt_token_ids")),
+        token_ids=_token_ids(dig(choice, "token_ids")),
+        logprobs=_logprobs(dig(choice, "logprobs", "content")),
+        finish_reason=_finish_reason(
+            choice, is_at_limit=bool(limit) and dig(body, "usage", "completion_tokens") == limit
+        ),
+        usage=_usage(dig(body, "usage")),
+    )
+
+
+def _reasoning_fields(message: Any) -> dict[str, Any]:
+    return {name: value for name in _REASONING if (value := dig(message, name))}
+
+
+def _finish_reason(choice: Any, *, is_at_limit: bool) -> str | None:
+    """A router or a tool parser may put a reason of its own in place of the limit."""
+    reason, native = (
+        (as_text(dig(choice, key)) or "").lower()
+        for key in ("finish_reason", "native_finish_reason")
+    )
+    if _CUT_SPELLINGS & {reason, native} or (is_at_limit and reason in ("", "tool_calls")):
+        return CUT
+    return reason or None
+
+
+def _text(value: Any) -> str:
+    return as_text(value) or "".join(as_text(dig(part, "text")) or "" for part in as_list(value))
+
+
+def _tool_call(call: Any) -> ToolCall:
+    arguments = dig(call, "function", "arguments")
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+    name = as_text(dig(call, "function", "name")) or ""
+    return ToolCall(name=name, arguments=storable(text), id=as_text(dig(call, "id")) or None)
+
+
+def _is_count(value: Any) -> bool:
+    return type(value) is int and 0 <= value < _LARGEST
+
+
+def _token_ids(value: Any) -> list[int] | None:
+    """A prompt has tens of thousands, so no Python runs for each."""
+    if not isinstance(value, list) or not set(map(type, value)) <= {int}:
+        return None
+    return value if all(map(_is_count, set(value))) else None
+
+
+def _logprobs(entries: Any) -> list[float] | None:
+    values = [dig(entry, "logprob") for entry in as_list(entries)]
+    # NaN fails the comparison too.
+    sound = all(type(value) in (int, float) and abs(value) < 1e300 for value in values)
+    return values if sound and isinstance(entries, list) else None
+
+
+def _usage(usage: Any) -> Usage:
+    def count(*path: str) -> int:
+        value = dig(usage, *path)
+        return int(value) if _is_count(value) else 0
+
+    read = count("prompt_tokens")
+    # Some hosts charge for thinking, and count it only in the total.
+    written = max(count("completion_tokens"), count("total_tokens") - read if read else 0)
+    hits = count("prompt_tokens_details", "cached_tokens") or count("prompt_cache_hit_tokens")
+    return Usage(input_tokens=read, cached_tokens=hits, output_tokens=written)
