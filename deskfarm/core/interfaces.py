@@ -24,7 +24,7 @@ SETUP = "setup.sh"
 COMPACTION = "context_compaction.json"
 
 _SHIPPED = Path(__file__).parent.parent / "interfaces"
-_LITTER = {".git", "__pycache__", ".pytest_cache", "__MACOSX", ".DS_Store", "Thumbs.db"}
+_IGNORED = {".git", "__pycache__", ".pytest_cache", "__MACOSX", ".DS_Store", "Thumbs.db"}
 _NAME_BYTES = 255
 _PATH_BYTES = 1024
 _UNNAMED = "the interface repository"
@@ -132,7 +132,7 @@ def _walk(folder: Path, root: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     if folder.resolve() in above:
         raise BadInput(f"{folder} is a link to a folder that holds it: remove the link")
     for path in sorted(folder.iterdir()):
-        if path.name in _LITTER or path.name.endswith((".pyc", ":Zone.Identifier")):
+        if path.name in _IGNORED or path.name.endswith((".pyc", ":Zone.Identifier")):
             continue
         _confine(path, root)
         if path.is_dir():

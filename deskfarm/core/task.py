@@ -29,9 +29,11 @@ class SolutionStep(Model):
 
 
 class Task(Record):
+    """One task: an instruction, and what its format needs to set it up and grade it."""
+
     id: str = Field(min_length=1)
     format: str
-    """Whose rules set it up and grade it, such as `cua-gym` or `osworld`."""
+    """The name of the format that sets it up and grades it, such as `cua-gym` or `osworld`."""
     instruction: str = Field(min_length=1)
     domain: str = ""
     definition: dict[str, JsonValue] = Field(default_factory=dict)
@@ -40,7 +42,7 @@ class Task(Record):
     """The files that came with it, by relative path."""
     checkpoints: list[str] = Field(default_factory=list)
     solutions: dict[str, list[SolutionStep]] = Field(default_factory=dict)
-    """By name. Those called `gui` and `cli` keep to that interface."""
+    """Reference solutions, by name. The ones called `gui` and `cli` use only that interface."""
     needs: list[str] = Field(default_factory=list)
     """What it requires of a run, such as `network`, `downloads` or an application."""
     infeasible: bool = False
@@ -49,7 +51,7 @@ class Task(Record):
     """Its benchmark's own limit, if it has one."""
 
     def to_bytes(self) -> bytes:
-        """Without defaults: a task is known by its digest, which a new field must not change."""
+        """The stored form. It omits defaults, so that a new field changes no task's digest."""
         fields = self.model_dump(mode="json", exclude_defaults=True)
         stored = {"format_version": self.format_version} | fields
         return json.dumps(stored, ensure_ascii=False, separators=(",", ":")).encode()
@@ -66,6 +68,8 @@ class Ending(Model):
 
 
 class Grade(Model):
+    """A grader's result: a score from 0 to 1, and which checkpoints passed."""
+
     score: float = Field(ge=0, le=1)
     checkpoints: dict[str, bool] = Field(default_factory=dict)
     output: str = ""

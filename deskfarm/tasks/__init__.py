@@ -1,6 +1,11 @@
-"""Tasks: loading them from their formats' files, setting a desktop up for one, and grading it.
+"""Tasks: loading them from their formats' files, setting up a desktop for one, and grading it.
 
-A package that adds a format needs only the names in `__all__`. docs/tasks.md shows how.
+`base` defines `Format` and `Harness`, and `formats` has the built-in formats. `setup` performs
+set-up steps, and `isolation` runs a benchmark's own code in a confined process. `starter` and
+`families` are the tasks that come with deskfarm.
+
+A package that adds a format needs only the names in `__all__`. docs/guides/task-formats.md shows
+how.
 """
 
 from collections.abc import Iterator
@@ -15,10 +20,19 @@ from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.runtime.packages import Finding, Say
 from deskfarm.store.blobs import Blobs
 from deskfarm.tasks import errands
-from deskfarm.tasks.base import Bench, Format, Harness, Judge, LoadedTask, Source, no_judge
+from deskfarm.tasks.base import (
+    Bench,
+    Dialogue,
+    Format,
+    Harness,
+    Judge,
+    LoadedTask,
+    Source,
+    dialogue_of,
+    no_judge,
+)
 from deskfarm.tasks.checks import check, require_needs
 from deskfarm.tasks.crashes import GraderCrashed
-from deskfarm.tasks.dialogue import Dialogue, dialogue_of
 from deskfarm.tasks.errands import errand
 from deskfarm.tasks.files import TaskFiles
 from deskfarm.tasks.loading import load
@@ -61,10 +75,10 @@ def harness(
     spec: RunSpec | None = None,
     judge: Judge = no_judge,
 ) -> Iterator[Harness]:
-    """What sets up and grades one attempt. `task.files` must be in `blobs`."""
+    """The harness that sets up and grades one attempt. `task.files` must be in `blobs`."""
     bench = Bench(task, desktop, blobs, settings, cancel_token, spec or RunSpec(), judge)
     with bench.stack:
-        if task.format == errands.FORMAT:  # It comes from no file, so it has no `Format`.
+        if task.format == errands.FORMAT:  # An errand comes from no file, so it has no `Format`.
             yield errands.ErrandHarness(bench)
         else:
             yield format_named(task.format).harness(bench)
@@ -77,6 +91,7 @@ def prepare(image: str, settings: Settings, say: Say) -> None:
 
 
 def findings(settings: Settings) -> list[Finding]:
+    """What `deskfarm doctor` reports about the task formats."""
     try:
         known, found = all_formats(), []
     except BadInput as error:

@@ -9,7 +9,7 @@ from deskfarm.tasks.reading import read_text
 
 
 def read_pages(folder: Path, key: str) -> dict[str, str]:
-    """By application. `key` is the setting that named the folder."""
+    """The text of each page, by application. `key` is the setting that named the folder."""
     folder = folder.expanduser()
     if not folder.is_dir():
         raise BadInput(f"{key}: {folder} is not a folder")

@@ -1,6 +1,6 @@
-"""The imported assets that a run uses: pinned once, and fetched where it runs.
+"""The imported assets that a run uses: pinned to a digest once, and fetched on each worker.
 
-Formats know nothing of this. They find a checkout and downloads in the settings that they get.
+Formats do not see any of this. They find a checkout and downloads in the settings that they get.
 """
 
 from collections.abc import Callable, Sequence
@@ -22,13 +22,13 @@ from deskfarm.tasks import errands, needs, parts
 from deskfarm.tasks.registry import format_named
 
 Kept = Callable[[str], AssetPin | None]
-"""Gives what an asset was when a run, or its job, first used it."""
+"""Looks up the digest that an asset had when a run, or its job, first used it."""
 
 
 def pinned(
     spec: RunSpec, tasks: Sequence[Task], store: Store, settings: Settings, kept: Kept
 ) -> RunSpec:
-    """With the digests that hold now, so that a later import changes no run that has begun."""
+    """The spec with each asset's current digest, so that a later import does not change the run."""
     digests: dict[str, Digest | None] = {}
     for name in sorted({task.format for task in tasks}):
         if code := _code_of(name):
@@ -50,6 +50,7 @@ def with_checkouts(
     store: Store,
     cancel_token: CancelToken,
 ) -> Settings:
+    """The settings, with this node's copy of each imported checkout that the tasks use."""
     imported = {
         name: folder
         for name in {task.format for task in tasks} - settings.checkouts.keys()
@@ -88,7 +89,8 @@ def _late_pins(
     for part, is_used in uses.items():
         if is_used and (name := asset_name(task.format, part)) not in spec.assets:
             newest = _newest(name, store)
-            # The lack of an import is pinned only if it decides the graders. Else one may mend it.
+            # A missing import is pinned only if that chooses the graders. Otherwise a later import
+            # may supply it.
             if newest or (part == "checkout" and format_named(task.format).has_default_code):
                 pin = Archive(store).pin(spec.name or "", name, AssetPin(digest=newest))
                 digests[name] = pin.digest
@@ -96,7 +98,7 @@ def _late_pins(
 
 
 def _check_unedited(name: str, digest: Digest | None, store: Store, settings: Settings) -> None:
-    """A folder is run as it stands, so it must still be what was pinned."""
+    """A checkout folder is run in place, so it must still match the pinned digest."""
     if _checkout_digest(name, _code_of(name), store, settings) != digest:
         raise BadInput(
             f"DESKFARM_CHECKOUTS: {settings.checkouts[name]} does not hold the graders that this "

@@ -1,11 +1,15 @@
-"""What a task format provides: recognising and loading its files, then running its tasks."""
+"""The interfaces of a task format: `Format` loads tasks, and `Harness` runs one attempt at a task.
+
+A harness that is also a `Dialogue` plays the user, who answers the agent and may give further
+instructions.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, TypeVar
+from typing import Any, ClassVar, Protocol, TypeVar, runtime_checkable
 
 from pydantic import TypeAdapter
 
@@ -28,7 +32,9 @@ MANIFESTS = ("task.json", "config.json")
 NO_JUDGE = "it asks a model, and the run names none: set judge.url and judge.model"
 
 Judge = Callable[[Sequence[Message]], str]
-"""Asks the run's `judge`. Its failures are the farm's, so let them pass."""
+"""Sends messages to the run's `judge` model. Its errors are the farm's, so do not catch them."""
+
+NO_REPLY = "Nobody is there to answer. Carry on with what you know."
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ class Source:
 
     path: Path
     fields: dict[str, Any]
-    """What `Format.read` found in it. By the time of `Format.load`, it has an `id`."""
+    """The fields that `Format.read` returned. They include `id` by the time of `Format.load`."""
     root: Path
     """The folder that was loaded. The task may use no file outside it."""
 
@@ -48,12 +54,14 @@ class Source:
 
 @dataclass(frozen=True)
 class LoadedTask:
+    """A task, with what is needed to upload its files."""
+
     task: Task
     source: Path
     files: Mapping[Digest, Path] = field(default_factory=dict)
-    """Where the bytes of `task.files` lie."""
+    """The local path of each of `task.files`."""
     contents: Mapping[Digest, bytes] = field(default_factory=dict)
-    """The bytes themselves, of those that lie in no file."""
+    """The contents of the task's files that exist only in memory."""
 
 
 def no_judge(messages: Sequence[Message]) -> str:
@@ -72,10 +80,12 @@ class Bench:
     spec: RunSpec = field(default_factory=RunSpec)
     judge: Judge = no_judge
     stack: ExitStack = field(default_factory=ExitStack)
-    """Closed when the attempt ends, however it does."""
+    """Closed when the attempt ends, whether or not it succeeds."""
 
 
 class Harness(Protocol):
+    """Sets up and grades one attempt at a task."""
+
     def set_up(self) -> str:
         """Make the task's starting state, and return a log. Raises `SetupFailed`."""
 
@@ -84,10 +94,10 @@ class Harness(Protocol):
 
 
 class Format(ABC):
-    """The client loads tasks with it, and workers run them, so both have it installed."""
+    """A task format. The client loads tasks with it and workers run them, so both install it."""
 
     name: ClassVar[str]
-    """The `Task.format` of what it loads, and the name of its entry point."""
+    """The `Task.format` of the tasks that it loads, and the name of its entry point."""
     pattern: ClassVar[str] = "*.json"
     """The names of its task files, as a glob in lower case."""
     code: ClassVar[tuple[str, ...]] = ()
@@ -105,16 +115,16 @@ class Format(ABC):
         """Whether a file that matches `pattern` is one of its tasks."""
 
     def default_id(self, source: Source) -> str:
-        """For a file with no `id`."""
+        """The id of a task whose file has no `id`."""
         path = source.path
         return path.absolute().parent.resolve().name if path.name in MANIFESTS else path.stem
 
     @abstractmethod
     def load(self, source: Source) -> LoadedTask:
-        """Raises `BadInput`, naming the file and the key."""
+        """Turn a claimed file into a task, or raise `BadInput` that names the file and the key."""
 
     def further_needs(self, task: Task) -> set[str]:
-        """Those that are not in `task.needs`, where a new one would change the task's digest."""
+        """Needs that are left out of `task.needs`, because adding one would change the digest."""
         return set()
 
     def check(self, tasks: Sequence[Task], spec: RunSpec, settings: Settings) -> list[str]:
@@ -122,7 +132,7 @@ class Format(ABC):
         return []
 
     def provenance(self, tasks: Sequence[Task], spec: RunSpec, settings: Settings) -> Provenance:
-        """What a report must say of these tasks, for its scores to stand beside published ones."""
+        """What a report must disclose to set these tasks' scores beside published ones."""
         return Provenance()
 
     @abstractmethod
@@ -132,5 +142,38 @@ class Format(ABC):
         """For `deskfarm setup`: install what its graders need, if its tasks run on `image`."""
 
     def findings(self, settings: Settings) -> list[Finding]:
-        """For `deskfarm doctor`."""
+        """What `deskfarm doctor` reports about this format."""
         return []
+
+
+@runtime_checkable
+class Dialogue(Protocol):
+    """A harness with these methods speaks for the user. They are called after `set_up`."""
+
+    def instruction(self) -> str:
+        """What the agent is to do now."""
+
+    def reply(self, question: str) -> str:
+        """What the user says to the agent's `ask`."""
+
+    def advance(self, ending: Ending) -> bool:
+        """Called when the agent stops. If True, a new agent starts on the next instruction."""
+
+
+@dataclass(frozen=True)
+class _SingleInstruction:
+    task: Task
+
+    def instruction(self) -> str:
+        return self.task.instruction
+
+    def reply(self, question: str) -> str:
+        return NO_REPLY
+
+    def advance(self, ending: Ending) -> bool:
+        return False
+
+
+def dialogue_of(task: Task, harness: Harness) -> Dialogue:
+    """The harness itself if it plays the user, and otherwise a user who says nothing more."""
+    return harness if isinstance(harness, Dialogue) else _SingleInstruction(task)

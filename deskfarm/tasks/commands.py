@@ -4,7 +4,7 @@ import ast
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pydantic import JsonValue
@@ -36,11 +36,13 @@ _MAX_VALUE = 1000
 
 @dataclass(frozen=True)
 class Call:
+    """One program that a command starts."""
+
     words: Sequence[str]
     """The program and its arguments, without wrappers such as `sudo`."""
     folder: str = HOME
     stdin: str | None = None
-    """The file that it reads."""
+    """The file on its standard input."""
 
     @property
     def program(self) -> str:
@@ -58,7 +60,7 @@ def name_of(path: str) -> str:
 
 
 def commands_in(value: JsonValue) -> Iterator[str | list[str]]:
-    """Whatever is called `command`, at any depth of a task's definition."""
+    """The value of each `command` key, at any depth of a task's definition."""
     if isinstance(value, dict):
         command = value.get("command")
         if isinstance(command, str | list):
@@ -69,14 +71,15 @@ def commands_in(value: JsonValue) -> Iterator[str | list[str]]:
 
 
 def calls_of(command: str | Sequence[str]) -> list[Call]:
-    """Those of a step's command, with or without a shell."""
+    """The programs that a step's command starts, with or without a shell."""
     if isinstance(command, str):
         return list(in_shell(command))
     return list(_expanded(Call(command), 0))
 
 
 def in_shell(script: str, folder: str = HOME, nesting: int = 0) -> Iterator[Call]:
-    # Or the grammar would take the separators of a Windows path for escapes.
+    """The programs that a shell script starts."""
+    # Otherwise the grammar would take the separators of a Windows path for escapes.
     script = re.sub(r"\b[A-Za-z]:\\[^\s\"']*", lambda path: path[0].replace("\\", "/"), script)
     source = script.encode(errors="replace")
     if nesting > _MAX_NESTING:
@@ -122,7 +125,7 @@ def in_shell(script: str, folder: str = HOME, nesting: int = 0) -> Iterator[Call
 
 
 def in_python(code: str, folder: str = HOME, nesting: int = 0) -> Iterator[Call]:
-    """Also what it types, and each file that it runs in its own process, as `python FILE`."""
+    """The programs that Python code starts or types. A file that it `exec`s is `python FILE`."""
     nodes = list(ast.walk(python_tree(code)))
     names: dict[str, ast.expr] = {}
     for node in (node for node in nodes if isinstance(node, ast.Assign)):
@@ -143,11 +146,23 @@ def in_python(code: str, folder: str = HOME, nesting: int = 0) -> Iterator[Call]
 
 
 def python_tree(code: str) -> ast.Module:
-    """Empty if it is no Python."""
+    """The code's syntax tree, which is empty if the code is not valid Python."""
     try:
         return parse_python(code)
     except UNREADABLE:
         return ast.Module([], [])
+
+
+def imported_modules(nodes: Iterable[ast.AST]) -> list[str]:
+    """The dotted names that these nodes import. `from a import b` gives both `a` and `a.b`."""
+    modules = []
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            modules += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            package = f"{node.module}." if node.module else ""
+            modules += [package[:-1], *(f"{package}{alias.name}" for alias in node.names)]
+    return list(filter(None, modules))
 
 
 def _value(node: ast.expr, names: Mapping[str, ast.expr], depth: int = 0) -> str:
@@ -175,7 +190,7 @@ def _value(node: ast.expr, names: Mapping[str, ast.expr], depth: int = 0) -> str
 
 
 def _expanded(call: Call, nesting: int) -> Iterator[Call]:
-    """The call, and those of any code that it is given as an argument."""
+    """The call, and the calls in any code that it is given as an argument."""
     if not (words := _unwrapped(call.words)):
         return
     yield (call := Call(words, call.folder, call.stdin))
@@ -212,7 +227,7 @@ def _unwrapped(words: Sequence[str]) -> Sequence[str]:
 
 
 def _redirects(command: Node) -> list[Node]:
-    """The grammar hangs those of `a && b < file` on the whole list."""
+    """A command's redirections. The grammar attaches those of `a && b < file` to the list."""
     node = command
     while (parent := node.parent) and parent.type in ("list", "pipeline"):
         if parent.named_children[-1] != node:
@@ -226,7 +241,7 @@ def _is_piped(command: Node) -> bool:
 
 
 def _end_of_shell(node: Node, end: int) -> int:
-    """Where a `cd` stops holding."""
+    """The offset at which a `cd` stops applying: the end of its subshell."""
     while parent := node.parent:
         if parent.type in ("subshell", "command_substitution"):
             return parent.end_byte

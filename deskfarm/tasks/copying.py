@@ -20,21 +20,21 @@ def check_copyable(tasks: Sequence[LoadedTask]) -> None:
 
 
 def copy_tasks(tasks: Sequence[LoadedTask], folder: Path) -> None:
-    """Each gets its `Task.cli_preferred`. Files keep their places, so shared ones stay shared."""
+    """Copy tasks with their `cli_preferred` labels. Shared files stay shared."""
     places = [_beside(t, name) for t in tasks for name in (t.source.name, *t.task.files)]
     root = os.path.commonpath(place.parent for place in places)
     for loaded in tasks:
         task, manifest = loaded.task, folder / _beside(loaded, loaded.source.name).relative_to(root)
         for name, digest in task.files.items():
             target = folder / _beside(loaded, name).relative_to(root)
-            shutil.copyfile(loaded.files[digest], _made_room_for(target))
+            shutil.copyfile(loaded.files[digest], _with_parent(target))
         for name, steps in task.solutions.items():
             fields = [step.model_dump(exclude_defaults=True) for step in steps]
-            target = _made_room_for(manifest.parent / "solutions" / f"{name}.yaml")
+            target = _with_parent(manifest.parent / "solutions" / f"{name}.yaml")
             target.write_text(yaml.safe_dump(fields, sort_keys=False), "utf-8")
         label = {"id": task.id, "cli_preferred": task.cli_preferred}
         text = json.dumps(read_json(loaded.source) | label, indent=2)
-        _made_room_for(manifest).write_text(f"{text}\n", "utf-8")
+        _with_parent(manifest).write_text(f"{text}\n", "utf-8")
 
 
 def _beside(loaded: LoadedTask, name: str) -> Path:
@@ -42,6 +42,6 @@ def _beside(loaded: LoadedTask, name: str) -> Path:
     return Path(os.path.normpath(loaded.source.absolute().parent / name))
 
 
-def _made_room_for(path: Path) -> Path:
+def _with_parent(path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     return path

@@ -1,6 +1,6 @@
 """Errands: tasks that a program makes, to have an agent turn input files into output files.
 
-What comes back was made in a desktop, so it is only ever read as data, and within limits.
+The outputs are made in a desktop and so are untrusted: they are only read as data, within limits.
 """
 
 import io
@@ -41,8 +41,8 @@ class Plan(Model):
     verify: str | None
 
 
-class Refused(Exception):
-    """The agent's doing, which scores 0."""
+class BadOutputs(Exception):
+    """The agent's outputs cannot be kept, which scores 0."""
 
 
 def errand(
@@ -112,8 +112,8 @@ class ErrandHarness:
             raise GraderFailed(f"verify {_failure(done)}")
         try:
             files = self._collect() if self._plan.outputs else {}
-        except Refused as refusal:
-            return Grade(score=0, output=str(refusal))
+        except BadOutputs as error:
+            return Grade(score=0, output=str(error))
         outputs = {path: self._bench.blobs.put(data) for path, data in files.items()}
         if done.exit_code != 0:
             return Grade(score=0, output=f"verify {_failure(done)}", outputs=outputs)
@@ -138,14 +138,14 @@ class ErrandHarness:
         command = ["sh", "-c", _PACK, "sh", archive, str(size), *folders]
         done = desktop.execute(command, timeout=COMMAND_SECONDS)
         if done.exit_code != 0:
-            raise Refused(f"packing the outputs {_failure(done)}")
+            raise BadOutputs(f"packing the outputs {_failure(done)}")
         return unpack_outputs(desktop.download(archive) or b"", folders)
 
 
 def unpack_outputs(archive: bytes, folders: Sequence[str]) -> dict[str, bytes]:
-    """The plain files of a tar, all of which must lie in `folders`. Raises `Refused`."""
+    """The plain files of a tar, all of which must lie in `folders`. Raises `BadOutputs`."""
     room = limits.ERRAND_OUTPUT_BYTES
-    too_large = Refused(
+    too_large = BadOutputs(
         f"the outputs are over the limit of {room // limits.MIB} MiB or "
         f"{limits.BUNDLE_FILES:,} files"
     )
@@ -161,18 +161,18 @@ def unpack_outputs(archive: bytes, folders: Sequence[str]) -> dict[str, bytes]:
                     raise too_large
                 files[member.name] = (tar.extractfile(member) or io.BytesIO()).read()
     except (tarfile.TarError, ValueError) as error:
-        raise Refused(f"the outputs could not be read: {error}") from error
+        raise BadOutputs(f"the outputs could not be read: {error}") from error
     return files
 
 
 def _check(member: tarfile.TarInfo, folders: Sequence[str]) -> None:
     name = member.name
     if member.issym() or member.islnk():
-        raise Refused(f"{name!a} is a link to {member.linkname!a}: only plain files are kept")
+        raise BadOutputs(f"{name!a} is a link to {member.linkname!a}: only plain files are kept")
     if not _is_plain(name) or not any(name.startswith(f"{folder}/") for folder in folders):
-        raise Refused(f"{name!a} is not a plain path in {' or '.join(folders)}")
+        raise BadOutputs(f"{name!a} is not a plain path in {' or '.join(folders)}")
     if not member.isfile():
-        raise Refused(f"{name!a} is not a plain file")
+        raise BadOutputs(f"{name!a} is not a plain file")
 
 
 def _is_plain(path: str) -> bool:

@@ -1,4 +1,4 @@
-"""The files that come with a task: gathered by content when it loads, never outside its folder."""
+"""The files that come with a task. They are stored by digest, and must lie inside its folder."""
 
 import os
 import posixpath
@@ -16,7 +16,7 @@ from deskfarm.core.task import Task
 from deskfarm.tasks.base import LoadedTask, Source
 from deskfarm.tasks.reading import read_bytes
 
-_LITTER = {"__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini"}
+_IGNORED = {"__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini"}
 
 
 def is_remote(url: str) -> bool:
@@ -42,13 +42,15 @@ def entries(folder: Path) -> list[Path]:
     return [
         child
         for child in children
-        if child.name not in _LITTER
+        if child.name not in _IGNORED
         and not child.name.startswith((".", "~$"))
         and not child.name.endswith(("~", ":Zone.Identifier"))
     ]
 
 
 class TaskFiles:
+    """Collects the files that are sent with a task: `require` each one, then `attach` them."""
+
     def __init__(self, source: Source) -> None:
         self._source = source
         self._folder = source.path.parent
@@ -83,7 +85,7 @@ class TaskFiles:
             raise BadInput(f"{self._source.path}: it has more than the limit of {count} files")
 
     def require(self, key: str, url: str) -> None:
-        """Take in the file that `key` names, unless it is on the web."""
+        """Add the file that `key` names to the task, unless it is on the web."""
         if is_remote(url):
             return None
         subject = f'{self._source.path}: {key} "{url}"'
@@ -100,6 +102,7 @@ class TaskFiles:
         raise BadInput(f"{subject} is not a file in {self._folder}{suggest(name, self.paths)}")
 
     def attach(self, task: Task) -> LoadedTask:
+        """The task with the collected files."""
         task = task.model_copy(update={"files": dict(sorted(self.digests.items()))})
         paths = {digest: self.paths[name] for name, digest in task.files.items()}
         return LoadedTask(task, self._source.path, paths)

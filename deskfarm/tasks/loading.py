@@ -21,7 +21,7 @@ from deskfarm.tasks.registry import all_formats, format_named
 
 SUITES = Path(__file__).parent
 
-_MOST_NAMED = 20
+_MAX_NAMED = 20
 
 _INDEXED = (
     "examples/{domain}/{id}.json",
@@ -60,14 +60,14 @@ class _Found:
 class Survey:
     tasks: list[LoadedTask]
     problems: list[str]
-    """One for each task or file that is broken."""
+    """A message for each broken task or file."""
 
 
 def load(spec: TasksSpec) -> list[LoadedTask]:
     """The tasks at `spec.path`, or of `spec.suite`, sorted by id."""
     found = survey(spec)
     if found.problems:
-        raise refusal(found.problems, most=_MOST_NAMED)
+        raise refusal(found.problems, most=_MAX_NAMED)
     return found.tasks
 
 
@@ -81,7 +81,7 @@ def refusal(problems: Sequence[str], most: int | None = None) -> BadInput:
 
 
 def survey(spec: TasksSpec) -> Survey:
-    """Like `load`, but it goes on past a broken task."""
+    """Like `load`, but a broken task is listed in `problems` and does not stop the search."""
     if spec.path is None and spec.suite != TasksSpec().suite:
         raise BadInput(
             f"tasks={spec.suite} was imported into the farm, and only `deskfarm run` loads it "
@@ -89,7 +89,7 @@ def survey(spec: TasksSpec) -> Survey:
         )
     path = spec.path.expanduser() if spec.path else SUITES / spec.suite
     search = _Search(all_formats())
-    with search.noting():
+    with search.collecting_errors():
         search.start(path)
     found = search.found
     if not found and not search.problems:
@@ -101,7 +101,7 @@ def survey(spec: TasksSpec) -> Survey:
         raise BadInput(f"tasks.ids: {path} has no task {', '.join(unknown)}{hint}")
     tasks = []
     for id_ in filter(found.__contains__, wanted):
-        with search.noting():
+        with search.collecting_errors():
             tasks.append(found[id_].load())
     return Survey(tasks, list(dict.fromkeys(search.problems)))
 
@@ -114,7 +114,7 @@ class _Search:
     _seen: set[Path] = field(default_factory=set)
 
     @contextmanager
-    def noting(self) -> Iterator[None]:
+    def collecting_errors(self) -> Iterator[None]:
         try:
             yield
         except BadInput as error:
@@ -140,7 +140,7 @@ class _Search:
         children, before = entries(folder), len(self.found) + len(self.problems)
         for path in sorted(children, key=lambda path: [path.name != name for name in MANIFESTS]):
             is_bundle = path.name == "task.json"  # If it cannot even be read.
-            with self.noting():
+            with self.collecting_errors():
                 found = _recognise(path, root, self.formats) if path.is_file() else None
                 is_bundle = bool(found and found.is_bundle)
                 if found:
@@ -148,14 +148,14 @@ class _Search:
             if is_bundle:
                 return  # The rest of a bundle is its data.
         for child in filter(Path.is_dir, children):
-            with self.noting():
+            with self.collecting_errors():
                 self._folder(child, root)
         is_empty = len(self.found) + len(self.problems) == before
         if is_empty and (folder / "reward.py").exists() and not folder.name.startswith("_"):
             raise BadInput(f"{folder} has a reward.py, but no task.json")
 
     def _index(self, index: Path) -> None:
-        """Such as OSWorld's `test_all.json`: for each domain, ids or objects with an id."""
+        """Add the tasks of an index of ids by domain, such as OSWorld's `test_all.json`."""
         domains = read_json(index) if index.suffix.lower() == ".json" else None
         if not isinstance(domains, dict) or not all(isinstance(v, list) for v in domains.values()):
             raise BadInput(
@@ -164,7 +164,7 @@ class _Search:
             )
         for domain, items in domains.items():
             for number, item in enumerate(items):
-                with self.noting():
+                with self.collecting_errors():
                     self._add(self._entry(index, domain, number, item))
 
     def _entry(self, index: Path, domain: str, number: int, item: object) -> _Found:
@@ -205,13 +205,13 @@ def _recognise(path: Path, root: Path, formats: Sequence[Format]) -> _Found | No
 
 
 def _is_claimed(source: Source, format_: Format) -> bool:
-    """A bundle is known by the `reward.py` beside it, and that lies beside its data too."""
+    """Whether the format claims the file. A JSON file beside `reward.py` may be only data."""
     is_data = format_.name == BUNDLE and not _looks_like_task(source.path, source.fields)
     return not is_data and format_.claims(source)
 
 
 def _looks_like_task(path: Path, fields: Any) -> bool:
-    """Generously, so that a task which lacks a key is reported rather than passed over."""
+    """Whether a file resembles a task. It is lenient, so that a broken task is reported."""
     if path.name == "task.json":
         return True
     if path.name == "config.json" and path.with_name("reward.py").exists():

@@ -20,7 +20,7 @@ SITES = "hosted-sites"
 JUDGE = "judge"
 USER = "simulated-user"
 FILE = "file:"
-"""With a path: a script that set-up runs, and that must stay in the desktop."""
+"""The prefix of a path to a script that set-up runs, and that must stay in the desktop."""
 
 NO_NETWORK = "it needs the network: set desktop.network=true"
 
@@ -44,7 +44,7 @@ def application(label: str) -> str:
 
 
 def needs_of(steps: Sequence[Step], urls: Iterable[str], labels: Iterable[str]) -> set[str]:
-    """Those that are stored in the task, and so in its digest. `checks.all_needs` has the rest."""
+    """The needs that are stored in the task, and so in its digest. `all_needs` adds the rest."""
     needs = {application(label) for label in labels} & _APPLICATIONS
     if any(map(is_remote, urls)):
         needs.add(DOWNLOADS)
@@ -60,7 +60,7 @@ def needs_of(steps: Sequence[Step], urls: Iterable[str], labels: Iterable[str]) 
 
 
 def has_network(desktop: DesktopSpec, settings: Settings) -> bool:
-    """An attached machine has whatever its operator gave it."""
+    """Whether desktops have a network. An attached machine is assumed to have one."""
     return desktop.network or is_attached(desktop, settings)
 
 

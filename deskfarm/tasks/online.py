@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 from deskfarm.tasks.commands import PYTHON, Call, calls_of
 
 _LOCAL = re.compile(r"(.+\.)?localhost|127(\.\d+){3}|::1|0\.0\.0\.0")
-_MADE_UP = re.compile(r"[^.]*|.*\.(test|local|internal|lan|example|invalid)|.*\$.*")
+_NOT_PUBLIC = re.compile(r"[^.]*|.*\.(test|local|internal|lan|example|invalid)|.*\$.*")
 """Hosts that no public name server knows, or that a variable stands for."""
 _HINT = re.compile(r"https?://|install|update|upgrade")
-"""Most commands need no parsing."""
+"""Only commands that match this are parsed, which spares most of them."""
 _FETCHES = re.compile(
     r"curl|wget|(google-)?chrom(e|ium)(-\w+)?(\.exe)?|firefox(-esr)?|xdg-open|c?vlc|ffmpeg"
 )
@@ -43,12 +43,12 @@ def goes(commands: Sequence[str | Sequence[str]], instruction: str = "") -> bool
     calls = [call for command in likely for call in calls_of(command)]
     sites = [*_sites_in(instruction), *(site for call in calls for site in sites_of(call))]
     # A task may serve a site itself, under a real name.
-    is_played = any("/etc/hosts" in line for line in lines)
-    return (bool(sites) and not is_played) or any(map(_installs, calls))
+    is_self_hosted = any("/etc/hosts" in line for line in lines)
+    return (bool(sites) and not is_self_hosted) or any(map(_installs, calls))
 
 
 def sites_of(call: Call) -> list[str]:
-    """The public sites that it fetches or opens."""
+    """The public sites that a call fetches or opens."""
     is_git = call.program == "git" and {"clone", "pull", "fetch"} & {*call.words}
     if not is_git and not _FETCHES.fullmatch(call.program):
         return []
@@ -56,13 +56,13 @@ def sites_of(call: Call) -> list[str]:
 
 
 def _sites_in(instruction: str) -> list[str]:
-    """The public sites that it sends the agent to. One that it only mentions is not among them."""
+    """The public sites that an instruction sends the agent to, rather than only mentions."""
     named = [f"https://{name}" for name in _SENT_TO_A_NAME.findall(instruction)]
     return _public([*named, *(url.rstrip(".") for url in _SENT_TO.findall(instruction))])
 
 
 def _installs(call: Call) -> bool:
-    """Whether it asks a package index."""
+    """Whether a call contacts a package index."""
     program, words = call.program, list(call.words[1:])
     if PYTHON.fullmatch(program) and words[:2] == ["-m", "pip"]:
         program, words = "pip", words[2:]
@@ -78,7 +78,7 @@ def _installs(call: Call) -> bool:
 
 def _public(urls: Sequence[str]) -> list[str]:
     live = filter(is_live_site, urls)
-    return [url for url in live if not _MADE_UP.fullmatch(_host(url) or "")]
+    return [url for url in live if not _NOT_PUBLIC.fullmatch(_host(url) or "")]
 
 
 def _host(url: str) -> str | None:

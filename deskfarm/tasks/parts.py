@@ -1,4 +1,7 @@
-"""Which files make up each part of a benchmark. Hidden files, where keys lie, are in none."""
+"""Which files make up each asset of a benchmark.
+
+Hidden files, which may hold keys, are left out.
+"""
 
 import functools
 import struct
@@ -14,7 +17,7 @@ from deskfarm.core.model import Digest
 from deskfarm.tasks.files import entries
 
 Files = Mapping[str, Path]
-"""By their paths within the part."""
+"""Local files, by their paths within the asset."""
 
 _ACCOUNTS = "settings"
 """Beside its tasks, OSWorld keeps passwords in this folder."""
@@ -42,7 +45,7 @@ def files_of(part: Part, path: Path, code: Sequence[str] = ()) -> Files:
 
 @contextmanager
 def gathered(files: Files) -> Iterator[Path]:
-    """A folder that holds just these, as links."""
+    """A temporary folder with symlinks to just these files."""
     with tempfile.TemporaryDirectory() as name:
         for inside, file in files.items():
             link = Path(name, inside)
@@ -52,7 +55,7 @@ def gathered(files: Files) -> Iterator[Path]:
 
 
 def digest_of_files(files: Files) -> Digest:
-    """What they would be stored under. They are read again only when one has changed."""
+    """The digest that the files would be stored under. It is cached until one changes."""
     versions = tuple((stat.st_size, stat.st_ctime_ns) for stat in map(Path.stat, files.values()))
     return _digest(tuple(files.items()), versions)
 
@@ -76,7 +79,7 @@ def _walk(path: Path, above: tuple[Path, ...]) -> Iterator[Path]:
 
 
 def _check_disk(path: Path) -> None:
-    """Other files would not travel with it, and their names would be looked up on each node."""
+    """Refuse a disk with a backing or data file, which each node would look up locally."""
     try:
         with path.open("rb") as file:
             header = file.read(_QCOW2_HEADER.size).ljust(_QCOW2_HEADER.size, b"\0")

@@ -1,7 +1,6 @@
-"""Reading task files as people save them, and saying exactly what is wrong with one."""
+"""Reading task files, with errors that name the file and the line or the key."""
 
 import ast
-import codecs
 import json
 import warnings
 from pathlib import Path
@@ -41,6 +40,17 @@ def read_bytes(path: Path, limit: int = limits.BUNDLE_BYTES) -> bytes:
         raise BadInput(f"{path} cannot be read: {error.strerror}") from error
 
 
+def read_text(path: Path) -> str:
+    """A file in UTF-8, UTF-16 or UTF-32, with or without a byte order mark, with LF line ends."""
+    data = read_bytes(path, limits.TASK_FILE_BYTES)
+    try:
+        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        problem = f"line {line} is not {error.encoding.upper()}"
+        raise BadInput(f"{path}: {problem}: save the file as UTF-8") from error
+
+
 def read_json(path: Path) -> Any:
     try:
         return json.loads(read_text(path))
@@ -63,7 +73,7 @@ def read_yaml(path: Path) -> Any:
 
 
 def read_python(path: Path) -> ast.Module:
-    """Parsed, and not run."""
+    """A Python file's syntax tree. The file is never run."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(as_unix_text(read_bytes(path)))
@@ -74,14 +84,13 @@ def read_python(path: Path) -> ast.Module:
 
 
 def as_unix_text(data: bytes) -> bytes:
-    """Undo what Windows does to a text file: UTF-16, a byte order mark and CRLF."""
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        data = data.decode("utf-32", errors="replace").encode()
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        data = data.decode("utf-16", errors="replace").encode()
-    elif b"\0" in data[:2]:
-        data = data.decode(json.detect_encoding(data), errors="replace").encode()
-    return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+    """A script or other text as UTF-8 with LF line ends, which is what a desktop can run.
+
+    It never fails, and keeps bytes that are not UTF-8: a script may declare another encoding.
+    """
+    encoding = json.detect_encoding(data)
+    text = data.decode(encoding, "surrogateescape" if "utf-8" in encoding else "replace")
+    return text.replace("\r\n", "\n").encode(errors="surrogateescape")
 
 
 def parse(kind: TypeAdapter[T], data: Any, source: Path) -> T:
@@ -96,15 +105,6 @@ def parse(kind: TypeAdapter[T], data: Any, source: Path) -> T:
     except ValueError as error:
         raise BadInput(f"{source}: holds text that is not valid Unicode") from error
     return value
-
-
-def read_text(path: Path) -> str:
-    data = as_unix_text(read_bytes(path, limits.TASK_FILE_BYTES))
-    try:
-        return data.decode()
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise BadInput(f"{path}: line {line} is not UTF-8: save the file as UTF-8") from error
 
 
 def _describe(finding: ErrorDetails) -> str:

@@ -1,8 +1,6 @@
-"""The formats that this farm knows: its own, and those of the packages installed beside it."""
+"""The task formats that this farm knows: the built-in ones, and those registered by entry point."""
 
-from importlib.metadata import EntryPoint, entry_points
-
-from deskfarm.core.errors import BadInput
+from deskfarm.runtime.plugins import Registry
 from deskfarm.tasks.base import Format
 from deskfarm.tasks.formats.bundle import BundleFormat
 from deskfarm.tasks.formats.mattoolbench import MatToolBenchFormat
@@ -10,7 +8,7 @@ from deskfarm.tasks.formats.osworld import OSWorldFormat
 from deskfarm.tasks.formats.osworld_v2 import OSWorldV2Format
 from deskfarm.tasks.formats.scienceboard import ScienceBoardFormat
 
-GROUP = "deskfarm.formats"
+_PLUGINS = Registry("deskfarm.formats", "task format")
 
 # The first to claim a file loads it, so a format comes before those that it resembles.
 FORMATS: tuple[Format, ...] = (
@@ -23,41 +21,23 @@ FORMATS: tuple[Format, ...] = (
 
 
 def all_formats() -> list[Format]:
-    """Users' own come first, since they often add to one of ours."""
-    names = sorted(entry_points(group=GROUP).names)
-    return [*map(_installed, names), *FORMATS]
+    """Every format. Installed ones come first, since they often extend a built-in one."""
+    return [*map(_installed, _PLUGINS.names()), *FORMATS]
 
 
 def format_named(name: str) -> Format:
-    """A task only names its format. What code that means is up to whoever installed the farm."""
+    """The format that a task names. Only whoever installed the farm decides what code that is."""
     return next((format_ for format_ in FORMATS if format_.name == name), None) or _installed(name)
 
 
 def _installed(name: str) -> Format:
-    entries = list(entry_points(group=GROUP, name=name))
-    if not entries:
-        raise BadInput(
-            f'this farm knows no task format "{name}": install the package that adds it, '
-            "or upgrade deskfarm"
-        )
-    if len(entries) > 1 or any(format_.name == name for format_ in FORMATS):
-        rival = _package(entries[1]) if entries[1:] else "deskfarm"
-        raise _faulty(entries[0], f"has the same name as one of {rival}")
+    if any(format_.name == name for format_ in FORMATS):
+        raise _PLUGINS.faulty(name, "has the same name as one of deskfarm")
+    format_class = _PLUGINS.load(name)
     try:
-        format_ = entries[0].load()()
+        format_ = format_class()
     except Exception as error:
-        raise _faulty(entries[0], f"does not load: {type(error).__name__}: {error}") from error
+        raise _PLUGINS.faulty(name, f"does not load: {type(error).__name__}: {error}") from error
     if not isinstance(format_, Format) or getattr(format_, "name", None) != name:
-        raise _faulty(entries[0], f'must be a subclass of deskfarm.tasks.Format, named "{name}"')
+        raise _PLUGINS.faulty(name, f'must be a subclass of deskfarm.tasks.Format, named "{name}"')
     return format_
-
-
-def _package(entry: EntryPoint) -> str:
-    return entry.dist.name if entry.dist else entry.module
-
-
-def _faulty(entry: EntryPoint, how: str) -> BadInput:
-    return BadInput(
-        f'the task format "{entry.name}" of {_package(entry)} ({entry.value}) {how}: '
-        "mend that package, or uninstall it"
-    )

@@ -43,7 +43,7 @@ print("REWARD:", float(right))
 
 
 def write_bundle(folder: Path) -> None:
-    """Into a new or empty folder, whose name is the task's id."""
+    """Write the example into a new or empty folder, whose name becomes the task's id."""
     try:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise BadInput(f"{folder} exists, and is not an empty folder: choose another name")

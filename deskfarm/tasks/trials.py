@@ -10,7 +10,7 @@ from deskfarm.tasks.base import LoadedTask
 def trials(
     spec: RunSpec, tasks: Sequence[LoadedTask]
 ) -> Iterator[tuple[str | None, RunSpec, Sequence[LoadedTask]]]:
-    """Doing nothing, then each solution under the gate that its name promises."""
+    """The runs that validate tasks: doing nothing, then each solution in the mode of its name."""
     yield None, spec.model_copy(update={"policy": PolicySpec(kind="noop")}), tasks
     for name in sorted({name for loaded in tasks for name in loaded.task.solutions}):
         covered = [loaded for loaded in tasks if name in loaded.task.solutions]
@@ -23,6 +23,7 @@ def trials(
 
 
 def problems(tried: Sequence[tuple[str | None, str, Result]]) -> Iterator[str]:
+    """What is wrong with a task, given each run's solution, name and result."""
     for solution, run, result in tried:
         subject = f"solution {solution}" if solution else "doing nothing"
         if result.score is None:

@@ -1,4 +1,4 @@
-"""A stand-in for Google: its token route, and what tasks use of version 2 of Drive's API."""
+"""A fake Google: its token route, and what tasks use of version 2 of Drive's API."""
 
 import email
 import itertools

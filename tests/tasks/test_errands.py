@@ -6,7 +6,7 @@ import pytest
 from deskfarm.core import limits
 from deskfarm.core.errors import BadInput
 from deskfarm.tasks import errand
-from deskfarm.tasks.errands import Refused, unpack_outputs
+from deskfarm.tasks.errands import BadOutputs, unpack_outputs
 
 
 def archive(*names, kind=tarfile.REGTYPE):
@@ -53,5 +53,5 @@ def test_the_order_of_inputs_does_not_change_the_task():
     ids=["link", "hard link", "pipe", "dots", "sibling", "not UTF-8", "many", "no archive"],
 )
 def test_outputs_that_are_not_plain_files_in_their_folder_are_refused(packed, cause):
-    with pytest.raises(Refused, match=cause):
+    with pytest.raises(BadOutputs, match=cause):
         unpack_outputs(packed, ["out"])

@@ -20,7 +20,7 @@ _REJECTED = (errno.ECONNREFUSED, errno.EHOSTUNREACH, errno.ENETUNREACH, errno.EP
 
 
 def reaches(host: str, port: int) -> bool:
-    """Raises `OSError` for a failure that no firewall causes, as it proves nothing."""
+    """Whether a connection succeeds. A failure that no firewall causes raises `OSError`."""
     for _ in range(_TRIES):
         try:
             socket.create_connection((host, port), _SECONDS).close()

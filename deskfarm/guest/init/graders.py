@@ -90,7 +90,7 @@ def run(
         "DESKFARM_SCRIPT": request.json["script"],
         "DESKFARM_AGENT_PACKAGES": f"/{PACKAGES}",
         "DESKFARM_REMOVED_PROGRAMS": "/".join(sorted(grader_root.removed_programs))[:100_000],
-        "DESKFARM_HOLLOW_FILES": "\n".join(f"/{path}" for path in grader_root.oversized_files)[
+        "DESKFARM_OVERSIZED_FILES": "\n".join(f"/{path}" for path in grader_root.oversized_files)[
             :100_000
         ],
     }

@@ -50,7 +50,7 @@ def patch(pyautogui: Any, can_press: Callable[[str], bool]) -> None:
 
 
 def _first(name: str, read: Callable[[Any], object]) -> _Reader:
-    """For a function whose first argument, `name`, holds its keys."""
+    """A reader for a function whose first argument, `name`, holds its keys."""
 
     def reader(*args: Any, **kwargs: Any) -> tuple[Sequence[Any], _Named]:
         named = {name: read(kwargs[name])} if name in kwargs else {}

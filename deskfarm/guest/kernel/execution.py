@@ -41,7 +41,7 @@ class PausableClock:
             self._paused = None
 
     def read_until(self, output: Output, ended: int) -> bool:
-        """False if the time ran out before the descriptor `ended` was readable."""
+        """Read output until the descriptor `ended` is readable. False if time runs out first."""
         while not output.read_until(ended, max(self._left(), _MIN_WAIT)):
             if self._left() <= 0:
                 return False

@@ -22,7 +22,7 @@ class ForkClient:
     def run(
         self, script: str, seconds: float, output_bytes: int, env: Mapping[str, str]
     ) -> Result | None:
-        """None means that the script has not run, and never will."""
+        """Run a script in a fork. None means that the script has not run, and never will."""
         report, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with report, Output(output_bytes) as output:
             with theirs, memory_file(script) as file, suppress(OSError):

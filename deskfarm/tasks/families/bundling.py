@@ -25,7 +25,7 @@ UNTOUCHED = "other_files_untouched"
 _HELPERS = (Path(__file__).parent / "_shared", Path(__file__).parents[1] / "starter/_shared")
 _STAGING = "/tmp/setup"
 _BROWSER = ("google-chrome", f"--remote-debugging-port={DEVTOOLS_PORT}")
-"""With DevTools, as in OSWorld, so that an interface repository's browser tools work."""
+"""Chrome starts with DevTools, as in OSWorld, so that a repository's browser tools work."""
 _END = SolutionStep(say="The task is done.", terminate="success")
 
 

@@ -8,8 +8,8 @@ from deskfarm.core.task import SolutionStep
 from deskfarm.tasks.families.calls import Call, workbooks
 from deskfarm.tasks.families.dice import Dice
 from deskfarm.tasks.families.family import Draft
-from deskfarm.tasks.families.ledgers import Ledger, draw_ledger
-from deskfarm.tasks.families.moves import Steps, gui, hotkey, python, save_in_office, write
+from deskfarm.tasks.families.solution_steps import Steps, gui, hotkey, python, save_in_office, write
+from deskfarm.tasks.families.tables import Table, draw_table
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Book:
     def draft(
         self,
         dice: Dice,
-        ask: str,
+        instruction: str,
         *,
         goals: Mapping[str, Call],
         guards: Mapping[str, Call],
@@ -44,10 +44,10 @@ class Book:
         keys: Sequence[SolutionStep] = (),
         start: Sequence[Call] = (),
     ) -> Draft:
-        """`ask` has `{}` for the path, and `keys` leave the saving out."""
+        """`instruction` has `{}` for the path, and `keys` leave the saving out."""
         solutions = {"cli": cli, "gui": keys and [*keys, *save_in_office()]}
         return Draft(
-            instruction=f"{ask.format(f'~/{self.path}')} {dice.and_save()}",
+            instruction=f"{instruction.format(f'~/{self.path}')} {dice.and_save()}",
             files=dice.bystanders(),
             start=start or [workbooks.write(self.path, {self.sheet: self.rows})],
             opens=[self.path],
@@ -57,9 +57,9 @@ class Book:
         )
 
 
-def draw_book(dice: Dice, least: int, most: int) -> tuple[Book, Ledger]:
-    ledger = draw_ledger(dice, least, most)
-    return Book(dice.document(ledger.topic, "xlsx"), ledger.topic.title(), ledger.table()), ledger
+def draw_book(dice: Dice, least: int, most: int) -> tuple[Book, Table]:
+    table = draw_table(dice, least, most)
+    return Book(dice.document(table.topic, "xlsx"), table.topic.title(), table.as_rows()), table
 
 
 def go_to(cells: str) -> SolutionStep:

@@ -1,4 +1,4 @@
-"""The only source of chance in a task, and the made-up things that it chooses from."""
+"""The seeded random generator of a task, and the made-up names that it chooses from."""
 
 import random
 from collections.abc import Sequence
@@ -40,7 +40,7 @@ WEEKDAYS = words("Monday Tuesday Wednesday Thursday Friday")
 
 
 class Dice(random.Random):
-    """A task's dice depend on its family, its number and the seed, and on nothing else."""
+    """A random generator that depends only on a task's family, its number and the seed."""
 
     def __init__(self, family: str, number: int, seed: int) -> None:
         super().__init__(f"{family}/{number}/{seed}")

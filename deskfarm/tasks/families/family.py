@@ -1,4 +1,4 @@
-"""What a family is, and what it draws."""
+"""A `Family` is a list of kinds, and each kind generates a `Draft` of a task from its `Dice`."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ class Draft:
     files: Mapping[str, str] = field(default_factory=dict)
     """The text files that it starts with. A guard holds them to their bytes."""
     changes: Collection[str] = ()
-    """Those of `files` that the guard leaves out, since the task moves or edits them."""
+    """The paths in `files` that the guard leaves out, since the task moves or edits them."""
     start: Sequence[Call] = ()
     """What makes the rest of the starting state."""
     opens: Sequence[str] = ()
@@ -29,18 +29,18 @@ class Draft:
     guards: Mapping[str, Call] = field(default_factory=dict)
     """Checkpoints that are true at the start, and must stay so."""
     solutions: Mapping[str, Sequence[SolutionStep]]
-    """By interface, without the step that ends them."""
+    """Reference solutions by interface, without the final step that terminates."""
 
 
 Kind = Callable[[Dice], Draft]
-"""Draws tasks with one kind of goal. Its name is part of their ids."""
+"""Generates tasks with one kind of goal. The function's name is part of their ids."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Family:
     name: str
     split: Split
-    """Fixed, so that no family is on both sides whatever seeds made the two."""
+    """The split is fixed, so that no family is in both training and test data for any seeds."""
     suits: Literal["shell", "either", "screen", "both"]
     """The interface that it was designed for. Only rollouts can say what a model does best."""
     application: str

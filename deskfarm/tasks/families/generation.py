@@ -1,15 +1,15 @@
-"""Drawing tasks, and writing them as one folder that appears whole or not at all."""
+"""Generating tasks, and writing them as one folder that appears whole or not at all."""
 
 from collections.abc import Iterator, Mapping
 from itertools import cycle
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from pydantic import Field, field_validator
 
 from deskfarm.core.errors import BadInput
 from deskfarm.core.model import Model
 from deskfarm.core.names import suggest
+from deskfarm.runtime.files import atomic_write
 from deskfarm.tasks.families.bundling import bundle
 from deskfarm.tasks.families.catalogue import FAMILIES
 from deskfarm.tasks.families.dice import Dice
@@ -48,9 +48,7 @@ def generate(folder: Path, spec: GenerateSpec) -> list[Generated]:
         target = folder.resolve()
         if target.exists() and (not target.is_dir() or any(target.iterdir())):
             raise BadInput(f"{folder} is already in use: name a new or empty folder")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".generating-", dir=target.parent) as scratch:
-            staged = Path(scratch, "tasks")
+        with atomic_write(target) as staged:
             for family in (FAMILIES[name] for name in spec.families):
                 for id_, draft in draw(family, spec.count, spec.seed):
                     _write(staged / family.split / id_, bundle(id_, family, draft))
@@ -58,14 +56,16 @@ def generate(folder: Path, spec: GenerateSpec) -> list[Generated]:
                     made.append(
                         Generated(id=id_, family=family.name, split=family.split, path=path)
                     )
-            staged.rename(target)
     except OSError as error:
         raise BadInput(f"{folder} cannot be written: {error.strerror}") from error
     return made
 
 
 def draw(family: Family, count: int, seed: int) -> Iterator[tuple[str, Draft]]:
-    """Tasks by id, the kinds in turn. No two have one instruction, and more only adds to them."""
+    """Tasks with their ids, cycling through the kinds. No two share an instruction.
+
+    A larger `count` only adds tasks, and changes none of the earlier ones.
+    """
     seen = set[str]()
     for number, kind in zip(range(count), cycle(family.kinds)):
         dice = Dice(family.name, number, seed)

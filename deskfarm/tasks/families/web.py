@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from deskfarm.tasks.families.calls import Call, forms, intranet
 from deskfarm.tasks.families.dice import Dice
 from deskfarm.tasks.families.family import Draft
-from deskfarm.tasks.families.moves import Steps, bash, gui, press, write
+from deskfarm.tasks.families.solution_steps import Steps, bash, gui, press, write
 
 SITE = "http://localhost:8000"
 _TO_TEXT = "sed -E '1,4d; s,(</?(t[rdh]|label|option|select|p)>)+, ,g'"
@@ -61,13 +61,13 @@ class Form:
         return forms.sent(self.page, {field.name: field.answer for field in fields})
 
     def draft(
-        self, dice: Dice, ask: str, *above: str | Call, solutions: Mapping[str, Steps]
+        self, dice: Dice, instruction: str, *above: str | Call, solutions: Mapping[str, Steps]
     ) -> Draft:
         """`above` is what the page shows above its form."""
         form = intranet.form("Submit", *(field.html() for field in self.fields))
         kept = {field.name: field.answer for field in self.fields if field.stays}
         return Draft(
-            instruction=ask,
+            instruction=instruction,
             files=dice.bystanders(),
             start=[intranet.write_page(self.page, self.title, *above, form)],
             opens=[self.url],

@@ -1,14 +1,14 @@
-"""The one place where a benchmark's own code runs, with the code in its task files.
+"""The one place where a benchmark's own code runs, including the code in its task files.
 
-A benchmark gives us a `Program`: a module of ours, which adapts its code to our desktop and runs
-beside it in a `Process`. That process has no network, and none of the farm's files or variables.
-It reaches one desktop through forwarded ports, and a model only by asking the worker.
+Each format supplies a `Program`: a module of ours that adapts the benchmark's code to our desktop,
+and runs beside that code in a confined `Process`. The process has no network, and none of the
+farm's files or variables. It reaches one desktop through forwarded ports, and a model only through
+the worker.
 """
 
 from deskfarm.tasks.isolation import environment
-from deskfarm.tasks.isolation.checkouts import CheckoutFormat
+from deskfarm.tasks.isolation.checkouts import CheckoutFormat, functions_in
 from deskfarm.tasks.isolation.confinement import Program, probe
 from deskfarm.tasks.isolation.process import Process
-from deskfarm.tasks.isolation.sources import functions_in
 
 __all__ = ["CheckoutFormat", "Process", "Program", "environment", "functions_in", "probe"]

@@ -1,5 +1,6 @@
-"""A format whose tasks are set up and graded by one package of the operator's checkout."""
+"""Formats whose tasks are set up and graded by a package in the operator's checkout."""
 
+import re
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,39 +15,45 @@ from deskfarm.runtime.packages import Finding, Say
 from deskfarm.tasks.base import Bench, Format, Harness
 from deskfarm.tasks.isolation import environment
 from deskfarm.tasks.isolation.confinement import Program, probe
-from deskfarm.tasks.isolation.environment import Environment
+from deskfarm.tasks.isolation.environment import GraderVenv
 from deskfarm.tasks.needs import name_some
+
+_DEFINITION = re.compile(r"^[ \t]*def (\w+)\(", re.MULTILINE)
 
 
 class CheckoutFormat(Format):
     title: ClassVar[str]
 
     @abstractmethod
-    def program(self, package: Path, installed: Environment) -> Program: ...
+    def program(self, package: Path, installed: GraderVenv) -> Program: ...
 
     @abstractmethod
-    def obstacles(self, tasks: Sequence[Task], program: Program) -> Iterator[tuple[Task, str]]:
-        """Each task that could never be graded here, and why. It reads code, and runs none."""
+    def find_ungradable(
+        self, tasks: Sequence[Task], program: Program
+    ) -> Iterator[tuple[Task, str]]:
+        """Each task that could never be graded here, and why. This reads code, and runs none."""
 
     @abstractmethod
     def harness_on(self, bench: Bench, program: Program) -> Harness: ...
 
     def check(self, tasks: Sequence[Task], spec: RunSpec, settings: Settings) -> list[str]:
         probe(program := self._find(settings), settings)
-        obstacles = list(self.obstacles(tasks, program))
-        doomed = defaultdict(list)
-        for task, why in obstacles:
-            doomed[why].append(task)
-        if len({task.id for task, _ in obstacles}) == len(tasks):
-            raise BadInput("\n".join(f"{name_some(some)}: {why}" for why, some in doomed.items()))
-        return [f"{name_some(some)}: will fail, as {why}" for why, some in doomed.items()]
+        problems = list(self.find_ungradable(tasks, program))
+        ungradable = defaultdict(list)
+        for task, why in problems:
+            ungradable[why].append(task)
+        if len({task.id for task, _ in problems}) == len(tasks):
+            raise BadInput(
+                "\n".join(f"{name_some(some)}: {why}" for why, some in ungradable.items())
+            )
+        return [f"{name_some(some)}: will fail, as {why}" for why, some in ungradable.items()]
 
     def harness(self, bench: Bench) -> Harness:
         try:
             program = self._find(bench.settings)
         except BadInput as error:
             raise GraderUnavailable(str(error)) from error
-        for _, why in self.obstacles([bench.task], program):
+        for _, why in self.find_ungradable([bench.task], program):
             raise GraderUnavailable(why)
         return self.harness_on(bench, program)
 
@@ -74,3 +81,10 @@ class CheckoutFormat(Format):
         if not (root / package).is_dir():
             raise BadInput(f"DESKFARM_CHECKOUTS: {root} has no {package}: is it {self.title}?")
         return self.program(root / package, environment.require(settings, self.name))
+
+
+def functions_in(code: Path) -> frozenset[str]:
+    """The names of the functions and methods in a module, or in those under a folder."""
+    modules = [code] if code.is_file() else code.rglob("*.py")
+    sources = (path.read_text(errors="replace") for path in modules)
+    return frozenset(name for source in sources for name in _DEFINITION.findall(source))

@@ -1,7 +1,7 @@
-"""Running a benchmark's code where it can harm nothing. Some graders execute what the guest says.
+"""Starting a benchmark's code under bubblewrap, since some graders execute what the guest returns.
 
-The process sees the system's programs, its environment and the benchmark's code, all read-only,
-and a private `/tmp`. It has no variables of ours and no network.
+The process sees the system's programs, the graders' virtual environment and the benchmark's code,
+all read-only, and a private `/tmp`. It has none of our variables, and no network.
 """
 
 import os
@@ -17,8 +17,8 @@ from deskfarm.core import limits
 from deskfarm.core.desktop import GUEST_PORT
 from deskfarm.core.errors import BadInput
 from deskfarm.core.settings import Settings
-from deskfarm.tasks.isolation.environment import Environment
-from deskfarm.tasks.isolation.inside.libraries import UPSTREAM
+from deskfarm.tasks.isolation.environment import GraderVenv
+from deskfarm.tasks.isolation.inside.importing import UPSTREAM
 
 _ROOT = Path(__file__).parents[3]
 _INSIDE = Path(__file__).with_name("inside")
@@ -40,18 +40,18 @@ class Program:
     title: str
     """The subject of messages about it, such as `OSWorld's grader`."""
     modules: Sequence[str]
-    """Those of ours that it is given, besides `inside`. The first has `CALLS`."""
-    environment: Environment
+    """Our modules that the process gets, besides `inside`. The first defines `CALLS`."""
+    environment: GraderVenv
     code: Mapping[str, Path]
-    """What it may import, by name. Never a whole checkout, where keys lie beside the code."""
+    """The code that it may import, by name. Never a whole checkout, which may hold keys."""
     ports: Sequence[int] = (GUEST_PORT,)
-    """Those of its loopback that lead to the same ports of the desktop."""
+    """The ports on its loopback that are forwarded to the same ports of the desktop."""
     seconds: float = 900
-    """How long it may work without a word to the worker."""
+    """How long it may run without sending the worker a message."""
 
 
 def start(program: Program, channel: int, log: IO[bytes]) -> subprocess.Popen[bytes]:
-    """It ends with the calling thread. `channel` is the descriptor of its link to us."""
+    """Start the process, which dies with the calling thread. `channel` is its socket to us."""
     with tempfile.TemporaryFile() as archive:
         _pack(program.modules, archive)
         given = ["--perms", "0444", "--ro-bind-data", str(archive.fileno()), "/program.zip"]
@@ -68,7 +68,7 @@ def start(program: Program, channel: int, log: IO[bytes]) -> subprocess.Popen[by
 
 
 def probe(program: Program, settings: Settings) -> None:
-    """Raise `BadInput` unless it can be confined here, and can read the benchmark's code."""
+    """Raise `BadInput` unless the program can be confined here, and can read its code."""
     if settings.desktop_namespace:
         return  # A cluster's scheduler may confine nothing, and is not where its workers run.
     reads = "import os, sys; [os.listdir(p) if os.path.isdir(p) else open(p) for p in sys.argv[1:]]"
@@ -146,7 +146,7 @@ def _mounts(program: Program) -> Iterator[str]:
 
 
 def _hidden(code: Path) -> Iterator[Path]:
-    """People keep keys in a `.env` beside the module that reads it, and tokens in `.git`."""
+    """The dot files to hide: people keep keys in a `.env`, and tokens in `.git`."""
     for folder, folders, files in os.walk(code):
         dotted = (Path(folder, name) for name in (*folders, *files) if name.startswith("."))
         yield from (path for path in dotted if not path.is_symlink())

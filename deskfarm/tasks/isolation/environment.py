@@ -1,4 +1,4 @@
-"""The Python environment of benchmarks' code, whose libraries would clash with anyone's own.
+"""The virtual environment for benchmarks' code, whose libraries would clash with the user's own.
 
 It holds OSWorld's release and what its graders import, which is enough for the other benchmarks.
 """
@@ -21,13 +21,13 @@ from deskfarm.tasks.setup.runner import tail
 
 RELEASE = "desktop-env==1.0.2"
 
-PINS = Path(__file__).with_name("constraints.txt")
-_WARM_UP = Path(__file__).with_name("inside") / "libraries.py"
+CONSTRAINTS = Path(__file__).with_name("constraints.txt")
+_WARM_UP = Path(__file__).with_name("inside") / "importing.py"
 _SECONDS = 1800
 
 
 @dataclass(frozen=True)
-class Environment:
+class GraderVenv:
     venv: Path
 
     @property
@@ -46,17 +46,15 @@ class Environment:
         return next(self.venv.glob("lib/python*/site-packages")) / name
 
 
-def require(settings: Settings, benchmark: str = "osworld") -> Environment:
+def require(settings: Settings, benchmark: str = "osworld") -> GraderVenv:
     venv = _location(settings)
     if not _is_ready(venv):
         raise BadInput(f"the graders' environment is missing: run `deskfarm setup {benchmark}`")
-    return Environment(venv)
+    return GraderVenv(venv)
 
 
-def build(
-    settings: Settings, say: Say, extend: Callable[[Environment], None] | None = None
-) -> None:
-    """`extend` adds what only one benchmark needs."""
+def build(settings: Settings, say: Say, extend: Callable[[GraderVenv], None] | None = None) -> None:
+    """Install the environment unless it is there. `extend` adds what one benchmark needs."""
     venv = _location(settings)
     if not shutil.which("bwrap"):
         install_packages(["bubblewrap"], say)
@@ -66,14 +64,14 @@ def build(
             if not _is_ready(venv):
                 _install(venv, say)
             if extend:
-                extend(Environment(venv))
+                extend(GraderVenv(venv))
     except (OSError, subprocess.TimeoutExpired) as error:
         raise BadInput(f"could not install benchmarks' graders in {venv}: {error}") from error
 
 
 def _location(settings: Settings) -> Path:
     """Named after its recipe, so that an upgrade builds anew and disturbs no running worker."""
-    recipe = digest_of(RELEASE.encode() + PINS.read_bytes())
+    recipe = digest_of(RELEASE.encode() + CONSTRAINTS.read_bytes())
     return settings.cache / "graders" / f"osworld-{recipe[:12]}"
 
 
@@ -88,7 +86,7 @@ def _install(venv: Path, say: Say) -> None:
     python = venv / "bin" / "python"
     run(Path(sys.executable).resolve(), "-m", "venv", "--clear", venv)
     # The release declares torch and three clouds' SDKs, of which its graders use nothing.
-    Environment(venv).install("--no-deps", "--no-compile", "-r", PINS, RELEASE)
+    GraderVenv(venv).install("--no-deps", "--no-compile", "-r", CONSTRAINTS, RELEASE)
     # Graders get the environment read-only. One import compiles just the modules that they use.
     run(python, "-I", _WARM_UP, "desktop_env.desktop_env", folder=venv)
     (venv / "ready").write_text(sys.base_prefix)

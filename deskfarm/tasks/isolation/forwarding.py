@@ -1,4 +1,4 @@
-"""A confined process's way to its desktop: its loopback ports, carried there by the worker."""
+"""Port forwarding from a confined process's loopback to its desktop, by way of the worker."""
 
 import select
 import socket
@@ -25,7 +25,7 @@ class Forwarders:
         self._listeners = list(listeners)
         self._connect = connect
         self._on_fault = on_fault
-        """Told if the desktop is found gone, which a grader would take for a missing file."""
+        """Called if the desktop is gone, which a grader would mistake for a missing file."""
         self._streams: set[socket.socket] = set()
         for listener in listeners:
             threading.Thread(target=self._accept, args=(listener,), daemon=True).start()
@@ -44,9 +44,9 @@ class Forwarders:
                     client.close()
                     continue
                 self._streams.add(client)
-                threading.Thread(target=self._carry, args=(client, port), daemon=True).start()
+                threading.Thread(target=self._forward, args=(client, port), daemon=True).start()
 
-    def _carry(self, client: socket.socket, port: int) -> None:
+    def _forward(self, client: socket.socket, port: int) -> None:
         with client:
             try:
                 with suppress(OSError), self._connect(port) as guest:
@@ -58,7 +58,7 @@ class Forwarders:
 
 
 def _pump(client: socket.socket, guest: socket.socket) -> None:
-    """Until either side hangs up: HTTP and WebSocket clients have no use for half a connection."""
+    """Copy both ways until either side closes. HTTP and WebSocket clients need no half-close."""
     routes = {client.fileno(): (client, guest), guest.fileno(): (guest, client)}
     poller = select.poll()
     for stream in (client, guest):

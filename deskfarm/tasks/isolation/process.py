@@ -1,6 +1,6 @@
-"""The worker's side of a confined process: calling it, and answering what it asks meanwhile.
+"""The worker's end of a confined process: calling it, and serving its requests meanwhile.
 
-Whatever it sends is checked as if the agent had written it.
+Whatever the process sends is validated as if the agent had written it.
 """
 
 import os
@@ -28,18 +28,21 @@ from deskfarm.tasks.setup.runner import tail
 
 T = TypeVar("T")
 
-MOST_REQUESTS = 5000
+MAX_REQUESTS = 5000
 _ANY_JSON: Any = JsonValue
 _JUDGED_IMAGES = 64
 _JUDGED_PIXELS = 2048
 """An image's longest side, to which OpenAI's server would shrink it too."""
 
-Request = Callable[..., JsonValue | bytes]
-"""Answers `channel.ask`, whose arguments are validated by its annotations. A `ValueError` is
-raised again in the process. Anything else ends the call, so that no grader can swallow it."""
+RequestHandler = Callable[..., JsonValue | bytes]
+"""Serves `channel.request_worker`, with arguments validated by its annotations.
+
+A `ValueError` is raised again in the process. Any other exception ends the call, so that no grader
+can swallow it.
+"""
 
 
-class _Said(Model):
+class _Message(Model):
     """A request, or else how a call ended."""
 
     request: str | None = None
@@ -51,13 +54,13 @@ class _Said(Model):
 
 
 class Process:
-    """Use it in a `with`, on one thread. It outlives a call that raises in the program."""
+    """A confined process. Use it in a `with`, on one thread. It survives a call that raises."""
 
     def __init__(
         self,
         program: confinement.Program,
         bench: Bench,
-        requests: Mapping[str, Request] = {},
+        requests: Mapping[str, RequestHandler] = {},
         connect: Connect | None = None,
     ) -> None:
         """`connect` opens what each of the program's ports leads to: by default, the desktop's."""
@@ -66,11 +69,11 @@ class Process:
         self._bench = bench
         answers = {"judge": self._judge, **requests}
         self._requests = {name: validate_call(answer) for name, answer in answers.items()}
-        self._requests_left = MOST_REQUESTS
+        self._requests_left = MAX_REQUESTS
         self._fault: DeskfarmError | None = None
-        """Why we hung up on it."""
+        """Why the process was terminated."""
         self._log_read = 0
-        self._has_looked = False
+        self._has_accessed_desktop = False
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -84,10 +87,10 @@ class Process:
             stack.callback(self._process.wait)
             stack.callback(self._process.kill)
             theirs.close()
-            with self._listening(GraderUnavailable):
+            with self._waiting(GraderUnavailable):
                 _, descriptors, _, _ = socket.recv_fds(self._channel, 1, len(self._program.ports))
                 listeners = [socket.socket(fileno=descriptor) for descriptor in descriptors]
-                stack.callback(Forwarders(listeners, self._look, self._hang_up).close)
+                stack.callback(Forwarders(listeners, self._open_port, self._terminate).close)
                 wire.receive(self._incoming, 1024)  # It has imported our module.
             self._stack = stack.pop_all()
         return self
@@ -97,7 +100,7 @@ class Process:
 
     def put(self, path: str, data: bytes) -> None:
         """Write a file in its `/tmp`, with its folders."""
-        self._converse({"call": "put", "arguments": {"path": path}}, data, GraderUnavailable)
+        self._exchange({"call": "put", "arguments": {"path": path}}, data, GraderUnavailable)
 
     def call(
         self,
@@ -108,7 +111,7 @@ class Process:
         failure: type[FarmFault] = GraderFailed,
     ) -> T:
         """Run one of the program's `CALLS`. If that raises, dies or hangs, raise `failure`."""
-        result = self._converse({"call": name, "arguments": dict(arguments)}, None, failure)
+        result = self._exchange({"call": name, "arguments": dict(arguments)}, None, failure)
         try:
             return TypeAdapter[T](returns).validate_python(result)
         except ValidationError as error:
@@ -116,10 +119,10 @@ class Process:
 
     def score(self, name: str, arguments: Mapping[str, Any] = {}) -> float:
         """Run a call that grades the desktop, from 0 to 1."""
-        return self.vouched(self.call(name, arguments, returns=float))
+        return self.checked_score(self.call(name, arguments, returns=float))
 
-    def vouched(self, score: float) -> float:
-        """A score that it gave, if that is from 0 to 1 and the desktop has lasted."""
+    def checked_score(self, score: float) -> float:
+        """A score from the process, once its range and the desktop's health are checked."""
         self._check_desktop()
         if not -1e-6 <= score <= 1 + 1e-6:  # Similarities are computed in floating point.
             raise self._failure(GraderFailed, f"gave {score}, which is not between 0 and 1")
@@ -132,50 +135,54 @@ class Process:
         printed = os.pread(self._log.fileno(), max(0, end - start), start)
         return printed.decode(errors="replace").strip()
 
-    def _converse(
+    def _exchange(
         self, fields: dict[str, Any], body: bytes | None, failure: type[FarmFault]
     ) -> Any:
         while True:
-            with self._listening(failure):
-                with suppress(BrokenPipeError):  # Its last words may still be there to read.
+            with self._waiting(failure):
+                with suppress(BrokenPipeError):  # Its last message may still be there to read.
                     wire.send(self._channel, fields, body)
-                said = _Said.model_validate(wire.receive(self._incoming, limits.REPLY_BYTES)[0])
-            if said.request is None:
+                message = _Message.model_validate(
+                    wire.receive(self._incoming, limits.REPLY_BYTES)[0]
+                )
+            if message.request is None:
                 break
             try:
-                fields, body = self._answer(said.request, said.arguments)
+                fields, body = self._answer(message.request, message.arguments)
             except DeskfarmError as fault:
-                self._hang_up(fault)
+                self._terminate(fault)
                 raise
-        if said.error is not None:
-            raise self._failure(self._blame(said, failure), f"failed: {said.error:.1500}")
-        return said.result
+        if message.error is not None:
+            raise self._failure(self._blame(message, failure), f"failed: {message.error:.1500}")
+        return message.result
 
-    def _blame(self, said: _Said, failure: type[FarmFault]) -> type[FarmFault]:
-        if said.unavailable or (said.crash and "ImportError" in said.crash.kinds):
+    def _blame(self, message: _Message, failure: type[FarmFault]) -> type[FarmFault]:
+        if message.unavailable or (message.crash and "ImportError" in message.crash.kinds):
             return GraderUnavailable
-        if said.crash is None or failure is not GraderFailed:
+        if message.crash is None or failure is not GraderFailed:
             return failure
-        kind = crashes.blame(said.crash.model_copy(update={"looked": self._has_looked}))
+        kind = crashes.blame(
+            message.crash.model_copy(update={"looked": self._has_accessed_desktop})
+        )
         if kind is GraderCrashed:
             self._check_desktop()
         return kind
 
     def _check_desktop(self) -> None:
-        """Raises if the desktop died while it was being asked, which a grader would score."""
+        """Raise if the desktop died during grading, which a grader would score as a failure."""
         self._bench.desktop.execute("exit 0", shell=True)
 
-    def _look(self, port: int) -> socket.socket:
-        self._has_looked = True
+    def _open_port(self, port: int) -> socket.socket:
+        self._has_accessed_desktop = True
         return self._connect(port)
 
     def _answer(
         self, name: str, arguments: dict[str, JsonValue]
     ) -> tuple[dict[str, Any], bytes | None]:
         if not self._requests_left:
-            raise self._failure(GraderFailed, f"made more than {MOST_REQUESTS} requests")
+            raise self._failure(GraderFailed, f"made more than {MAX_REQUESTS} requests")
         self._requests_left -= 1
-        self._has_looked = True  # A site or the judge tells of the agent's work too.
+        self._has_accessed_desktop = True  # A site or the judge tells of the agent's work too.
         if name not in self._requests:
             return {"error": f"the worker answers no request named {name}"}, None
         try:
@@ -196,31 +203,31 @@ class Process:
         return self._bench.judge(prompt)
 
     @contextmanager
-    def _listening(self, failure: type[FarmFault]) -> Iterator[None]:
+    def _waiting(self, failure: type[FarmFault]) -> Iterator[None]:
         """Ends a wait for the process when time is up, or the attempt or its desktop has gone."""
         seconds = self._program.seconds
         late = failure(f"{self._program.title} did not end within {seconds:g} s")
-        timer = threading.Timer(seconds, self._hang_up, [late])
+        timer = threading.Timer(seconds, self._terminate, [late])
         timer.daemon = True
         timer.start()
         try:
-            with self._bench.cancel_token.interrupting(self._hang_up):
+            with self._bench.cancel_token.interrupting(self._terminate):
                 yield
         except (OSError, EOFError, ValueError, RecursionError) as error:
             self._bench.cancel_token.check()
-            self._hang_up(self._fault or self._failure(failure, self._why_silent(error)))
+            self._terminate(self._fault or self._failure(failure, self._describe_loss(error)))
         finally:
             timer.cancel()
         if self._fault:
             raise self._fault
 
-    def _hang_up(self, fault: DeskfarmError | None = None) -> None:
+    def _terminate(self, fault: DeskfarmError | None = None) -> None:
         self._fault = self._fault or fault
         self._process.kill()
         with suppress(OSError):
             self._channel.shutdown(socket.SHUT_RDWR)
 
-    def _why_silent(self, error: Exception) -> str:
+    def _describe_loss(self, error: Exception) -> str:
         if isinstance(error, OSError | EOFError):
             with suppress(subprocess.TimeoutExpired):
                 return f"ended with exit code {self._process.wait(timeout=30)}"

@@ -16,11 +16,11 @@ class GoogleAccount(Model):
     client_id: str
     client_secret: SecretStr
     refresh_token: SecretStr
-    """Of an OAuth grant to the account's Drive."""
+    """The refresh token of an OAuth grant to the account's Drive."""
 
 
 class Proxy(Model):
-    """One that speaks HTTP."""
+    """An HTTP proxy."""
 
     host: str = Field(min_length=1)
     port: int = Field(ge=1, le=65535)
@@ -43,16 +43,16 @@ def read_accounts(settings: Settings) -> Accounts:
         # As plain text, or a password such as 0123 would be taken for a number.
         return Accounts.model_validate(yaml.load(path.read_bytes(), yaml.BaseLoader) or {})
     except OSError as error:
-        raise _refusal(path, f"cannot be read: {error.strerror}") from error
+        raise _bad_accounts(path, f"cannot be read: {error.strerror}") from error
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""
-        raise _refusal(path, f"is not YAML{where}") from None
+        raise _bad_accounts(path, f"is not YAML{where}") from None
     except ValidationError as error:
         finding = error.errors()[0]
         key = ".".join(map(str, finding["loc"])) or "its top"
-        raise _refusal(path, f"is wrong at {key}: {finding['msg']}") from None
+        raise _bad_accounts(path, f"is wrong at {key}: {finding['msg']}") from None
 
 
-def _refusal(path: Path, problem: str) -> BadInput:
+def _bad_accounts(path: Path, problem: str) -> BadInput:
     return BadInput(f"DESKFARM_ACCOUNTS: {path} {problem}")

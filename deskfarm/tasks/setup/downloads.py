@@ -15,6 +15,7 @@ from deskfarm.core.model import digest_of
 from deskfarm.core.settings import Settings
 from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.runtime.egress import AddressRefused, Egress
+from deskfarm.runtime.files import atomic_write
 from deskfarm.runtime.locks import locked
 from deskfarm.store.asset_cache import AssetCache
 
@@ -52,7 +53,7 @@ def offline_names(url: str) -> list[str]:
         return []
     folder = _TASK_FOLDER.search(path)
     last = path.count("/", 0, folder.start(folder.lastgroup or 0)) if folder else 0
-    if host == "localhost" and segments[1:]:  # It names no server: the folder stands in for it.
+    if host == "localhost" and segments[1:]:  # The folder takes the place of localhost.
         last = max(last, 1)
     return ["/".join(segments[start:]) for start in range(last + 1)]
 
@@ -96,22 +97,19 @@ def _is_file(path: Path) -> bool:
 
 
 def _cached(url: str, settings: Settings) -> Path:
-    """What was fetched while more hosts were allowed must not be given out now."""
+    """The URL's path in the cache. It depends on `allowed_hosts`, so that a tighter list holds."""
     rules = [] if ANY in settings.allowed_hosts else ["allowed", *sorted(settings.allowed_hosts)]
     return settings.cache / "downloads" / digest_of("\n".join([*rules, url]).encode())
 
 
 def _fill_cache(url: str, path: Path, egress: Egress, cancel_token: CancelToken) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft, deadline = path.with_suffix(".part"), time.monotonic() + _SECONDS
+    deadline = time.monotonic() + _SECONDS
     with locked(path.with_suffix(".lock"), lambda: _check(deadline, cancel_token)):
-        try:
-            if not path.exists():
+        if not path.exists():
+            with atomic_write(path) as draft:
                 _stream(url, draft, egress, deadline, cancel_token)
-                draft.replace(path)
-            return path
-        finally:
-            draft.unlink(missing_ok=True)
+    return path
 
 
 def _stream(

@@ -1,4 +1,4 @@
-"""The operator's Google Drive. Tasks' queries are in version 2 of its API, so this speaks that."""
+"""A client for the operator's Google Drive. It uses API version 2, as tasks' queries do."""
 
 import json
 import mimetypes

@@ -12,48 +12,49 @@ from contextlib import suppress
 from random import choice
 
 from deskfarm.core.errors import GraderUnavailable, Outage
+from deskfarm.guest.init.gateway import read_head
 from deskfarm.runtime.egress import AddressRefused, Egress, resolve
 from deskfarm.tasks.base import Bench
 from deskfarm.tasks.setup.accounts import Proxy
-from deskfarm.tasks.setup.relay import Relay
-from deskfarm.tasks.setup.relay.inside import copy
+from deskfarm.tasks.setup.reverse_tunnel import ReverseTunnel
+from deskfarm.tasks.setup.reverse_tunnel.inside import copy
 
 PORT = 18888
 CHROME_OPTION = f"--proxy-server=http://127.0.0.1:{PORT}"
 
-_LINES = 4
-"""Connections that are being opened at once. One that is open holds no line."""
+_POOL_SIZE = 4
+"""How many connections can be opening at once. An open one does not use the pool."""
 _CONNECTIONS = 64
 _SECONDS = 120
 _HEAD_BYTES = 64 * 1024
 _END = b"\r\n\r\n"
 _DROPPED = (b"proxy-authorization:", b"proxy-connection:", b"connection:", b"max-forwards:")
 _METHODS = (b"CONNECT", b"GET", b"HEAD", b"POST", b"PUT", b"PATCH", b"DELETE", b"OPTIONS")
-"""Not TRACE, which a proxy answers with the request as it came, password and all."""
+"""TRACE is left out, because a proxy echoes the request, password included."""
 _NOT_ALLOWED = b"HTTP/1.1 405 Method Not Allowed\r\nContent-Length: 0\r\nConnection: close" + _END
 _FORBIDDEN = b"HTTP/1.1 403 Forbidden\r\nConnection: close" + _END
 _TARGET = re.compile(
     rb"[A-Z]+ (?P<scheme>https?://)?(?:\[(?P<v6>[0-9a-fA-F:.]+)\]|(?P<name>[\w.-]+))"
     rb"(?::(?P<port>\d{1,5}))?(?(scheme)(?:[/?]\S*)?) HTTP/1\.[01]\r\n"
 )
-"""Strict, so that no proxy reads another host in it than we do."""
+"""The request line. It is strict, so that no proxy can read another host in it than we do."""
 
 
-class Proxying:
-    """One of `proxies`, for one attempt."""
+class AuthProxy:
+    """Forwards a desktop's connections to one of `proxies`, for one attempt."""
 
     def __init__(self, bench: Bench, proxies: Sequence[Proxy]) -> None:
         self._proxy = choice(proxies)
         self._egress = Egress.for_desktops(bench.settings)
-        self._room = threading.Semaphore(_CONNECTIONS)
+        self._free_slots = threading.Semaphore(_CONNECTIONS)
         self._was_refused = False
         self._outage: str | None = None
         """Why a connection failed, even if the proxy has since come back."""
-        self._relay = Relay(bench, PORT - 1, [self._take])
+        self._tunnel = ReverseTunnel(bench, PORT - 1, [self._accept])
 
     def open(self) -> None:
         self.check()
-        self._relay.open(_LINES)
+        self._tunnel.open(_POOL_SIZE)
 
     def check(self) -> None:
         """Raise if the proxy has failed, since what the agent then did deserves no score."""
@@ -73,35 +74,35 @@ class Proxying:
             self._outage = str(error) or type(error).__name__
             raise
 
-    def _take(self, line: socket.socket) -> None:
-        if self._room.acquire(timeout=_SECONDS):
-            threading.Thread(target=self._carry, args=(line.dup(),), daemon=True).start()
+    def _accept(self, stream: socket.socket) -> None:
+        if self._free_slots.acquire(timeout=_SECONDS):
+            threading.Thread(target=self._forward, args=(stream.dup(),), daemon=True).start()
 
-    def _carry(self, caller: socket.socket) -> None:
+    def _forward(self, caller: socket.socket) -> None:
         with caller, suppress(OSError):
             try:
                 caller.settimeout(_SECONDS)
-                start = _read_head(caller)
+                start = read_head(caller, at_once=_HEAD_BYTES, limit=_HEAD_BYTES)
                 if start.partition(b" ")[0] not in _METHODS:
                     caller.sendall(_NOT_ALLOWED)
                     return
-                if why := refusal(start, self._egress):
+                if why := why_forbidden(start, self._egress):
                     caller.sendall(_FORBIDDEN + why.encode())
                     return
                 with self._connect() as proxy:
-                    proxy.sendall(authorised(start, self._proxy))
+                    proxy.sendall(with_credentials(start, self._proxy))
                     threading.Thread(target=copy, args=(caller, proxy), daemon=True).start()
-                    reply = _read_head(proxy)
+                    reply = read_head(proxy, at_once=_HEAD_BYTES, limit=_HEAD_BYTES)
                     self._was_refused |= reply.split(maxsplit=2)[1:2] == [b"407"]
                     caller.sendall(reply)
                     copy(proxy, caller)
             finally:
-                self._room.release()
+                self._free_slots.release()
                 caller.shutdown(socket.SHUT_RDWR)  # Closing does not end a read in another thread.
 
 
-def refusal(start: bytes, egress: Egress) -> str | None:
-    """A proxy on the farm's own network must not be the agent's way into it."""
+def why_forbidden(start: bytes, egress: Egress) -> str | None:
+    """Why the request is forbidden, if it is: a proxy must not lead into the farm's network."""
     if not (target := _TARGET.match(start)):
         return "the request names no host"
     name = (target["v6"] or target["name"]).decode()
@@ -113,8 +114,8 @@ def refusal(start: bytes, egress: Egress) -> str | None:
     return None
 
 
-def authorised(start: bytes, proxy: Proxy) -> bytes:
-    """The start of a connection, with the password. Only its first request has that: so it ends."""
+def with_credentials(start: bytes, proxy: Proxy) -> bytes:
+    """The first request, with the password. Later ones would lack it, so keep-alive is off."""
     head, _, rest = start.partition(_END)
     # A proxy may take a bare line feed for a line's end, and two for the end of the head.
     request, *headers = filter(None, head.splitlines())
@@ -125,13 +126,3 @@ def authorised(start: bytes, proxy: Proxy) -> bytes:
     if not request.startswith(b"CONNECT "):
         lines.append(b"Connection: close")
     return b"\r\n".join(lines) + _END + rest
-
-
-def _read_head(stream: socket.socket) -> bytes:
-    """With whatever came after it in the same read."""
-    data = b""
-    while _END not in data:
-        if len(data) > _HEAD_BYTES or not (more := stream.recv(_HEAD_BYTES)):
-            raise ConnectionError("the head was cut off")
-        data += more
-    return data

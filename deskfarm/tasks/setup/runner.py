@@ -1,7 +1,7 @@
-"""Performing steps on a desktop, as OSWorld does.
+"""Performing set-up steps on a desktop, as OSWorld does.
 
-A command's exit code and a program that is not installed are logged and passed over; a file that
-cannot be delivered or opened is fatal.
+A command's exit code and a missing program are logged and ignored. A file that cannot be delivered
+or opened fails the set-up.
 """
 
 import re
@@ -15,13 +15,14 @@ from pydantic import JsonValue
 from deskfarm.core.actions import Completed
 from deskfarm.core.desktop import PASSWORD
 from deskfarm.core.errors import FarmFault, GraderFailed, GraderUnavailable, SetupFailed
+from deskfarm.runtime.polling import poll
 from deskfarm.tasks.base import Bench
 from deskfarm.tasks.crashes import GraderCrashed
 from deskfarm.tasks.files import file_name, is_remote
 from deskfarm.tasks.online import is_live_site
-from deskfarm.tasks.setup import browser, downloads, drive, proxy, sign_in, steps, windows
+from deskfarm.tasks.setup import browser, downloads, drive, programs, proxy, steps
 from deskfarm.tasks.setup.accounts import GoogleAccount, read_accounts
-from deskfarm.tasks.setup.leftovers import Leftovers
+from deskfarm.tasks.setup.script_cleanup import ScriptCleanup
 
 COMMAND_SECONDS = 300
 NO_ACCOUNT = "DESKFARM_ACCOUNTS has no Google account"
@@ -65,11 +66,11 @@ class SetupRunner:
         self.bench = bench
         self.desktop = bench.desktop
         self._log: list[str] = []
-        self._leftovers = Leftovers(bench)
+        self._cleanup = ScriptCleanup(bench)
         self._agent_has_acted = False
         self._is_linux = bench.desktop.platform == "linux"
         self.is_proxied = False
-        """Whether Chrome is launched behind an open `proxy.Proxying`."""
+        """Whether Chrome is launched behind an open `proxy.AuthProxy`."""
         self.printed: dict[str, str] = {}
         """The output of commands, under the names that their steps gave it."""
 
@@ -86,9 +87,10 @@ class SetupRunner:
         except downloads.DownloadFailed as error:
             raise SetupFailed(str(error)) from error
         log = self._run(config, "config")
-        return "\n".join([log, *self._leftovers.remove(grader)])
+        return "\n".join([log, *self._cleanup.remove(grader)])
 
     def finish(self, postconfig: Sequence[steps.Step]) -> str:
+        """Run the steps that come before grading, and return their log."""
         self._agent_has_acted = True
         return self._run(postconfig, "evaluator.postconfig")
 
@@ -134,15 +136,15 @@ class SetupRunner:
             case steps.Login():
                 self._sign_in()
             case steps.Execute():
-                self._leftovers.ran(step.command)
+                self._cleanup.ran(step.command)
                 self.execute(step)
                 if self._agent_has_acted and self._is_linux and _SAVES.search(step.line):
                     self._keep_format()
             case steps.Launch():
-                self._leftovers.ran(step.command)
+                self._cleanup.ran(step.command)
                 self._launch(step)
             case steps.Open():
-                self._leftovers.opened(step.path)
+                self._cleanup.opened(step.path)
                 if problem := self._call("open_file", {"path": step.path}):
                     raise StepFailed(f"could not open {step.path}: {problem}")
             case steps.Window():
@@ -152,19 +154,20 @@ class SetupRunner:
             case _:
                 assert_never(step)
         if not isinstance(step, steps.Download | steps.Sleep | steps.History | steps.Drive):
-            # Let it settle: tasks allow half a second for a save, which a busy machine overruns.
+            # Let the screen settle: tasks allow half a second for a save, which a busy machine
+            # overruns.
             self.desktop.observe()
 
     def execute(self, step: steps.Execute) -> Completed:
         command = expand(step.command, self.desktop.size)
-        deadline = time.monotonic() + COMMAND_SECONDS
-        while True:
+
+        def run_once() -> Completed | None:
             done = self.desktop.execute(command, shell=step.shell, timeout=COMMAND_SECONDS)
-            if step.until is None or _holds(step.until, done):
-                break
-            if time.monotonic() > deadline:
-                raise StepFailed(f'"until" did not come true within {COMMAND_SECONDS} s')
-            self.bench.cancel_token.sleep(0.3)
+            return done if step.until is None or _holds(step.until, done) else None
+
+        sleep = self.bench.cancel_token.sleep
+        if (done := poll(run_once, timeout=COMMAND_SECONDS, interval=0.3, sleep=sleep)) is None:
+            raise StepFailed(f'"until" did not come true within {COMMAND_SECONDS} s')
         streams = ((step.stdout, done.output), (step.stderr, done.stderr))
         self.printed |= {name: text for name, text in streams if name}
         self._note(f"$ {step.line:.200}", done.output, done.stderr)
@@ -173,13 +176,16 @@ class SetupRunner:
         return done
 
     def raise_window(self, which: dict[str, JsonValue], seconds: float) -> bool:
-        """False if it was not there in time. OSWorld's own guest neither waits nor says."""
+        """Activate a window, and say whether it appeared in time.
+
+        OSWorld's guest always says yes.
+        """
         payload = which | {"timeout": seconds}
         reply = self.desktop.call("/setup/activate_window", payload, timeout=COMMAND_SECONDS)
         return not _NOT_FOUND.search(reply.body)
 
     def _keep_format(self) -> None:
-        """Tasks save with Ctrl+S alone: in their own image, LibreOffice asks no question."""
+        """Confirm LibreOffice's format prompt, which the images that tasks come from turn off."""
         if self.raise_window({"window_name": "Confirm File Format", "strict": True}, 0):
             self._note("kept the document's format")
             press = "import pyautogui, time; pyautogui.press('enter'); time.sleep(0.3)"
@@ -187,7 +193,7 @@ class SetupRunner:
 
     def _launch(self, step: steps.Launch) -> None:
         self._note(f"$ {step.line:.200}")
-        program, window_class = windows.opened_by(step) if self._is_linux else ("", None)
+        program, window_class = programs.opened_by(step) if self._is_linux else ("", None)
         if window_class and self.desktop.execute(["which", program]).exit_code != 0:
             self._note(f"{program} is not installed")
             return
@@ -197,8 +203,8 @@ class SetupRunner:
         payload = {"command": launched(step, is_proxied=self.is_proxied), "shell": step.shell}
         if self._call("launch", payload) or not is_first:
             return
-        if not self.raise_window(window, windows.SECONDS) and not self._agent_has_acted:
-            raise StepFailed(f"{program} opened no window within {windows.SECONDS} s")
+        if not self.raise_window(window, programs.WINDOW_SECONDS) and not self._agent_has_acted:
+            raise StepFailed(f"{program} opened no window within {programs.WINDOW_SECONDS} s")
 
     def _arrange_tabs(self, step: steps.OpenTabs | steps.CloseTabs) -> None:
         chrome = browser.Browser(self.desktop, self.bench.cancel_token)
@@ -232,7 +238,7 @@ class SetupRunner:
     def _sign_in(self) -> None:
         account, chrome = self._google(), browser.Browser(self.desktop, self.bench.cancel_token)
         try:
-            sign_in.to_drive(chrome, account, self.bench.cancel_token)
+            chrome.sign_in(account)
         except (OSError, ValueError) as error:
             raise StepFailed(f"Chrome did not sign in to Google: {error}") from error
 
@@ -246,11 +252,11 @@ class SetupRunner:
             self.desktop.upload(path, data)
         except OSError as error:
             raise StepFailed(f"could not write {path}: {error}") from error
-        self._leftovers.delivered(path, data)
+        self._cleanup.delivered(path, data)
         self._note(f"{path}, {len(data)} bytes")
 
     def _call(self, route: str, payload: Mapping[str, Any]) -> str | None:
-        """What the guest said, if it refused."""
+        """Call a set-up route, and return the guest's error message if it failed."""
         reply = self.desktop.call(f"/setup/{route}", payload, timeout=COMMAND_SECONDS)
         if reply.status == 200:
             return None

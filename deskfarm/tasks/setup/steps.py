@@ -135,7 +135,7 @@ class DriveArguments(Model):
 
 
 class Drive(Model):
-    """Its `settings_file` is passed over: the account is the farm's."""
+    """A Google Drive step. Its `settings_file` is ignored, since the account is the farm's."""
 
     model_config = ConfigDict(extra="ignore")
 

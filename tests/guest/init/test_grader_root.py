@@ -121,7 +121,7 @@ def test_no_link_leads_a_grader_or_a_write_past_the_seal(after, view):
     assert (view / SITE / "yaml.py").read_text() == "image"
 
 
-def test_a_file_that_is_too_large_to_copy_is_known_as_hollow(after, view):
+def test_a_file_that_is_too_large_to_copy_is_known_as_oversized(after, view):
     grader_root = after("truncate -s 65M etc/large; printf small > etc/small")
     assert (grader_root.oversized_files, (view / "etc/large").stat().st_size) == (
         {"etc/large"},

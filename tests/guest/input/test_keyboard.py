@@ -14,7 +14,8 @@ HELD = "d = pyautogui.platformModule._display; print(sum(d.query_keymap()), d.sc
 
 
 @pytest.mark.parametrize("name", ["notes.txt", "form.html"])
-def test_text_is_typed_exactly(desktop, name):
+def test_text_is_typed_exactly(shared_desktop, name):
+    desktop = shared_desktop
     assert len(set(CYRILLIC)) > len(keyboard.SPARE_KEYS)
     desktop.upload(name, b"<title>form</title><textarea autofocus></textarea>")
     assert desktop.call("/setup/open_file", {"path": name}).status == 200
@@ -22,6 +23,7 @@ def test_text_is_typed_exactly(desktop, name):
     desktop.run(bash("true; python3 -c \"import pyautogui; pyautogui.press('ñ')\""))
     desktop.run(gui("pyautogui.hotkey('ctrl', 'a'); pyautogui.hotkey('ctrl', 'c')"))
     assert eventually(lambda: desktop.execute("xsel --clipboard").output) == TEXT + "ñ"
+    desktop.execute("pkill mousepad; pkill chrome; xsel --clipboard --clear", shell=True)
 
 
 def test_typing_that_runs_out_of_time_stops_and_lets_go(shared_desktop):

@@ -43,6 +43,9 @@ pyautogui.mouseUp(button="{button}")
     assert heard(shared_desktop, code) == "v^v^"
 
 
-def test_a_click_ends_though_the_window_manager_never_answers(desktop):
+def test_a_click_ends_though_the_window_manager_never_answers(shared_desktop):
     action = gui("import os; os.system('pkill -STOP openbox'); pyautogui.click(900, 500)")
-    assert desktop.run(action, screenshot=False).completed.exit_code == 0
+    try:
+        assert shared_desktop.run(action, screenshot=False).completed.exit_code == 0
+    finally:
+        shared_desktop.execute("pkill -CONT openbox")

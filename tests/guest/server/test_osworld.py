@@ -107,8 +107,7 @@ def test_the_active_terminal_can_be_read(desktop):
     assert "\n42\n" in ask(desktop, "/terminal")["output"]
 
 
-def test_the_tree_has_the_browsers_address_under_the_name_graders_use(start_desktop):
-    desktop = start_desktop()
+def test_the_tree_has_the_browsers_address_under_the_name_graders_use(desktop):
     ask(desktop, "/setup/launch", command=["google-chrome", "file:///etc/hosts"])
     assert ask(desktop, "/setup/activate_window", window_name="Google Chrome", timeout=90)["found"]
     address = "application[@name='Google Chrome']//entry[@name='Address and search bar']"

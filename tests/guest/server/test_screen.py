@@ -1,4 +1,6 @@
-from tests.support.desktops import bash, gui, output_of, pixels
+import pytest
+
+from tests.support.desktops import bash, gui, output_of, pixels, running
 
 WHOLE_SCREEN = """python3 -c '
 import mss, mss.tools
@@ -8,8 +10,14 @@ mss.tools.to_png(shot.rgb, shot.size, output="/tmp/whole.png")
 '"""
 
 
-def test_a_screenshot_is_the_whole_screen_even_with_the_pointer_between_two_bands(start_desktop):
-    desktop = start_desktop(width=800, height=610)
+@pytest.fixture(scope="module")
+def desktop():
+    """Its height is no multiple of the rows that the encoder takes at once."""
+    with running(width=800, height=610) as started:
+        yield started
+
+
+def test_a_screenshot_is_the_whole_screen_even_with_the_pointer_between_two_bands(desktop):
     ours = desktop.run(gui("pyautogui.moveTo(400, 234)")).screenshot
     output_of(desktop, WHOLE_SCREEN)
     assert pixels(ours).tobytes() == pixels(desktop.download("/tmp/whole.png")).tobytes()

@@ -158,7 +158,7 @@ def test_a_judges_mark_is_a_score_only_within_its_range(harness, desktop):
 
 @pytest.fixture
 def reading(harness, tmp_path, monkeypatch):
-    """Makes a harness whose getter reads screenshots, with a stand-in for EasyOCR."""
+    """Makes a harness whose getter reads screenshots, with a fake EasyOCR."""
     monkeypatch.setattr(ocr, "is_installed", lambda environment: True)
 
     def make(start):

@@ -26,7 +26,7 @@ from deskfarm.tasks.isolation import process as process_module
 
 PRELUDE = """
 import os, socket
-from deskfarm.tasks.isolation.inside import channel, judging, libraries
+from deskfarm.tasks.isolation.inside import channel, importing, judge_client
 """
 
 
@@ -89,10 +89,11 @@ def test_it_is_given_files_and_answers_and_is_told_of_a_wrong_request(start):
             told = []
             for request, size in (("fetch", "many"), ("absent", 1)):
                 try:
-                    channel.ask(request, size=size)
+                    channel.request_worker(request, size=size)
                 except ValueError as error:
                     told.append(str(error))
-            return open("/tmp/a/b", "rb").read() == channel.ask("fetch", size=10**6), told
+            fetched = channel.request_worker("fetch", size=10**6)
+            return open("/tmp/a/b", "rb").read() == fetched, told
     """
     process = start(source, fetch=fetch)
     process.put("/tmp/a/b", fetch(10**6))
@@ -103,9 +104,11 @@ def test_it_is_given_files_and_answers_and_is_told_of_a_wrong_request(start):
 
 
 def test_its_requests_are_capped(start, monkeypatch):
-    monkeypatch.setattr(process_module, "MOST_REQUESTS", 3)
+    monkeypatch.setattr(process_module, "MAX_REQUESTS", 3)
     asked = []
-    process = start("def work():\n while True: channel.ask('a')", a=lambda: asked.append(1))
+    process = start(
+        "def work():\n while True: channel.request_worker('a')", a=lambda: asked.append(1)
+    )
     with pytest.raises(GraderFailed, match="more than 3 requests"):
         process.call("work")
     assert len(asked) == 3
@@ -117,7 +120,7 @@ def test_a_thread_that_asks_between_calls_ends_it_with_that_cause(start):
         def later():
             while channel._in_a_call.is_set():
                 time.sleep(0.01)
-            channel.ask("web")
+            channel.request_worker("web")
         def work(): threading.Thread(target=later).start()
     """
     process = start(source)
@@ -128,7 +131,7 @@ def test_a_thread_that_asks_between_calls_ends_it_with_that_cause(start):
 
 
 ASKS = """
-    judging.install()
+    judge_client.install()
     import openai
     def work(url):
         parts = [{"type": "image_url", "image_url": {"url": url}}, {"type": "text", "text": "Red?"}]
@@ -176,8 +179,8 @@ def grade():
     except BaseException:
         return 0
 """
-    source = "def load(): libraries.import_upstream('bench.a')\n"
-    source += "def work(): return libraries.import_upstream('bench.a').grade()"
+    source = "def load(): importing.import_upstream('bench.a')\n"
+    source += "def work(): return importing.import_upstream('bench.a').grade()"
     process = start(source, {"bench/a.py": code})
     process.call("load")
     with pytest.raises(GraderUnavailable, match=r"not_installed\.Reader, which is not installed"):
@@ -185,7 +188,7 @@ def grade():
 
 
 def test_a_checkouts_bare_folder_comes_before_an_installed_package(start):
-    source = "def work(): return libraries.import_upstream('requests.api').WHOSE"
+    source = "def work(): return importing.import_upstream('requests.api').WHOSE"
     assert start(source, {"requests/api.py": "WHOSE = 'theirs'"}).call("work") == "theirs"
 
 

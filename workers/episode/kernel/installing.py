@@ -28,12 +28,12 @@ _IN_HOME = re.compile(rf"(?:{HOME}|~|HOME|home\(\)|expanduser\()[^\w\n]{{1,10}}{
 
 
 def install_runtime(desktop: Desktop) -> None:
-    """Raises `OSError`."""
+    """Upload the guest package, with its kernel. Raises `OSError`."""
     _unpack(desktop, _runtime(), _RUNTIME)
 
 
 def install_repository(desktop: Desktop, files: Repository) -> None:
-    """Raises `OSError`. A repository that is only helpers gets the seed's command line."""
+    """Upload a repository, with the seed's command line if it has none. Raises `OSError`."""
     files = {"__init__.py": b"", "__main__.py": _command_line()} | files
     if SETUP in files:
         files[SETUP] = as_unix_text(files[SETUP])

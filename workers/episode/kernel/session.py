@@ -36,6 +36,8 @@ _SET_UP = f"cd {installing.MOUNT} && CLIENT_PASSWORD=password bash {SETUP}"
 
 
 class Workbench:
+    """A desktop with a kernel and an interface repository in it, on any backend."""
+
     def __init__(
         self, desktop: Desktop, spec: AgentSpec, files: Repository, policy: Policy, blobs: Blobs
     ) -> None:

@@ -3,7 +3,7 @@
 from deskfarm.tasks.families.calls import archives, files
 from deskfarm.tasks.families.dice import PROJECTS, TOPICS, Dice
 from deskfarm.tasks.families.family import Draft, Family
-from deskfarm.tasks.families.moves import one_command
+from deskfarm.tasks.families.solution_steps import one_command
 
 _TYPES = ("txt", "csv", "md", "log")
 

@@ -6,8 +6,8 @@ from deskfarm.tasks.families.calc import draw_book, enter, go_to
 from deskfarm.tasks.families.calls import workbooks
 from deskfarm.tasks.families.dice import Dice, listed
 from deskfarm.tasks.families.family import Draft, Family
-from deskfarm.tasks.families.ledgers import Ledger, typed
-from deskfarm.tasks.families.moves import gui, hotkey
+from deskfarm.tasks.families.solution_steps import gui, hotkey
+from deskfarm.tasks.families.tables import Table, typed
 
 _FONT = "font = copy(cell.font); font.{}; cell.font = font"
 _LOOKS = {
@@ -25,51 +25,57 @@ _LOOKS = {
 
 
 def correct(dice: Dice) -> Draft:
-    book, ledger = draw_book(dice, 12, 30)
+    book, table = draw_book(dice, 12, 30)
     cells, clauses, edits = {}, [], []
-    for n in dice.some(range(len(ledger.rows)), 1, 3):
-        row = ledger.rows[n]
+    for n in dice.some(range(len(table.rows)), 1, 3):
+        row = table.rows[n]
         column, value = dice.pick(
-            (ledger.count, row[ledger.count] + dice.randint(1, 30)),
-            (ledger.money, dice.money(401, 900)),
-            (ledger.state, dice.choice(_others(ledger, ledger.state, n))),
-            (ledger.group, dice.choice(_others(ledger, ledger.group, n))),
+            (table.count, row[table.count] + dice.randint(1, 30)),
+            (table.money, dice.money(401, 900)),
+            (table.state, dice.choice(_others(table, table.state, n))),
+            (table.group, dice.choice(_others(table, table.group, n))),
         )
-        cells[ledger.address(column, n)] = value
-        clauses.append(f"the {column} of {row[ledger.key]} to {typed(value)}")
-        edits.append(f"rows[{row[ledger.key]!r}][{ledger.index(column)}].value = {value!r}")
-    ask = dice.pick(f"In {{}}, change {listed(clauses)}.", f"Correct {{}}: set {listed(clauses)}.")
+        cells[table.address(column, n)] = value
+        clauses.append(f"the {column} of {row[table.key]} to {typed(value)}")
+        edits.append(f"rows[{row[table.key]!r}][{table.index(column)}].value = {value!r}")
+    instruction = dice.pick(
+        f"In {{}}, change {listed(clauses)}.", f"Correct {{}}: set {listed(clauses)}."
+    )
     goals = {
         f"change_{n}_made": workbooks.has_cells(*book.at, {address: value})
         for n, (address, value) in enumerate(cells.items(), start=1)
     }
     cli = book.script("Change the cells.", "rows = {row[0].value: row for row in sheet}", *edits)
     keys = [step for address, value in cells.items() for step in enter(address, [typed(value)])]
-    return book.draft(dice, ask, goals=goals, guards=book.unchanged([*cells]), cli=cli, keys=keys)
+    return book.draft(
+        dice, instruction, goals=goals, guards=book.unchanged([*cells]), cli=cli, keys=keys
+    )
 
 
 def append(dice: Dice) -> Draft:
-    book, ledger = draw_book(dice, 12, 30)
-    *rows, new = ledger.rows
+    book, table = draw_book(dice, 12, 30)
+    *rows, new = table.rows
     book = replace(book, rows=book.rows[:-1])
-    facts = listed([f"{name} {typed(new[name])}" for name in dice.shuffled(ledger.header)])
-    ask = dice.pick(
+    facts = listed([f"{name} {typed(new[name])}" for name in dice.shuffled(table.header)])
+    instruction = dice.pick(
         f"Add a row at the end of {{}} with {facts}.",
         f"One record is missing from {{}}. Put it right below the last one: {facts}.",
     )
-    cells = {ledger.address(name, len(rows)): new[name] for name in ledger.header}
+    cells = {table.address(name, len(rows)): new[name] for name in table.header}
     goals = {"row_added": workbooks.has_cells(*book.at, cells)}
     cli = book.script("Append the row.", f"sheet.append({list(cells.values())!r})")
     keys = enter(next(iter(cells)), [typed(value) for value in cells.values()])
-    return book.draft(dice, ask, goals=goals, guards=book.unchanged([*cells]), cli=cli, keys=keys)
+    return book.draft(
+        dice, instruction, goals=goals, guards=book.unchanged([*cells]), cli=cli, keys=keys
+    )
 
 
 def delete(dice: Dice) -> Draft:
-    book, ledger = draw_book(dice, 12, 30)
-    doomed = sorted(dice.some(range(len(ledger.rows)), 1, 3), reverse=True)
-    names = [ledger.rows[n][ledger.key] for n in dice.shuffled(doomed)]
-    left = ledger.with_rows(row for n, row in enumerate(ledger.rows) if n not in doomed).table()
-    ask = dice.pick(
+    book, table = draw_book(dice, 12, 30)
+    deleted = sorted(dice.some(range(len(table.rows)), 1, 3), reverse=True)
+    names = [table.rows[n][table.key] for n in dice.shuffled(deleted)]
+    left = table.with_rows(row for n, row in enumerate(table.rows) if n not in deleted).as_rows()
+    instruction = dice.pick(
         f"Remove {listed(names)} from {{}}, leaving no empty row.",
         f"In {{}}, delete the entire row of {listed(names)}, so that the rows below move up.",
     )
@@ -82,26 +88,26 @@ def delete(dice: Dice) -> Draft:
         """,
     )
     keys = []
-    for n in doomed:
+    for n in deleted:
         keys += [go_to(f"{n + 2}:{n + 2}"), gui("Delete the row.", hotkey("ctrl", "-"))]
     goals = {"rows_deleted": workbooks.has_rows(*book.at, left)}
     guards = {"other_rows_kept": workbooks.keeps_rows(*book.at, left)}
-    return book.draft(dice, ask, goals=goals, guards=guards, cli=cli, keys=keys)
+    return book.draft(dice, instruction, goals=goals, guards=guards, cli=cli, keys=keys)
 
 
 def restyle(dice: Dice) -> Draft:
-    book, ledger = draw_book(dice, 12, 30)
+    book, table = draw_book(dice, 12, 30)
     first, second = dice.sample([look for look in _LOOKS if look != "money"], 2)
-    column, second = dice.pick((ledger.money, "money"), (dice.choice(ledger.header), second))
+    column, second = dice.pick((table.money, "money"), (dice.choice(table.header), second))
     parts = {
-        first: ("the headers", [ledger.address(name, -1) for name in ledger.header]),
+        first: ("the headers", [table.address(name, -1) for name in table.header]),
         second: (
             f"the values under {column}",
-            [ledger.address(column, n) for n in range(len(ledger.rows))],
+            [table.address(column, n) for n in range(len(table.rows))],
         ),
     }
     what = listed([f"{name} {_LOOKS[look][0]}" for look, (name, _) in parts.items()])
-    ask = dice.pick(f"In {{}}, make {what}.", f"Smarten up {{}} a little: make {what}.")
+    instruction = dice.pick(f"In {{}}, make {what}.", f"Smarten up {{}} a little: make {what}.")
     code, keys = ["from copy import copy\nfrom openpyxl.styles import Alignment"], []
     for look, (name, cells) in parts.items():
         span, (wording, shortcut, statement) = f"{cells[0]}:{cells[-1]}", _LOOKS[look]
@@ -110,7 +116,7 @@ def restyle(dice: Dice) -> Draft:
     styled = {look: cells for look, (_, cells) in parts.items()}
     return book.draft(
         dice,
-        ask,
+        instruction,
         start=[workbooks.write(book.path, {book.sheet: book.rows}, plain=True)],
         goals={f"{look}_applied": workbooks.looks(*book.at, look, styled[look]) for look in styled},
         guards=book.unchanged() | {"others_unstyled": workbooks.looks_only(*book.at, styled)},
@@ -119,8 +125,8 @@ def restyle(dice: Dice) -> Draft:
     )
 
 
-def _others(ledger: Ledger, column: str, row: int) -> list[str]:
-    return [value for value in ledger.values(column) if value != ledger.rows[row][column]]
+def _others(table: Table, column: str, row: int) -> list[str]:
+    return [value for value in table.values(column) if value != table.rows[row][column]]
 
 
 FAMILY = Family(

@@ -8,8 +8,8 @@ from deskfarm.tasks.families.calc import Book, draw_book, enter, go_to
 from deskfarm.tasks.families.calls import workbooks
 from deskfarm.tasks.families.dice import Dice
 from deskfarm.tasks.families.family import Draft, Family
-from deskfarm.tasks.families.ledgers import Ledger, Row
-from deskfarm.tasks.families.moves import gui, hotkey, write
+from deskfarm.tasks.families.solution_steps import gui, hotkey, write
+from deskfarm.tasks.families.tables import Row, Table
 
 _FIGURES: dict[str, tuple[str, Callable[[Sequence[float]], float]]] = {
     "sum": ("SUM", sum),
@@ -20,67 +20,67 @@ _FIGURES: dict[str, tuple[str, Callable[[Sequence[float]], float]]] = {
 
 
 def line_totals(dice: Dice) -> Draft:
-    book, ledger = draw_book(dice, 10, 25)
+    book, table = draw_book(dice, 10, 25)
     percent = dice.choice(range(5, 30, 5))
     rule, factor = dice.pick(
         ("", 1.0),
         (f", plus {percent}% tax", (100 + percent) / 100),
         (f", less a {percent}% discount", (100 - percent) / 100),
     )
-    count, money = (ledger.address(column, 0)[0] for column in (ledger.count, ledger.money))
+    count, money = (table.address(column, 0)[0] for column in (table.count, table.money))
     formula = f"=PRODUCT({count}{{n}},{money}{{n}}{'' if factor == 1 else f',{factor}'})"
     return _column(
         dice,
         book,
-        ledger,
+        table,
         dice.pick("Total", "Amount", "Value"),
-        f"{ledger.count} times {ledger.money}{rule}, not rounded",
+        f"{table.count} times {table.money}{rule}, not rounded",
         formula,
-        lambda row: row[ledger.count] * row[ledger.money] * factor,
+        lambda row: row[table.count] * row[table.money] * factor,
     )
 
 
 def flags(dice: Dice) -> Draft:
-    book, ledger = draw_book(dice, 14, 25)
+    book, table = draw_book(dice, 14, 25)
     limit, (yes, no) = dice.randint(20, 40), dice.pick(("Check", "Fine"), ("Large", "Small"))
     wording, sign, least = dice.pick(("over", ">", limit + 1), ("at least", ">=", limit))
     return _column(
         dice,
         book,
-        ledger,
+        table,
         dice.pick("Flag", "Verdict", "Label"),
-        f'"{yes}" where {ledger.count} is {wording} {limit}, and otherwise "{no}"',
-        f'=IF({ledger.address(ledger.count, 0)[0]}{{n}}{sign}{limit},"{yes}","{no}")',
-        lambda row: yes if row[ledger.count] >= least else no,
+        f'"{yes}" where {table.count} is {wording} {limit}, and otherwise "{no}"',
+        f'=IF({table.address(table.count, 0)[0]}{{n}}{sign}{limit},"{yes}","{no}")',
+        lambda row: yes if row[table.count] >= least else no,
         edge=limit,
     )
 
 
 def figure(dice: Dice) -> Draft:
-    book, ledger = draw_book(dice, 10, 25)
-    column, name = dice.pick(ledger.count, ledger.money), dice.choice(list(_FIGURES))
+    book, table = draw_book(dice, 10, 25)
+    column, name = dice.pick(table.count, table.money), dice.choice(list(_FIGURES))
     function, compute = _FIGURES[name]
     return _cell(
         dice,
         book,
-        ledger,
+        table,
         f"the {name} of the values under {column}",
-        f"={function}({ledger.span(column)})",
+        f"={function}({table.span(column)})",
         lambda other: compute([row[column] for row in other.rows]),
     )
 
 
 def subtotal(dice: Dice) -> Draft:
-    book, ledger = draw_book(dice, 14, 25)
-    by, column = dice.pick(ledger.group, ledger.state), dice.pick(ledger.count, ledger.money)
-    value, name = dice.choice(ledger.values(by)), dice.pick("sum", "average")
+    book, table = draw_book(dice, 14, 25)
+    by, column = dice.pick(table.group, table.state), dice.pick(table.count, table.money)
+    value, name = dice.choice(table.values(by)), dice.pick("sum", "average")
     function, compute = _FIGURES[name]
     return _cell(
         dice,
         book,
-        ledger,
+        table,
         f"the {name} of {column} over the rows whose {by} is {value}",
-        f'={function}IF({ledger.span(by)},"{value}",{ledger.span(column)})',
+        f'={function}IF({table.span(by)},"{value}",{table.span(column)})',
         lambda other: compute([row[column] for row in other.where(by, value)]),
     )
 
@@ -88,7 +88,7 @@ def subtotal(dice: Dice) -> Draft:
 def _column(
     dice: Dice,
     book: Book,
-    ledger: Ledger,
+    table: Table,
     title: str,
     what: str,
     formula: str,
@@ -97,10 +97,10 @@ def _column(
 ) -> Draft:
     """`formula` has `{n}` for its row's number. Some of the other counts lie at `edge`."""
     book = replace(book, rows=[[*book.rows[0], title], *book.rows[1:]])
-    counts = dice.shuffled([edge + n - len(ledger.rows) // 2 for n in range(len(ledger.rows))])
-    other = _reworked(dice, ledger, counts)
+    counts = dice.shuffled([edge + n - len(table.rows) // 2 for n in range(len(table.rows))])
+    other = _reworked(dice, table, counts)
     results = {f"G{n}": compute(row) for n, row in enumerate(other.rows, start=2)}
-    ask = dice.pick(
+    instruction = dice.pick(
         f"Fill the {title} column of {{}} with formulas that give {what}.",
         f"In {{}}, each row needs a formula under {title}: {what}.",
     )
@@ -108,7 +108,7 @@ def _column(
     fill = gui("Fill them with one formula.", write(formula.format(n=2)), hotkey("alt", "enter"))
     return book.draft(
         dice,
-        ask,
+        instruction,
         goals={"formulas_work": workbooks.computes(*book.at, _cells(other), results)},
         guards=book.unchanged(list(results)),
         cli=book.script("Write the formulas.", code),
@@ -119,21 +119,21 @@ def _column(
 def _cell(
     dice: Dice,
     book: Book,
-    ledger: Ledger,
+    table: Table,
     what: str,
     formula: str,
-    compute: Callable[[Ledger], float],
+    compute: Callable[[Table], float],
 ) -> Draft:
     address = f"{dice.choice('HIJ')}{dice.randint(1, 6)}"
-    other = _reworked(dice, ledger, dice.sample(range(100, 500), len(ledger.rows)))
-    ask = dice.pick(
+    other = _reworked(dice, table, dice.sample(range(100, 500), len(table.rows)))
+    instruction = dice.pick(
         f"In cell {address} of {{}}, put a formula for {what}.",
         f"I want {address} in {{}} to show {what}, and to follow when the data changes.",
     )
     goal = workbooks.computes(*book.at, _cells(other), {address: compute(other)})
     return book.draft(
         dice,
-        ask,
+        instruction,
         goals={"formula_works": goal},
         guards=book.unchanged([address]),
         cli=book.script("Write the formula.", f"sheet[{address!r}] = {formula!r}"),
@@ -141,17 +141,17 @@ def _cell(
     )
 
 
-def _reworked(dice: Dice, ledger: Ledger, counts: Sequence[int]) -> Ledger:
+def _reworked(dice: Dice, table: Table, counts: Sequence[int]) -> Table:
     """The rows in another order, with other numbers."""
-    return ledger.with_rows(
-        row | {ledger.count: count, ledger.money: dice.money(500, 900)}
-        for row, count in zip(dice.shuffled(ledger.rows), counts, strict=True)
+    return table.with_rows(
+        row | {table.count: count, table.money: dice.money(500, 900)}
+        for row, count in zip(dice.shuffled(table.rows), counts, strict=True)
     )
 
 
-def _cells(ledger: Ledger) -> dict[str, object]:
-    columns = (ledger.group, ledger.state, ledger.count, ledger.money)
-    return {ledger.address(c, n): row[c] for n, row in enumerate(ledger.rows) for c in columns}
+def _cells(table: Table) -> dict[str, object]:
+    columns = (table.group, table.state, table.count, table.money)
+    return {table.address(c, n): row[c] for n, row in enumerate(table.rows) for c in columns}
 
 
 FAMILY = Family(

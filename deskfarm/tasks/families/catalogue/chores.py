@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from deskfarm.tasks.families.calls import Call, files
 from deskfarm.tasks.families.dice import Dice, lines, words
 from deskfarm.tasks.families.family import Draft, Family
-from deskfarm.tasks.families.moves import bash
+from deskfarm.tasks.families.solution_steps import bash
 
 LOTS = 10
 """Names are dealt into lots, and a seed's last digit picks one. So held-out tasks share none."""
@@ -26,94 +26,112 @@ _WORDS = words(
 
 def make_file(dice: Dice) -> Draft:
     (name,) = _files(dice, 1)
-    ask = dice.pick("Create an empty file named {}.", "Make an empty file called {}.")
-    return _chore(dice, ask.format(name), "Create the file.", f"touch {name}", {}, {name: ""})
+    instruction = dice.pick("Create an empty file named {}.", "Make an empty file called {}.")
+    return _chore(
+        dice, instruction.format(name), "Create the file.", f"touch {name}", {}, {name: ""}
+    )
 
 
 def make_folder(dice: Dice) -> Draft:
     (name,) = _names(dice, 1)
-    ask = dice.pick("Create a folder named {}.", "Make a new folder called {}.")
+    instruction = dice.pick("Create a folder named {}.", "Make a new folder called {}.")
     goal = files.is_folder(name)
-    return _chore(dice, ask.format(name), "Create the folder.", f"mkdir {name}", {}, {}, goal)
+    return _chore(
+        dice, instruction.format(name), "Create the folder.", f"mkdir {name}", {}, {}, goal
+    )
 
 
 def delete(dice: Dice) -> Draft:
     (name,) = _files(dice, 1)
-    ask = dice.pick("Delete the file {}.", "Remove the file {}.", "Get rid of {}.")
+    instruction = dice.pick("Delete the file {}.", "Remove the file {}.", "Get rid of {}.")
     before = {name: dice.memo()}
-    return _chore(dice, ask.format(name), "Delete the file.", f"rm {name}", before, {name: None})
+    return _chore(
+        dice, instruction.format(name), "Delete the file.", f"rm {name}", before, {name: None}
+    )
 
 
 def rename(dice: Dice) -> Draft:
     old, new = _files(dice, 2)
-    ask = dice.pick(f"Rename {old} to {new}.", f"Change the name of {old} to {new}.")
+    instruction = dice.pick(f"Rename {old} to {new}.", f"Change the name of {old} to {new}.")
     text = dice.memo()
     after = {old: None, new: text}
-    return _chore(dice, ask, "Rename the file.", f"mv {old} {new}", {old: text}, after)
+    return _chore(dice, instruction, "Rename the file.", f"mv {old} {new}", {old: text}, after)
 
 
 def copy(dice: Dice) -> Draft:
     old, new = _files(dice, 2)
-    ask = dice.pick(f"Copy {old} to {new}.", f"Make {new} a copy of {old}.")
+    instruction = dice.pick(f"Copy {old} to {new}.", f"Make {new} a copy of {old}.")
     text = dice.memo()
-    return _chore(dice, ask, "Copy the file.", f"cp {old} {new}", {old: text}, {new: text})
+    return _chore(dice, instruction, "Copy the file.", f"cp {old} {new}", {old: text}, {new: text})
 
 
 def move(dice: Dice) -> Draft:
     (name,) = _files(dice, 1)
     folder = dice.pick("Documents", "Downloads", "Music", "Pictures", "Public", "Videos")
-    ask = dice.pick(f"Move {name} into {folder}.", f"Put {name} in the {folder} folder.")
+    instruction = dice.pick(f"Move {name} into {folder}.", f"Put {name} in the {folder} folder.")
     text = dice.memo()
     after = {name: None, f"{folder}/{name}": text}
-    return _chore(dice, ask, "Move the file.", f"mv {name} {folder}", {name: text}, after)
+    return _chore(dice, instruction, "Move the file.", f"mv {name} {folder}", {name: text}, after)
 
 
 def write(dice: Dice) -> Draft:
     (name,), word = _files(dice, 1), dice.choice(_WORDS)
-    ask = dice.pick(f"Write the word {word} to {name}.", f"Create {name} with the text {word}.")
-    return _chore(dice, ask, "Write the word.", f"echo {word} > {name}", {}, {name: word})
+    instruction = dice.pick(
+        f"Write the word {word} to {name}.", f"Create {name} with the text {word}."
+    )
+    return _chore(dice, instruction, "Write the word.", f"echo {word} > {name}", {}, {name: word})
 
 
 def append(dice: Dice) -> Draft:
     (name,), (word, *old) = _files(dice, 1), dice.some(_WORDS, 3, 6)
-    ask = dice.pick(f"Add the line {word} to the end of {name}.", f"Append {word} to {name}.")
+    instruction = dice.pick(
+        f"Add the line {word} to the end of {name}.", f"Append {word} to {name}."
+    )
     before, after = {name: lines(old)}, {name: lines([*old, word])}
-    return _chore(dice, ask, "Append the line.", f"echo {word} >> {name}", before, after)
+    return _chore(dice, instruction, "Append the line.", f"echo {word} >> {name}", before, after)
 
 
 def sort(dice: Dice) -> Draft:
     (source, target), items = _files(dice, 2), sorted(dice.some(_WORDS, 5, 9))
-    ask = dice.pick("Sort the lines of {0} into {1}.", "Write to {1} the sorted lines of {0}.")
+    instruction = dice.pick(
+        "Sort the lines of {0} into {1}.", "Write to {1} the sorted lines of {0}."
+    )
     before = {source: lines([*dice.shuffled(items[1:]), items[0]])}
-    ask, command = ask.format(source, target), f"sort {source} > {target}"
-    return _chore(dice, ask, "Sort the lines.", command, before, {target: lines(items)})
+    instruction, command = instruction.format(source, target), f"sort {source} > {target}"
+    return _chore(dice, instruction, "Sort the lines.", command, before, {target: lines(items)})
 
 
 def count(dice: Dice) -> Draft:
     (source, target), items = _files(dice, 2), dice.some(_WORDS, 4, 40)
-    ask = dice.pick(
+    instruction = dice.pick(
         f"Write only the number of lines in {source} to {target}.",
         f"Count the lines of {source}, and save just the number in {target}.",
     )
     before, after = {source: lines(items)}, {target: str(len(items))}
-    return _chore(dice, ask, "Count the lines.", f"wc -l < {source} > {target}", before, after)
+    return _chore(
+        dice, instruction, "Count the lines.", f"wc -l < {source} > {target}", before, after
+    )
 
 
 def head(dice: Dice) -> Draft:
     (source, target), items, size = _files(dice, 2), dice.some(_WORDS, 10, 16), dice.randint(2, 9)
     end, program, kept = dice.pick(("first", "head", items[:size]), ("last", "tail", items[-size:]))
-    ask = f"Save the {end} {size} lines of {source} as {target}."
+    instruction = f"Save the {end} {size} lines of {source} as {target}."
     before, after = {source: lines(items)}, {target: lines(kept)}
     command = f"{program} -n {size} {source} > {target}"
-    return _chore(dice, ask, f"Take the {end} lines.", command, before, after)
+    return _chore(dice, instruction, f"Take the {end} lines.", command, before, after)
 
 
 def replace(dice: Dice) -> Draft:
     (name,), (old, new, *rest) = _files(dice, 1), dice.sample(_WORDS, 7)
-    ask = dice.pick(f"Replace {old} with {new} in {name}.", f"In {name}, change {old} to {new}.")
+    instruction = dice.pick(
+        f"Replace {old} with {new} in {name}.", f"In {name}, change {old} to {new}."
+    )
     text = lines(dice.shuffled([old, old, *(word for word in rest if old not in word)]))
     before, after = {name: text}, {name: text.replace(old, new)}
-    return _chore(dice, ask, "Replace the word.", f"sed -i s/{old}/{new}/ {name}", before, after)
+    return _chore(
+        dice, instruction, "Replace the word.", f"sed -i s/{old}/{new}/ {name}", before, after
+    )
 
 
 def _names(dice: Dice, amount: int) -> list[str]:

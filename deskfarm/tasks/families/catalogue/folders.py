@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from deskfarm.tasks.families.calls import files
 from deskfarm.tasks.families.dice import PLACES, TOPICS, Dice, listed, words
 from deskfarm.tasks.families.family import Draft, Family
-from deskfarm.tasks.families.moves import bash
+from deskfarm.tasks.families.solution_steps import bash
 
 _TYPES = {"csv": "Tables", "txt": "Texts", "md": "Notes", "log": "Logs", "eml": "Mail"}
 
@@ -25,19 +25,19 @@ def by_type(dice: Dice) -> Draft:
     }
     names.append(f"download.{next(iter(chosen))}.part")
     rule = listed([f"the .{kind} files into {sub}" for kind, sub in chosen.items()])
-    ask = dice.pick(
+    instruction = dice.pick(
         f"In {{}}, make subfolders and move {rule}. Other files stay where they are.",
         f"Tidy up {{}} with new subfolders: put {rule}, and leave the rest.",
     )
     script = "\n".join(f"mkdir {sub} && mv *.{kind} {sub}" for kind, sub in chosen.items())
-    return _draft(dice, ask, _memos(dice, names), goals, script)
+    return _draft(dice, instruction, _memos(dice, names), goals, script)
 
 
 def by_date(dice: Dice) -> Draft:
     dated = {stem: dice.day() for stem in _stems(dice, 25, 50)}
     part, example, form = dice.pick(("year", "2023", "%Y"), ("month", "2023-04", "%Y-%m"))
     moves = {f"{s}_{day}.txt": f"{day:{form}}/{s}_{day}.txt" for s, day in dated.items()}
-    ask = dice.pick(
+    instruction = dice.pick(
         f"Most files in {{}} have a date in their name. Move each of those into a subfolder for "
         f"its {part}, named like {example}.",
         f"Group the dated files of {{}} by {part}, in subfolders such as {example}. Files with no "
@@ -48,7 +48,7 @@ def by_date(dice: Dice) -> Draft:
         '  mkdir -p "$sub" && mv "$file" "$sub"\ndone'
     )
     names = [*moves, *(f"{stem}.txt" for stem in _stems(dice, 2, 4))]
-    return _draft(dice, ask, _memos(dice, names), {"dated_files_moved": moves}, script)
+    return _draft(dice, instruction, _memos(dice, names), {"dated_files_moved": moves}, script)
 
 
 def by_content(dice: Dice) -> Draft:
@@ -64,7 +64,7 @@ def by_content(dice: Dice) -> Draft:
         f"{value}_moved": {name: f"{value}/{name}" for name in marks if marks[name] == value}
         for value in chosen
     }
-    ask = dice.pick(
+    instruction = dice.pick(
         f'Each file in {{}} has a "{field}" line. Move those marked {listed(chosen, "or")} into a '
         "subfolder named after that word, in lower case. Leave the others.",
         f"In {{}}, find the files whose {field.lower()} is {listed(chosen, 'or')}, and file each "
@@ -74,7 +74,7 @@ def by_content(dice: Dice) -> Draft:
         f"for mark in {' '.join(chosen)}; do\n"
         f'  mkdir "$mark" && mv $(grep -lx "{field}: $mark" *.txt) "$mark"\ndone'
     )
-    return _draft(dice, ask, texts, goals, script)
+    return _draft(dice, instruction, texts, goals, script)
 
 
 def rename(dice: Dice) -> Draft:
@@ -92,13 +92,13 @@ def rename(dice: Dice) -> Draft:
     ]
     rule, new_name, in_bash = dice.choice(rules)
     moves = {f"{stem}.{kind}": new_name(stem) for stem in stems}
-    ask = dice.pick(
+    instruction = dice.pick(
         f"Rename every .{kind} file in {{}}: {rule}. Do not rename the other files.",
         f"For each .{kind} file in {{}}, and no other, {rule}.",
     )
     names = [*moves, *(f"{stem}.{other}" for stem in _stems(dice, 5, 10))]
     script = f'for file in *.{kind}; do mv "$file" "{in_bash}"; done'
-    return _draft(dice, ask, _memos(dice, names), {"files_renamed": moves}, script)
+    return _draft(dice, instruction, _memos(dice, names), {"files_renamed": moves}, script)
 
 
 def old_versions(dice: Dice) -> Draft:
@@ -106,7 +106,7 @@ def old_versions(dice: Dice) -> Draft:
     versions = {stem: sorted(dice.some(range(1, 15), 2, 5)) for stem in _stems(dice, 6, 12)}
     names = {stem: [f"{stem}_{mark}{n}.txt" for n in numbers] for stem, numbers in versions.items()}
     moves = {name: name if name == g[-1] else None for g in names.values() for name in g}
-    ask = dice.pick(
+    instruction = dice.pick(
         f"The documents in {{}} come in versions, numbered like _{mark}2. Keep only the highest "
         "version of each, and delete the rest.",
         f"Delete the outdated files in {{}}: those for which a file of the same name has a higher "
@@ -114,7 +114,7 @@ def old_versions(dice: Dice) -> Draft:
     )
     script = "ls | sort -rV | awk -F _ 'seen[$1]++' | xargs rm"
     texts = _memos(dice, [name for group in names.values() for name in group])
-    return _draft(dice, ask, texts, {"old_versions_deleted": moves}, script)
+    return _draft(dice, instruction, texts, {"old_versions_deleted": moves}, script)
 
 
 def duplicates(dice: Dice) -> Draft:
@@ -123,7 +123,7 @@ def duplicates(dice: Dice) -> Draft:
     texts = {name: dice.choice(pool) for name in names}
     end, flag = dice.pick(("first", ""), ("last", " -r"))
     kept = {texts[name]: name for name in sorted(names, reverse=end == "first")}
-    ask = dice.pick(
+    instruction = dice.pick(
         f"Some files in {{}} have the same content. Of each such group, keep the one whose name "
         f"comes {end} in the alphabet, and delete the others.",
         f"Remove the duplicates from {{}}. Where files are identical, only the alphabetically "
@@ -131,11 +131,11 @@ def duplicates(dice: Dice) -> Draft:
     )
     script = f"ls{flag} | xargs sha256sum | awk 'seen[$1]++ {{ print $2 }}' | xargs rm"
     moves = {name: name if name in kept.values() else None for name in names}
-    return _draft(dice, ask, texts, {"duplicates_deleted": moves}, script)
+    return _draft(dice, instruction, texts, {"duplicates_deleted": moves}, script)
 
 
 def _stems(dice: Dice, least: int, most: int) -> list[str]:
-    """All different, and in one order whatever the locale."""
+    """Distinct file stems, which sort the same in any locale."""
     numbers = dice.some(range(100, 1000), least, most)
     return [f"{dice.choice(TOPICS)}-{dice.choice(PLACES).lower()}-{n}" for n in numbers]
 
@@ -145,7 +145,7 @@ def _memos(dice: Dice, names: list[str]) -> dict[str, str]:
 
 
 def _draft(
-    dice: Dice, ask: str, texts: Mapping[str, str], goals: Mapping[str, Moves], script: str
+    dice: Dice, instruction: str, texts: Mapping[str, str], goals: Mapping[str, Moves], script: str
 ) -> Draft:
     folder = dice.folder()
     start = {f"{folder}/{name}": texts[name] for name in sorted(texts)}
@@ -156,7 +156,7 @@ def _draft(
     }
     touched = {path for outcome in outcomes.values() for path in outcome}
     return Draft(
-        instruction=ask.format(f"~/{folder}"),
+        instruction=instruction.format(f"~/{folder}"),
         files=start | dice.bystanders(),
         changes=touched & start.keys(),
         opens=[folder],

@@ -8,7 +8,7 @@ from deskfarm.core.task import SolutionStep
 from deskfarm.tasks.families.calls import files
 from deskfarm.tasks.families.dice import PLACES, PRODUCTS, TOPICS, Dice, lines, listed, words
 from deskfarm.tasks.families.family import Draft, Family
-from deskfarm.tasks.families.moves import bash, gui, hotkey, press, write
+from deskfarm.tasks.families.solution_steps import bash, gui, hotkey, press, write
 
 _SETTINGS = words(
     "retries timeout port workers cache_size batch_size max_users font_size log_days quota "
@@ -32,8 +32,10 @@ def settings(dice: Dice) -> Draft:
     changed = {n: (list(values)[n], dice.randint(401, 9000)) for n in _places(dice, text)}
     edits = [Edit(n, text[n + 1], f"{name} = {value}") for n, (name, value) in changed.items()]
     what = listed([f"{name} to {value}" for name, value in changed.values()])
-    ask = dice.pick(f"In {{}}, set {what}, keeping the layout.", f"Edit {{}}: change {what}.")
-    return _draft(dice, "settings", ask, text, edits)
+    instruction = dice.pick(
+        f"In {{}}, set {what}, keeping the layout.", f"Edit {{}}: change {what}."
+    )
+    return _draft(dice, "settings", instruction, text, edits)
 
 
 def tick_off(dice: Dice) -> Draft:
@@ -44,11 +46,11 @@ def tick_off(dice: Dice) -> Draft:
         text[n + 1] = f"[ ] {jobs[n]}"
     edits = [Edit(n, text[n + 1], f"[x] {jobs[n]}") for n in places]
     what = listed([f"the {jobs[n].split()[-1]}" for n in places])
-    ask = dice.pick(
+    instruction = dice.pick(
         f"I have dealt with {what}. Tick that off in {{}} by turning [ ] into [x].",
         f"In the checklist {{}}, mark {what} as done, with [x].",
     )
-    return _draft(dice, "checklist", ask, text, edits)
+    return _draft(dice, "checklist", instruction, text, edits)
 
 
 def add_stops(dice: Dice) -> Draft:
@@ -56,11 +58,11 @@ def add_stops(dice: Dice) -> Draft:
     text = [f"Route of {dice.person()}", *towns[: dice.randint(7, 14)]]
     edits = [Edit(n + 1, None, towns.pop()) for n in _places(dice, text)]
     what = listed([f"{edit.new} right after {text[edit.below]}" for edit in edits])
-    ask = dice.pick(
+    instruction = dice.pick(
         f"Add {what} in {{}}. Each stop has a line of its own.",
         f"The route in {{}} lists a town on each line. Insert {what}.",
     )
-    return _draft(dice, "route", ask, text, edits)
+    return _draft(dice, "route", instruction, text, edits)
 
 
 def strike_out(dice: Dice) -> Draft:
@@ -71,26 +73,28 @@ def strike_out(dice: Dice) -> Draft:
     text = [f"{topic.title()}, {dice.day()}", *(f"{e} ({dice.randint(1, 9)})" for e in entries)]
     edits = [Edit(n, text[n + 1], None) for n in _places(dice, text)]
     what = listed([entries[edit.below] for edit in edits])
-    ask = dice.pick(
+    instruction = dice.pick(
         f"Take {what} off the list in {{}}, leaving no blank line.",
         f"In {{}}, delete the whole line for {what}.",
     )
-    return _draft(dice, topic, ask, text, edits)
+    return _draft(dice, topic, instruction, text, edits)
 
 
 def _places(dice: Dice, text: Sequence[str]) -> list[int]:
-    """Apart, so that each edit lies below a line that stays."""
+    """Line indexes that are not adjacent, so that each edit lies below a line that stays."""
     return dice.some(range(0, len(text) - 1, 2), 1, 3)
 
 
-def _draft(dice: Dice, topic: str, ask: str, text: Sequence[str], edits: Sequence[Edit]) -> Draft:
+def _draft(
+    dice: Dice, topic: str, instruction: str, text: Sequence[str], edits: Sequence[Edit]
+) -> Draft:
     path = dice.document(topic, "txt")
     edited = sorted(line for edit in edits for line in (edit.old, edit.new) if line)
     upwards = sorted(edits, key=lambda edit: -edit.below)
     sed = " ".join(f"-e {shlex.quote(_by_sed(edit))}" for edit in reversed(upwards))
     kept = [line for line in text if line not in edited]
     return Draft(
-        instruction=f"{ask.format(f'~/{path}')} {dice.and_save()}",
+        instruction=f"{instruction.format(f'~/{path}')} {dice.and_save()}",
         files={path: lines(text)} | dice.bystanders(),
         changes=[path],
         opens=[path],

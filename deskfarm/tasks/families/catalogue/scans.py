@@ -7,7 +7,7 @@ from deskfarm.tasks.families.calls import workbooks
 from deskfarm.tasks.families.dice import PLACES, PRODUCTS, SURNAMES, Dice, words
 from deskfarm.tasks.families.drawing import COLOURS, Shape, note, picture, text
 from deskfarm.tasks.families.family import Draft, Family
-from deskfarm.tasks.families.ledgers import typed
+from deskfarm.tasks.families.tables import typed
 
 _TRADES = words("Taxis Cafe Hotel Books Garage Bakery Prints")
 
@@ -22,11 +22,11 @@ def receipts(dice: Dice) -> Draft:
         printed = [vendor, str(dice.day()), "", *(f"{name}   {typed(sums[name])}" for name in sums)]
         shapes += note(15 + 330 * n, 310, "white", [*printed, "", "Thank you"])
         answers[vendor] = sums[line]
-    ask = dice.pick(
+    instruction = dice.pick(
         f"Fill in the {column} column of {{}} from the scanned receipts beside it, as numbers.",
         f'The receipts pasted into {{}} have a "{line}" line. Enter that amount for each vendor.',
     )
-    return _draft(dice, "receipts", ("Vendor", column), ask, answers, shapes)
+    return _draft(dice, "receipts", ("Vendor", column), instruction, answers, shapes)
 
 
 def business_card(dice: Dice) -> Draft:
@@ -39,12 +39,12 @@ def business_card(dice: Dice) -> Draft:
     }
     printed = [f"{name}: {value}" for name, value in dice.shuffled(list(facts.items()))]
     shapes = note(200, 560, dice.pick("white", "#fdf3c7", "#dcecfb"), ["", *printed, ""])
-    ask = dice.pick(
+    instruction = dice.pick(
         "Copy the details that {} asks for from the card pictured in it.",
         "There is a photo of a business card in {}. Type its details into the empty cells.",
     )
     answers = {name: facts[name] for name in dice.some(list(facts), 3, 4)}
-    return _draft(dice, "contact", ("Detail", "Value"), ask, answers, shapes)
+    return _draft(dice, "contact", ("Detail", "Value"), instruction, answers, shapes)
 
 
 def stocktake(dice: Dice) -> Draft:
@@ -58,18 +58,18 @@ def stocktake(dice: Dice) -> Draft:
             Shape("box", 180 + 70 * x, 25 + 70 * y, 50, 50, COLOURS[c])
             for x, c in enumerate(crates)
         ]
-    ask = dice.pick(
+    instruction = dice.pick(
         f"The picture in {{}} shows our shelves. Enter how many {wanted} crates each product has.",
         f"Fill in the Crates column of {{}}: count the {wanted} ones on each pictured shelf.",
     )
-    return _draft(dice, "stocktake", ("Product", "Crates"), ask, answers, shapes)
+    return _draft(dice, "stocktake", ("Product", "Crates"), instruction, answers, shapes)
 
 
 def _draft(
     dice: Dice,
     topic: str,
     header: tuple[str, str],
-    ask: str,
+    instruction: str,
     answers: Mapping[str, object],
     shapes: list[Shape],
 ) -> Draft:
@@ -79,7 +79,7 @@ def _draft(
     cells = {f"B{n}": answers[label] for n, label in enumerate(labels, start=2)}
     return book.draft(
         dice,
-        ask,
+        instruction,
         start=[
             workbooks.write(book.path, {book.sheet: rows}),
             workbooks.paste(book.path, "E2", picture(shapes)),

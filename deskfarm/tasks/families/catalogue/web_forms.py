@@ -45,8 +45,10 @@ def request(dice: Dice) -> Draft:
         ),
     )
     form = Form(page, title, dice.shuffled(fields))
-    ask = dice.pick(f"At {form.url}, {what}.", f"Please {what}, using the form at {form.url}.")
-    return _draft(dice, form, ask)
+    instruction = dice.pick(
+        f"At {form.url}, {what}.", f"Please {what}, using the form at {form.url}."
+    )
+    return _draft(dice, form, instruction)
 
 
 def settings(dice: Dice) -> Draft:
@@ -61,11 +63,11 @@ def settings(dice: Dice) -> Draft:
     form = Form("notifications", "Email me about", [*fields, Field("Digest", digest, digests)])
     clauses = [f"turn {'on' if on else 'off'} {topic}" for topic, on in changed.items()]
     what = listed([*clauses, f"choose the {digest.lower()} digest"])
-    ask = dice.pick(
+    instruction = dice.pick(
         f"At {form.url}, {what}. Keep the other settings, and submit.",
         f"Update my notifications at {form.url}: {what}. Nothing else should change.",
     )
-    return _draft(dice, form, ask)
+    return _draft(dice, form, instruction)
 
 
 def choose(dice: Dice) -> Draft:
@@ -82,11 +84,13 @@ def choose(dice: Dice) -> Draft:
         page, f"Book: {page}", [Field(noun, names[best], sorted(names)), Field("Name", who)]
     )
     what = f"the cheapest {noun.lower()} that has {feature} and takes {need} {room_for.lower()}"
-    ask = dice.pick(
+    instruction = dice.pick(
         f"At {form.url}, book {what}, in the name of {who}.",
         f"{who} needs {what}. Book it for them at {form.url}.",
     )
-    return _draft(dice, form, ask, intranet.table([noun, room_for, extra, price], sorted(offers)))
+    return _draft(
+        dice, form, instruction, intranet.table([noun, room_for, extra, price], sorted(offers))
+    )
 
 
 def review(dice: Dice) -> Draft:
@@ -108,7 +112,7 @@ def review(dice: Dice) -> Draft:
     if len({field.answer for field in fields}) == 1:
         return review(dice)
     form = Form("claims", "Claims to review", fields)
-    ask = dice.pick(
+    instruction = dice.pick(
         f"Decide the claims at {form.url}. Reject any over {limit}, and any over {small} with no "
         "receipt. Approve the rest, and submit them together.",
         f"At {form.url}, approve the claims of at most {limit}, provided that those over {small} "
@@ -116,15 +120,19 @@ def review(dice: Dice) -> Draft:
     )
     table = intranet.table(["Claim", "Employee", "Amount", "Receipt"], claims)
     # One checkpoint, since a coin would earn half of several.
-    return replace(_draft(dice, form, ask, table), goals={"all_decided_rightly": form.sent(fields)})
+    return replace(
+        _draft(dice, form, instruction, table), goals={"all_decided_rightly": form.sent(fields)}
+    )
 
 
 def _among(dice: Dice, options: tuple[str, ...], answer: str) -> list[str]:
     return sorted({answer, *dice.some(options, 4, 7)})
 
 
-def _draft(dice: Dice, form: Form, ask: str, *above: Call) -> Draft:
-    return form.draft(dice, ask, *above, solutions={"cli": form.by_curl(), "gui": form.by_keys()})
+def _draft(dice: Dice, form: Form, instruction: str, *above: Call) -> Draft:
+    return form.draft(
+        dice, instruction, *above, solutions={"cli": form.by_curl(), "gui": form.by_keys()}
+    )
 
 
 FAMILY = Family(

@@ -30,11 +30,11 @@ def floor_plan(dice: Dice) -> Draft:
         )
     answer = Field("Desk number", str(suitable[0 if end == ends[0] else -1]))
     what = f"the free desk in the row along the {wall} that is closest to the {end}"
-    ask = dice.pick(
+    instruction = dice.pick(
         f"At {{}}, reserve {what}, for {who}.", f"{who} would like {what}. Reserve it at {{}}."
     )
     form = Form("desks", "Reserve a desk: green ones are free", [answer, Field("Name", who)])
-    return _draft(dice, form, ask, shapes)
+    return _draft(dice, form, instruction, shapes)
 
 
 def chart(dice: Dice) -> Draft:
@@ -47,11 +47,13 @@ def chart(dice: Dice) -> Draft:
     answer, who = sorted(names, key=heights.__getitem__)[place], dice.person()
     fields = [Field(noun, answer, sorted(names)), Field("Reviewer", who)]
     what = f"the {noun.lower()} with the {rank} {measure}"
-    ask = dice.pick(
+    instruction = dice.pick(
         f"Going by the chart at {{}}, assign {who} to review {what}.",
         f"{who} is to review {what}. Find it in the chart at {{}}, and submit the form.",
     )
-    return _draft(dice, Form("reviews", f"Last month's {measure}", fields), ask, bars(heights))
+    return _draft(
+        dice, Form("reviews", f"Last month's {measure}", fields), instruction, bars(heights)
+    )
 
 
 def catalogue(dice: Dice) -> Draft:
@@ -67,9 +69,11 @@ def catalogue(dice: Dice) -> Draft:
     n, amount = dice.randrange(12), str(dice.randint(2, 200))
     goods = dice.pick("stickers", "badges", "magnets", "coasters", "tags")
     what = f"{amount} of the {outlines[designs[n][0]]} {designs[n][1]} {goods}"
-    ask = dice.pick(f"Order {what} at {{}}.", f"We need {what}. Order them by their code at {{}}.")
+    instruction = dice.pick(
+        f"Order {what} at {{}}.", f"We need {what}. Order them by their code at {{}}."
+    )
     form = Form("catalogue", f"Order {goods}", [Field("Code", codes[n]), Field("Quantity", amount)])
-    return _draft(dice, form, ask, shapes)
+    return _draft(dice, form, instruction, shapes)
 
 
 def timetable(dice: Dice) -> Draft:
@@ -84,17 +88,17 @@ def timetable(dice: Dice) -> Draft:
         for x, hour in enumerate(hours):
             colour = "#6b7280" if (person, hour) in busy else "white"
             shapes.append(Shape("box", 140 + 105 * x, 60 + 60 * y, 105, 60, colour))
-    ask = dice.pick(
+    instruction = dice.pick(
         f"At {{}}, book a meeting on {day} at the one hour when {listed(guests)} are free.",
         f"In the timetable at {{}}, find the time on {day} that suits {listed(guests)}. Book it.",
     )
     form = Form("meetings", f"{day}: grey hours are busy", [Field("Time", slot, hours)])
-    return _draft(dice, form, ask, shapes)
+    return _draft(dice, form, instruction, shapes)
 
 
-def _draft(dice: Dice, form: Form, ask: str, shapes: list[Shape]) -> Draft:
+def _draft(dice: Dice, form: Form, instruction: str, shapes: list[Shape]) -> Draft:
     shown, solutions = forms.picture(picture(shapes)), {"gui": form.by_keys()}
-    draft = form.draft(dice, ask.format(form.url), shown, solutions=solutions)
+    draft = form.draft(dice, instruction.format(form.url), shown, solutions=solutions)
     # One checkpoint, since the fields that the instruction gives would be earned blind.
     return replace(draft, goals={"right_choice": form.sent(form.fields)})
 

@@ -7,40 +7,40 @@ from deskfarm.tasks.families.calls import forms
 from deskfarm.tasks.families.dice import Dice
 from deskfarm.tasks.families.drawing import COLOURS, Shape, bars, lamps, picture
 from deskfarm.tasks.families.family import Draft, Family
-from deskfarm.tasks.families.ledgers import Ledger, Row, draw_ledger, typed
-from deskfarm.tasks.families.moves import bash
+from deskfarm.tasks.families.solution_steps import bash
+from deskfarm.tasks.families.tables import Row, Table, draw_table, typed
 from deskfarm.tasks.families.web import Field, Form
 
 
 @dataclass(frozen=True)
 class Dashboard:
-    ledger: Ledger
+    table: Table
     shapes: Sequence[Shape]
     singles_out: str
-    """One of the ledger's groups."""
+    """One of the table's groups."""
     how: str
 
     @property
     def rows(self) -> list[Row]:
-        return self.ledger.where(self.ledger.group, self.singles_out)
+        return self.table.where(self.table.group, self.singles_out)
 
     def field(self, column: str) -> str:
         """As awk names it."""
-        return f"${self.ledger.index(column) + 1}"
+        return f"${self.table.index(column) + 1}"
 
 
 def total(dice: Dice) -> Draft:
     board = _dashboard(dice)
-    column = dice.pick(board.ledger.count, board.ledger.money)
+    column = dice.pick(board.table.count, board.table.money)
     answer = typed(sum(row[column] for row in board.rows))
-    form = "%d" if column == board.ledger.count else "%.2f"
+    form = "%d" if column == board.table.count else "%.2f"
     awk = f'{{ sum += {board.field(column)} }} END {{ printf "{form}\\n", sum }}'
     return _draft(dice, board, f"the sum of {column} over its rows", Field("Sum", answer), awk)
 
 
 def count(dice: Dice) -> Draft:
     board = _dashboard(dice)
-    column = board.ledger.state
+    column = board.table.state
     state = dice.choice(board.rows)[column]
     answer = Field("Rows", str(sum(row[column] == state for row in board.rows)))
     awk = f'&& {board.field(column)} == "{state}" {{ n++ }} END {{ print n }}'
@@ -49,7 +49,7 @@ def count(dice: Dice) -> Draft:
 
 def extreme(dice: Dice) -> Draft:
     board = _dashboard(dice)
-    money, key = board.ledger.money, board.ledger.key
+    money, key = board.table.money, board.table.key
     end, place, sign = dice.pick(("highest", -1, ">"), ("lowest", 0, "<"))
     answer = Field(key, sorted(board.rows, key=lambda row: row[money])[place][key])
     value = board.field(money)
@@ -58,26 +58,26 @@ def extreme(dice: Dice) -> Draft:
 
 
 def _dashboard(dice: Dice) -> Dashboard:
-    ledger = draw_ledger(dice, 200, 320)
-    groups = dice.shuffled(ledger.values(ledger.group))
+    table = draw_table(dice, 200, 320)
+    groups = dice.shuffled(table.values(table.group))
     if dice.pick(True, False):
         heights = dict(zip(groups, dice.sample(range(1, 11), len(groups)), strict=True))
         end, find = dice.pick(("tallest", max), ("shortest", min))
         return Dashboard(
-            ledger, bars(heights), find(groups, key=heights.__getitem__), f"the {end} bar"
+            table, bars(heights), find(groups, key=heights.__getitem__), f"the {end} bar"
         )
     chosen, (colour, *others) = dice.choice(groups), dice.shuffled(list(COLOURS))
     shapes = lamps({group: colour if group == chosen else dice.choice(others) for group in groups})
-    return Dashboard(ledger, shapes, chosen, f"the {colour} light")
+    return Dashboard(table, shapes, chosen, f"the {colour} light")
 
 
 def _draft(dice: Dice, board: Dashboard, what: str, answer: Field, awk: str) -> Draft:
-    ledger, group = board.ledger, board.ledger.group
-    path = dice.document(ledger.topic, "csv")
+    table, group = board.table, board.table.group
+    path = dice.document(table.topic, "csv")
     form = Form(
-        "dashboard", "Dashboard", [Field(group, board.singles_out, ledger.values(group)), answer]
+        "dashboard", "Dashboard", [Field(group, board.singles_out, table.values(group)), answer]
     )
-    ask = dice.pick(
+    instruction = dice.pick(
         f"On {form.url}, one {group.lower()} has {board.how}. Using ~/{path}, report it in the "
         f"form there, with {what}.",
         f"Find the {group.lower()} with {board.how} on {form.url}. Work out from ~/{path} {what}, "
@@ -89,8 +89,10 @@ def _draft(dice: Dice, board: Dashboard, what: str, answer: Field, awk: str) -> 
         bash(f"{board.singles_out} has {board.how}. Work out its figure.", command),
         *form.by_keys(),
     ]
-    draft = form.draft(dice, ask, forms.picture(picture(board.shapes)), solutions={"hybrid": steps})
-    return replace(draft, files={path: ledger.csv(), **draft.files})
+    draft = form.draft(
+        dice, instruction, forms.picture(picture(board.shapes)), solutions={"hybrid": steps}
+    )
+    return replace(draft, files={path: table.csv(), **draft.files})
 
 
 FAMILY = Family(

@@ -7,8 +7,8 @@ from deskfarm.tasks.families.calls import files, forms, intranet
 from deskfarm.tasks.families.dice import GIVEN, PROJECTS, TOPICS, Dice, listed
 from deskfarm.tasks.families.drawing import Shape, lamps, note, picture
 from deskfarm.tasks.families.family import Draft, Family
-from deskfarm.tasks.families.ledgers import draw_ledger
-from deskfarm.tasks.families.moves import bash, gui, press
+from deskfarm.tasks.families.solution_steps import bash, gui, press
+from deskfarm.tasks.families.tables import draw_table
 from deskfarm.tasks.families.web import SITE
 
 
@@ -22,7 +22,7 @@ def retire(dice: Dice) -> Draft:
     after: dict[str, str | None] = {}
     for name in (name for name in names if name.split("-")[0] in chosen):
         after |= {f"{folder}/{name}": None, f"{folder}/{sub}/{name}": before[f"{folder}/{name}"]}
-    ask = dice.pick(
+    instruction = dice.pick(
         f"In ~/{folder}, move the files of every project that is marked {colour} on {{}} into a "
         f"new subfolder, {sub}.",
         f"See which projects have a {colour} dot on {{}}. Their files in ~/{folder}, and no "
@@ -30,35 +30,35 @@ def retire(dice: Dice) -> Draft:
     )
     command = f"cd {folder} && mkdir {sub} && mv {' '.join(f'{p}-*' for p in chosen)} {sub}"
     say = f"The {colour} ones are {listed(chosen)}. Move their files."
-    draft = _draft(dice, ask, board, before, after, f"ls {folder} | head", say, command)
+    draft = _draft(dice, instruction, board, before, after, f"ls {folder} | head", say, command)
     return replace(
         draft, guards={"no_stray_files": files.no_strays(folder, sorted(before | after))}
     )
 
 
 def reprice(dice: Dice) -> Draft:
-    ledger = draw_ledger(dice, 120, 220)
-    path, group, money = dice.document(ledger.topic, "csv"), ledger.group, ledger.money
-    prices = {value: dice.money(401, 900) for value in dice.some(ledger.values(group), 2, 4)}
+    table = draw_table(dice, 120, 220)
+    path, group, money = dice.document(table.topic, "csv"), table.group, table.money
+    prices = {value: dice.money(401, 900) for value in dice.some(table.values(group), 2, 4)}
     board = note(
         220,
         560,
         "white",
         [f"New {money.lower()}s", "", *(f"{v}:  {p:.2f}" for v, p in prices.items())],
     )
-    rows = (row | {money: prices.get(row[group], row[money])} for row in ledger.rows)
-    ask = dice.pick(
+    rows = (row | {money: prices.get(row[group], row[money])} for row in table.rows)
+    instruction = dice.pick(
         f"Apply the figures on {{}} to ~/{path}: every row whose {group} is listed there "
         f"gets the new {money}, with two decimals. Change nothing else.",
         f"We agreed on a new {money} for some values of {group}; see {{}}. Update those rows of "
         f"~/{path}, writing two decimals, and keep the rest as it is.",
     )
-    test, target = ledger.index(group) + 1, ledger.index(money) + 1
+    test, target = table.index(group) + 1, table.index(money) + 1
     rules = " ".join(f'${test} == "{v}" {{ ${target} = "{p:.2f}" }}' for v, p in prices.items())
     command = f"awk -F , -v OFS=, '{rules} 1' {path} > /tmp/new.$$ && mv /tmp/new.$$ {path}"
-    before, after = {path: ledger.csv()}, {path: ledger.with_rows(rows).csv()}
+    before, after = {path: table.csv()}, {path: table.with_rows(rows).csv()}
     say = f"The board lists {listed(list(prices))}. Update their rows."
-    return _draft(dice, ask, board, before, after, f"head -n 4 {path}", say, command)
+    return _draft(dice, instruction, board, before, after, f"head -n 4 {path}", say, command)
 
 
 def hand_over(dice: Dice) -> Draft:
@@ -78,7 +78,7 @@ def hand_over(dice: Dice) -> Draft:
         before[path] = f"{role}: {person}\n{memo}"
         if person in heirs:
             after[path] = f"{role}: {heirs[person]}\n{memo}"
-    ask = dice.pick(
+    instruction = dice.pick(
         f'Carry out the handovers on {{}}: update the "{role}" line of each case in ~/{folder}, '
         "and no other line.",
         f"Some people are passing on their cases, as {{}} shows. In ~/{folder}, name the new "
@@ -87,12 +87,12 @@ def hand_over(dice: Dice) -> Draft:
     rules = "; ".join(f"s/^{role}: {old}$/{role}: {new}/" for old, new in heirs.items())
     say = f"{listed(list(heirs))} hand over. Update their cases."
     look, command = f"head -q {folder}/* | head -n 6", f"sed -i '{rules}' {folder}/*.txt"
-    return _draft(dice, ask, board, before, after, look, say, command)
+    return _draft(dice, instruction, board, before, after, look, say, command)
 
 
 def _draft(
     dice: Dice,
-    ask: str,
+    instruction: str,
     board: list[Shape],
     before: Mapping[str, str],
     after: Mapping[str, str | None],
@@ -102,7 +102,7 @@ def _draft(
 ) -> Draft:
     link = '<p><a href="/whiteboard">Photo of the whiteboard</a></p>'
     return Draft(
-        instruction=ask.format(f"the whiteboard (a photo is linked from {SITE}/meeting)"),
+        instruction=instruction.format(f"the whiteboard (a photo is linked from {SITE}/meeting)"),
         files=dict(sorted(before.items())) | dice.bystanders(),
         changes=before.keys() & after.keys(),
         start=[

@@ -6,7 +6,15 @@ from dataclasses import dataclass
 from deskfarm.tasks.families.calls import Call, prose
 from deskfarm.tasks.families.dice import PLACES, PRODUCTS, PROJECTS, TOPICS, WEEKDAYS, Dice, listed
 from deskfarm.tasks.families.family import Draft, Family
-from deskfarm.tasks.families.moves import Steps, gui, hotkey, press, python, save_in_office, write
+from deskfarm.tasks.families.solution_steps import (
+    Steps,
+    gui,
+    hotkey,
+    press,
+    python,
+    save_in_office,
+    write,
+)
 
 _SENTENCES = (
     "{who} will bring it to {place} on {day}.",
@@ -23,7 +31,7 @@ _LOOKS = {
     "centred": ("e", "paragraph.alignment = 1"),
     "right-aligned": ("r", "paragraph.alignment = 2"),
 }
-"""Each one's key after Ctrl, and its code."""
+"""For each format, its key after Ctrl, and its code."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +55,7 @@ class Report:
 def headings(dice: Dice) -> Draft:
     report, level = _report(dice), dice.randint(1, 3)
     places, style = range(1, len(report.paragraphs), 2), f"Heading {level}"
-    ask = dice.pick(
+    instruction = dice.pick(
         f"In {{}}, give the style {style} to the one-word line above each section.",
         f"The section names in {{}} are plain text. Apply {style} to them, but not to the title.",
     )
@@ -59,7 +67,9 @@ def headings(dice: Dice) -> Draft:
         gui(f"Style {report.paragraphs[n]}.", *_to(n), hotkey("ctrl", str(level))) for n in places
     ]
     goals = {"headings_styled": prose.looks(report.path, style.lower(), names)}
-    return _draft(dice, report, ask, goals, guards, report.script("Style the names.", code), keys)
+    return _draft(
+        dice, report, instruction, goals, guards, report.script("Style the names.", code), keys
+    )
 
 
 def emphasise(dice: Dice) -> Draft:
@@ -70,7 +80,7 @@ def emphasise(dice: Dice) -> Draft:
     ]
     chosen = dict(zip(dice.some(list(_LOOKS), 1, 3), dice.shuffled(targets), strict=False))
     what = listed([f"{name} {look}" for look, (name, _) in chosen.items()])
-    ask = dice.pick(f"In {{}}, make {what}.", f"A few touches for {{}}: make {what}.")
+    instruction = dice.pick(f"In {{}}, make {what}.", f"A few touches for {{}}: make {what}.")
     styled = {look: [report.paragraphs[n]] for look, (_, n) in chosen.items()}
     goals = {
         f"{look.replace('-', '_')}_applied": prose.looks(report.path, look, texts)
@@ -82,28 +92,30 @@ def emphasise(dice: Dice) -> Draft:
         key, statement = _LOOKS[look]
         code.append(f"paragraph = document.paragraphs[{n}]\n{statement}")
         keys += [gui(f"Select {name}.", *_select(n)), gui(f"Make it {look}.", hotkey("ctrl", key))]
-    return _draft(dice, report, ask, goals, guards, report.script("Format them.", *code), keys)
+    return _draft(
+        dice, report, instruction, goals, guards, report.script("Format them.", *code), keys
+    )
 
 
 def add_line(dice: Dice) -> Draft:
     report = _report(dice)
     topic, line = dice.choice(report.topics), _sentence(dice, dice.choice(_SENTENCES))
     n = report.body(topic)
-    ask = dice.pick(
+    instruction = dice.pick(
         f'In {{}}, start the {topic} section, below its name, with a new paragraph: "{line}"',
         f'Insert "{line}" into {{}}, as a paragraph of its own, right after the line {topic}.',
     )
     after = [*report.paragraphs[:n], line, *report.paragraphs[n:]]
     cli = report.script("Insert it.", f"document.paragraphs[{n}].insert_paragraph_before({line!r})")
     keys = [gui(f"Go below {topic}.", *_to(n)), gui("Type the paragraph.", write(f"{line}\n"))]
-    return _edit(dice, report, ask, after, cli, keys)
+    return _edit(dice, report, instruction, after, cli, keys)
 
 
 def drop_section(dice: Dice) -> Draft:
     report = _report(dice)
     topic = dice.choice(report.topics[:-1])
     n = report.body(topic) - 1
-    ask = dice.pick(
+    instruction = dice.pick(
         f"Delete the {topic} section from {{}}: its name, and the paragraph below.",
         f"{{}} no longer needs the line {topic}, nor the paragraph that follows it. Remove both.",
     )
@@ -119,14 +131,16 @@ def drop_section(dice: Dice) -> Draft:
     )
     after = report.paragraphs[:n] + report.paragraphs[n + 2 :]
     keys = [select, gui("Delete it.", press("delete"))]
-    return _edit(dice, report, ask, after, report.script("Delete the two paragraphs.", code), keys)
+    return _edit(
+        dice, report, instruction, after, report.script("Delete the two paragraphs.", code), keys
+    )
 
 
 def rename(dice: Dice) -> Draft:
     report = _report(dice)
     old = report.project
     new = dice.choice([p for p in PROJECTS if p.title() != report.project]).title()
-    ask = dice.pick(
+    instruction = dice.pick(
         f"Project {old} is now called {new}. Change the name everywhere in {{}}.",
         f'In {{}}, replace every "{old}" with "{new}".',
     )
@@ -144,7 +158,7 @@ def rename(dice: Dice) -> Draft:
         gui("Close the dialog.", press("escape")),
     ]
     after = [text.replace(old, new) for text in report.paragraphs]
-    return _edit(dice, report, ask, after, report.script("Replace the name.", code), keys)
+    return _edit(dice, report, instruction, after, report.script("Replace the name.", code), keys)
 
 
 def _report(dice: Dice) -> Report:
@@ -177,23 +191,25 @@ def _same_text(report: Report) -> dict[str, Call]:
     return {"text_unchanged": prose.read({report.path: report.paragraphs})}
 
 
-def _edit(dice: Dice, report: Report, ask: str, after: list[str], cli: Steps, keys: Steps) -> Draft:
+def _edit(
+    dice: Dice, report: Report, instruction: str, after: list[str], cli: Steps, keys: Steps
+) -> Draft:
     kept = prose.keeps(report.path, [text for text in report.paragraphs if text in after])
     goals = {"text_right": prose.read({report.path: after})}
-    return _draft(dice, report, ask, goals, {"other_paragraphs_kept": kept}, cli, keys)
+    return _draft(dice, report, instruction, goals, {"other_paragraphs_kept": kept}, cli, keys)
 
 
 def _draft(
     dice: Dice,
     report: Report,
-    ask: str,
+    instruction: str,
     goals: Mapping[str, Call],
     guards: Mapping[str, Call],
     cli: Steps,
     keys: Steps,
 ) -> Draft:
     return Draft(
-        instruction=f"{ask.format(f'~/{report.path}')} {dice.and_save()}",
+        instruction=f"{instruction.format(f'~/{report.path}')} {dice.and_save()}",
         files=dice.bystanders(),
         start=[prose.write(report.path, report.paragraphs)],
         opens=[report.path],

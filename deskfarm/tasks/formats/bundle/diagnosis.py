@@ -1,4 +1,4 @@
-"""Whose fault a bundle's failed grade or low score is, from what `witness` saw. No I/O."""
+"""Deciding whose fault a bundle's failed grade or low score is, from the grader's trace. No I/O."""
 
 import difflib
 import json
@@ -18,13 +18,13 @@ from deskfarm.core.model import Model
 from deskfarm.core.task import Task
 from deskfarm.tasks import crashes
 from deskfarm.tasks.crashes import GraderCrashed
-from deskfarm.tasks.formats.bundle.source import Source
+from deskfarm.tasks.formats.bundle.grader_source import GraderSource
 
 _CATCHES = {
     "module": {"ImportError", "ModuleNotFoundError"},
     "program": {"FileNotFoundError", "OSError", "IOError"},
 }
-_PLACES_OF_WORK = ("home", "tmp", "etc", "var", "run", "usr", "root", "proc", "dev", "mnt", "media")
+_WORK_FOLDERS = ("home", "tmp", "etc", "var", "run", "usr", "root", "proc", "dev", "mnt", "media")
 _ASKS_FOR_A_PROGRAM = re.compile(
     r"install|command|program|script|executable|binary|launcher|link|tool|\bbin\b|\bpath\b",
     re.IGNORECASE,
@@ -40,14 +40,14 @@ _NEVER_RIGHT = {
 """By an exception's class, the lines that raise it whatever the agent has left."""
 
 
-class Absence(Model):
-    """Something that the grader itself asked for, and the desktop does not have."""
+class MissingDependency(Model):
+    """A module or a program that the grader itself tried to use, and the desktop lacks."""
 
     kind: Literal["module", "program"]
     name: str
     callers: list[tuple[str, int]]
     """The grader's files and lines that were running, innermost first."""
-    looks: int = 0
+    accesses: int = 0
     searched_desktop: bool = False
     """Whether the grader had put a folder of the desktop on its module path."""
     was_removed: bool = False
@@ -67,23 +67,25 @@ class Crash(crashes.Crash):
     is_own_file: bool = False
 
 
-class Testimony(Model):
-    looks: int = 0
-    """How often the grader turned to the desktop's files, programs or ports."""
-    absent: list[Absence] = Field(default_factory=list)
+class Trace(Model):
+    """What the tracer saw while the grader ran."""
+
+    accesses: int = 0
+    """How often the grader accessed the desktop's files, programs or ports."""
+    missing: list[MissingDependency] = Field(default_factory=list)
     crash: Crash | None = None
-    hollow_file: str | None = None
-    """One that it read, and whose content was too large to cross to it in a pod."""
+    oversized_file: str | None = None
+    """A file that the grader read, and that was too large to copy to its root in a pod."""
 
 
-def take_testimony(done: Completed, mark: str) -> tuple[Completed, Testimony]:
-    """What the grader itself printed, and the witness's last report."""
-    reports = re.compile(f"{mark}(.*)\n?")
-    testimony = Testimony()
+def extract_trace(done: Completed, marker: str) -> tuple[Completed, Trace]:
+    """Split the result into what the grader itself printed, and the tracer's last report."""
+    reports = re.compile(f"{marker}(.*)\n?")
+    trace = Trace()
     for report in reports.findall(done.stderr):
         with suppress(ValueError):  # Long output is cut, perhaps within a report.
-            testimony = Testimony.model_validate(json.loads(report))
-    return done.model_copy(update={"stderr": reports.sub("", done.stderr)}), testimony
+            trace = Trace.model_validate(json.loads(report))
+    return done.model_copy(update={"stderr": reports.sub("", done.stderr)}), trace
 
 
 def to_install(task: Task) -> list[str]:
@@ -99,27 +101,27 @@ class Diagnosis:
     task: Task
     files: Mapping[str, bytes]
     """The grader, and what lies beside it."""
-    testimony: Testimony
+    trace: Trace
 
-    def lack(self, output: str, score: float | None) -> str | None:
-        """What the grader had to do without. `score` is None if it gave none."""
-        for absence in self.testimony.absent:
-            if not self._is_agents_to_make(absence) and self._was_needed(absence, output, score):
-                return f"the {absence.kind} {absence.name}"
+    def missing_dependency(self, output: str, score: float | None) -> str | None:
+        """The dependency that the grader needed and lacked. `score` is None if it gave none."""
+        for missing in self.trace.missing:
+            if not self._is_agents_to_make(missing) and self._was_needed(missing, output, score):
+                return f"the {missing.kind} {missing.name}"
         return None
 
     def misspelling(self, output: str) -> str | None:
-        """A name that the grader stumbled over, though it may have caught that error."""
+        """An undefined name that the grader used, even if it caught the `NameError`."""
         return next(filter(self._source.misspells, _UNDEFINED.findall(output)), None)
 
-    def of_crash(self) -> type[GraderFailed]:
-        """For a grader that ended with no valid reward, and lacked nothing."""
-        crash = self.testimony.crash
-        if crash is None and not self.has_written("REWARD"):
+    def blame_crash(self) -> type[GraderFailed]:
+        """The error for a grader that lacked no dependency, but gave no valid reward."""
+        crash = self.trace.crash
+        if crash is None and not self.author_wrote("REWARD"):
             return GraderUnavailable
         if crash is None:
             # It met something that it did not expect, said so, and left before its reward.
-            return GraderCrashed if self.testimony.looks else GraderFailed
+            return GraderCrashed if self.trace.accesses else GraderFailed
         kinds = set(crash.kinds)
         if crash.in_agents_code or self._is_agents_import(crash) or self._was_removed(crash):
             return GraderCrashed
@@ -129,9 +131,9 @@ class Diagnosis:
             map(self._source.assigns, _UNDEFINED.findall(crash.message))
         ):
             return GraderCrashed if crash.looked else GraderFailed
-        if self._is_mistake(crash):
+        if self._is_grader_bug(crash):
             return GraderUnavailable
-        if self._is_over_the_work(crash):
+        if self._is_about_the_output(crash):
             return GraderCrashed
         if "FileNotFoundError" in kinds and self._is_asset(PurePosixPath(crash.file)):
             # The agent may have deleted one that the set-up made.
@@ -141,20 +143,20 @@ class Diagnosis:
             return GraderFailed if is_made else GraderUnavailable
         return crashes.blame(crash)
 
-    def has_written(self, text: str) -> bool:
+    def author_wrote(self, text: str) -> bool:
         """Whether the task's author wrote this, rather than the agent."""
         return any(text.encode(errors="replace") in data for data in self.files.values())
 
     @cached_property
-    def _source(self) -> Source:
-        return Source(self.files)
+    def _source(self) -> GraderSource:
+        return GraderSource(self.files)
 
     def _was_removed(self, crash: Crash) -> bool:
         """Whether it could not start a program that the agent has deleted."""
-        removed = {PurePosixPath(a.name).name for a in self.testimony.absent if a.was_removed}
+        removed = {PurePosixPath(a.name).name for a in self.trace.missing if a.was_removed}
         return PurePosixPath(crash.file).name in removed
 
-    def _is_mistake(self, crash: Crash) -> bool:
+    def _is_grader_bug(self, crash: Crash) -> bool:
         """Whether no output could have got the grader past that line."""
         if (line := _NEVER_RIGHT.get(crash.kinds[0])) and re.search(line, crash.line):
             return True
@@ -169,8 +171,8 @@ class Diagnosis:
             return not self._source.may_load_code
         return self._source.always_raises(crash.line)
 
-    def _is_over_the_work(self, crash: Crash) -> bool:
-        """Where a bundle's grader differs from a benchmark's, for which these would be unclear."""
+    def _is_about_the_output(self, crash: Crash) -> bool:
+        """Whether the agent's output explains a crash that would be unclear in a benchmark."""
         if "FileNotFoundError" in crash.kinds:
             return bool(crash.file) and self._is_named(PurePosixPath(crash.file).name)
         if "KeyError" in crash.kinds:  # It is handed no settings, so a `config` is the agent's.
@@ -178,66 +180,66 @@ class Diagnosis:
         return crash.looked and crashes.is_wrong_call(crash)
 
     def _is_own_defect(self, crash: Crash) -> bool:
-        """For a crash over a name in the grader's folder, where any relative name leads."""
+        """Whether a crash over a file in the grader's own folder is the author's mistake."""
         if "SyntaxError" in crash.kinds:
             return not crash.line or "import" in crash.line
         name = PurePosixPath(crash.file).name
-        return self.has_written(name) and name not in (a.name for a in self.testimony.absent)
+        return self.author_wrote(name) and name not in (a.name for a in self.trace.missing)
 
     def _is_asset(self, path: PurePosixPath) -> bool:
         """A file of the grader's, by its name or its place, that the agent was not told to make."""
         if not path.name or self._is_named(path.name) or self._is_named(str(path.parent)):
             return False
-        is_apart = path.is_absolute() and path.parts[1] not in _PLACES_OF_WORK
-        return self.has_written(path.name) and (is_apart or crashes.is_reference(path.name))
+        is_apart = path.is_absolute() and path.parts[1] not in _WORK_FOLDERS
+        return self.author_wrote(path.name) and (is_apart or crashes.is_reference(path.name))
 
     def _is_named(self, name: str) -> bool:
         return bool(re.search(rf"(?i)(?<![\w-]){re.escape(name)}(?![\w-])", self.task.instruction))
 
     def _is_agents_import(self, crash: Crash) -> bool:
         """A module that is not found, and was not lacking, is one of the agent's."""
-        missing = re.match(r"No module named '([^'.]+)", crash.message)
-        absent = {a.name: a for a in self.testimony.absent}
-        if not missing or "ModuleNotFoundError" not in crash.kinds:
+        not_found = re.match(r"No module named '([^'.]+)", crash.message)
+        absent = {a.name: a for a in self.trace.missing}
+        if not not_found or "ModuleNotFoundError" not in crash.kinds:
             return False
-        if absence := absent.get(missing[1]):
-            return self._is_agents_to_make(absence)
-        return self._is_named(missing[1]) and "." in crash.message
+        if missing := absent.get(not_found[1]):
+            return self._is_agents_to_make(missing)
+        return self._is_named(not_found[1]) and "." in crash.message
 
-    def _is_agents_to_make(self, absence: Absence) -> bool:
-        name = PurePosixPath(absence.name).name
-        if absence.by_library:
+    def _is_agents_to_make(self, missing: MissingDependency) -> bool:
+        name = PurePosixPath(missing.name).name
+        if missing.by_library:
             return False
-        if absence.was_probed and to_install(self.task):
+        if missing.was_probed and to_install(self.task):
             return True  # It is how a grader tests that a program was installed, by any name.
         # A name that the author never wrote came from the agent's output, as in a pickle.
-        if absence.was_removed or not self.has_written(name.partition(".")[0]):
+        if missing.was_removed or not self.author_wrote(name.partition(".")[0]):
             return True
-        if absence.kind == "program":
-            is_systems = bool(re.fullmatch(r"((/usr)?/s?bin/)?[^/]+", absence.name))
+        if missing.kind == "program":
+            is_systems = bool(re.fullmatch(r"((/usr)?/s?bin/)?[^/]+", missing.name))
             wants_one = bool(_ASKS_FOR_A_PROGRAM.search(self.task.instruction))
             return not is_systems or (wants_one and self._is_named(name))
-        if absence.in_child and to_install(self.task):
+        if missing.in_child and to_install(self.task):
             return True  # It is how a grader tests that a package was installed.
-        if (is_asked_for := name.lower() in to_install(self.task)) or not absence.searched_desktop:
+        if (is_asked_for := name.lower() in to_install(self.task)) or not missing.searched_desktop:
             return is_asked_for
-        is_a_file = self.has_written(f"{name}.py") or self.has_written(f"{name}/")
+        is_a_file = self.author_wrote(f"{name}.py") or self.author_wrote(f"{name}/")
         return self._is_named(name) or is_a_file or f"{name}.py" in str(self.task.definition)
 
-    def _was_needed(self, absence: Absence, output: str, score: float | None) -> bool:
-        """Graders also try for what is optional, and then do the same work in another way."""
-        name = absence.name.partition(".")[0] if absence.kind == "module" else absence.name
-        crash = self.testimony.crash
+    def _was_needed(self, missing: MissingDependency, output: str, score: float | None) -> bool:
+        """Whether the grader needed it. Graders also try optional ones, and have a fallback."""
+        name = missing.name.partition(".")[0] if missing.kind == "module" else missing.name
+        crash = self.trace.crash
         named = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
-        if absence.in_child or (crash and named.search(crash.message)):
+        if missing.in_child or (crash and named.search(crash.message)):
             return True
-        if absence.by_library:
+        if missing.by_library:
             return bool(re.search(rf"(?i)(module|dependency|install).*{named.pattern}", output))
-        if absence.was_probed:
-            return self.testimony.looks == absence.looks and not self._is_named(name)
-        gives_up = self._source.gives_up(absence.callers, _CATCHES[absence.kind])
+        if missing.was_probed:
+            return self.trace.accesses == missing.accesses and not self._is_named(name)
+        gives_up = self._source.gives_up(missing.callers, _CATCHES[missing.kind])
         # A shell only says that it found no such program.
-        if gives_up or (gives_up is None and absence.kind == "program"):
+        if gives_up or (gives_up is None and missing.kind == "program"):
             return True
-        has_stopped = self.testimony.looks == absence.looks and not score
-        return has_stopped and bool(named.search(output) or not self.testimony.looks)
+        has_stopped = self.trace.accesses == missing.accesses and not score
+        return has_stopped and bool(named.search(output) or not self.trace.accesses)

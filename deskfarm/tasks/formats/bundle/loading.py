@@ -125,7 +125,7 @@ def _plan(manifest: Manifest, files: TaskFiles, source: Source) -> Plan:
 
 
 def _check_scripts(plan: Plan, files: TaskFiles) -> None:
-    """Other Python files may be broken on purpose, for the agent to mend."""
+    """Parse the grader and the set-up script. Other Python files may be broken on purpose."""
     for name in (file_name(plan.reward or ""), SETUP_SCRIPTS[0]):
         if name in files.paths:
             read_python(files.paths[name])
@@ -138,7 +138,7 @@ def _needs(manifest: Manifest, plan: Plan) -> set[str]:
 
 
 def _with_sites(task: Task, files: TaskFiles) -> Task:
-    """Its files stay as they are, and are filled in on their way to a desktop."""
+    """The task with its sites' addresses. Its files are filled in on their way to a desktop."""
     wanted = {*task.needs, *placeholders.needs_in(task.to_bytes())}
     for name in filter(placeholders.may_hold, files.paths):
         wanted |= placeholders.needs_in(as_unix_text(read_bytes(files.paths[name])))

@@ -25,9 +25,13 @@ def read_grade(done: Completed, diagnosis: Diagnosis) -> Grade:
         checkpoints = _checkpoints(done.output, diagnosis)
     except GraderFailed as error:
         problem, score = failure(str(error), type(error)), None
-    if score != 1 and not done.timed_out and (lack := diagnosis.lack(output, score)):
-        raise failure(f"needs {lack}, which the desktop's image lacks", GraderUnavailable)
-    if score != 1 and (file := diagnosis.testimony.hollow_file):
+    if (
+        score != 1
+        and not done.timed_out
+        and (missing := diagnosis.missing_dependency(output, score))
+    ):
+        raise failure(f"needs {missing}, which the desktop's image lacks", GraderUnavailable)
+    if score != 1 and (file := diagnosis.trace.oversized_file):
         raise failure(f"reads {file}, which is too large to reach it in a pod", GraderUnavailable)
     if score is None:
         raise problem
@@ -43,9 +47,9 @@ def _score(done: Completed, diagnosis: Diagnosis) -> float:
     # Many graders report a miss as test runners do, by exiting 1. That is no crash.
     missed = done.exit_code == 1 and bool(rewards) and "Traceback" not in done.stderr
     if done.exit_code != 0 and not missed:
-        raise diagnosis.of_crash()(f"crashed with exit code {done.exit_code}")
+        raise diagnosis.blame_crash()(f"crashed with exit code {done.exit_code}")
     if not rewards:
-        raise diagnosis.of_crash()("printed no REWARD line")
+        raise diagnosis.blame_crash()("printed no REWARD line")
     try:
         score = float(rewards[-1])
     except ValueError:
@@ -67,7 +71,7 @@ def _checkpoints(output: str, diagnosis: Diagnosis) -> dict[str, bool]:
     declared = diagnosis.task.checkpoints
     printed = {name: verdict == "PASS" for name, verdict in _CHECKPOINT.findall(output)}
     if declared and (unknown := [name for name in printed if name not in declared]):
-        kind = GraderUnavailable if diagnosis.has_written(unknown[0]) else GraderFailed
+        kind = GraderUnavailable if diagnosis.author_wrote(unknown[0]) else GraderFailed
         hint = suggest(unknown[0], declared)
         raise kind(f'has a checkpoint "{unknown[0]}" that task.json lacks{hint}')
     return dict.fromkeys(declared, False) | printed

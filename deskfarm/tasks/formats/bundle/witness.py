@@ -1,7 +1,7 @@
-"""In the desktop: runs a bundle's grader, and reports what explains a failure or a low score.
+"""The tracer: runs a bundle's grader in the desktop, and reports what explains a failure.
 
-It is sent beside the grader, and uses only the standard library of whatever Python is there. The
-reports are lines on stderr that start with a mark, which nothing that the agent wrote can know.
+It is sent beside the grader, and uses only the standard library of whatever Python is there. Its
+reports are lines on stderr that start with a random marker, which no code of the agent's can know.
 """
 
 from __future__ import annotations
@@ -23,52 +23,52 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any, Callable  # noqa: UP035
 
-ORDERS = ".witness.json"
+ORDERS = ".tracer.json"
 
 _FILE_EVENTS = ("open", "stat", "os.listdir", "os.scandir", "glob.glob", "sqlite3.connect")
-_MOST_ABSENCES = 20
+_MAX_MISSING = 20
 
 
-class Witness:
-    def __init__(self, mark: str, names: list[str], to_install: list[str]) -> None:
+class Tracer:
+    def __init__(self, marker: str, names: list[str], to_install: list[str]) -> None:
         """`to_install` has the names of any packages that the agent may have been asked for."""
         self._to_install = to_install
-        self._mark = mark
+        self._marker = marker
         self._stderr = os.dup(2)
         self._folder = str(Path.cwd()) + os.sep
         self._own = {os.path.normpath(self._folder + name): name for name in names}
         libraries = [sysconfig.get_path("stdlib"), *site.getsitepackages(), "/usr/lib/"]
         self._not_desktop = (*libraries, self._folder)
-        self._looks = 0
-        self._absent: list[dict[str, Any]] = []
+        self._accesses = 0
+        self._missing: list[dict[str, Any]] = []
         self._crash: dict[str, Any] | None = None
-        self._hollow = set(os.environ.get("DESKFARM_HOLLOW_FILES", "").splitlines())
-        self._read_hollow: str | None = None
+        self._oversized = set(os.environ.get("DESKFARM_OVERSIZED_FILES", "").splitlines())
+        self._read_oversized: str | None = None
         self._is_busy = False
 
-    def watch(self) -> None:
+    def install(self) -> None:
         sys.meta_path.append(self)
         sys.addaudithook(self._audit)
         # Python has no audit event for asking whether a file exists.
         for name in ("stat", "lstat", "access"):
-            setattr(os, name, self._noticing(getattr(os, name)))
+            setattr(os, name, self._audited(getattr(os, name)))
         shutil.which = self._probing(shutil.which)
 
     def find_spec(self, name: str, path: Any = None, target: object = None) -> Any:
-        """The last finder, so no other has found it."""
+        """Record a missing module. This is the last finder, so no other has found the module."""
         if name.lower() in self._to_install and self._callers(through_libraries=False):
             sys.path += _installed()
             if spec := PathFinder.find_spec(name):
                 return spec
         if not any(map(self._is_desktop, path or ())):
             searched_desktop = any(map(self._is_desktop, sys.path))
-            self._note_absent("module", name, searched_desktop=searched_desktop)
+            self._note_missing("module", name, searched_desktop=searched_desktop)
             if not self._callers(through_libraries=False) and self._library_asks_for(name):
-                self._note_absent("module", name, by_library=True)
+                self._note_missing("module", name, by_library=True)
         return None
 
     def _library_asks_for(self, module: str) -> bool:
-        """By name, in a function that the grader called, as pandas does for a file format."""
+        """Whether a library function that the grader called imports the module, as pandas does."""
         named = re.compile(rf"import.*\b{re.escape(module)}\b|from {re.escape(module)}\b")
         is_named = False
         self._is_busy, was_busy = True, self._is_busy
@@ -101,27 +101,27 @@ class Witness:
             "kinds": [kind.__name__ for kind in type(error).__mro__],
             "message": str(error)[:500],
             "line": linecache.getline(*own[-1]).strip()[:500] if own else "",
-            "looked": self._looks > 0 or isinstance(error, OSError),
+            "looked": self._accesses > 0 or isinstance(error, OSError),
             "in_agents_code": any(map(self._is_agents_code, sources)),
             "file": file[:500],
             "is_own_file": file.startswith(self._folder),
         }
 
     def report(self) -> None:
-        facts = {"looks": self._looks, "absent": self._absent, "crash": self._crash}
-        facts["hollow_file"] = self._read_hollow
-        os.write(self._stderr, f"{self._mark}{json.dumps(facts)}\n".encode())
+        facts = {"accesses": self._accesses, "missing": self._missing, "crash": self._crash}
+        facts["oversized_file"] = self._read_oversized
+        os.write(self._stderr, f"{self._marker}{json.dumps(facts)}\n".encode())
 
-    def _noticing(self, call: Callable[..., Any]) -> Callable[..., Any]:
+    def _audited(self, call: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(call)
-        def noticed(*args: Any, **options: Any) -> Any:
+        def audited(*args: Any, **options: Any) -> Any:
             self._audit("stat", args or (options.get("path"),))
             return call(*args, **options)
 
         for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
             if call in able:
-                able.add(noticed)
-        return noticed
+                able.add(audited)
+        return audited
 
     def _probing(self, which: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(which)
@@ -130,35 +130,35 @@ class Witness:
             if self._is_busy or not self._name_of(sys._getframe(1).f_code.co_filename):
                 return found
             if found:
-                self._forget_absences_here()
+                self._forget_missing_here()
             else:
-                self._note_absent("program", os.fsdecode(cmd), was_probed=True)
+                self._note_missing("program", os.fsdecode(cmd), was_probed=True)
             return found
 
         return probe
 
-    def _forget_absences_here(self) -> None:
+    def _forget_missing_here(self) -> None:
         """What was found may be the next of several that one line tries."""
         here = self._callers()
-        self._absent = [each for each in self._absent if each["callers"] != here]
+        self._missing = [each for each in self._missing if each["callers"] != here]
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
-        is_look = event in ("subprocess.Popen", "os.system", "socket.connect")
-        if self._is_busy or not (is_look or event in _FILE_EVENTS):
+        is_access = event in ("subprocess.Popen", "os.system", "socket.connect")
+        if self._is_busy or not (is_access or event in _FILE_EVENTS):
             return
         self._is_busy = True
         with contextlib.suppress(Exception):  # Whatever is raised here would reach the grader.
-            if (is_look or self._is_desktop(args[0])) and self._callers(through_imports=False):
-                self._looks += 1
+            if (is_access or self._is_desktop(args[0])) and self._callers(through_imports=False):
+                self._accesses += 1
                 if event == "subprocess.Popen" and not isinstance(args[1], str):
                     argv = [os.fsdecode(word) for word in args[1]]
                     self._note_program(argv, args[3])
                     self._note_child(argv, os.fsdecode(args[2] or os.curdir), args[3])
                 elif event == "os.system":
                     self._note_program(["sh", "-c", os.fsdecode(args[0])], None)
-                elif event in ("open", "sqlite3.connect") and self._hollow:
+                elif event in ("open", "sqlite3.connect") and self._oversized:
                     path = os.path.realpath(os.fsdecode(args[0]))
-                    self._read_hollow = path if path in self._hollow else self._read_hollow
+                    self._read_oversized = path if path in self._oversized else self._read_oversized
         self._is_busy = False
 
     def _note_program(self, argv: list[str], env: dict[str, str] | None) -> None:
@@ -169,9 +169,9 @@ class Witness:
             names = argv[:1]
         absent = [name for name in names if not shutil.which(name, path=path)]
         if absent:
-            self._note_absent("program", absent[0])
+            self._note_missing("program", absent[0])
         elif names:
-            self._forget_absences_here()
+            self._forget_missing_here()
 
     def _note_child(self, argv: list[str], folder: str, env: dict[str, str] | None) -> None:
         """The modules that another Python process will lack, if it runs the grader's own text."""
@@ -189,22 +189,27 @@ class Witness:
         searched_desktop = any(map(self._is_desktop, filter(None, search)))
         for name in _always_imported(code):
             if name not in sys.builtin_module_names and not PathFinder.find_spec(name, search):
-                self._note_absent("module", name, searched_desktop=searched_desktop, in_child=True)
+                self._note_missing("module", name, searched_desktop=searched_desktop, in_child=True)
 
-    def _note_absent(self, kind: str, name: str, **more: bool) -> None:
+    def _note_missing(self, kind: str, name: str, **more: bool) -> None:
         is_indirect = kind == "program" or "in_child" in more or "by_library" in more
         callers = self._callers(through_libraries=is_indirect)
-        if callers and len(self._absent) < _MOST_ABSENCES:
-            facts = {"kind": kind, "name": name[:200], "callers": callers, "looks": self._looks}
+        if callers and len(self._missing) < _MAX_MISSING:
+            facts = {
+                "kind": kind,
+                "name": name[:200],
+                "callers": callers,
+                "accesses": self._accesses,
+            }
             removed = os.environ.get("DESKFARM_REMOVED_PROGRAMS", "").split("/")
             facts["was_removed"] = kind == "program" and Path(name).name in removed
-            self._absent.append({**facts, **more})
+            self._missing.append({**facts, **more})
             self.report()  # The grader may end with `os._exit`.
 
     def _callers(
         self, *, through_imports: bool = True, through_libraries: bool = True
     ) -> list[tuple[str, int]]:
-        """The grader's own lines that are running, innermost first. Empty if it is not its act."""
+        """The grader's running lines, innermost first. Empty if other code caused the event."""
         found: list[tuple[str, int]] = []
         for frame, number in traceback.walk_stack(sys._getframe()):
             file = frame.f_code.co_filename
@@ -263,27 +268,27 @@ def _needed_by(command: str) -> list[str]:
 
 
 def main() -> None:
-    orders = json.loads(Path(ORDERS).read_bytes())
+    options = json.loads(Path(ORDERS).read_bytes())
     for name in (ORDERS, sys.argv[0]):
         Path(name).unlink()
-    script = Path(orders["script"]).absolute()
+    script = Path(options["script"]).absolute()
     sys.argv[0], sys.path[0] = str(script), str(script.parent)
     grader = types.ModuleType("__main__")
     grader.__file__ = str(script)
     ours, sys.modules["__main__"] = sys.modules["__main__"], grader  # noqa: F841
-    witness = Witness(orders["mark"], orders["names"], orders["to_install"])
-    if orders["to_install"]:
+    tracer = Tracer(options["marker"], options["names"], options["to_install"])
+    if options["to_install"]:
         os.environ["PYTHONPATH"] = os.pathsep.join(_installed())
-    witness.watch()
+    tracer.install()
     try:
         exec(compile(script.read_bytes(), str(script), "exec", dont_inherit=True), vars(grader))
     except Exception as error:
-        witness.note_crash(error)
+        tracer.note_crash(error)
         below = error.__traceback__ and error.__traceback__.tb_next
         traceback.print_exception(type(error), error, below)
         sys.exit(1)
     finally:
-        witness.report()
+        tracer.report()
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ class MatToolBenchFormat(CheckoutFormat):
     code = (f"src/mattoolbench-container/client/{_PACKAGE}",)
 
     def claims(self, source: Source) -> bool:
-        """Its files are otherwise OSWorld's, and its tasks with one metric have no `func_conj`."""
+        """Its files look like OSWorld's, but for an id that ends in `-wos`, or a `func_conj`."""
         evaluator = source.fields.get("evaluator")
         is_marked = str(source.fields.get("id")).endswith("-wos")
         return isinstance(evaluator, dict) and (is_marked or "func_conj" in evaluator)
@@ -43,11 +43,13 @@ class MatToolBenchFormat(CheckoutFormat):
     def load(self, source: Source) -> LoadedTask:
         return load_task(source)
 
-    def program(self, package: Path, installed: environment.Environment) -> Program:
+    def program(self, package: Path, installed: environment.GraderVenv) -> Program:
         title, code = "MatToolBench's code", {_PACKAGE: package}
         return Program(title, [inside.__name__], installed, code, seconds=_SECONDS)
 
-    def obstacles(self, tasks: Sequence[Task], program: Program) -> Iterator[tuple[Task, str]]:
+    def find_ungradable(
+        self, tasks: Sequence[Task], program: Program
+    ) -> Iterator[tuple[Task, str]]:
         package = program.code[_PACKAGE]
         known = {kind: functions_in(package / where) for kind, (where, _) in _KINDS.items()}
         for task in tasks:

@@ -14,11 +14,11 @@ from deskfarm.tasks.commands import commands_in
 from deskfarm.tasks.formats.mattoolbench.loading import OCR, Definition
 from deskfarm.tasks.formats.mattoolbench.program import CACHE, SCREENSHOTS, TASK
 from deskfarm.tasks.setup.downloads import DownloadFailed
-from deskfarm.tasks.setup.leftovers import Leftovers, strings_of
 from deskfarm.tasks.setup.runner import SetupRunner
+from deskfarm.tasks.setup.script_cleanup import ScriptCleanup, json_strings
 
 
-class _Verdict(Model):
+class _Scores(Model):
     score: float
     """The sum of the sub-checks, divided by their number."""
     parts: list[float]
@@ -32,24 +32,26 @@ class MatToolBenchHarness:
         self._printed: dict[str, str] = {}
 
     def set_up(self) -> str:
-        definition, leftovers = self._bench.task.definition, Leftovers(self._bench)
+        definition, cleanup = self._bench.task.definition, ScriptCleanup(self._bench)
         with self._process(SetupFailed) as process:
-            job = {"task": self._task}
-            self._printed = process.call("set_up", job, returns=dict[str, str], failure=SetupFailed)
+            arguments = {"task": self._task}
+            self._printed = process.call(
+                "set_up", arguments, returns=dict[str, str], failure=SetupFailed
+            )
             log = process.take_log()
         for command in commands_in(definition.get("config")):
-            leftovers.ran(command)
-        return "\n".join([log, *leftovers.remove(strings_of(definition.get("evaluator")))])
+            cleanup.ran(command)
+        return "\n".join([log, *cleanup.remove(json_strings(definition.get("evaluator")))])
 
     def grade(self, ending: Ending) -> Grade:
         names, reads_screens = self._bench.task.checkpoints, OCR in self._bench.task.needs
         with self._process(GraderUnavailable) as process:
             for number, screen in enumerate(self._screens(ending) if reads_screens else ()):
                 process.put(f"{SCREENSHOTS}/screenshot-step_{number}.png", screen)
-            job = {"task": self._task, "gave_up": ending.gave_up, "ocr": reads_screens}
-            verdict = process.call("grade", job, returns=_Verdict)
-            score = process.vouched(verdict.score)
-            passed = {name for name, part in zip(names, verdict.parts, strict=False) if part >= 1}
+            arguments = {"task": self._task, "gave_up": ending.gave_up, "ocr": reads_screens}
+            scores = process.call("grade", arguments, returns=_Scores)
+            score = process.checked_score(scores.score)
+            passed = {name for name, part in zip(names, scores.parts, strict=False) if part >= 1}
             checkpoints = {name: name in passed for name in names}
             return Grade(score=score, checkpoints=checkpoints, output=process.take_log())
 

@@ -18,15 +18,15 @@ FORMAT = "mattoolbench"
 OCR = "ocr"
 
 _LINUX_PATH = '"/home/'
-"""All of its own tasks are for Windows. One in its format may say otherwise, by its paths."""
+"""MatToolBench's own tasks are for Windows. This path marks a task as one for Linux."""
 _READS_SCREENSHOTS = "check_"
-_ASKS_A_MODEL = {"origin_aesthetic_score", "validate_file_with_model", "validate_image_with_model"}
+_USES_A_JUDGE = {"origin_aesthetic_score", "validate_file_with_model", "validate_image_with_model"}
 _DATABASES = {"materialproject", "oqmd", "optimade"}
 _FILES = TypeAdapter(list[File])
 
 
 class Step(Model):
-    """Upstream's controller performs it, so we know only the kinds that we must prepare for."""
+    """A set-up step. Upstream's controller performs it, so only downloads are validated here."""
 
     model_config = ConfigDict(extra="ignore")
 
@@ -92,7 +92,7 @@ class Manifest(Definition):
     instruction: Text
     related_apps: list[str] = Field(default_factory=list)
     trajectory: str = ""
-    """Such as `trajectories/jade/`: the one field that tells its domain."""
+    """A path such as `trajectories/jade/`, which is the only field that tells the domain."""
 
 
 def load_task(source: Source) -> LoadedTask:
@@ -122,7 +122,7 @@ def _needs(manifest: Manifest) -> set[str]:
         needs.WINDOWS: _LINUX_PATH not in manifest.model_dump_json(),
         needs.NETWORK: found & _DATABASES,
         needs.DOWNLOADS: any(map(is_remote, manifest.urls())),
-        needs.JUDGE: getters & _ASKS_A_MODEL,
+        needs.JUDGE: getters & _USES_A_JUDGE,
         OCR: any(getter.startswith(_READS_SCREENSHOTS) for getter in getters),
     }
     return found | {need for need, is_needed in others.items() if is_needed}

@@ -64,9 +64,9 @@ class OSWorldFormat(Format):
                 f"{name_some(tasks)}: OSWorld's tasks need its applications: "
                 f"add desktop.image={IMAGE}"
             )
-        doomed = _doomed(tasks, _working_graders(settings))
-        warnings = [f"{name_some(some)}: will fail, as {why}" for why, some in doomed.items()]
-        if sum(map(len, doomed.values())) == len(tasks):
+        ungradable = _ungradable(tasks, _working_graders(settings))
+        warnings = [f"{name_some(some)}: will fail, as {why}" for why, some in ungradable.items()]
+        if sum(map(len, ungradable.values())) == len(tasks):
             raise BadInput("; ".join(warnings[:3]))
         warnings += _undownloadable(tasks, settings)
         for need, application in _NOT_IN_IMAGE.items():
@@ -79,8 +79,8 @@ class OSWorldFormat(Format):
 
     def provenance(self, tasks: Sequence[Task], spec: RunSpec, settings: Settings) -> Provenance:
         found = graders.find(settings)
-        doomed = _doomed(tasks, found).items()
-        deviations = [f"No score for {name_some(some)}, as {why}." for why, some in doomed]
+        ungradable = _ungradable(tasks, found).items()
+        deviations = [f"No score for {name_some(some)}, as {why}." for why, some in ungradable]
         deviations += upstream.deviations(tasks, spec, read_accounts(settings))
         if FORMAT in settings.checkouts:
             return Provenance(deviations=deviations)
@@ -98,14 +98,14 @@ def _working_graders(settings: Settings) -> isolation.Program:
     return found
 
 
-def _doomed(tasks: Sequence[Task], found: isolation.Program) -> dict[str, list[Task]]:
+def _ungradable(tasks: Sequence[Task], found: isolation.Program) -> dict[str, list[Task]]:
     """The tasks that these graders cannot grade, by the reason."""
-    doomed, functions = defaultdict(list), graders.functions(found)
+    ungradable, functions = defaultdict(list), graders.functions(found)
     for task in tasks:
         evaluator = Definition.model_validate(task.definition).evaluator
-        if why := graders.obstacle(evaluator, found, functions):
-            doomed[why].append(task)
-    return doomed
+        if why := graders.why_ungradable(evaluator, found, functions):
+            ungradable[why].append(task)
+    return ungradable
 
 
 def _undownloadable(tasks: Sequence[Task], settings: Settings) -> Iterator[str]:

@@ -22,7 +22,7 @@ class DriveFiles(Model):
 
     @classmethod
     def of(cls, getter: Mapping[str, JsonValue]) -> Self:
-        """Raises `ValueError`."""
+        """Parse a getter, or raise `ValueError`."""
         try:
             files = cls.model_validate(getter)
             if files.wanted():
@@ -37,9 +37,9 @@ class DriveFiles(Model):
     def wanted(self) -> dict[str, list[str]]:
         """The queries that lead to each file, by its name in the grader's cache."""
         if isinstance(self.dest, str):
-            queries = self.query or _along(self.path or [])
+            queries = self.query or _queries_for(self.path or [])
             return {self.dest: queries} if queries else {}
-        several = self.query_list or [_along(path) for path in self.path_list or []]
+        several = self.query_list or [_queries_for(path) for path in self.path_list or []]
         return dict(zip(self.dest, several, strict=True))
 
     def as_rule(self, found: Mapping[str, str]) -> dict[str, JsonValue]:
@@ -49,5 +49,5 @@ class DriveFiles(Model):
         return {"type": "rule", "rules": [found.get(name) for name in self.dest]}
 
 
-def _along(path: list[str]) -> list[str]:
+def _queries_for(path: list[str]) -> list[str]:
     return [titled(title, is_folder=n < len(path)) for n, title in enumerate(path, start=1)]

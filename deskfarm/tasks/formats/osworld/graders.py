@@ -14,11 +14,13 @@ from deskfarm.tasks.formats.osworld.loading import DRIVE_GETTER, FORMAT, Evaluat
 
 PACKAGE = "desktop_env"
 
-_LEFT_OUT = {"compare_image_text": "easyocr and torch, which the graders' environment leaves out"}
+_UNSUPPORTED = {
+    "compare_image_text": "easyocr and torch, which the graders' environment leaves out"
+}
 
 
 def find(settings: Settings) -> isolation.Program:
-    """Those of the farm's checkout, or else of the packaged release."""
+    """The graders of the farm's checkout, or else those of the packaged release."""
     environment = isolation.environment.require(settings)
     checkout = settings.checkouts.get(FORMAT)
     code = checkout / PACKAGE if checkout else environment.package(PACKAGE)
@@ -39,14 +41,16 @@ def functions(graders: isolation.Program) -> Set[str]:
     return isolation.functions_in(graders.code[PACKAGE] / "evaluators")
 
 
-def obstacle(evaluator: Evaluator, graders: isolation.Program, defined: Set[str]) -> str | None:
+def why_ungradable(
+    evaluator: Evaluator, graders: isolation.Program, defined: Set[str]
+) -> str | None:
     """Why no attempt at a task could be graded. `defined` are the graders' `functions`."""
     if evaluator.infeasible:
         return None
     getters = [f"get_{g['type']}" for g in evaluator.getters if g["type"] != DRIVE_GETTER]
     for function in (*evaluator.metrics, *getters):
-        if function in _LEFT_OUT:
-            return f"its grader calls {function}, which needs {_LEFT_OUT[function]}"
+        if function in _UNSUPPORTED:
+            return f"its grader calls {function}, which needs {_UNSUPPORTED[function]}"
         if function not in defined:
             is_release = graders.code[PACKAGE] == graders.environment.package(PACKAGE)
             where = isolation.environment.RELEASE if is_release else "the checkout"

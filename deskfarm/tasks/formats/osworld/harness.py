@@ -15,9 +15,9 @@ from deskfarm.tasks.formats.osworld.upstream import WAITS
 from deskfarm.tasks.setup import drive, programs
 from deskfarm.tasks.setup.accounts import read_accounts
 from deskfarm.tasks.setup.downloads import DownloadFailed
-from deskfarm.tasks.setup.leftovers import strings_of
-from deskfarm.tasks.setup.proxy import Proxying
+from deskfarm.tasks.setup.proxy import AuthProxy
 from deskfarm.tasks.setup.runner import NO_ACCOUNT, SetupRunner
+from deskfarm.tasks.setup.script_cleanup import json_strings
 
 _READS_UNFLUSHED_PROFILE = {
     "bookmarks",
@@ -32,7 +32,7 @@ running, or stop it with a signal, on which it saves only its preferences."""
 
 
 def pause_before_grading(evaluator: Evaluator, waited: float = 0) -> float:
-    """What is still needed, after the run's own `waits.before_grading`."""
+    """The seconds still to wait, after the run's own `waits.before_grading`."""
     kinds = {str(getter["type"]) for getter in evaluator.getters}
     return max(0, WAITS.before_grading - waited) if kinds & _READS_UNFLUSHED_PROFILE else 0
 
@@ -42,48 +42,51 @@ class OSWorldHarness:
         self._bench = bench
         self._definition = Definition.model_validate(bench.task.definition)
         self._evaluator = self._definition.evaluator
-        self._stage = SetupRunner(bench)
+        self._runner = SetupRunner(bench)
         self._accounts = read_accounts(bench.settings)
-        self._proxying: Proxying | None = None
-        self._lack: str | None = None
+        self._auth_proxy: AuthProxy | None = None
+        self._missing_programs: str | None = None
 
     def set_up(self) -> str:
         bench, proxies = self._bench, self._accounts.proxies
         if not self._evaluator.infeasible:
             found = self._graders()
-            if why := graders.obstacle(self._evaluator, found, graders.functions(found)):
+            if why := graders.why_ungradable(self._evaluator, found, graders.functions(found)):
                 raise GraderUnavailable(why)
         is_granted = needs.has_network(bench.spec.desktop, bench.settings)
         if proxies and is_granted and needs.PROXY in bench.task.needs:
-            self._proxying, self._stage.is_proxied = Proxying(bench, proxies), True
-            self._proxying.open()
+            self._auth_proxy, self._runner.is_proxied = AuthProxy(bench, proxies), True
+            self._auth_proxy.open()
         urls = (url for _, url in self._definition.urls())
-        grader = strings_of(self._evaluator.model_dump(mode="json"))
-        log = self._stage.set_up(self._definition.config, urls, grader)
-        self._lack = programs.lack(bench, self._definition.config)
-        if self._lack and self._evaluator.infeasible and bench.spec.policy.kind != "noop":
-            raise Unscorable(self._lack)  # The agent would give up for the wrong reason.
+        grader = json_strings(self._evaluator.model_dump(mode="json"))
+        log = self._runner.set_up(self._definition.config, urls, grader)
+        if bench.spec.policy.kind != "noop":  # Doing nothing scores 0 with any application.
+            self._missing_programs = programs.find_missing(bench, self._definition.config)
+        if self._missing_programs and self._evaluator.infeasible:
+            raise Unscorable(
+                self._missing_programs
+            )  # The agent would give up for the wrong reason.
         return log
 
     def grade(self, ending: Ending) -> Grade:
-        """Where an application is missing, only a score that this cannot explain stands.
+        """Grade the desktop. If an application is missing, only a success counts.
 
-        Many such tasks are solved from the shell. Doing nothing is 0 with any application.
+        Many such tasks can be solved from the shell, but a failure may be the image's fault.
         """
-        if self._lack is None or self._bench.spec.policy.kind == "noop":
+        if self._missing_programs is None:
             return self._grade(ending)
         try:
             grade = self._grade(ending)
         except GraderFailed as failure:
-            raise Unscorable(f"{self._lack}\n{failure}") from failure
+            raise Unscorable(f"{self._missing_programs}\n{failure}") from failure
         if grade.score < 1:
-            raise Unscorable(self._lack)
+            raise Unscorable(self._missing_programs)
         return grade
 
     def _grade(self, ending: Ending) -> Grade:
         bench = self._bench
-        if self._proxying:
-            self._proxying.check()
+        if self._auth_proxy:
+            self._auth_proxy.check()
         if self._evaluator.infeasible:
             return Grade(score=float(ending.gave_up), output="The task is infeasible.")
         if ending.gave_up:
@@ -91,10 +94,12 @@ class OSWorldHarness:
         bench.cancel_token.sleep(
             pause_before_grading(self._evaluator, bench.spec.waits.before_grading)
         )
-        log = self._stage.finish(self._evaluator.postconfig)
+        log = self._runner.finish(self._evaluator.postconfig)
         try:
             cached = self._cached()
-            evaluator = self._evaluator.for_upstream(lambda getter: self._served(getter, cached))
+            evaluator = self._evaluator.for_upstream(
+                lambda getter: self._with_drive_files(getter, cached)
+            )
         except (DownloadFailed, drive.DriveFailed) as error:
             raise GraderUnavailable(str(error)) from error
         grade = graders.grade(self._graders(), bench, evaluator, self._attributes(), cached)
@@ -108,12 +113,12 @@ class OSWorldHarness:
 
     def _cached(self) -> dict[str, bytes]:
         """Upstream downloads nothing that is already in its cache folder."""
-        files = {name: text.encode(errors="replace") for name, text in self._stage.printed.items()}
+        files = {name: text.encode(errors="replace") for name, text in self._runner.printed.items()}
         for url, name in self._evaluator.cloud_files():
-            files.setdefault(name, self._stage.read(url))
+            files.setdefault(name, self._runner.read(url))
         return files
 
-    def _served(self, getter: Getter, cached: dict[str, bytes]) -> Getter:
+    def _with_drive_files(self, getter: Getter, cached: dict[str, bytes]) -> Getter:
         """The getter that upstream runs. Files in Google Drive are added to `cached` instead."""
         if getter["type"] != DRIVE_GETTER:
             return getter
@@ -127,7 +132,7 @@ class OSWorldHarness:
         return files.as_rule(found)
 
     def _attributes(self) -> dict[str, Any]:
-        """Of upstream's `DesktopEnv`."""
+        """The attributes to set on upstream's `DesktopEnv`."""
         desktop = self._bench.desktop
         return {
             "screen_width": desktop.size[0],
@@ -135,6 +140,6 @@ class OSWorldHarness:
             "client_password": PASSWORD,
             "vm_machine": platform.machine(),
             "os_type": "Windows" if desktop.platform == "windows" else "Ubuntu",
-            "enable_proxy": self._stage.is_proxied,
-            "current_use_proxy": self._stage.is_proxied,
+            "enable_proxy": self._runner.is_proxied,
+            "current_use_proxy": self._runner.is_proxied,
         }

@@ -26,13 +26,13 @@ _ONLINE_GETTERS = {
     "page_info",
     "pdf_from_url",
 }
-"""They have the desktop's browser load a live site."""
+"""The getters that have the desktop's browser load a live site."""
 
 Getter = dict[str, JsonValue]
 
 
 class Evaluator(Model):
-    """Only its shape is ours to check. Its meaning is upstream's, which gets it unchanged."""
+    """A task's `evaluator`. Only its shape is validated, and upstream gets it unchanged."""
 
     model_config = ConfigDict(extra="allow")
 

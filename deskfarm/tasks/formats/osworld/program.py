@@ -4,7 +4,7 @@ import logging
 from typing import Any
 
 from deskfarm.tasks.formats.osworld import run_count
-from deskfarm.tasks.isolation.inside import channel, libraries, watching
+from deskfarm.tasks.isolation.inside import channel, importing, monitoring
 from deskfarm.tasks.isolation.inside.channel import HOST
 
 PORTS = {"server_port": 5000, "chromium_port": 9222, "vlc_port": 8080}
@@ -14,8 +14,8 @@ CACHE = "/tmp/cache"
 
 def make_env(evaluator: dict[str, Any], desktop: dict[str, Any]) -> Any:
     """A `DesktopEnv` without its constructor, which would boot a virtual machine."""
-    gatherers = [f"desktop_env.evaluators.{package}" for package in ("getters", "metrics")]
-    upstream = libraries.import_upstream("desktop_env.desktop_env", lazily=gatherers)
+    packages = [f"desktop_env.evaluators.{package}" for package in ("getters", "metrics")]
+    upstream = importing.import_upstream("desktop_env.desktop_env", lazily=packages)
     logging.getLogger("tldextract").disabled = True  # Offline, it uses the list that it ships.
     env = object.__new__(upstream.DesktopEnv)
     vars(env).update(PORTS, vm_ip=HOST, cache_dir_base="/tmp", os_type="Ubuntu")
@@ -27,17 +27,17 @@ def make_env(evaluator: dict[str, Any], desktop: dict[str, Any]) -> Any:
     env.setup_controller.setup = lambda *args, **kwargs: True  # The worker ran `postconfig`.
     env._set_task_info({"id": "cache", "instruction": "", "evaluator": evaluator})
     if isinstance(env.metric, list):
-        env.metric = list(map(run_count.honouring, env.metric, env.metric_options))
+        env.metric = list(map(run_count.with_option, env.metric, env.metric_options))
     else:
-        env.metric = run_count.honouring(env.metric, env.metric_options)
+        env.metric = run_count.with_option(env.metric, env.metric_options)
     return env
 
 
 def grade(evaluator: dict[str, Any], desktop: dict[str, Any]) -> float:
-    with channel.indispensable():
+    with channel.abort_on_error():
         env = make_env(evaluator, desktop)
-    watching.watch_playwright()
-    return watching.GuestWatcher().grade(env.evaluate)
+    monitoring.monitor_playwright()
+    return monitoring.GuestMonitor().grade(env.evaluate)
 
 
 CALLS = {"grade": grade}

@@ -20,7 +20,7 @@ _PROOFING = {"lang", "altLang", "dirty", "err", "noProof", "smtClean"}
 Metric = Callable[..., float]
 
 
-def honouring(metric: Metric, options: dict[str, Any]) -> Metric:
+def with_option(metric: Metric, options: dict[str, Any]) -> Metric:
     """Both files are given to the metric with their like runs joined, which changes no slide."""
     if options.get(OPTION, True) or metric.__name__ != "compare_pptx_files":
         return metric
@@ -39,7 +39,11 @@ def _joined(path: str) -> str:
     for slide in presentation.slides:
         for run in list(slide.element.iter(_RUN)):
             before = run.getprevious()
-            if before is not None and before.tag == _RUN and _look(before) == _look(run):
+            if (
+                before is not None
+                and before.tag == _RUN
+                and _formatting(before) == _formatting(run)
+            ):
                 before.text += run.text
                 run.getparent().remove(run)
     copy = str(Path(tempfile.mkdtemp(), Path(path).name))
@@ -47,7 +51,7 @@ def _joined(path: str) -> str:
     return copy
 
 
-def _look(run: Any) -> list[tuple[str, dict[str, str]]]:
+def _formatting(run: Any) -> list[tuple[str, dict[str, str]]]:
     return [
         (part.tag, {key: value for key, value in part.attrib.items() if key not in _PROOFING})
         for part in run.get_or_add_rPr().iter()

@@ -9,7 +9,7 @@ from deskfarm.tasks.formats.osworld_v2.loading import FOLDER, FORMAT, Definition
 
 TASKS = f"evaluation_examples/{FOLDER}"
 ASSETS = "cache/osworld_v2_assets"
-"""Its 4 GB are imported as downloads, which only workers fetch."""
+"""The 4 GB of assets are imported as downloads, which only workers fetch."""
 CODE = ("desktop_env", "task_loader.py", TASKS)
 PORTS = (5000, 9222, 8080, 3000, 8000)
 """The guest's server, Chrome's and VLC's, and the two on which tasks start servers."""
@@ -60,7 +60,7 @@ def task_file(root: Path, definition: Definition) -> Path:
 def program(root: Path, assets: Path | None, settings: Settings) -> isolation.Program:
     return isolation.Program(
         title="OSWorld V2's task",
-        modules=(f"{__package__}.program", f"{__package__}.relay"),
+        modules=(f"{__package__}.program", f"{__package__}.web_adapter"),
         environment=isolation.environment.require(settings, FORMAT),
         code={name: root / name for name in CODE} | ({ASSETS: assets} if assets else {}),
         ports=PORTS,

@@ -18,28 +18,27 @@ from deskfarm.core.errors import (
 from deskfarm.core.model import Model
 from deskfarm.core.task import Ending, Grade
 from deskfarm.tasks import isolation, needs
-from deskfarm.tasks.base import Bench
+from deskfarm.tasks.base import NO_REPLY, Bench
 from deskfarm.tasks.commands import commands_in
 from deskfarm.tasks.crashes import GraderCrashed
-from deskfarm.tasks.dialogue import NO_REPLY
 from deskfarm.tasks.formats.osworld_v2 import checkout
 from deskfarm.tasks.formats.osworld_v2.deviations import is_their_image
 from deskfarm.tasks.formats.osworld_v2.loading import GITLAB, Definition
-from deskfarm.tasks.formats.osworld_v2.scores import Phase, Verdict, grade_of
+from deskfarm.tasks.formats.osworld_v2.scores import Evaluation, Phase, grade_of
 from deskfarm.tasks.formats.osworld_v2.web import Web
-from deskfarm.tasks.isolation.inside.libraries import UPSTREAM
+from deskfarm.tasks.isolation.inside.importing import UPSTREAM
 from deskfarm.tasks.reading import read_text
 from deskfarm.tasks.setup import programs
 from deskfarm.tasks.setup.accounts import read_accounts
-from deskfarm.tasks.setup.leftovers import Leftovers, strings_in
-from deskfarm.tasks.setup.proxy import Proxying
+from deskfarm.tasks.setup.proxy import AuthProxy
+from deskfarm.tasks.setup.script_cleanup import ScriptCleanup, string_literals
 
 NO_GITLAB = "it needs a GitLab token, and task code is given no credentials"
 QUESTIONS = 25
 QUESTION_CHARS = 2000
 """With `QUESTIONS`, this keeps an agent from filling the judge's context to earn a retry."""
 
-_THEIR_PASSWORD = "osworld-public-evaluation"
+_UPSTREAM_PASSWORD = "osworld-public-evaluation"
 
 
 class _Start(Model):
@@ -55,13 +54,13 @@ class V2Harness:
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
         self._definition = Definition.model_validate(bench.task.definition)
-        self._proxying: Proxying | None = None
+        self._auth_proxy: AuthProxy | None = None
         self._questions = 0
-        self._verdicts: list[Verdict] = []
-        """Of the phases that are over."""
+        self._evaluations: list[Evaluation] = []
+        """The evaluations of the phases that are over."""
         self._is_over = False
-        self._mishap: GraderFailed | DesktopBroken | None = None
-        """Why a phase before the last has no verdict."""
+        self._phase_failure: GraderFailed | DesktopBroken | None = None
+        """Why a phase before the last could not be evaluated."""
         self._logs: list[str] = []
 
     def set_up(self) -> str:
@@ -78,112 +77,122 @@ class V2Harness:
             raise SetupFailed(str(error)) from error
         is_online = needs.has_network(bench.spec.desktop, bench.settings)
         if proxies and is_online and needs.PROXY in bench.task.needs:
-            self._proxying = Proxying(bench, proxies)
-            self._proxying.open()
+            self._auth_proxy = AuthProxy(bench, proxies)
+            self._auth_proxy.open()
         process = isolation.Process(program, bench, {"web": self._web.request})
         self._process = bench.stack.enter_context(process)
-        leftovers = Leftovers(bench)
+        cleanup = ScriptCleanup(bench)
         self._start: _Start = process.call(
-            "set_up", self._job(), returns=_Start, failure=SetupFailed
+            "set_up", self._set_up_arguments(), returns=_Start, failure=SetupFailed
         )
         self._check_web(SetupFailed)
-        if lack := programs.lack(bench):
-            raise Unscorable(lack)
-        return "\n".join([process.take_log(), *self._remove(leftovers)])
+        if missing := programs.find_missing(bench):
+            raise Unscorable(missing)
+        return "\n".join([process.take_log(), *self._remove_scripts(cleanup)])
 
     def instruction(self) -> str:
         start = self._start
-        text = start.phases[len(self._verdicts)].instruction if start.phases else start.instruction
+        text = (
+            start.phases[len(self._evaluations)].instruction if start.phases else start.instruction
+        )
         return f"{text}\n\nTake today's date to be {start.date}." if start.date else text
 
     def reply(self, question: str) -> str:
         self._questions += 1
         if not self._start.has_user or self._questions > QUESTIONS:
             return NO_REPLY
-        asked = {"question": question[:QUESTION_CHARS]}
-        return self._process.call("reply", asked, returns=str, failure=GraderUnavailable)
+        arguments = {"question": question[:QUESTION_CHARS]}
+        return self._process.call("reply", arguments, returns=str, failure=GraderUnavailable)
 
     def advance(self, ending: Ending) -> bool:
-        phases, number = self._start.phases, len(self._verdicts)
+        phases, number = self._start.phases, len(self._evaluations)
         if number + 1 >= len(phases):
             return False
         self._bench.cancel_token.sleep(self._bench.spec.waits.before_grading)
         try:
-            verdict = self._evaluate_phase(ending)
+            evaluation = self._evaluate_phase(ending)
         except (GraderFailed, DesktopBroken) as failure:
-            self._mishap = failure
+            self._phase_failure = failure
             return False
-        self._verdicts.append(verdict)
-        self._is_over = not phases[number].lets_pass(verdict.score) or not self._begin(number + 1)
+        self._evaluations.append(evaluation)
+        self._is_over = not phases[number].passes_gate(evaluation.score) or not self._begin(
+            number + 1
+        )
         return not self._is_over
 
     def grade(self, ending: Ending) -> Grade:
-        if self._mishap:
-            raise self._mishap
-        verdicts = self._verdicts
+        if self._phase_failure:
+            raise self._phase_failure
+        evaluations = self._evaluations
         if not self._is_over:
-            evaluate = self._evaluate_phase if verdicts else self._evaluate
-            verdicts = [*verdicts, evaluate(ending)]
-        return grade_of(self._start.phases, verdicts, "\n".join(self._logs).strip())
+            evaluate = self._evaluate_phase if evaluations else self._evaluate
+            evaluations = [*evaluations, evaluate(ending)]
+        return grade_of(self._start.phases, evaluations, "\n".join(self._logs).strip())
 
     def _begin(self, phase: int) -> bool:
-        """False if the agent has left the desktop unfit for it, and so keeps what it has earned."""
+        """Set up a phase.
+
+        False if the agent broke that set-up, and so keeps only what it has earned.
+        """
         self._web.forget_problems()
-        leftovers = Leftovers(self._bench)
+        cleanup = ScriptCleanup(self._bench)
         try:
             self._process.call("begin", {"phase": phase}, failure=SetupFailed)
             self._check_web(SetupFailed)
-            self._remove(leftovers)
+            self._remove_scripts(cleanup)
         except (SetupFailed, DesktopBroken) as failure:
             self._check_sites()
-            phases = zip(self._start.phases, self._verdicts, strict=False)
+            phases = zip(self._start.phases, self._evaluations, strict=False)
             if isinstance(failure, SetupFailed) and all(p.is_met(v.score) for p, v in phases):
                 raise
             self._logs.append(f"Phase {phase + 1} could not begin: {failure}")
             return False
         return True
 
-    def _remove(self, leftovers: Leftovers) -> list[str]:
+    def _remove_scripts(self, cleanup: ScriptCleanup) -> list[str]:
         sent = self._process.call("take_commands", returns=list[Any], failure=SetupFailed)
         for command in commands_in([{"command": each} for each in sent]):
-            leftovers.ran(command)
+            cleanup.ran(command)
         instructions = [self._start.instruction, *(each.instruction for each in self._start.phases)]
-        return leftovers.remove(strings_in(self._code, "eval"), instructions)
+        return cleanup.remove(string_literals(self._code, "eval"), instructions)
 
-    def _evaluate_phase(self, ending: Ending) -> Verdict:
+    def _evaluate_phase(self, ending: Ending) -> Evaluation:
         """A phase whose output is missing scores 0, and takes nothing from the others."""
         with suppress(GraderFailed, DesktopBroken):  # The first failure may be chance.
             return self._evaluate(ending)
         try:
             return self._evaluate(ending)
         except (GraderCrashed, DesktopBroken) as failure:
-            self._logs.append(f"Phase {len(self._verdicts) + 1} scores 0: {failure}")
-            return Verdict(score=0)
+            self._logs.append(f"Phase {len(self._evaluations) + 1} scores 0: {failure}")
+            return Evaluation(score=0)
         except GraderFailed as failure:
             # An untouched desktop, which tells whose fault it is, has only the first phase.
-            raise (GraderUnavailable(str(failure)) if self._verdicts else failure) from None
+            raise (GraderUnavailable(str(failure)) if self._evaluations else failure) from None
 
-    def _evaluate(self, ending: Ending) -> Verdict:
-        if self._proxying:
-            self._proxying.check()
+    def _evaluate(self, ending: Ending) -> Evaluation:
+        if self._auth_proxy:
+            self._auth_proxy.check()
         # Dying while it was idle is not the agent's doing. An earlier fault is raised as it was.
         self._process.call("ping", failure=GraderUnavailable)
         self._web.forget_problems()
-        asked = {"phase": len(self._verdicts), "gave_up": ending.gave_up}
+        arguments = {"phase": len(self._evaluations), "gave_up": ending.gave_up}
         try:
-            verdict: Verdict = self._process.call("evaluate", asked, returns=Verdict)
+            evaluation: Evaluation = self._process.call("evaluate", arguments, returns=Evaluation)
         except GraderFailed:
             self._check_sites()
             self._check_web(GraderFailed)
             raise
         self._logs.append(self._process.take_log())
-        if self._process.vouched(verdict.score) < 1:
+        if self._process.checked_score(evaluation.score) < 1:
             self._check_sites()
             self._check_web(GraderFailed)
-        return verdict
+        return evaluation
 
     def _check_sites(self) -> None:
-        """An untouched desktop could not tell, since the site may be back by then."""
+        """Raise if a site was down.
+
+        A later control could not tell, as the site may be back by then.
+        """
         if outage := self._web.outage():
             raise GraderUnavailable(f"a site of OSWorld V2's task is away: {outage}")
 
@@ -192,12 +201,12 @@ class V2Harness:
         if problem := self._web.problem():
             raise failure(f"OSWorld V2's task: {problem}")
 
-    def _job(self) -> dict[str, Any]:
+    def _set_up_arguments(self) -> dict[str, Any]:
         bench = self._bench
         variables = {"OSWORLD_FILE_BASE_URL": f"{UPSTREAM}/{checkout.ASSETS}"}
         if sites := bench.settings.osworld_v2_sites:
             variables["WEBSITE_HOST_SUFFIX"] = httpx.URL(sites).netloc.decode()
-        is_theirs = is_their_image(bench.spec.desktop, bench.settings)
+        is_upstream_image = is_their_image(bench.spec.desktop, bench.settings)
         return {
             "file": f"{UPSTREAM}/{checkout.TASKS}/{self._definition.file}",
             "variables": variables,
@@ -205,7 +214,7 @@ class V2Harness:
             "options": {
                 "screen_size": bench.desktop.size,
                 "os_type": "Windows" if bench.desktop.platform == "windows" else "Ubuntu",
-                "client_password": _THEIR_PASSWORD if is_theirs else PASSWORD,
-                "enable_proxy": self._proxying is not None,
+                "client_password": _UPSTREAM_PASSWORD if is_upstream_image else PASSWORD,
+                "enable_proxy": self._auth_proxy is not None,
             },
         }

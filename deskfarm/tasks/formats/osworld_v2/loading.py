@@ -52,8 +52,8 @@ def outline_of(path: Path) -> Outline:
 
 def load_task(source: Source) -> LoadedTask:
     path, id_ = source.path, source.fields["id"]
-    said = outline_of(path)
-    instruction, labels = said.attributes.get("instruction"), said.attributes.get("related_apps")
+    found = outline_of(path)
+    instruction, labels = found.attributes.get("instruction"), found.attributes.get("related_apps")
     if not isinstance(instruction, str) or not instruction.strip():
         instruction = f"{{the instruction of {path.name}}}"
     labels = labels if isinstance(labels, list) else []
@@ -65,27 +65,27 @@ def load_task(source: Source) -> LoadedTask:
         instruction=instruction.encode(errors="replace").decode(),
         domain="multi_apps" if len(applications) > 1 else "".join(applications),
         definition=definition.model_dump(),
-        needs=sorted({*_needs(said), *needs.needs_of([], [], applications)}),
+        needs=sorted({*_needs(found), *needs.needs_of([], [], applications)}),
     )
     return LoadedTask(task, path)
 
 
-def _needs(said: Outline) -> Iterator[str]:
+def _needs(found: Outline) -> Iterator[str]:
     yield needs.DOWNLOADS  # V2's assets.
-    user = said.attributes.get("user_simulator")
+    user = found.attributes.get("user_simulator")
     if user:
         yield needs.USER
     is_scripted = isinstance(user, dict) and user.get("type", "llm") != "llm"
-    is_judged = said.words & _JUDGED or any(word.endswith("_with_llm") for word in said.words)
+    is_judged = found.words & _JUDGED or any(word.endswith("_with_llm") for word in found.words)
     if is_judged or (user and not is_scripted):
         yield needs.JUDGE
-    if said.words & _ON_SITES or {"controllers", "website"} <= said.words:
+    if found.words & _ON_SITES or {"controllers", "website"} <= found.words:
         yield from (SITES, needs.NETWORK)
-    if "GITLAB_URL" in said.words or {"controllers", "gitlab"} <= said.words:
+    if "GITLAB_URL" in found.words or {"controllers", "gitlab"} <= found.words:
         yield GITLAB
-    if said.attributes.get("proxy") is True:
+    if found.attributes.get("proxy") is True:
         yield from (needs.PROXY, needs.NETWORK)
-    platform = said.attributes.get("platform")
+    platform = found.attributes.get("platform")
     if isinstance(platform, str) and platform.lower().startswith("win"):
         yield needs.WINDOWS
 

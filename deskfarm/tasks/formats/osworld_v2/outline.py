@@ -13,7 +13,7 @@ _LONGEST = 20_000
 @dataclass(frozen=True)
 class Outline:
     attributes: Mapping[str, Any]
-    """Of the class. What only running it could tell is shown as `{expression}`."""
+    """The class's attributes. A value that only running could tell is shown as `{expression}`."""
     words: frozenset[str]
     """Every identifier in the file, those of its imports included."""
     grading_calls: frozenset[str]

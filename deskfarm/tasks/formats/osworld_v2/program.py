@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from deskfarm.tasks.formats.osworld_v2 import relay
-from deskfarm.tasks.isolation.inside import channel, judging, libraries, watching
+from deskfarm.tasks.formats.osworld_v2 import web_adapter
+from deskfarm.tasks.isolation.inside import channel, importing, judge_client, monitoring
 
 _LAZY = ("desktop_env.evaluators.getters", "desktop_env.evaluators.metrics")
 _MAY_MISS = ("/setup/activate_window", "/setup/close_window")
@@ -37,10 +37,10 @@ class _Provider:
 
 
 class _Backend:
-    """What V2's metrics and its simulated user ask a model through."""
+    """The model backend for V2's metrics and its simulated user."""
 
     def chat(self, messages: list[dict[str, Any]], **options: Any) -> str:
-        return judging.complete(messages)
+        return judge_client.complete(messages)
 
     def generate(
         self, prompt: str, images: Sequence[str] | None = None, *, system: str | None = None
@@ -61,16 +61,16 @@ class _Episode:
         self, file: str, variables: dict[str, str], ports: list[int], options: dict[str, Any]
     ) -> dict[str, Any]:
         os.environ.update(_VARIABLES | variables)
-        for path in Path(libraries.UPSTREAM).iterdir():
+        for path in Path(importing.UPSTREAM).iterdir():
             if path.name != "cache":  # Tasks open files relative to the checkout's root.
                 Path(path.name).symlink_to(path)
-        relay.install(ports)
+        web_adapter.install(ports)
         self._commands = _record_commands()
-        self._watcher = watching.GuestWatcher()
-        watching.watch_playwright()
-        judging.install()
+        self._monitor = monitoring.GuestMonitor()
+        monitoring.monitor_playwright()
+        judge_client.install()
         self._env = _make_env(options)
-        task = libraries.import_upstream("task_loader").load_task_from_file(file)
+        task = importing.import_upstream("task_loader").load_task_from_file(file)
         self._use_proxy = options["enable_proxy"]
         with _setting_up():
             self._env.reset(task_config=task)
@@ -83,7 +83,7 @@ class _Episode:
         }
 
     def ping(self) -> None:
-        """Only a living process answers."""
+        """Do nothing. The worker calls this to check that the process is alive."""
 
     def take_commands(self) -> list[Any]:
         taken, self._commands[:] = list(self._commands), []
@@ -93,7 +93,7 @@ class _Episode:
         return self._env.user_simulator.respond(question)
 
     def begin(self, phase: int) -> None:
-        """The task's own `setup` made the first."""
+        """Set up a later phase. The task's own `setup` prepared the first."""
         env, chosen = self._env, self._phases[phase]
         env.action_history.clear()
         self._commands.clear()
@@ -111,7 +111,7 @@ class _Episode:
             result = self._phases[phase]["evaluate"](env) if self._phases else env.evaluate()
             return result["score"] if isinstance(result, dict) else result
 
-        self._watcher.grade(score)
+        self._monitor.grade(score)
         if isinstance(result, dict):
             print(json.dumps(result, indent=1, default=str, skipkeys=True, ensure_ascii=False))
             return {key: result.get(key) for key in ("score", "partial_scores")}
@@ -122,16 +122,16 @@ class _Episode:
 def _setting_up() -> Iterator[None]:
     """V2's controller only logs most of the steps that fail, and goes on."""
 
-    def is_refusal(route: str, status: int) -> bool:
+    def is_failure(route: str, status: int) -> bool:
         return route.startswith("/setup/") and route not in _MAY_MISS and status != 200
 
-    watcher = watching.GuestWatcher(is_refusal, optional=())
+    monitor = monitoring.GuestMonitor(is_failure, optional=())
     yield
-    watcher.check()
+    monitor.check()
 
 
 def _record_commands() -> list[Any]:
-    """Gains each command that is sent to the desktop."""
+    """A list to which each command that is sent to the desktop is appended."""
     adapter = importlib.import_module("requests.adapters").HTTPAdapter
     send, commands = adapter.send, []
 
@@ -149,9 +149,9 @@ def _record_commands() -> list[Any]:
 
 def _make_env(options: dict[str, Any]) -> Any:
     # First, since the metrics import its functions by name.
-    client = libraries.import_upstream("desktop_env.evaluators.model_client")
+    client = importing.import_upstream("desktop_env.evaluators.model_client")
     client.create_backend = lambda *args, **kwargs: _Backend()
-    upstream = libraries.import_upstream("desktop_env.desktop_env", lazily=_LAZY)
+    upstream = importing.import_upstream("desktop_env.desktop_env", lazily=_LAZY)
     upstream.create_vm_manager_and_provider = lambda *args, **kwargs: (_Provider(), _Provider())
     upstream.MAX_RETRIES = 1  # The farm retries, on a desktop that is really fresh.
     env = object.__new__(upstream.DesktopEnv)  # Its base is of an absent library: not callable.

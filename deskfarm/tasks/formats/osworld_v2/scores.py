@@ -23,12 +23,12 @@ class Phase(Model):
     def is_met(self, score: float) -> bool:
         return score > 0 and _reaches(score, self.weight or 0)
 
-    def lets_pass(self, score: float) -> bool:
+    def passes_gate(self, score: float) -> bool:
         is_short = self.gate_min_score is not None and score < self.gate_min_score
         return not is_short and not (self.gate and score <= 0)
 
 
-class Verdict(BaseModel):
+class Evaluation(BaseModel):
     """A number, or an object with a `score` and whatever else its author cared to add."""
 
     score: FiniteFloat
@@ -55,16 +55,20 @@ class Verdict(BaseModel):
         return {n: _reaches(s, 1) for n, s in scores.items() if isinstance(s, int | float)}
 
 
-def grade_of(phases: Sequence[Phase], verdicts: Sequence[Verdict], output: str) -> Grade:
-    """`verdicts` are those of the phases that were reached, or the one of a task without phases."""
+def grade_of(phases: Sequence[Phase], evaluations: Sequence[Evaluation], output: str) -> Grade:
+    """`evaluations` has one for each phase reached, or just one for a task without phases."""
     if not phases:
-        return Grade(score=verdicts[0].score, checkpoints=verdicts[0].checkpoints(), output=output)
+        return Grade(
+            score=evaluations[0].score, checkpoints=evaluations[0].checkpoints(), output=output
+        )
     checkpoints = {}
     for number, phase in enumerate(phases):
-        verdict = verdicts[number] if number < len(verdicts) else Verdict(score=0)
-        checkpoints[phase.name] = phase.is_met(verdict.score)
-        checkpoints |= {f"{phase.name}: {n}": ok for n, ok in verdict.checkpoints().items()}
-    score = round(min(sum(verdict.score for verdict in verdicts), 1), 4)  # As V2's runner does.
+        evaluation = evaluations[number] if number < len(evaluations) else Evaluation(score=0)
+        checkpoints[phase.name] = phase.is_met(evaluation.score)
+        checkpoints |= {f"{phase.name}: {n}": ok for n, ok in evaluation.checkpoints().items()}
+    score = round(
+        min(sum(evaluation.score for evaluation in evaluations), 1), 4
+    )  # As V2's runner does.
     return Grade(score=score, checkpoints=checkpoints, output=output)
 
 

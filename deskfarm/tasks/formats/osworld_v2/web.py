@@ -12,7 +12,7 @@ from deskfarm.tasks.online import is_live_site
 from deskfarm.tasks.setup import downloads
 
 _SECONDS = 120
-_OF_ONE_HOP = {"host", "connection", "content-encoding", "content-length", "transfer-encoding"}
+_HOP_BY_HOP = {"host", "connection", "content-encoding", "content-length", "transfer-encoding"}
 
 _Reply = tuple[int, list[tuple[str, str]], bytes]
 
@@ -29,7 +29,7 @@ class Web:
     def __init__(self, bench: Bench, source: str) -> None:
         self._bench = bench
         self._sites = bench.settings.osworld_v2_sites
-        self._named = {host.lower() for host in re.findall(r"https?://([\w.-]+)", source)}
+        self._named_hosts = {host.lower() for host in re.findall(r"https?://([\w.-]+)", source)}
         self._problems: dict[tuple[str, str], str] = {}
         self._outages: dict[tuple[str, str], str] = {}
 
@@ -46,7 +46,7 @@ class Web:
         self._outages.pop((method, url), None)
         try:
             status, fields, data = (
-                _relay(method, target, headers, base64.b64decode(body))
+                _forward(method, target, headers, base64.b64decode(body))
                 if is_ours
                 else self._download(method, target)
             )
@@ -64,7 +64,7 @@ class Web:
         return next(iter((self._outages | self._problems).values()), None)
 
     def outage(self) -> str | None:
-        """Such a request that nothing of the agent's explains."""
+        """A failed request that no action of the agent's explains."""
         return next(iter(self._outages.values()), None)
 
     def forget_problems(self) -> None:
@@ -73,7 +73,7 @@ class Web:
 
     def _download(self, method: str, url: httpx.URL) -> _Reply:
         """Graders read what the agent wrote, so the agent must not get to choose the host."""
-        if method != "GET" or url.host not in self._named or not is_live_site(str(url)):
+        if method != "GET" or url.host not in self._named_hosts or not is_live_site(str(url)):
             raise ValueError(
                 "a task's code reaches only DESKFARM_OSWORLD_V2_SITES, and files on the hosts "
                 "that it names"
@@ -82,13 +82,13 @@ class Web:
         return 200, [], path.read_bytes()
 
 
-def _relay(method: str, url: httpx.URL, headers: dict[str, str], body: bytes) -> _Reply:
-    sent = {name: value for name, value in headers.items() if name.lower() not in _OF_ONE_HOP}
+def _forward(method: str, url: httpx.URL, headers: dict[str, str], body: bytes) -> _Reply:
+    sent = {name: value for name, value in headers.items() if name.lower() not in _HOP_BY_HOP}
     with httpx.stream(method, url, headers=sent, content=body, timeout=_SECONDS) as reply:
         data = bytearray()
         for chunk in reply.iter_bytes():
             data += chunk
             if len(data) > limits.TRANSFER_BYTES:
                 raise ValueError(f"its reply is over {limits.TRANSFER_BYTES // limits.MIB} MiB")
-    fields = [field for field in reply.headers.multi_items() if field[0] not in _OF_ONE_HOP]
+    fields = [field for field in reply.headers.multi_items() if field[0] not in _HOP_BY_HOP]
     return reply.status_code, fields, bytes(data)

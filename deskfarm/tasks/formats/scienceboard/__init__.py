@@ -13,9 +13,9 @@ from deskfarm.tasks.base import Bench, Harness, LoadedTask, Source
 from deskfarm.tasks.formats.scienceboard import program as inside
 from deskfarm.tasks.formats.scienceboard.harness import ScienceBoardHarness
 from deskfarm.tasks.formats.scienceboard.loading import APPLICATIONS, FORMAT, Definition, load_task
-from deskfarm.tasks.formats.scienceboard.vocabulary import unknown_in
+from deskfarm.tasks.formats.scienceboard.support_check import unsupported_in
 from deskfarm.tasks.isolation import CheckoutFormat, Program
-from deskfarm.tasks.isolation.environment import Environment
+from deskfarm.tasks.isolation.environment import GraderVenv
 from deskfarm.tasks.needs import name_some
 
 TASKS = 169
@@ -40,14 +40,16 @@ class ScienceBoardFormat(CheckoutFormat):
     def load(self, source: Source) -> LoadedTask:
         return load_task(source)
 
-    def program(self, package: Path, installed: Environment) -> Program:
+    def program(self, package: Path, installed: GraderVenv) -> Program:
         title, code = "ScienceBoard's code", {_PACKAGE: package}
         return Program(title, [inside.__name__], installed, code, inside.PORTS)
 
-    def obstacles(self, tasks: Sequence[Task], program: Program) -> Iterator[tuple[Task, str]]:
+    def find_ungradable(
+        self, tasks: Sequence[Task], program: Program
+    ) -> Iterator[tuple[Task, str]]:
         for task in tasks:
             definition = Definition.checked(task.definition)
-            yield from ((task, why) for why in unknown_in(definition, program.code[_PACKAGE]))
+            yield from ((task, why) for why in unsupported_in(definition, program.code[_PACKAGE]))
 
     def check(self, tasks: Sequence[Task], spec: RunSpec, settings: Settings) -> list[str]:
         warnings = super().check(tasks, spec, settings)

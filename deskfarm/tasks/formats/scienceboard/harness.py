@@ -7,7 +7,7 @@ from deskfarm.tasks.base import Bench
 from deskfarm.tasks.commands import commands_in
 from deskfarm.tasks.formats.scienceboard.loading import Definition
 from deskfarm.tasks.setup import downloads
-from deskfarm.tasks.setup.leftovers import Leftovers, strings_of
+from deskfarm.tasks.setup.script_cleanup import ScriptCleanup, json_strings
 
 
 def stop_of(ending: Ending) -> tuple[str, list[str]]:
@@ -24,21 +24,23 @@ class ScienceBoardHarness:
     def __init__(self, bench: Bench, program: isolation.Program) -> None:
         self._bench = bench
         self._program = program
-        self._job = {"config": bench.task.definition}
+        self._arguments = {"config": bench.task.definition}
 
     def set_up(self) -> str:
-        definition, leftovers = self._bench.task.definition, Leftovers(self._bench)
+        definition, cleanup = self._bench.task.definition, ScriptCleanup(self._bench)
         with isolation.Process(self._program, self._bench, {"download": self._download}) as process:
-            process.call("set_up", self._job, failure=SetupFailed)
+            process.call("set_up", self._arguments, failure=SetupFailed)
             log = process.take_log()
         for command in commands_in(definition.get("initialize")):
-            leftovers.ran(command)
-        return "\n".join([log, *leftovers.remove(strings_of(definition.get("evaluate")))])
+            cleanup.ran(command)
+        return "\n".join([log, *cleanup.remove(json_strings(definition.get("evaluate")))])
 
     def grade(self, ending: Ending) -> Grade:
         stop, arguments = stop_of(ending)
         with isolation.Process(self._program, self._bench) as process:
-            score = process.score("grade", {**self._job, "stop": stop, "arguments": arguments})
+            score = process.score(
+                "grade", {**self._arguments, "stop": stop, "arguments": arguments}
+            )
             return Grade(score=score, output=process.take_log())
 
     def _download(self, url: str) -> bytes:

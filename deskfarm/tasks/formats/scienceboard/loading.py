@@ -30,8 +30,8 @@ _ONLINE = ("Google Scholar",)
 """Nothing but its instruction tells that a task takes the agent to the web."""
 
 
-class _Open(Model):
-    """Only its shape is ours to check. Its meaning is upstream's, which gets it unchanged."""
+class _Passthrough(Model):
+    """An object whose shape alone is validated. Upstream gets it unchanged."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -39,7 +39,7 @@ class _Open(Model):
         return (self.model_extra or {}).get(key)
 
 
-class Initializer(_Open):
+class Initializer(_Passthrough):
     func: Text
 
     @model_validator(mode="after")
@@ -49,7 +49,7 @@ class Initializer(_Open):
         return self
 
 
-class Check(_Open):
+class Check(_Passthrough):
     type: Text
 
     @model_validator(mode="after")
@@ -67,7 +67,7 @@ class Check(_Open):
         return self
 
 
-class Definition(_Open):
+class Definition(_Passthrough):
     """A ScienceBoard task's `Task.definition`: its file, as upstream's classes will read it."""
 
     type: str = Field(pattern=r"^[A-Za-z]\w*$")

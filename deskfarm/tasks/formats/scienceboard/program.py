@@ -6,39 +6,39 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from deskfarm.tasks.isolation.inside import channel, libraries, watching
+from deskfarm.tasks.isolation.inside import channel, importing, monitoring
 
 APPLICATION_PORT = 8000
-PORTS = (watching.GUEST_PORT, APPLICATION_PORT)
+PORTS = (monitoring.GUEST_PORT, APPLICATION_PORT)
 
 _LOG = SimpleNamespace(info=print, warning=print, error=print, result_file_path="/tmp/result")
 
 
 def set_up(config: dict[str, Any]) -> None:
-    task, watcher = _task(config), _watcher()
+    task, monitor = _task(config), _monitor()
     if not task.init():
-        watcher.check()
+        monitor.check()
         raise channel.Failure('a step of "initialize" did not succeed')
 
 
 def grade(config: dict[str, Any], stop: str, arguments: list[str]) -> float:
     task = _task(config)
-    primitive = getattr(libraries.import_upstream("sci").Primitive, stop)
-    return _watcher().grade(lambda: task.eval(primitive, arguments))
+    primitive = getattr(importing.import_upstream("sci").Primitive, stop)
+    return _monitor().grade(lambda: task.eval(primitive, arguments))
 
 
-def _watcher() -> watching.GuestWatcher:
-    def is_refusal(route: str, status: int) -> bool:
+def _monitor() -> monitoring.GuestMonitor:
+    def is_failure(route: str, status: int) -> bool:
         return status != 200 and (route, status) != ("/read", 500)  # How it says "no such file".
 
-    return watching.GuestWatcher(is_refusal, PORTS, optional=())
+    return monitoring.GuestMonitor(is_failure, PORTS, optional=())
 
 
-@channel.indispensable()
+@channel.abort_on_error()
 def _task(config: dict[str, Any]) -> Any:
-    sci = libraries.import_upstream("sci")
-    application = libraries.import_upstream(f"sci.{config['type']}")
-    libraries.import_upstream("sci.base.init").raw_download = _download
+    sci = importing.import_upstream("sci")
+    application = importing.import_upstream(f"sci.{config['type']}")
+    importing.import_upstream("sci.base.init").raw_download = _download
     (path := Path("/tmp/task.json")).write_text(json.dumps(config))
     task = application.VMTask(str(path), _manager(application, config), sci.Community())
     task.vlog = _LOG
@@ -64,7 +64,7 @@ def _manager(application: Any, config: dict[str, Any]) -> Any:
 
 
 def _download(url: str, path: str) -> bool:
-    Path(path).write_bytes(channel.ask("download", url=url))
+    Path(path).write_bytes(channel.request_worker("download", url=url))
     return True
 
 
@@ -73,7 +73,7 @@ def _vmrun(command: str, *arguments: str, **options: Any) -> tuple[str, bool]:
         channel.abort(f"it runs `vmrun {command}`, which only VMware has")
     source, target = arguments
     reply = importlib.import_module("requests").post(
-        f"http://{channel.HOST}:{watching.GUEST_PORT}/setup/upload",
+        f"http://{channel.HOST}:{monitoring.GUEST_PORT}/setup/upload",
         data={"file_path": target},
         files={"file_data": Path(source).read_bytes()},
     )

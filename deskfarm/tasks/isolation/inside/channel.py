@@ -1,4 +1,4 @@
-"""The process's side of its link to the worker, who calls the program and answers its requests."""
+"""The confined process's end of its channel: the worker calls it, and it sends requests back."""
 
 import importlib
 import logging
@@ -14,16 +14,16 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any, NoReturn
 
-from deskfarm.tasks.isolation.inside import libraries, wire
+from deskfarm.tasks.isolation.inside import importing, wire
 
 HOST = "127.0.0.1"
 """Where the desktop's ports are."""
 
 _channel: socket.socket
 _incoming: IO[bytes]
-_one_at_a_time = threading.RLock()
+_lock = threading.RLock()
 _in_a_call = threading.Event()
-"""The worker listens only then, which a thread that a task left running does not know."""
+"""Set during a call. The worker listens only then, but a task's thread may run on."""
 
 
 class Failure(Exception):
@@ -33,9 +33,9 @@ class Failure(Exception):
     """
 
 
-def ask(request: str, **arguments: Any) -> Any:
-    """The worker's answer, during a call. Raises `ValueError` if it finds the arguments wrong."""
-    with _one_at_a_time:
+def request_worker(request: str, **arguments: Any) -> Any:
+    """Send the worker a request during a call. Raises `ValueError` if the arguments are wrong."""
+    with _lock:
         if not _in_a_call.is_set():
             abort(f"it made the request {request} between two calls")
         wire.send(_channel, {"request": request, "arguments": arguments})
@@ -46,15 +46,15 @@ def ask(request: str, **arguments: Any) -> Any:
 
 
 def abort(why: str) -> NoReturn:
-    """Grading cannot work, whatever the agent did. No `except` of a benchmark's can carry on."""
-    with _one_at_a_time:
+    """End the process because grading cannot work. A benchmark's `except` cannot catch this."""
+    with _lock:
         wire.send(_channel, {"error": why, "unavailable": True})
         os._exit(0)
 
 
 @contextmanager
-def indispensable() -> Iterator[None]:
-    """For work that looks at nothing of the agent's, such as reading a task."""
+def abort_on_error() -> Iterator[None]:
+    """Abort on any exception, around work that uses none of the agent's output."""
     try:
         yield
     except Exception as error:
@@ -74,14 +74,14 @@ def serve(module: str) -> NoReturn:
         listener.close()
     warnings.simplefilter("ignore")
     logging.basicConfig(level=logging.INFO, format="%(message).500s", stream=sys.stdout)
-    libraries.install(abort)
+    importing.install(abort)
     calls = importlib.import_module(module).CALLS
     wire.send(_channel, {})
     while True:
         fields, body = wire.receive(_incoming)
         _in_a_call.set()
         outcome = _perform(calls, fields["call"], fields["arguments"], body)
-        with _one_at_a_time:
+        with _lock:
             _in_a_call.clear()
             wire.send(_channel, outcome)
 
@@ -103,7 +103,7 @@ def _perform(
 def _crash(error: BaseException) -> dict[str, Any]:
     """The fields of a `crashes.Crash`."""
     frames = traceback.extract_tb(error.__traceback__)
-    own = [f for f in frames if f.filename.startswith(f"{libraries.UPSTREAM}/")]
+    own = [f for f in frames if f.filename.startswith(f"{importing.UPSTREAM}/")]
     # Some graders run what they have fetched, whose errors say nothing of the grader.
     is_fetched = own and frames[-1].filename.startswith(("<string>", "/tmp/"))
     return {

@@ -13,7 +13,7 @@ def send(channel: socket.socket, fields: dict[str, Any], body: bytes | None = No
 
 
 def receive(stream: IO[bytes], limit: int = 1 << 40) -> tuple[dict[str, Any], bytes | None]:
-    """Raises `EOFError` if the other side has gone, and `ValueError` for anything malformed."""
+    """Read one message. Raises `EOFError` at the end, and `ValueError` if it is malformed."""
     if not (line := stream.readline(limit)):
         raise EOFError
     match json.loads(line):

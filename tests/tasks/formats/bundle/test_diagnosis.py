@@ -1,4 +1,4 @@
-"""Real graders under the witness. A folder stands in for the desktop."""
+"""Real graders under the tracer. A folder takes the place of the desktop."""
 
 import subprocess
 import sys
@@ -226,7 +226,7 @@ def test_a_check_that_is_dropped_for_lack_of_a_module_gives_no_score(grade, chec
 def test_a_file_that_was_too_large_to_copy_is_not_graded(
     grade, monkeypatch, tmp_path, check, is_scored
 ):
-    monkeypatch.setenv("DESKFARM_HOLLOW_FILES", f"/other\n{tmp_path}/home/out")
+    monkeypatch.setenv("DESKFARM_OVERSIZED_FILES", f"/other\n{tmp_path}/home/out")
     outcome = grade(f"{check}(OUT); print('REWARD: 0')", {"out": "\0"})
     assert outcome == 0 if is_scored else "too large" in str(outcome)
 

@@ -71,6 +71,7 @@ def test_the_agent_finds_no_answer_and_is_graded_on_its_work(
 def test_a_grader_is_read_from_the_store_once(harness, blobs, monkeypatch):
     attempt, get, read = harness({"reward.py": "print('REWARD: 1')"}), blobs.get, []
     monkeypatch.setattr(blobs, "get", lambda digest: read.append(digest) or get(digest))
+    attempt.set_up()
     assert attempt.grade(Ending()).score == 1
     assert list(map(get, read)).count(b"print('REWARD: 1')") == 1
 

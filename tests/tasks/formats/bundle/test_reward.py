@@ -8,7 +8,7 @@ from deskfarm.tasks.formats.bundle import diagnosis, reward
 
 def read_grade(done, checkpoints):
     task = Task(id="a", format="cua-gym", instruction="Do it.", checkpoints=checkpoints)
-    return reward.read_grade(done, diagnosis.Diagnosis(task, {}, diagnosis.Testimony()))
+    return reward.read_grade(done, diagnosis.Diagnosis(task, {}, diagnosis.Trace()))
 
 
 @pytest.mark.parametrize(

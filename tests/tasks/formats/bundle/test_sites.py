@@ -26,7 +26,7 @@ except OSError:
     print('REWARD: 0')
 """
 CHAT = "http://127.0.0.1:18001"
-KILL_THE_RELAY = "pid=$(pgrep -of '^python3 -I -S') && while kill -9 $pid; do sleep 0.02; done"
+KILL_THE_TUNNEL = "pid=$(pgrep -of '^python3 -I -S') && while kill -9 $pid; do sleep 0.02; done"
 
 
 class Site(BaseHTTPRequestHandler):
@@ -91,7 +91,7 @@ def test_a_desktop_reaches_its_tasks_site_and_no_other(loaded, blobs, tmp_path):
             assert {f"http://{headers['Host']}" for headers in chat.seen} == {chat.url}
             assert chat.url in [headers["Origin"] for headers in chat.seen]
 
-            output_of(desktop, f"curl -s --data read {CHAT}/state && {KILL_THE_RELAY}")
+            output_of(desktop, f"curl -s --data read {CHAT}/state && {KILL_THE_TUNNEL}")
             assert harness.grade(Ending()).score == 1
 
 

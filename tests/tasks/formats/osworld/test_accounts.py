@@ -1,4 +1,4 @@
-"""Tasks that need a Google account or a proxy, on a real desktop, against stand-ins for both."""
+"""Tasks that need a Google account or a proxy, on a real desktop, against fakes of both."""
 
 import base64
 import json
@@ -13,7 +13,7 @@ from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
 from deskfarm.core.task import Ending
 from deskfarm.runtime.cancellation import CancelToken
-from deskfarm.tasks.setup import sign_in
+from deskfarm.tasks.setup import browser
 from tests.support.bundles import load, step, write_osworld_task
 from tests.support.desktops import eventually, output_of, running
 from tests.support.google import ACCOUNT, serving_google
@@ -97,12 +97,12 @@ def test_chrome_signs_in_but_types_no_password_on_another_site(harness, desktop,
     desktop.call("/setup/launch", {"command": ["python3", "-c", SERVE]})
     eventually(lambda: desktop.execute("ss -Hltn sport 8000").output)
     login = step("login", platform="googledrive")
-    monkeypatch.setattr(sign_in, "DRIVE_URL", "http://localhost:8000/drive/my-drive")
+    monkeypatch.setattr(browser, "DRIVE_URL", "http://localhost:8000/drive/my-drive")
     with monkeypatch.context() as patch:
-        patch.setattr(sign_in, "SECONDS", 2)
+        patch.setattr(browser, "SIGN_IN_SECONDS", 2)
         with pytest.raises(SetupFailed, match="did not sign in to Google: after 2 s"):
             harness({"google": ACCOUNT}, config=[*CHROME, login]).set_up()
-    monkeypatch.setattr(sign_in, "ACCOUNTS_ORIGIN", "http://localhost:8000")
+    monkeypatch.setattr(browser, "ACCOUNTS_ORIGIN", "http://localhost:8000")
     log = harness({"google": ACCOUNT}, config=[login]).set_up()
     assert f"my-drive?{ACCOUNT['email']}" in output_of(desktop, "curl -s localhost:9222/json/list")
     assert ACCOUNT["password"] not in log

@@ -52,7 +52,7 @@ def custom(tmp_path, harness):
     return make
 
 
-def test_a_download_task_is_graded_against_its_stand_in_files(harness, desktop, tmp_path):
+def test_a_download_task_is_graded_against_its_local_files(harness, desktop, tmp_path):
     (tmp_path / "list.txt").write_text("b\na\n")
     (tmp_path / "gold.txt").write_text("a\nb\n")
     gold = {"type": "cloud_file", "path": "http://localhost/gold.txt", "dest": "gold.txt"}
@@ -168,8 +168,8 @@ class Faltering:
 
 
 def test_a_desktop_lost_during_grading_is_no_zero(custom):
-    with running() as doomed, pytest.raises(DesktopLost):
-        custom("return 0", vm_file("a"), on=Faltering(doomed, doomed.close)).grade(Ending())
+    with running() as ungradable, pytest.raises(DesktopLost):
+        custom("return 0", vm_file("a"), on=Faltering(ungradable, ungradable.close)).grade(Ending())
 
 
 def test_a_dropped_connection_is_no_missing_file(custom, desktop):

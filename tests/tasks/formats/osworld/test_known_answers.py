@@ -66,8 +66,8 @@ def test_a_sheet_left_unsaved_is_saved_by_postconfig_and_scores_one(osworld_data
         for name, text in {"Blank": "to do", "Blank_gold": "done"}.items():
             make = f"w = openpyxl.Workbook(); w.active['A1'] = '{text}'; w.save('/tmp/a.xlsx')"
             output_of(desktop, f'python3 -c "import openpyxl; {make}"')
-            stand_in = folder / f"Student_Level_Fill_{name}.xlsx"
-            stand_in.write_bytes(desktop.download("/tmp/a.xlsx"))
+            local_copy = folder / f"Student_Level_Fill_{name}.xlsx"
+            local_copy.write_bytes(desktop.download("/tmp/a.xlsx"))
         with harness_for(loaded, desktop, blobs, Settings(downloads=tmp_path)) as harness:
             harness.set_up()
             desktop.run(gui("pyautogui.write('done\\n')"))

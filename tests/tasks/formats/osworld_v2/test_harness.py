@@ -9,7 +9,7 @@ import pytest
 from deskfarm.core.errors import GraderUnavailable, SetupFailed
 from deskfarm.core.settings import Settings
 from deskfarm.core.task import Ending
-from deskfarm.tasks.dialogue import NO_REPLY
+from deskfarm.tasks.base import NO_REPLY
 from tests.support.bundles import harness_for, load
 from tests.support.desktops import running
 from tests.support.osworld_v2 import write_checkout, write_class

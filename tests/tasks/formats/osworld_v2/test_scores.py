@@ -3,11 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from deskfarm.tasks.formats.osworld_v2.scores import Phase, Verdict, grade_of
+from deskfarm.tasks.formats.osworld_v2.scores import Evaluation, Phase, grade_of
 
 
 def grade(result):
-    return grade_of([], [Verdict.model_validate(result)], "")
+    return grade_of([], [Evaluation.model_validate(result)], "")
 
 
 def phase(name, **fields):
@@ -36,8 +36,8 @@ def test_a_checkpoint_is_passed_only_in_full():
 
 def test_phases_that_fall_short_or_are_not_reached_are_failed_checkpoints():
     phases = [phase("a", weight=0.2), phase("b", weight=0.5), phase("c", weight=0.3)]
-    verdicts = [Verdict(score=0.2), Verdict(score=0.1, partial_scores={"sent": 1})]
-    graded = grade_of(phases, verdicts, "")
+    evaluations = [Evaluation(score=0.2), Evaluation(score=0.1, partial_scores={"sent": 1})]
+    graded = grade_of(phases, evaluations, "")
     assert graded.score == 0.3
     assert graded.checkpoints == {"a": True, "b": False, "b: sent": True, "c": False}
 
@@ -45,7 +45,7 @@ def test_phases_that_fall_short_or_are_not_reached_are_failed_checkpoints():
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=5))
 def test_the_scores_of_phases_are_summed_up_to_1(scores):
     phases = [phase(str(number)) for number in range(len(scores))]
-    graded = grade_of(phases, [Verdict(score=score) for score in scores], "")
+    graded = grade_of(phases, [Evaluation(score=score) for score in scores], "")
     assert graded.score == pytest.approx(min(sum(scores), 1), abs=1e-4)
 
 
@@ -54,4 +54,4 @@ def test_the_scores_of_phases_are_summed_up_to_1(scores):
     [({}, [0, 0.1, 0.2]), ({"gate": True}, [0.1, 0.2]), ({"gate_min_score": 0.2}, [0.2])],
 )
 def test_a_gate_stops_the_scores_below_it(gate, passing):
-    assert list(filter(phase("a", **gate).lets_pass, [0, 0.1, 0.2])) == passing
+    assert list(filter(phase("a", **gate).passes_gate, [0, 0.1, 0.2])) == passing

@@ -1,5 +1,6 @@
 """The self-hosted sites of CUA-Gym's web tasks.
 
-A desktop gets no network for them. Each appears on its loopback, where a relay hands requests to
-the worker, and `proxy` passes them to the one address that the operator set.
+A desktop gets no network for them. Each site appears on the desktop's loopback, from which a
+reverse tunnel carries requests to the worker. `proxy` forwards them to the one address that the
+operator set.
 """

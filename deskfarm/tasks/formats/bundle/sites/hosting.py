@@ -10,26 +10,26 @@ from deskfarm.core.settings import Settings
 from deskfarm.core.task import Task
 from deskfarm.tasks.base import Bench
 from deskfarm.tasks.formats.bundle.sites.placeholders import WORKER_PORT, address_of, sites_of
-from deskfarm.tasks.formats.bundle.sites.proxy import Site, moved, pass_on
+from deskfarm.tasks.formats.bundle.sites.proxy import Site, forward_request, with_origin
 from deskfarm.tasks.needs import name_some
-from deskfarm.tasks.setup.relay import Relay
+from deskfarm.tasks.setup.reverse_tunnel import ReverseTunnel
 
-_LINES = 12
-"""Requests at once. A browser makes six to a site."""
+_POOL_SIZE = 12
+"""How many requests can be served at once. A browser makes six to a site."""
 
 
 def check(tasks: Sequence[Task], settings: Settings) -> None:
-    if stranded := [task for task in tasks if set(sites_of(task.needs)) - settings.sites.keys()]:
-        wanted = {site for task in stranded for site in sites_of(task.needs)}
+    if unserved := [task for task in tasks if set(sites_of(task.needs)) - settings.sites.keys()]:
+        wanted = {site for task in unserved for site in sites_of(task.needs)}
         unset = sorted(wanted - settings.sites.keys())
         raise BadInput(
-            f"{name_some(stranded)}: give the address of {', '.join(unset)} in DESKFARM_SITES, or "
+            f"{name_some(unserved)}: give the address of {', '.join(unset)} in DESKFARM_SITES, or "
             f"in the chart's sites{suggest(unset[0], settings.sites)}"
         )
 
 
-class Hosting:
-    """For a task with no site, it does nothing."""
+class HostedSites:
+    """Serves a task's sites in the desktop. It does nothing for a task with no site."""
 
     def __init__(self, bench: Bench) -> None:
         try:
@@ -38,26 +38,28 @@ class Hosting:
             raise SetupFailed(str(error)) from error
         names, urls = sites_of(bench.task.needs), bench.settings.sites
         self._sites = [Site(n, urls[n], f"http://{address_of(n, names)}") for n in names]
-        self._relay = Relay(bench, WORKER_PORT, [partial(pass_on, site) for site in self._sites])
+        self._tunnel = ReverseTunnel(
+            bench, WORKER_PORT, [partial(forward_request, site) for site in self._sites]
+        )
 
     def open(self) -> None:
         if self._sites:
             self._check_sites()
-            self._relay.open(_LINES)
+            self._tunnel.open(_POOL_SIZE)
 
-    def mend(self) -> None:
-        """Start the relay again if the agent has killed it."""
+    def ensure_running(self) -> None:
+        """Restart the reverse tunnel if the agent has killed it."""
         if self._sites:
-            self._relay.mend()
+            self._tunnel.ensure_running()
 
     def for_worker(self, url: str) -> str:
         """A file that the worker fetches is at its site's own address, not at the desktop's."""
-        own = (moved(url, site.local_url, site.url) for site in self._sites)
+        own = (with_origin(url, site.local_url, site.url) for site in self._sites)
         return next((found for found in own if found != url), url)
 
     @contextmanager
-    def watching(self) -> Iterator[None]:
-        """Whatever came of the block means nothing if a site has been away during the attempt."""
+    def checking_outages(self) -> Iterator[None]:
+        """Raise `Outage` after the block if a site has been down, since the result is then void."""
         try:
             yield
         finally:

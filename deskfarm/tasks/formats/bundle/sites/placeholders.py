@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
 WORKER_PORT = 18000
-"""Where the worker calls the relay. The sites' ports follow it."""
+"""The port on which the worker reaches the reverse tunnel. The sites' ports follow it."""
 
 _NEED = "site:"
 _PLACEHOLDER = re.compile(rb"__CUA_GYM_([A-Z0-9]+(?:_[A-Z0-9]+)*)_(URL|HOST)__")

@@ -1,4 +1,4 @@
-"""Passing one HTTP request of a desktop's to a site. Nothing in a request can choose the host."""
+"""Forwarding a desktop's HTTP request to a site. Nothing in a request can choose the host."""
 
 import functools
 import http.client
@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 SECONDS = 60
 _CHUNK = 1 << 16
 _GATEWAY_FAILURES = (502, 503, 504)
-_OF_ONE_HOP = {"connection", "keep-alive", "te", "transfer-encoding", "upgrade", "expect", "host"}
+_HOP_BY_HOP = {"connection", "keep-alive", "te", "transfer-encoding", "upgrade", "expect", "host"}
 _WITH_AN_ADDRESS = {"location", "origin", "referer", "access-control-allow-origin"}
 _FAILURES = (OSError, http.client.HTTPException)
 
@@ -26,9 +26,9 @@ class Site:
     name: str
     url: str
     local_url: str
-    """What the desktop calls it."""
+    """The site's address in the desktop."""
     outage: str | None = None
-    """Why a request failed, if the site was away at the time."""
+    """Why a request failed, if the site was down at the time."""
 
     def connect(self) -> http.client.HTTPConnection:
         parts = urlsplit(self.url)
@@ -48,19 +48,19 @@ class Site:
             self.outage = str(error) or type(error).__name__
 
 
-def moved(url: str, old: str, new: str) -> str:
+def with_origin(url: str, old: str, new: str) -> str:
     """The same place at the origin `new`, if it is at `old`."""
     return new + url.removeprefix(old) if f"{url}/".startswith((f"{old}/", f"{old}?")) else url
 
 
-def pass_on(site: Site, stream: socket.socket) -> None:
+def forward_request(site: Site, stream: socket.socket) -> None:
     stream.settimeout(SECONDS)
     with suppress(OSError):
         _Handler(stream, site)
 
 
 class _Handler(BaseHTTPRequestHandler):
-    """It speaks HTTP/1.0, so a connection ends with its one reply."""
+    """Forwards one request. It speaks HTTP/1.0, so the connection ends with the reply."""
 
     def __init__(self, stream: socket.socket, site: Site) -> None:
         self._site = site
@@ -79,21 +79,21 @@ class _Handler(BaseHTTPRequestHandler):
                 self._site.outage = str(error)
                 return self.send_error(502)
             try:
-                reply = self._ask(connection, int(size))
+                reply = self._send(connection, int(size))
             except (*_FAILURES, ValueError):
                 self._site.probe()
                 return self.send_error(502)
             with reply:
                 if reply.status in _GATEWAY_FAILURES:
                     self._site.probe()
-                return self._answer(reply)
+                return self._send_back(reply)
 
     do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = do_GET
 
-    def _ask(self, connection: http.client.HTTPConnection, size: int) -> http.client.HTTPResponse:
+    def _send(self, connection: http.client.HTTPConnection, size: int) -> http.client.HTTPResponse:
         site = self._site
         connection.putrequest(self.command, self.path, skip_accept_encoding=True)
-        for name, value in _passed(self.headers, site.local_url, site.url):
+        for name, value in _forwarded_headers(self.headers, site.local_url, site.url):
             connection.putheader(name, value)
         connection.putheader("Connection", "close")
         connection.endheaders()
@@ -102,9 +102,9 @@ class _Handler(BaseHTTPRequestHandler):
             size -= len(data)
         return connection.getresponse()
 
-    def _answer(self, reply: http.client.HTTPResponse) -> None:
+    def _send_back(self, reply: http.client.HTTPResponse) -> None:
         self.send_response_only(reply.status, reply.reason)
-        for name, value in _passed(reply.headers, self._site.url, self._site.local_url):
+        for name, value in _forwarded_headers(reply.headers, self._site.url, self._site.local_url):
             self.send_header(name, value)
         self.end_headers()
         with suppress(http.client.HTTPException):
@@ -115,12 +115,12 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def _passed(headers: Message, old: str, new: str) -> Iterator[tuple[str, str]]:
+def _forwarded_headers(headers: Message, old: str, new: str) -> Iterator[tuple[str, str]]:
     """The headers that go on, each on one line, with the origin `old` turned into `new`."""
     for name, folded in headers.items():
         value = re.sub(r"[\r\n]+", " ", folded)
-        if name.lower() not in _OF_ONE_HOP:
-            yield name, moved(value, old, new) if name.lower() in _WITH_AN_ADDRESS else value
+        if name.lower() not in _HOP_BY_HOP:
+            yield name, with_origin(value, old, new) if name.lower() in _WITH_AN_ADDRESS else value
 
 
 @functools.cache

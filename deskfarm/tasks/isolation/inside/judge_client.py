@@ -1,4 +1,4 @@
-"""A benchmark's calls to OpenAI's client, which go to the run's judge by way of the worker."""
+"""A substitute for OpenAI's client, which sends a benchmark's requests to the run's judge."""
 
 import os
 import sys
@@ -6,22 +6,22 @@ import types
 from types import SimpleNamespace
 from typing import Any
 
-from deskfarm.tasks.isolation.inside import channel, libraries
+from deskfarm.tasks.isolation.inside import channel, importing
 
 
 def complete(messages: list[dict[str, Any]]) -> str:
-    """The judge's reply. If there is none the worker ends the process: graders would score 0."""
-    return str(channel.ask("judge", messages=messages))
+    """The judge's reply. If the judge fails the worker ends the process, lest a grader score 0."""
+    return str(channel.request_worker("judge", messages=messages))
 
 
 class _Client:
-    """The model and its settings are the run's, so all that is asked for but `messages` is moot."""
+    """The run chooses the model and its settings, so only `messages` is used."""
 
     def __init__(self, *args: Any, **options: Any) -> None:
         self.chat = SimpleNamespace(completions=SimpleNamespace(create=self._create))
 
     def __getattr__(self, name: str) -> Any:
-        return libraries.Absent(f"openai.OpenAI().{name}", (), {})
+        return importing.MissingName(f"openai.OpenAI().{name}", (), {})
 
     def _create(self, *, messages: list[dict[str, Any]], **options: Any) -> Any:
         message = SimpleNamespace(role="assistant", content=complete(messages), tool_calls=None)
@@ -35,7 +35,7 @@ def install() -> None:
     def other(name: str) -> Any:
         if name.endswith("Error"):
             return type(name, (Exception,), {})
-        return getattr(libraries.Absent("openai", (), {}), name)
+        return getattr(importing.MissingName("openai", (), {}), name)
 
     module = sys.modules["openai"] = types.ModuleType("openai")
     vars(module).update(OpenAI=_Client, AzureOpenAI=_Client, __getattr__=other, __path__=[])

@@ -17,13 +17,13 @@ UPSTREAM = "/upstream"
 _abort: Callable[[str], NoReturn] = sys.exit
 
 
-class Absent(type):
-    """A name from a library that is not installed. Importing it is fine; calling it is the end."""
+class MissingName(type):
+    """A name from a library that is not installed. Importing it works, and calling it aborts."""
 
-    def __getattr__(cls, name: str) -> "Absent":
+    def __getattr__(cls, name: str) -> "MissingName":
         if name.startswith("__"):
             raise AttributeError(name)
-        return Absent(f"{cls.__name__}.{name}", (), {})
+        return MissingName(f"{cls.__name__}.{name}", (), {})
 
     def __call__(cls, *args: Any, **kwargs: Any) -> NoReturn:
         _abort(f"it calls {cls.__name__}, which is not installed")
@@ -44,7 +44,7 @@ class _Upstream(importlib.abc.MetaPathFinder):
         return spec
 
 
-class _AbsentLibraries(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+class _MissingLibraries(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     """The last resort for a benchmark's own imports. Other code's optional imports still fail."""
 
     def __init__(self, packages: Collection[str]) -> None:
@@ -63,7 +63,7 @@ class _AbsentLibraries(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         return None
 
     def exec_module(self, module: types.ModuleType) -> None:
-        absent = Absent(module.__name__, (), {})
+        absent = MissingName(module.__name__, (), {})
         vars(module)["__getattr__"] = lambda name: getattr(absent, name)
 
     def _is_upstream(self, module: str) -> bool:
@@ -74,7 +74,7 @@ def install(abort: Callable[[str], NoReturn]) -> None:
     global _abort
     _abort = abort
     sys.meta_path.insert(0, _Upstream())
-    sys.meta_path.append(_AbsentLibraries({path.stem for path in Path(UPSTREAM).glob("*")}))
+    sys.meta_path.append(_MissingLibraries({path.stem for path in Path(UPSTREAM).glob("*")}))
 
 
 def import_upstream(module: str, *, lazily: Sequence[str] = ()) -> Any:
@@ -124,5 +124,5 @@ def _import_lazily(package: str) -> None:
 
 
 if __name__ == "__main__":  # To compile what an installed module imports.
-    sys.meta_path.append(_AbsentLibraries({sys.argv[1].partition(".")[0]}))
+    sys.meta_path.append(_MissingLibraries({sys.argv[1].partition(".")[0]}))
     import_upstream(sys.argv[1])

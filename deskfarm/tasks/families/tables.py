@@ -24,7 +24,7 @@ _SUBJECTS = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ledger:
+class Table:
     topic: str
     key: str
     """This and the next five are the headers of the columns, by role."""
@@ -39,14 +39,14 @@ class Ledger:
     def with_rows(self, rows: Iterable[Row]) -> Self:
         return replace(self, rows=list(rows))
 
-    def table(self) -> list[list[Any]]:
+    def as_rows(self) -> list[list[Any]]:
         return [list(self.header), *([row[name] for name in self.header] for row in self.rows)]
 
     def csv(self) -> str:
-        return lines([",".join(map(typed, row)) for row in self.table()])
+        return lines([",".join(map(typed, row)) for row in self.as_rows()])
 
     def values(self, column: str) -> list[Any]:
-        """The different ones, in order."""
+        """The column's distinct values, sorted."""
         return sorted({row[column] for row in self.rows})
 
     def where(self, column: str, value: object) -> list[Row]:
@@ -56,14 +56,14 @@ class Ledger:
         return self.header.index(column)
 
     def address(self, column: str, row: int) -> str:
-        """Of `rows[row]`, which lies below the header."""
+        """The cell address of a column in `rows[row]`, which lies below the header."""
         return f"{ascii_uppercase[self.index(column)]}{row + 2}"
 
     def span(self, column: str) -> str:
         return f"{self.address(column, 0)}:{self.address(column, len(self.rows) - 1)}"
 
 
-def draw_ledger(dice: Dice, least: int, most: int) -> Ledger:
+def draw_table(dice: Dice, least: int, most: int) -> Table:
     topic, columns, groups, states = dice.choice(_SUBJECTS)
     key, person, group, state, count, money = names = words(columns)
     people, groups = [dice.person() for _ in range(12)], tuple(dice.some(groups, 5, 7))
@@ -77,7 +77,7 @@ def draw_ledger(dice: Dice, least: int, most: int) -> Ledger:
         (cents / 100 for cents in dice.sample(range(200, 40_000), len(numbers))),
         strict=True,
     )
-    return Ledger(
+    return Table(
         topic=topic,
         key=key,
         person=person,
@@ -91,10 +91,10 @@ def draw_ledger(dice: Dice, least: int, most: int) -> Ledger:
 
 
 def typed(value: object) -> str:
-    """As a person would write it."""
+    """A value as a person would type it."""
     return f"{value:.2f}" if isinstance(value, float) else str(value)
 
 
 def _covering(dice: Dice, options: Sequence[str], amount: int) -> list[str]:
-    """Each option at least once, so that a task may ask about any."""
+    """Random choices that include each option, so that a task may refer to any of them."""
     return dice.shuffled([*options, *dice.choices(options, k=amount - len(options))])

@@ -1,4 +1,4 @@
-"""In the desktop, on any system's Python 3.10: finds what set-up has left, and deletes files."""
+"""Runs in the desktop, on any system's Python 3.10: lists what set-up left, and deletes files."""
 
 import json
 import os
@@ -17,8 +17,8 @@ _HISTORIES = (".bash_history", ".zsh_history", ".python_history")
 _MAX_FILES = 50_000
 
 
-def survey(seconds: float, folders: list[str]) -> dict[str, Any]:
-    """The size of each file that has changed in the last `seconds`, and what runs."""
+def scan(seconds: float, folders: list[str]) -> dict[str, Any]:
+    """The files that changed in the last `seconds`, archives' members, and the processes."""
     since, files = time.time() - seconds, dict[str, int]()
     roots = {Path.home(), Path(tempfile.gettempdir()), *map(Path, _FOLDERS)}
     roots |= {Path(folder).expanduser() for folder in folders}
@@ -33,7 +33,7 @@ def survey(seconds: float, folders: list[str]) -> dict[str, Any]:
 
 
 def remove(paths: list[str], names: list[str]) -> None:
-    """Also the lines of the shells' histories that have one of `names`."""
+    """Delete `paths`, and each line of a shell's history that mentions one of `names`."""
     for path in paths:
         Path(path).expanduser().unlink(missing_ok=True)
     for history in (Path.home() / name for name in _HISTORIES):
@@ -69,5 +69,5 @@ def _processes() -> list[list[str]]:
 
 
 if __name__ == "__main__":
-    operation = {"survey": survey, "remove": remove}[sys.argv[1]]
+    operation = {"scan": scan, "remove": remove}[sys.argv[1]]
     print(json.dumps(operation(**json.loads(sys.argv[2]))))  # type: ignore[operator]

@@ -1,4 +1,4 @@
-"""In the confined process: carries what `requests` sends beyond the desktop to the worker."""
+"""In the confined process: sends each HTTP request that is not for the desktop to the worker."""
 
 import base64
 import http.client
@@ -22,16 +22,16 @@ def install(desktop_ports: Collection[int]) -> None:
         # tldextract asks for a newer list than it ships, and does without.
         if is_desktop or url.path.endswith("/public_suffix_list.dat"):
             return send(self, request, **options)
-        return self.build_response(request, _relayed(request))
+        return self.build_response(request, _through_worker(request))
 
     adapter.send = route
 
 
-def _relayed(request: Any) -> Any:
+def _through_worker(request: Any) -> Any:
     requests, urllib3 = map(importlib.import_module, ("requests", "urllib3"))
     body = request.body.read() if hasattr(request.body, "read") else request.body or b""
     try:
-        status, fields, data = channel.ask(
+        status, fields, data = channel.request_worker(
             "web",
             method=request.method,
             url=request.url,

@@ -1,6 +1,7 @@
-"""Ports on a desktop's loopback that the worker serves, though only the worker opens connections.
+"""A reverse tunnel: ports on a desktop's loopback that the worker serves.
 
-It keeps some lines open to `inside`, which runs in the desktop and gives each to a caller.
+Only the worker may open connections. So it keeps a pool of idle ones to `inside`, which runs in the
+desktop and hands one to each caller.
 """
 
 import secrets
@@ -13,15 +14,15 @@ from pathlib import Path
 from deskfarm.core.actions import Completed
 from deskfarm.core.errors import DeskfarmError, SetupFailed
 from deskfarm.tasks.base import Bench
-from deskfarm.tasks.setup.relay import inside
+from deskfarm.tasks.setup.reverse_tunnel import inside
 
 Handler = Callable[[socket.socket], None]
 
 _RETRY_SECONDS = 0.5
 
 
-class Relay:
-    """The worker calls `port`, and `handlers` serve the ports after it, until the attempt ends."""
+class ReverseTunnel:
+    """The worker connects to `port`. `handlers` serve the next ports until the attempt ends."""
 
     def __init__(self, bench: Bench, port: int, handlers: Sequence[Handler]) -> None:
         self._desktop, self._port, self._handlers = bench.desktop, port, handlers
@@ -30,24 +31,25 @@ class Relay:
         self._ended = threading.Event()
         bench.stack.callback(self._ended.set)
 
-    def open(self, lines: int) -> None:
-        """Serve up to `lines` callers at once."""
-        if (done := self.mend()).exit_code != 0:
+    def open(self, pool_size: int) -> None:
+        """Serve up to `pool_size` callers at once."""
+        if (done := self.ensure_running()).exit_code != 0:
             raise SetupFailed(
-                f"the relay on port {self._port} did not start: {done.stderr[-1000:]}"
+                f"the reverse tunnel on port {self._port} did not start: {done.stderr[-1000:]}"
             )
         try:
             self._desktop.connect(self._port).close()
         except ConnectionError as error:  # As behind an attached machine's firewall.
-            raise SetupFailed(f"the worker cannot reach its relay: {error}") from error
-        for _ in range(lines):
-            threading.Thread(target=self._serve, name="relay", daemon=True).start()
+            raise SetupFailed(f"the worker cannot reach its reverse tunnel: {error}") from error
+        for _ in range(pool_size):
+            threading.Thread(target=self._serve, name="reverse-tunnel", daemon=True).start()
 
-    def mend(self) -> Completed:
-        """Start it in the desktop. This fails, and does no harm, unless the agent has killed it."""
+    def ensure_running(self) -> Completed:
+        """Start the desktop's end. If that is already running, this fails and does no harm."""
         arguments = [self._token, str(self._port), str(len(self._handlers))]
         program = Path(inside.__file__).read_text()
-        with self._starting:  # Or this could return while another start has bound only some ports.
+        # Without the lock, this could return while another start has bound only some ports.
+        with self._starting:
             return self._desktop.execute(["python3", "-I", "-S", "-c", program, *arguments])
 
     def _serve(self) -> None:
@@ -70,7 +72,7 @@ class Relay:
         except ConnectionRefusedError:
             if not self._ended.is_set() and self._starting.acquire(blocking=False):
                 try:
-                    self.mend()
+                    self.ensure_running()
                 finally:
                     self._starting.release()
         return False

@@ -1,4 +1,4 @@
-"""What a grader's own text says of how it meets a failure. No I/O happens here."""
+"""Static analysis of how a grader handles a failure. No I/O happens here."""
 
 import ast
 import builtins
@@ -6,21 +6,21 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from deskfarm.tasks.commands import python_tree
+from deskfarm.tasks.commands import imported_modules, python_tree
 
 _BROAD = {"Exception", "BaseException"}
 _ENDS = {"exit", "_exit", "quit", "SystemExit"}
-_ONLY_TELLS = re.compile(
+_ONLY_REPORTS = re.compile(
     r"print.*|log.*|.*fail.*|format.*|str|repr|type|float|min|max|round|append|write|flush|debug"
     r"|info|warn.*|error|exception|report|.*Error"
 )
 """Calls that only record or print a failure."""
-_FOR_TELLING = {"logging", "sys", "traceback", "warnings"}
+_REPORTING_MODULES = {"logging", "sys", "traceback", "warnings"}
 _SCORE = re.compile(r"score|reward|points|total|passed", re.IGNORECASE)
 _LOADS_CODE = {"exec", "eval", "runpy", "importlib", "pickle"}
 
 
-class Source:
+class GraderSource:
     def __init__(self, files: Mapping[str, bytes]) -> None:
         self._files = files
 
@@ -39,15 +39,15 @@ class Source:
         """
         for file, line in callers:
             tree = self._trees.get(file, ast.Module([], []))
-            around = [(a, rest) for a, rest in _attempts(tree) if _holds(a.body, line)]
-            for attempt, rest in sorted(around, key=lambda each: -each[0].body[0].lineno):
-                for handler in attempt.handlers:
+            around = [(a, rest) for a, rest in _try_blocks(tree) if _holds(a.body, line)]
+            for block, rest in sorted(around, key=lambda each: -each[0].body[0].lineno):
+                for handler in block.handlers:
                     if not handler.type or _names([handler.type]) & {*kinds, *_BROAD}:
-                        return _gives_up(tree, attempt, handler, rest)
+                        return _gives_up(tree, block, handler, rest)
         return None
 
     def assigns(self, name: str) -> bool:
-        """A variable that is set only for some outputs, unlike one that is misspelt."""
+        """Whether the grader assigns this name anywhere, so that it is not a misspelling."""
         return name in _names(self._trees.values(), ast.Store)
 
     def misspells(self, name: str) -> bool:
@@ -83,30 +83,30 @@ class Source:
 
 
 def _gives_up(
-    tree: ast.Module, attempt: ast.Try, handler: ast.ExceptHandler, rest: list[ast.stmt]
+    tree: ast.Module, block: ast.Try, handler: ast.ExceptHandler, rest: list[ast.stmt]
 ) -> bool:
-    """Whether grading ends or is skipped. `rest` follows the attempt in its block."""
+    """Whether the handler ends or skips grading. `rest` are the statements after the `try`."""
     nodes = list(_walk(handler.body))
     texts = [str(node.value) for node in nodes if isinstance(node, ast.Constant)]
     if _calls(handler.body) & _ENDS or any("REWARD" in text for text in texts):
         return True
     leaves = any(isinstance(node, ast.Return | ast.Raise) for node in nodes)
-    instead = handler.body + (rest if _returns(attempt.body) and not leaves else [])
+    instead = handler.body + (rest if _returns(block.body) and not leaves else [])
     if not handler.type or _names([handler.type]) & _BROAD:
         # What is called for any error at all, and for no result, records that error.
         instead = [statement for statement in instead if not isinstance(statement, ast.Expr)]
-    if _works(instead):
+    if _does_work(instead):
         return False
-    if _calls(attempt.body) or leaves or attempt.orelse:
+    if _calls(block.body) or leaves or block.orelse:
         return True
-    return _is_missed_later(tree, attempt, handler)
+    return _is_missed_later(tree, block, handler)
 
 
-def _is_missed_later(tree: ast.Module, attempt: ast.Try, handler: ast.ExceptHandler) -> bool:
-    """For an import whose failure only sets a flag, or nothing."""
-    aliases = (node for node in _walk(attempt.body) if isinstance(node, ast.alias))
+def _is_missed_later(tree: ast.Module, block: ast.Try, handler: ast.ExceptHandler) -> bool:
+    """Whether a failed import, whose handler only sets a flag, drops a check later."""
+    aliases = (node for node in _walk(block.body) if isinstance(node, ast.alias))
     modules = {(alias.asname or alias.name).partition(".")[0] for alias in aliases}
-    flags = modules | _names([attempt], ast.Store)
+    flags = modules | _names([block], ast.Store)
     raised = _names(
         (s for s in handler.body if isinstance(s, ast.Assign) and ast.unparse(s.value) == "True"),
         ast.Store,
@@ -130,22 +130,22 @@ def _skips(choice: ast.If | ast.IfExp, rest: list[ast.stmt], *, is_body_for_havi
     having, without = (choice.body, otherwise) if is_body_for_having else (otherwise, choice.body)
     leaves = _returns(without) or bool(_calls(without) & _ENDS)
     scores = _returns(having) or any(map(_SCORE.search, _names(having, ast.Store)))
-    return not _works(without) and (leaves or scores or bool(having and _calls(without)))
+    return not _does_work(without) and (leaves or scores or bool(having and _calls(without)))
 
 
-def _works(statements: Sequence[ast.stmt]) -> bool:
+def _does_work(statements: Sequence[ast.stmt]) -> bool:
     calls = _calls(statements) - _ENDS
-    stands_in = any(
+    has_substitute = any(
         isinstance(each, ast.FunctionDef | ast.ClassDef | ast.For | ast.While | ast.comprehension)
         or (isinstance(each, ast.Assign) and isinstance(each.value, ast.Attribute | ast.Lambda))
         for each in _walk(statements)
     )
-    imports = _imported(statements) - _FOR_TELLING
-    return stands_in or bool(imports) or not all(map(_ONLY_TELLS.fullmatch, calls))
+    imports = _imported(statements) - _REPORTING_MODULES
+    return has_substitute or bool(imports) or not all(map(_ONLY_REPORTS.fullmatch, calls))
 
 
 def _tested(test: ast.expr, *, holds: bool = True) -> Iterator[tuple[str, bool]]:
-    """Each name that it tests, and whether it wants that true."""
+    """Each name in a condition, and whether the condition needs that name to be true."""
     match test:
         case ast.Name(name):
             yield name, holds
@@ -158,7 +158,7 @@ def _tested(test: ast.expr, *, holds: bool = True) -> Iterator[tuple[str, bool]]
                 yield from _tested(value, holds=holds)
 
 
-def _attempts(tree: ast.Module) -> Iterator[tuple[ast.Try, list[ast.stmt]]]:
+def _try_blocks(tree: ast.Module) -> Iterator[tuple[ast.Try, list[ast.stmt]]]:
     for node, rest in _with_rest(tree):
         if isinstance(node, ast.Try):
             yield node, rest
@@ -172,7 +172,7 @@ def _attempts(tree: ast.Module) -> Iterator[tuple[ast.Try, list[ast.stmt]]]:
 
 
 def _with_rest(tree: ast.Module) -> Iterator[tuple[ast.AST, list[ast.stmt]]]:
-    """Each node, and for a statement those that follow it in its block."""
+    """Each node, with the statements that follow it in its block."""
     for parent in ast.walk(tree):
         for _, value in ast.iter_fields(parent):
             block = value if isinstance(value, list) else [value]
@@ -206,10 +206,4 @@ def _names(roots: Iterable[ast.AST], use: type[ast.expr_context] = ast.expr_cont
 
 
 def _imported(roots: Iterable[ast.AST]) -> set[str]:
-    modules = []
-    for node in _walk(roots):
-        if isinstance(node, ast.Import):
-            modules += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            modules.append(node.module or "")
-    return {module.partition(".")[0] for module in modules}
+    return {module.partition(".")[0] for module in imported_modules(_walk(roots))}

@@ -11,7 +11,7 @@ from deskfarm.tasks.isolation import functions_in
 _CHECK = re.compile(r'def _eval_(\w+)\(|\["type"\] == "(\w+)"')
 
 
-def unknown_in(definition: Definition, sci: Path) -> Iterator[str]:
+def unsupported_in(definition: Definition, sci: Path) -> Iterator[str]:
     name, module = definition.type, sci / definition.type / "task.py"
     if not module.is_file():
         present = [path.parent.name for path in sci.glob("[A-Z]*/task.py")]

@@ -18,16 +18,16 @@ _INTERPRETER = re.compile(r"node(js)?|perl|ruby|php|lua|expect|tclsh|Rscript|pow
 _TAKES_A_VALUE = ("-W", "-X", "-o", "-ExecutionPolicy")
 _PASTED = re.compile(r"\$\((?:cat |< ?)(\S+)\)")
 _LOOP = re.compile(r"\b(while|until|watch)\b")
-_ALWAYS_GOES = "initial_setup."
+_ALWAYS_REMOVED = "initial_setup."
 _MAX_READ = 200
 _PROGRAM = (b"\x7fELF", b"MZ\x90")
 
 
-class Survey(Model):
+class DesktopScan(Model):
     """A desktop after set-up. Paths in the home folder start with `~`."""
 
     files: dict[str, int]
-    """The size of each that set-up made or changed."""
+    """The size of each file that set-up made or changed."""
     archives: dict[str, list[tuple[str, int]]]
     """The name and size of each member."""
     processes: list[list[str]]
@@ -55,18 +55,18 @@ def may_run_a_file(calls: Sequence[Call]) -> bool:
 
 def scripts_run(
     calls: Sequence[Call],
-    survey: Survey,
+    scan: DesktopScan,
     delivered: Mapping[str, bytes],
     read: Callable[[str], bytes | None],
 ) -> list[Script]:
-    """Those that `calls` ran, and those that they ran or imported in turn."""
-    known, found = {*survey.files, *delivered}, dict[str, Script]()
+    """The scripts that `calls` ran, and the scripts that those ran or imported in turn."""
+    known, found = {*scan.files, *delivered}, dict[str, Script]()
     origins = dict[str, str]()
 
     def add(path: str, call: Call, *, is_imported: bool = False) -> None:
         if path in found:
             return
-        text = read(path) if path in survey.files else None
+        text = read(path) if path in scan.files else None
         text = text or delivered.get(path) or delivered.get(origins.get(path, ""))
         if not text or text.startswith(_PROGRAM):
             return
@@ -75,7 +75,7 @@ def scripts_run(
         reader = commands.in_python if is_python else commands.in_shell
         script = found[path] = Script(path, text, list(reader(code, call.folder)), is_imported)
         # What a running program has yet to load or to start is still needed.
-        is_running = bool(is_python) and survey.runs(path)
+        is_running = bool(is_python) and scan.runs(path)
         for module in _imports(code, only_loaded=is_running) if is_python else ():
             add_module(module, posixpath.dirname(path), call.folder)
         follow([] if is_running else script.calls)
@@ -85,7 +85,7 @@ def scripts_run(
         paths = {f"{stem}.py", f"{stem}/__init__.py"} & known
         # Bytecode shows one that was found along another path.
         name = f"{module.rpartition('.')[2]}.py"
-        paths |= {path for path in known if name_of(path) == name and _bytecode(path, survey)}
+        paths |= {path for path in known if name_of(path) == name and _bytecode(path, scan)}
         for path in sorted(paths):
             add(path, Call(["python"], folder), is_imported=True)
 
@@ -104,29 +104,29 @@ def scripts_run(
     return list(found.values())
 
 
-def is_awaited(script: Script, scripts: Sequence[Script], survey: Survey) -> bool:
+def is_pending(script: Script, scripts: Sequence[Script], scan: DesktopScan) -> bool:
     """Whether a shell that set-up left running may have yet to start it."""
-    lines = [words[-1] for words in survey.processes if SHELL.fullmatch(name_of(words[0]))]
-    lines += [each.text.decode(errors="replace") for each in scripts if survey.runs(each.path)]
-    busy = [name_of(each.path) for each in scripts if each != script and survey.runs(each.path)]
-    busy += ["sleep"] * any(name_of(words[0]) == "sleep" for words in survey.processes)
+    lines = [words[-1] for words in scan.processes if SHELL.fullmatch(name_of(words[0]))]
+    lines += [each.text.decode(errors="replace") for each in scripts if scan.runs(each.path)]
+    busy = [name_of(each.path) for each in scripts if each != script and scan.runs(each.path)]
+    busy += ["sleep"] * any(name_of(words[0]) == "sleep" for words in scan.processes)
     for line in lines:
         before, named, _ = line.rpartition(name_of(script.path))
         is_behind = _LOOP.search(before) or any(word in before for word in busy)
-        if named and is_behind and not survey.runs(script.path) and not script.is_imported:
+        if named and is_behind and not scan.runs(script.path) and not script.is_imported:
             return True
     return False
 
 
 @dataclass(frozen=True)
-class Wanted:
+class NeededFiles:
     """What a task says of the files that it needs in the desktop."""
 
     paths: Collection[str]
-    """Those that it declares, or that set-up opens for the agent."""
+    """The paths that the task declares, or that set-up opens for the agent."""
     instruction: str
     grader: Sequence[str]
-    """Its strings and commands, and those of the task's solutions."""
+    """The strings and commands of the grader and of the task's solutions."""
 
     def has(self, path: str, *, is_imported: bool = False) -> bool:
         if any(path == each or path.startswith(f"{each}/") for each in self.paths):
@@ -136,7 +136,7 @@ class Wanted:
         start = r"(?<![\w.-])" if "." in name or folder.endswith("/bin") else r"""[/`'"]"""
         if re.search(rf"{start}{name}(?!\w|[.-]\w)", self.instruction):
             return True
-        if name_of(path).startswith(_ALWAYS_GOES):
+        if name_of(path).startswith(_ALWAYS_REMOVED):
             return False
         alone = "^|" if "." in name else ""
         in_grader = re.compile(rf"({alone}[/\\]|\b(python3?|bash|sh) +){name}(?![\w.])")
@@ -149,11 +149,11 @@ class Wanted:
 
 
 def used_by_others(
-    going: Collection[str], survey: Survey, read: Callable[[str], bytes | None]
+    removed: Collection[str], scan: DesktopScan, read: Callable[[str], bytes | None]
 ) -> set[str]:
-    """The scripts that those which stay, and the desktop's shortcuts, would run or import."""
-    calls, staying = [], [path for path in survey.files if path not in going]
-    names = {posixpath.splitext(name_of(path))[0].encode() for path in going}
+    """The scripts that the remaining scripts, or the desktop's shortcuts, run or import."""
+    calls, staying = [], [path for path in scan.files if path not in removed]
+    names = {posixpath.splitext(name_of(path))[0].encode() for path in removed}
     for path in [each for each in staying if each.endswith((".py", ".sh", ".desktop"))][:_MAX_READ]:
         if not any(name in (read(path) or b"") for name in names):
             continue
@@ -163,23 +163,25 @@ def used_by_others(
             )
         for line in re.findall(rb"^Exec=(.*)", read(path) or b"", re.MULTILINE):
             calls += commands.in_shell(line.decode(errors="replace"))
-    used = scripts_run(calls, survey, {}, read)
-    return {each.path for each in used if not name_of(each.path).startswith(_ALWAYS_GOES)}
+    used = scripts_run(calls, scan, {}, read)
+    return {each.path for each in used if not name_of(each.path).startswith(_ALWAYS_REMOVED)}
 
 
-def traces(script: Script, survey: Survey, read: Callable[[str], bytes | None]) -> Iterator[str]:
+def copies_of(
+    script: Script, scan: DesktopScan, read: Callable[[str], bytes | None]
+) -> Iterator[str]:
     """The script, its copies, their bytecode, and the archive that it came in."""
     size = len(script.text)
-    for path in (path for path, each in survey.files.items() if each == size):
+    for path in (path for path, each in scan.files.items() if each == size):
         if path == script.path or (script.text.strip() and read(path) == script.text):
-            yield from (path, *_bytecode(path, survey))
-    yield from _bytecode(script.path, survey)
+            yield from (path, *_bytecode(path, scan))
+    yield from _bytecode(script.path, scan)
     member = (name_of(script.path), size)
-    yield from (path for path, members in survey.archives.items() if member in members)
+    yield from (path for path, members in scan.archives.items() if member in members)
 
 
-def strings_in(code: str, function: str = "") -> list[str]:
-    """Of Python, or of its functions with that word in their names. Docstrings are left out."""
+def string_literals(code: str, function: str = "") -> list[str]:
+    """The strings in Python code, or in its functions so named. Docstrings are left out."""
     roots: list[ast.AST] = [tree := commands.python_tree(code)]
     if function:
         roots = [n for n in ast.walk(tree) if isinstance(n, ast.FunctionDef) and function in n.name]
@@ -189,10 +191,10 @@ def strings_in(code: str, function: str = "") -> list[str]:
     return [value for value in values if isinstance(value, str)]
 
 
-def strings_of(value: JsonValue) -> list[str]:
+def json_strings(value: JsonValue) -> list[str]:
     if isinstance(value, dict | list):
         parts = value.values() if isinstance(value, dict) else value
-        return [text for part in parts for text in strings_of(part)]
+        return [text for part in parts for text in json_strings(part)]
     return [value] if isinstance(value, str) else []
 
 
@@ -218,7 +220,7 @@ def _files_run_by(call: Call) -> list[str]:
 
 
 def _resolved(path: str, known: Collection[str]) -> list[str]:
-    """Where a variable hides the folder, each file of that name."""
+    """The known files that a path may mean. With a variable in it, any file of that name."""
     if "$" in (path := shortened(path)):
         return sorted(each for each in known if name_of(each) == name_of(path))
     if "*" in path:
@@ -233,19 +235,11 @@ def _inline_imports(call: Call) -> list[str]:
 
 
 def _imports(code: str, *, only_loaded: bool) -> list[str]:
-    tree, modules = commands.python_tree(code), []
-    for node in tree.body if only_loaded else ast.walk(tree):
-        if isinstance(node, ast.Import):
-            modules += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            package = f"{node.module}." if node.module else ""
-            modules += [package[:-1], *(f"{package}{alias.name}" for alias in node.names)]
-    return list(filter(None, modules))
+    tree = commands.python_tree(code)
+    return commands.imported_modules(tree.body if only_loaded else ast.walk(tree))
 
 
-def _bytecode(path: str, survey: Survey) -> list[str]:
+def _bytecode(path: str, scan: DesktopScan) -> list[str]:
     folder, name = posixpath.split(posixpath.splitext(path)[0])
     start = f"{folder}/__pycache__/{name}."
-    return [
-        each for each in survey.files if each.startswith(start) or each == f"{folder}/{name}.pyc"
-    ]
+    return [each for each in scan.files if each.startswith(start) or each == f"{folder}/{name}.pyc"]

@@ -1,9 +1,9 @@
-"""Runs in a desktop, on any Python 3, and opens no connection: it pairs those that it accepts.
+"""The desktop's end of the reverse tunnel. It runs on any Python 3, and opens no connection.
 
-The worker keeps some waiting, each begun with the token. One is told the number of a port, in a
-byte, and is from then on joined to a caller of that port.
+The worker keeps some connections idle, each begun with the token. For each caller, one of them is
+sent the index of the caller's port as a byte, and is then joined to the caller.
 
-Arguments: the token, the worker's port, and how many ports of the loopback follow that.
+The arguments are the token, the worker's port, and how many loopback ports follow that port.
 """
 
 import os
@@ -17,9 +17,9 @@ _SECONDS = 120
 
 
 def main(token: str, port: str, count: str) -> None:
-    # A VM with the plain guest API, or an attached machine, is reached through its network card.
-    entrance = socket.create_server(("", int(port)))
-    doors = [socket.create_server(("127.0.0.1", int(port) + 1 + n)) for n in range(int(count))]
+    # A VM with OSWorld's guest server, or an attached machine, is reached by its network card.
+    worker_listener = socket.create_server(("", int(port)))
+    listeners = [socket.create_server(("127.0.0.1", int(port) + 1 + n)) for n in range(int(count))]
     if os.fork():
         return
     os.setsid()
@@ -42,13 +42,13 @@ def main(token: str, port: str, count: str) -> None:
     def serve(number: int) -> None:
         while True:
             with suppress(OSError, RuntimeError):  # The desktop may be at its cap on threads.
-                threading.Thread(target=join, args=(doors[number].accept()[0], number)).start()
+                threading.Thread(target=join, args=(listeners[number].accept()[0], number)).start()
 
-    for number in range(len(doors)):
+    for number in range(len(listeners)):
         threading.Thread(target=serve, args=(number,)).start()
     while True:
         with suppress(OSError, RuntimeError):
-            threading.Thread(target=admit, args=(entrance.accept()[0],)).start()
+            threading.Thread(target=admit, args=(worker_listener.accept()[0],)).start()
 
 
 def copy(source: socket.socket, sink: socket.socket) -> None:
