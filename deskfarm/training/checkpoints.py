@@ -1,7 +1,7 @@
-"""Checkpoints among a job's files. Each is there whole or not at all.
+"""Saves and restores checkpoints, atomically, among a job's files.
 
-`checkpoints/STEP` has all that resuming needs. `models/STEP` has the same weights as a server loads
-them, and is saved first, so that no checkpoint lacks one.
+`checkpoints/STEP` holds everything that resuming needs. `models/STEP` holds the same weights in the
+form that a server loads, and is saved first so that no checkpoint lacks its model.
 """
 
 import tempfile
@@ -20,7 +20,7 @@ _PROGRESS = "progress.json"
 
 
 class Progress(Record):
-    """What a job keeps in a checkpoint, beside its learners' state."""
+    """The job's own state in a checkpoint, which is stored beside the learners' state."""
 
     step: int = 0
 
@@ -29,43 +29,47 @@ P = TypeVar("P", bound=Progress)
 
 
 class Checkpoints:
-    def __init__(self, job: Job, team: LearnerGroup, spec: CheckpointSpec) -> None:
+    def __init__(self, job: Job, learners: LearnerGroup, spec: CheckpointSpec) -> None:
         self._job = job
-        self._team = team
+        self._learners = learners
         self._spec = spec
 
     def is_due(self, step: int, steps: int) -> bool:
         return step % self._spec.every == 0 or step == steps
 
-    def resume(self, kind: type[P]) -> P | None:
-        """Put the learners back as the newest checkpoint has them, if there is one."""
+    def resume(self, progress_type: type[P]) -> P | None:
+        """Restores the learners from the newest checkpoint and returns its progress, if there is
+        one.
+        """
         if not (steps := self._steps(_STATES)):
             return None
         path = _path(_STATES, steps[-1])
         self._job.say(f"Resuming after step {steps[-1]}.")
-        with _scratch() as folder:
+        with _temporary_folder() as folder:
             self._job.load_folder(path, folder)
-            progress = kind.from_bytes((folder / _PROGRESS).read_bytes(), f"{path}/{_PROGRESS}")
-            self._team.restore(folder)
+            progress = progress_type.from_bytes(
+                (folder / _PROGRESS).read_bytes(), f"{path}/{_PROGRESS}"
+            )
+            self._learners.restore(folder)
         return progress
 
     @contextmanager
     def exported(self) -> Iterator[Path]:
-        """The learners' weights as they are now, in a folder that lasts as long as the block."""
-        with _scratch() as folder:
-            self._team.export(folder)
+        """Exports the learners' current weights to a folder that lasts as long as the block."""
+        with _temporary_folder() as folder:
+            self._learners.export(folder)
             yield folder
 
     def save(self, progress: Progress, exported: Path) -> None:
         self._job.save_folder(_path(_MODELS, progress.step), exported)
-        with _scratch() as folder:
-            self._team.save(folder)
+        with _temporary_folder() as folder:
+            self._learners.save(folder)
             (folder / _PROGRESS).write_bytes(progress.to_bytes())
             self._job.save_folder(_path(_STATES, progress.step), folder)
 
-    def prune(self, spared: Collection[int]) -> None:
-        """Remove all but the newest few, and those of the steps in `spared`."""
-        kept = {*self._steps(_STATES)[-self._spec.keep :], *spared}
+    def prune(self, keep_steps: Collection[int]) -> None:
+        """Removes every checkpoint but the newest few and those of `keep_steps`."""
+        kept = {*self._steps(_STATES)[-self._spec.keep :], *keep_steps}
         for folder in (_STATES, _MODELS):
             for step in set(self._steps(folder)) - kept:
                 self._job.remove(_path(folder, step))
@@ -79,6 +83,6 @@ def _path(folder: str, step: int) -> str:
 
 
 @contextmanager
-def _scratch() -> Iterator[Path]:
+def _temporary_folder() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="deskfarm-training-") as folder:
         yield Path(folder)

@@ -24,15 +24,17 @@ class Evaluation(Model):
     version: int
     run: str
     summary: Summary | None = None
-    """None until the run has ended."""
+    """The summary is None until the run has ended."""
 
 
-class _Stored(Record):
+class _EvaluationsFile(Record):
     evaluations: list[Evaluation]
 
 
 def best_of(evaluations: Sequence[Evaluation]) -> Evaluation | None:
-    """An episode with no score counts as 0, so failures buy nothing. Of equals, the later."""
+    """The best evaluation, or the latest of equals. An unscored episode counts as 0, so that faults
+    never help.
+    """
     ranked = {
         (e.summary.success_rate_of_all, e.summary.partial_score_of_all, e.step): e
         for e in evaluations
@@ -41,8 +43,8 @@ def best_of(evaluations: Sequence[Evaluation]) -> Evaluation | None:
     return ranked[max(ranked)] if ranked else None
 
 
-def points_of(summary: Summary) -> dict[str, float]:
-    """A score's curve is the lower end of its range, so that failures never raise it."""
+def curve_points(summary: Summary) -> dict[str, float]:
+    """The `eval_*` values. A score is the low end of its range, so that faults never raise it."""
     points = {curve: getattr(summary, field) for curve, field in _CURVES.items()}
     spans = {"success_rate": summary.success_range, "partial_score": summary.partial_range}
     for curve, span in spans.items():
@@ -53,12 +55,12 @@ def points_of(summary: Summary) -> dict[str, float]:
 
 class Evaluations:
     def __init__(self, spec: TrainSpec, tasks: Sequence[LoadedTask], job: Job, step: int) -> None:
-        """Goes on with those up to `step`. Later ones were of weights that have been lost."""
+        """Resumes the evaluations up to `step`. Later ones measured weights that have been lost."""
         self._spec = spec
         self._tasks = tasks
         self._job = job
         data = job.get(_FILE)
-        stored = _Stored.from_bytes(data, _FILE).evaluations if data else []
+        stored = _EvaluationsFile.from_bytes(data, _FILE).evaluations if data else []
         self._by_step = {each.step: each for each in stored if each.step <= step}
         self._runs = {
             each.step: self._submit(each.version) for each in self.all if not each.summary
@@ -69,8 +71,8 @@ class Evaluations:
     def all(self) -> list[Evaluation]:
         return [self._by_step[step] for step in sorted(self._by_step)]
 
-    def contenders(self) -> list[Evaluation]:
-        """The best, and those that may yet turn out to be."""
+    def best_or_pending(self) -> list[Evaluation]:
+        """The best evaluation and the unfinished ones, whose weights must therefore be kept."""
         best = best_of(self.all)
         return [each for each in self.all if each is best or not each.summary]
 
@@ -84,9 +86,10 @@ class Evaluations:
         self._store()
 
     def collect(self, *, wait: bool = False) -> None:
+        """Records each evaluation that has ended. With `wait`, first waits for all of them."""
         for step, run in list(self._runs.items()):
             if wait or run.info().progress.finished:
-                self._conclude(self._by_step[step], self._summary(run))
+                self._record(self._by_step[step], self._summary(run))
                 del self._runs[step]
 
     def _submit(self, version: int) -> Run:
@@ -96,7 +99,7 @@ class Evaluations:
         return self._job.submit(f"v{version}", spec, tasks=self._tasks)
 
     def _summary(self, run: Run) -> Summary:
-        """An episode that was cancelled with the job ends again, once that is resumed."""
+        """An episode that was cancelled with the job runs again, so its last result counts."""
         latest: dict[str, Result] = {}
         for page in run.follow():
             self._job.check()
@@ -105,10 +108,10 @@ class Evaluations:
             raise RunStopped(run.name, cause)
         return summary_of(latest.values())
 
-    def _conclude(self, evaluation: Evaluation, summary: Summary) -> None:
+    def _record(self, evaluation: Evaluation, summary: Summary) -> None:
         step = evaluation.step
         old = {name: curve[step] for name, curve in self._job.curves().items() if step in curve}
-        self._job.record(step, old | points_of(summary))
+        self._job.record(step, old | curve_points(summary))
         self._job.say(
             f"Evaluation of step {step}: {summary.succeeded} of {summary.episodes} succeeded, and "
             f"{summary.episodes - summary.scored} have no score ({evaluation.run})."
@@ -117,4 +120,4 @@ class Evaluations:
         self._store()
 
     def _store(self) -> None:
-        self._job.put(_FILE, _Stored(evaluations=self.all).to_bytes())
+        self._job.put(_FILE, _EvaluationsFile(evaluations=self.all).to_bytes())

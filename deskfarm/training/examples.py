@@ -1,4 +1,4 @@
-"""What a job hands to its learner, and what comes back. Nothing here needs torch."""
+"""What a job sends to its learners, and the result that comes back. Nothing here needs torch."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,56 +8,56 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Chat:
-    """A conversation whose last turn is to be imitated."""
+class ChatExample:
+    """A conversation whose last turn is the target of supervised learning."""
 
     where: str
-    """Its file and line."""
+    """The file and line that the example came from, for error messages."""
     messages: Sequence[dict[str, Any]]
-    """As a chat template takes them."""
+    """The messages are in the form that a chat template takes."""
     images: Sequence[Path | bytes] = ()
     tools: list[dict[str, Any]] | None = None
 
 
 @dataclass(frozen=True)
-class Played:
-    """A reply that the policy gave, in the server's own tokens."""
+class RolloutExample:
+    """One reply that the policy sampled, in the server's own tokens."""
 
     prompt_token_ids: Sequence[int]
     token_ids: Sequence[int]
     logprobs: Sequence[float]
-    """Under the weights that sampled it."""
+    """The logprob of each token of the reply, under the weights that sampled it."""
     advantage: float
     images: Sequence[bytes] = ()
 
 
-Example = Chat | Played
+Example = ChatExample | RolloutExample
 
 
 @dataclass(frozen=True)
-class Imitation:
-    """Cross-entropy, in which every token counts the same."""
+class Sft:
+    """The cross-entropy objective, in which every token has the same weight."""
 
 
 @dataclass(frozen=True)
 class Grpo:
-    """The clipped policy gradient and a KL term, in which every sample counts the same."""
+    """The clipped policy gradient with a KL term, in which every sample has the same weight."""
 
     clip: float
     kl: float
     temperature: float
 
 
-Objective = Imitation | Grpo
+Objective = Sft | Grpo
 
 
 @dataclass(frozen=True)
-class Outcome:
-    figures: dict[str, float]
+class UpdateResult:
+    metrics: dict[str, float]
     skipped: Counter[str] = field(default_factory=Counter)
-    """Why examples could not be used, and how many for each cause."""
+    """The number of examples that could not be used, by cause."""
 
     def describe(self, opening: str) -> str:
-        """For a job's log, in which no skipped example goes unmentioned."""
+        """The job's log entry for this update, which mentions every cause of a skipped example."""
         causes = [f"  Skipped {count}: {cause}" for cause, count in self.skipped.items()]
         return "\n".join([opening, *causes])

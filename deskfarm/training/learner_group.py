@@ -1,7 +1,7 @@
 """A job's learners: one in the job's own process, or several Accelerate processes beside it.
 
-Only the job talks to the farm. While it waits for rollouts its learners wait on a socket, and not
-in a collective operation, which would time out.
+Only the job talks to the farm. While the job waits for rollouts, its learners wait on a socket,
+because a collective operation would time out.
 """
 
 import importlib.util
@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from deskfarm.core.errors import BadInput, DeskfarmError, FarmFault
-from deskfarm.training.examples import Example, Outcome, Played
+from deskfarm.training.examples import Example, RolloutExample, UpdateResult
 from deskfarm.training.plan import Plan
 
 T = TypeVar("T")
@@ -25,8 +25,8 @@ T = TypeVar("T")
 _LIBRARIES = ("torch", "transformers", "peft", "accelerate")
 _CHECK_SECONDS = 5
 
-Ask = Callable[[str, Sequence[tuple[Any, ...]]], list[Any]]
-"""Calls a method of every learner, each with its own arguments."""
+Call = Callable[[str, Sequence[tuple[Any, ...]]], list[Any]]
+"""Calls the named method of every learner, each with its own arguments, and returns the replies."""
 
 
 def require_libraries() -> None:
@@ -34,96 +34,102 @@ def require_libraries() -> None:
         raise BadInput(f"training needs {', '.join(missing)}: run `pip install 'deskfarm[train]'`")
 
 
-def deal(items: Sequence[T], hands: int) -> list[list[T | None]]:
-    """Shares of one length, the short ones filled with None."""
-    filled = [*items, *[None] * (-len(items) % hands)]
-    return [filled[hand::hands] for hand in range(hands)]
+def shard(items: Sequence[T], processes: int) -> list[list[T | None]]:
+    """Splits `items` round-robin into a shard for each process, padded with None to one length."""
+    filled = [*items, *[None] * (-len(items) % processes)]
+    return [filled[rank::processes] for rank in range(processes)]
 
 
 class LearnerGroup:
-    def __init__(self, size: int, ask: Ask) -> None:
+    """Drives all of a job's learners as if they were one."""
+
+    def __init__(self, size: int, call: Call) -> None:
         self._size = size
-        self._ask = ask
+        self._call = call
 
-    def begin(self, plan: Plan) -> None:
-        """Load a model, in place of any other."""
-        self._ask_all("begin", plan)
+    def load(self, plan: Plan) -> None:
+        """Loads a model, in place of any earlier one."""
+        self._broadcast("load", plan)
 
-    def update(self, examples: Sequence[Example], lr: float) -> Outcome:
-        return cast(Outcome, self._share("update", examples, lr)[0])
+    def update(self, examples: Sequence[Example], lr: float) -> UpdateResult:
+        return cast(UpdateResult, self._scatter("update", examples, lr)[0])
 
-    def measure(self, examples: Sequence[Example]) -> Outcome:
-        """The figures that an update would give, without one."""
-        return cast(Outcome, self._share("measure", examples)[0])
+    def evaluate(self, examples: Sequence[Example]) -> UpdateResult:
+        """Returns the metrics that an update would give, without changing the weights."""
+        return cast(UpdateResult, self._scatter("evaluate", examples)[0])
 
     def logprobs(self, examples: Sequence[Example]) -> list[list[float] | None]:
-        """Of each reply's tokens, or None for an example that cannot be used."""
-        shares = self._share("logprobs", examples)
-        return [shares[n % self._size][n // self._size] for n in range(len(examples))]
+        """Returns the logprobs of each reply's tokens, or None for an unusable example."""
+        shards = self._scatter("logprobs", examples)
+        return [shards[n % self._size][n // self._size] for n in range(len(examples))]
 
-    def check(self, played: Played, text: str) -> None:
-        """Raises `BadInput` unless the prompt's tokens, which hold `text`, mean the same here."""
-        self._ask_all("check", played, text)
+    def check_tokens(self, example: RolloutExample, text: str) -> None:
+        """Raises `BadInput` unless the server's prompt tokens decode here to a text with `text`."""
+        self._broadcast("check_tokens", example, text)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self._ask_all("save", folder)
+        self._broadcast("save", folder)
 
     def restore(self, folder: Path) -> None:
-        self._ask_all("restore", folder)
+        self._broadcast("restore", folder)
 
     def export(self, folder: Path) -> None:
-        self._ask_all("export", folder)
+        self._broadcast("export", folder)
 
-    def _share(self, method: str, examples: Sequence[Example], *more: object) -> list[Any]:
-        return self._ask(method, [(share, *more) for share in deal(examples, self._size)])
+    def _scatter(self, method: str, examples: Sequence[Example], *more: object) -> list[Any]:
+        return self._call(method, [(part, *more) for part in shard(examples, self._size)])
 
-    def _ask_all(self, method: str, *arguments: object) -> None:
-        self._ask(method, [arguments] * self._size)
+    def _broadcast(self, method: str, *arguments: object) -> None:
+        self._call(method, [arguments] * self._size)
 
 
 @contextmanager
-def assemble(size: int, check: Callable[[], None] = lambda: None) -> Iterator[LearnerGroup]:
-    """`check` raises when the job should stop waiting for its learners."""
+def start_learners(size: int, check: Callable[[], None] = lambda: None) -> Iterator[LearnerGroup]:
+    """Starts `size` learners for the block. `check` raises when the job should stop waiting."""
     require_libraries()
     if size == 1:
-        yield LearnerGroup(1, _Here().ask)
+        yield LearnerGroup(1, _InProcess().call)
         return
     with ExitStack() as stack:
-        meeting = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "meeting"
-        lines = [stack.enter_context(_process(rank, size, meeting)) for rank in range(size)]
+        rendezvous = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "rendezvous"
+        connections = [
+            stack.enter_context(_learner_process(rank, size, rendezvous)) for rank in range(size)
+        ]
         yield LearnerGroup(
-            size, lambda method, arguments: _ask_over(lines, method, arguments, check)
+            size, lambda method, arguments: _call_processes(connections, method, arguments, check)
         )
 
 
-class _Here:
-    def ask(self, method: str, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
-        if method != "begin":
+class _InProcess:
+    """A single learner, which needs no process of its own."""
+
+    def call(self, method: str, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
+        if method != "load":
             return [getattr(self._learner, method)(*arguments[0])]
-        from deskfarm.training.learner.learner import Learner  # It takes seconds to import.
+        from deskfarm.training.learner.learner import Learner  # Importing torch takes seconds.
 
         self._learner: Learner = Learner(*arguments[0])
         return [None]
 
 
-def _ask_over(
-    lines: Sequence[Connection],
+def _call_processes(
+    connections: Sequence[Connection],
     method: str,
     arguments: Sequence[tuple[Any, ...]],
     check: Callable[[], None],
 ) -> list[Any]:
-    """The first failure ends the wait, since the others may be waiting for that learner."""
+    """The first failure ends the wait, since the other learners may be blocked on that one."""
     replies: dict[object, Any] = {}
     try:
-        for line, own in zip(lines, arguments, strict=True):
-            line.send((method, own))
-        while waiting := [line for line in lines if line not in replies]:
+        for connection, its_arguments in zip(connections, arguments, strict=True):
+            connection.send((method, its_arguments))
+        while waiting := [connection for connection in connections if connection not in replies]:
             for ready in wait(waiting, _CHECK_SECONDS):
                 replies[ready] = reply = cast(Connection, ready).recv()
-                others = [line for line in lines if line not in replies]
+                others = [connection for connection in connections if connection not in replies]
                 if isinstance(reply, FarmFault) and others:
-                    # A learner fails when another dies, and may be heard first.
+                    # When one learner dies the others fail, and may reply before the death shows.
                     for other in wait(others, _CHECK_SECONDS):
                         cast(Connection, other).recv()
                 if isinstance(reply, DeskfarmError):
@@ -131,20 +137,21 @@ def _ask_over(
             check()
     except (EOFError, ConnectionError) as error:
         raise FarmFault("a learner's process died, perhaps for lack of memory") from error
-    return [replies[line] for line in lines]
+    return [replies[connection] for connection in connections]
 
 
 @contextmanager
-def _process(rank: int, size: int, meeting: Path) -> Iterator[Connection]:
+def _learner_process(rank: int, size: int, rendezvous: Path) -> Iterator[Connection]:
     threads = max(1, len(os.sched_getaffinity(0)) // size)
     defaults = {"OMP_NUM_THREADS": threads, "GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
-    place = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": size, "LOCAL_WORLD_SIZE": size}
-    variables = {**defaults, **os.environ, **place}
+    ranks = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": size, "LOCAL_WORLD_SIZE": size}
+    variables = {**defaults, **os.environ, **ranks}
+    command = [sys.executable, "-m", "deskfarm.training.learner"]
     ours, theirs = socket.socketpair()
-    with Connection(ours.detach()) as line:
+    with Connection(ours.detach()) as connection:
         with theirs:
             process = subprocess.Popen(
-                [sys.executable, "-m", "deskfarm.training.learner", str(theirs.fileno()), meeting],
+                [*command, str(theirs.fileno()), rendezvous],
                 env={name: str(value) for name, value in variables.items()},
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
@@ -152,6 +159,6 @@ def _process(rank: int, size: int, meeting: Path) -> Iterator[Connection]:
             )
         with process:
             try:
-                yield line
+                yield connection
             finally:
                 process.kill()

@@ -8,13 +8,15 @@ from deskfarm.training.plan import OptimizerSpec
 
 
 def learning_rate(spec: OptimizerSpec, step: int, steps: int) -> float:
-    """No step has a rate of 0, since each costs a batch."""
-    warm = math.ceil(spec.warmup * steps)
-    if step <= warm:
-        return spec.lr * step / warm
+    """No step has a rate of 0, since that would waste a batch."""
+    warmup_steps = math.ceil(spec.warmup * steps)
+    if step <= warmup_steps:
+        return spec.lr * step / warmup_steps
     if spec.schedule == "constant":
         return spec.lr
-    return spec.lr * (1 + math.cos(math.pi * (step - warm - 1) / (steps - warm))) / 2
+    return (
+        spec.lr * (1 + math.cos(math.pi * (step - warmup_steps - 1) / (steps - warmup_steps))) / 2
+    )
 
 
 def steps_in_epoch(examples: int, batch_size: int) -> int:
@@ -22,10 +24,12 @@ def steps_in_epoch(examples: int, batch_size: int) -> int:
 
 
 def batch_at(step: int, examples: int, batch_size: int, seed: int) -> list[int]:
-    """An epoch's batches differ in size by one at most, so that none is a noisy remainder."""
+    """The indices of a step's examples. An epoch's batches differ in size by at most one, so that
+    none is a small, noisy remainder.
+    """
     steps = steps_in_epoch(examples, batch_size)
-    epoch, place = divmod(step - 1, steps)
-    return _order(examples, seed, epoch)[place::steps]
+    epoch, index = divmod(step - 1, steps)
+    return _order(examples, seed, epoch)[index::steps]
 
 
 @lru_cache(1)

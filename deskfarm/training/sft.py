@@ -11,17 +11,17 @@ from deskfarm.core.model import Digest, Model
 from deskfarm.training import schedule
 from deskfarm.training.chats import read_chats
 from deskfarm.training.checkpoints import Checkpoints, Progress
-from deskfarm.training.examples import Imitation
-from deskfarm.training.learner_group import assemble
+from deskfarm.training.examples import Sft
+from deskfarm.training.learner_group import start_learners
 from deskfarm.training.plan import Plan
 from deskfarm.training.spec import SftSpec
 
 
 class SftProgress(Progress):
     data: Digest
-    """With the step and the seed, this is the position in the data."""
+    """The data's digest. With the step and the seed, it fixes the position in the data."""
     validation: dict[int, float] = Field(default_factory=dict)
-    """The loss at each checkpoint so far."""
+    """The validation loss at each checkpoint so far, by step."""
 
     @property
     def best(self) -> int | None:
@@ -38,7 +38,14 @@ class SftSummary(Model):
 
 
 def sft(spec: SftSpec, farm: Farm, job: Job) -> SftSummary:
-    plan = Plan(spec.model, spec.start, spec.learner, spec.optimizer, Imitation(), spec.seed)
+    plan = Plan(
+        model=spec.model,
+        start=spec.start,
+        learner=spec.learner,
+        optimizer=spec.optimizer,
+        objective=Sft(),
+        seed=spec.seed,
+    )
     data = read_chats(spec.data, spec.turns)
     held_out = read_chats(spec.validation, spec.turns).chats if spec.validation else []
     steps = spec.epochs * schedule.steps_in_epoch(len(data.chats), spec.batch_size)
@@ -48,9 +55,9 @@ def sft(spec: SftSpec, farm: Farm, job: Job) -> SftSummary:
         job.say(f"These keys of the rows are not trained on: {', '.join(data.unread):.1000}.")
     job.say(f"Training {spec.model} on {len(data.chats)} examples, in {steps} steps.")
 
-    with assemble(spec.learner.processes, job.check) as team:
-        team.begin(plan)
-        checkpoints = Checkpoints(job, team, spec.checkpoints)
+    with start_learners(spec.learner.processes, job.check) as learners:
+        learners.load(plan)
+        checkpoints = Checkpoints(job, learners, spec.checkpoints)
         progress = checkpoints.resume(SftProgress) or SftProgress(data=data.digest)
         if progress.data != data.digest:
             raise BadInput(f"data: {spec.data} has changed since {job.name} began: use a new name")
@@ -60,16 +67,16 @@ def sft(spec: SftSpec, farm: Farm, job: Job) -> SftSummary:
             began = time.monotonic()
             rows = schedule.batch_at(step, len(data.chats), spec.batch_size, spec.seed)
             lr = schedule.learning_rate(spec.optimizer, step, steps)
-            outcome = team.update([data.chats[row] for row in rows], lr)
-            figures = outcome.figures | {"seconds": time.monotonic() - began}
-            job.say(outcome.describe(f"Step {step}/{steps}: loss {figures['loss']:.4f}"))
+            result = learners.update([data.chats[row] for row in rows], lr)
+            metrics = result.metrics | {"seconds": time.monotonic() - began}
+            job.say(result.describe(f"Step {step}/{steps}: loss {metrics['loss']:.4f}"))
 
             is_due = checkpoints.is_due(step, steps)
             losses = progress.validation
             if is_due and held_out:
-                figures["validation_loss"] = loss = team.measure(held_out).figures["loss"]
+                metrics["validation_loss"] = loss = learners.evaluate(held_out).metrics["loss"]
                 losses = losses | {step: loss}
-            job.record(step, figures)
+            job.record(step, metrics)
             if is_due:
                 progress = SftProgress(step=step, data=data.digest, validation=losses)
                 with checkpoints.exported() as folder:

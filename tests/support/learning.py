@@ -7,15 +7,15 @@ from unittest import mock
 import pytest
 from safetensors.numpy import load_file
 
-from deskfarm.training.examples import Chat, Grpo, Imitation, Played
+from deskfarm.training.examples import ChatExample, Grpo, RolloutExample, Sft
 from deskfarm.training.plan import LearnerSpec, OptimizerSpec, Plan
 from tests.support.tiny import END, IMAGE, TOKENS_AN_IMAGE, png
 
 GRPO = Grpo(clip=0.2, kl=0.5, temperature=0.7)
-IMITATION = Imitation()
+SFT = Sft()
 
 
-def plan(model, objective=IMITATION, *, start=None, **learner):
+def plan(model, objective=SFT, *, start=None, **learner):
     """The gradient is never clipped, so that its scale shows."""
     optimizer = OptimizerSpec(max_grad_norm=1e9)
     return Plan(str(model), start, LearnerSpec(**learner), optimizer, objective, seed=0)
@@ -30,7 +30,7 @@ def turn(role, text, images=0):
 
 def chat(question, reply, images=0):
     messages = [turn("user", question, images), turn("assistant", reply)]
-    return Chat("data.jsonl:1", messages, [png(seed) for seed in range(images)])
+    return ChatExample("data.jsonl:1", messages, [png(seed) for seed in range(images)])
 
 
 def write_data(folder, replies):
@@ -44,10 +44,12 @@ def write_data(folder, replies):
     return folder
 
 
-def played(question, reply, advantage=1.0, images=0):
+def rollout(question, reply, advantage=1.0, images=0):
     prompt = [*question.encode(), *[IMAGE] * TOKENS_AN_IMAGE * images]
     tokens = [*reply.encode(), END]
-    return Played(prompt, tokens, [-6.0] * len(tokens), advantage, [png(n) for n in range(images)])
+    return RolloutExample(
+        prompt, tokens, [-6.0] * len(tokens), advantage, [png(n) for n in range(images)]
+    )
 
 
 def tensors_in(folder, pattern="*.safetensors"):

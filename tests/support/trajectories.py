@@ -10,9 +10,11 @@ from deskfarm.actions.reply_protocol import gui_command
 from deskfarm.core.actions import ActionRecord
 from deskfarm.core.spec import DesktopSpec
 from deskfarm.core.task import Task
-from deskfarm.training.dataset.trajectory import Move, Trajectory, kind_shown
+from deskfarm.training.dataset.trajectory import Trajectory, TrajectoryStep, kind_of_steps
 
-STOP = Move("Stop.", [ActionRecord(name="terminate", kind="control", command="success")], None)
+STOP = TrajectoryStep(
+    "Stop.", [ActionRecord(name="terminate", kind="control", command="success")], None
+)
 
 
 def task(id="a", instruction="Do it.", **fields):
@@ -23,16 +25,18 @@ def shell(command, say="Run it.", screen=None, **fields):
     action = ActionRecord(
         name="bash", kind=kind_of(command), command=command, time_limit=60, exit_code=0, **fields
     )
-    return Move(say, [action], screen)
+    return TrajectoryStep(say, [action], screen)
 
 
 def keys(code, say="Go on.", screen=None):
     return shell(gui_command(code), say, screen)
 
 
-def trajectory(*moves, source="run/a.0", first_screen=None, **fields):
-    moves = list(moves)
-    return Trajectory(source, kind_shown(moves), task(**fields), DesktopSpec(), first_screen, moves)
+def trajectory(*steps, source="run/a.0", first_screen=None, **fields):
+    steps = list(steps)
+    return Trajectory(
+        source, kind_of_steps(steps), task(**fields), DesktopSpec(), first_screen, steps
+    )
 
 
 def png(shade, size=(1920, 1080)):

@@ -81,12 +81,25 @@ def test_parquet_may_hold_its_images(tmp_path):
     assert (chat.messages, chat.images) == ([ASK, REPLY], [png(0)])
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
 @pytest.mark.parametrize("form", ["{0}\r\n\r\n{0}", " [{0},\n{0}]\n"], ids=["lines", "array"])
 def test_a_file_from_any_editor_is_read(tmp_path, form, encoding):
     path = tmp_path / "données [1].json"
     path.write_text(form.format(json.dumps(TEXT, ensure_ascii=False)), encoding)
     assert [chat.messages for chat in read_chats(path).chats] == [TEXT["messages"]] * 2
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"], ids=["lf", "crlf", "cr"])
+def test_only_a_newline_ends_a_row_and_blank_lines_are_counted(tmp_path, newline, encoding):
+    """In UTF-16, one byte of U+010A is that of a line feed."""
+    messages = [turn("user", "One\u2028line\x85with \u010a."), REPLY]
+    row, path = json.dumps({"messages": messages}, ensure_ascii=False), tmp_path / "data.jsonl"
+    path.write_bytes(newline.join([row, "", row, ""]).encode(encoding))
+    assert [(chat.where, chat.messages) for chat in read_chats(path).chats] == [
+        (f"{path}:1", messages),
+        (f"{path}:3", messages),
+    ]
 
 
 def test_each_turn_can_be_learnt_with_the_images_that_came_before_it(write):
@@ -199,10 +212,11 @@ def test_a_bad_row_is_refused_with_its_line(write, row, cause):
     [
         ("data.jsonl", b'{"messages": [', r"data\.jsonl:1 is not valid JSON"),
         ("data.jsonl", b'{"messages": [], "messages": []}', "'messages' is given twice"),
+        ("data.json", b'[{"messages": [', r"data\.json is not valid JSON"),
         ("data.jsonl", png(0), "is not JSON Lines, JSON or Parquet"),
         ("data.parquet", b"text", "is not JSON Lines, JSON or Parquet"),
     ],
-    ids=["cut", "twice", "binary", "parquet"],
+    ids=["cut", "twice", "cut array", "binary", "parquet"],
 )
 def test_a_damaged_file_is_refused(tmp_path, name, content, cause):
     (tmp_path / name).write_bytes(content)

@@ -4,11 +4,11 @@ import dataclasses
 
 import pytest
 
-from deskfarm.training.examples import Chat, Grpo
-from deskfarm.training.learner_group import assemble
+from deskfarm.training.examples import ChatExample, Grpo
+from deskfarm.training.learner_group import start_learners
 from deskfarm.training.plan import LearnerSpec, OptimizerSpec, Plan
 from deskfarm.training.spec import TrainSpec
-from deskfarm.training.train import played, train
+from deskfarm.training.train import rollout_example, train
 from tests.support.bundles import load
 from tests.support.farm import write_task
 from tests.support.learning import turn
@@ -58,23 +58,23 @@ def test_the_server_and_the_trainer_agree_before_an_update_and_after_it(
     before = [sample_of(run, "before") for run in (seeing, blind)]
     assert [(each.weight_version, len(each.images)) for each in before] == [(0, 1), (0, 0)]
     good, bad = (
-        dataclasses.replace(played(sample), advantage=advantage)
+        dataclasses.replace(rollout_example(sample), advantage=advantage)
         for sample, advantage in zip(before, (1, -1), strict=True)
     )
 
     learner = LearnerSpec(method=method, processor=ONE_TILE)
     objective = Grpo(clip=0.2, kl=0, temperature=POLICY["temperature"])
-    with assemble(1) as team:
-        team.begin(Plan(SMOL, None, learner, OptimizerSpec(), objective, seed=0))
-        for ours, stored in zip(team.logprobs([good, bad]), before, strict=True):
+    with start_learners(1) as learners:
+        learners.load(Plan(SMOL, None, learner, OptimizerSpec(), objective, seed=0))
+        for ours, stored in zip(learners.logprobs([good, bad]), before, strict=True):
             assert ours == pytest.approx(stored.logprobs, abs=1e-3)
 
-        team.update([good, bad], lr)
-        team.export(tmp_path / "weights")
+        learners.update([good, bad], lr)
+        learners.export(tmp_path / "weights")
         assert client.publish(name, tmp_path / "weights", base=SMOL).kind == method
         seeing.add("after", task)
         after = sample_of(seeing, "after")
-        good_now, bad_now, after_here = team.logprobs([good, bad, played(after)])
+        good_now, bad_now, after_here = learners.logprobs([good, bad, rollout_example(after)])
 
     # Far more than the tolerance, so a server that kept its old weights could not pass.
     assert sum(good_now) > sum(good.logprobs) + 0.1
@@ -115,7 +115,9 @@ def test_sft_tokenises_a_prompt_as_the_server_does(vllm_farm, tmp_path):
     messages = [turn(each.role, each.parts[0], len(each.parts) - 1) for each in sample.messages]
     processor = transformers.AutoProcessor.from_pretrained(SMOL)
     encoder = Encoder(processor, transformers.AutoConfig.from_pretrained(SMOL), ONE_TILE)
-    encoded = encoder.encode(Chat("here", [*messages, turn("assistant", "Once.")], sample.images))
+    encoded = encoder.encode(
+        ChatExample("here", [*messages, turn("assistant", "Once.")], sample.images)
+    )
     ids, length = encoded.inputs["input_ids"][0].tolist(), encoded.reply_length
     assert ids[:-length] == sample.prompt_token_ids
     assert processor.decode(ids[-length:]) == " Once.<end_of_utterance>"

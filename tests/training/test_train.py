@@ -15,8 +15,8 @@ from deskfarm.core.calls import Message
 from deskfarm.core.errors import BadInput
 from deskfarm.core.weights import Ref
 from deskfarm.store.weights import Catalog
-from deskfarm.training.learner_group import assemble
-from deskfarm.training.rollouts import feeder
+from deskfarm.training.learner_group import start_learners
+from deskfarm.training.rollouts import batches
 from deskfarm.training.spec import TrainSpec
 from deskfarm.training.train import train
 from tests.support.farm import running_farm, write_task
@@ -80,7 +80,7 @@ class Player:
 def player(farm, monkeypatch):
     player, check = Player(farm), Job.check
     monkeypatch.setattr(Job, "check", lambda job: (player.catch_up(), check(job)))
-    monkeypatch.setattr(feeder, "_LOOK_SECONDS", 0.01)
+    monkeypatch.setattr(batches, "_POLL_SECONDS", 0.01)
     return player
 
 
@@ -206,10 +206,10 @@ def test_an_evaluation_holds_up_no_update_and_outlives_the_job_that_began_it(
 def test_rollouts_begin_on_the_starting_weights_and_a_done_job_can_go_further(
     farm, client, spec, tiny, tmp_path
 ):
-    with assemble(1) as team:
-        team.begin(plan(tiny, method="lora"))
-        team.update([chat("Hello.", "Good morning.")], 0.01)
-        team.export(tmp_path / "tuned")
+    with start_learners(1) as learners:
+        learners.load(plan(tiny, method="lora"))
+        learners.update([chat("Hello.", "Good morning.")], 0.01)
+        learners.export(tmp_path / "tuned")
     chosen = spec(start=tmp_path / "tuned", steps=1, rollouts={"groups": 1, "group_size": 2})
     assert run(client, chosen).weights == f"{chosen.name}@2"
     first = next(client.run(f"{chosen.name}-rollouts").results(wait=False))

@@ -1,4 +1,4 @@
-"""Supervised data: successful trajectories of three kinds, as rows that a student learns from."""
+"""Makes supervised data: successful trajectories of three kinds, as rows to train a student on."""
 
 from deskfarm.training.dataset.job import DatasetSummary, dataset
 from deskfarm.training.dataset.spec import DatasetSpec

@@ -1,63 +1,104 @@
-"""The trajectories gathered so far, and an account of those that were left out."""
+"""Collects trajectories from a teacher, stored runs, OSWorld's results and replays of folds."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
 
-from deskfarm.core.model import Model
+from deskfarm.client import Farm, Job, Run
+from deskfarm.client.waiting import play_each, wait_for
+from deskfarm.core.driving import REPLAY_STEPS
+from deskfarm.core.errors import BadInput
+from deskfarm.core.model import Model, digest_of
+from deskfarm.core.names import name_for
 from deskfarm.core.records import Result
-from deskfarm.core.spec import AgentSpec
-from deskfarm.training.dataset.rows import as_seen_by
-from deskfarm.training.dataset.teacher_notes import Notes
-from deskfarm.training.dataset.trajectory import Kind, Trajectory
+from deskfarm.core.spec import AgentSpec, DesktopSpec, PolicySpec
+from deskfarm.core.task import Task
+from deskfarm.tasks import LoadedTask
+from deskfarm.training.dataset.conversion import UnusableTrajectory
+from deskfarm.training.dataset.folding import fold
+from deskfarm.training.dataset.osworld_results import read_result, result_folders
+from deskfarm.training.dataset.rows import with_screenshots_for
+from deskfarm.training.dataset.spec import DatasetSpec
+from deskfarm.training.dataset.teacher_notes import TeacherNotes
+from deskfarm.training.dataset.trajectory import Kind, Trajectory, from_episode, is_plain
 
 
 class LeftOut(Model):
+    """One line of `left-out.jsonl`, which says why a trajectory was not kept."""
+
     source: str
     kind: Kind | None
-    """None if it was not read far enough to tell."""
+    """The kind is None if the trajectory was not read far enough to tell."""
     reason: str
     detail: str | None = None
 
 
 class Collector:
-    def __init__(self, student: AgentSpec, notes: Notes) -> None:
+    def __init__(
+        self,
+        spec: DatasetSpec,
+        tasks: Sequence[LoadedTask],
+        notes: TeacherNotes,
+        farm: Farm,
+        job: Job,
+    ) -> None:
         self.kept = defaultdict[Kind, list[Trajectory]](list)
-        self.foldable: list[Trajectory] = []
-        """The GUI trajectories, each from its very first step."""
+        self._foldable: list[Trajectory] = []
+        """These GUI trajectories keep their first step, since a fold is replayed from the start."""
         self.left_out: list[LeftOut] = []
-        self._student = student
+        self._spec = spec
+        self._tasks = tasks
+        self._farm = farm
+        self._job = job
         self._notes = notes
         self._seen = set[tuple[str, ...]]()
 
-    def add(self, whole: Trajectory) -> None:
-        """Take a success, if a student can learn from it."""
-        source, kind = whole.source, whole.kind
-        identity = (kind, whole.task.id, *(move.reply for move in whole.moves))
-        if not whole.moves:
-            return self.leave(source, kind, "it took no action")
-        if identity in self._seen:
-            return self.leave(source, kind, "it repeats another")
-        if words := self._notes.leak(whole):
-            return self.leave(source, kind, "it gives the teacher's notes away", words)
-        if kind == "gui":
-            self.foldable.append(whole)
-        if not (shown := as_seen_by(self._student, whole)):
-            return self.leave(source, kind, "it lacks screenshots")
-        self._seen.add(identity)
-        self.kept[kind].append(shown)
-        return None
+    def add_teacher_run(self, run: Run, kind: Kind) -> None:
+        self._add_run(run, wait_for(self._job, run), kind=kind, subject="it")
 
-    def leave(self, source: str, kind: Kind | None, reason: str, detail: str | None = None) -> None:
-        self.left_out.append(LeftOut(source=source, kind=kind, reason=reason, detail=detail))
+    def add_stored_runs(self) -> None:
+        for run in self._farm.find(self._spec.runs):
+            if not is_plain(run.info().spec.agent):
+                raise BadInput(
+                    f"runs: {run.name} had a kernel or tools that the student lacks, "
+                    "or another agent.kind"
+                )
+            results = sorted(run.results(wait=False), key=lambda result: result.id)
+            self._add_run(run, results, kind=None, subject="it")
 
-    def leave_failure(self, run: str, result: Result, kind: Kind | None, subject: str) -> None:
-        source = f"{run}/{result.id}"
-        if result.score is None:
-            self.leave(source, kind, f"{subject} was not scored", result.error)
-        else:
-            reason = f"{subject} did not succeed, and ended as {result.stop_reason}"
-            self.leave(source, kind, reason, result.stop_detail)
+    def add_result_folders(self) -> None:
+        if self._spec.results is None:
+            return
+        tasks = [loaded.task for loaded in self._tasks]
+        for folder, task in result_folders(self._spec.results, tasks).items():
+            self._job.check()
+            try:
+                if task is None:
+                    raise UnusableTrajectory("its task is not among the tasks")
+                self._add(read_result(folder, task, self._spec.desktop))
+            except UnusableTrajectory as why:
+                self._leave_out(f"{folder.parent.name}/{folder.name}", None, str(why))
 
-    def why_none(self, kind: Kind) -> str:
+    def add_folds(self) -> None:
+        """Folds the GUI trajectories so far, and adds the folds that succeed when replayed.
+
+        The replay is what is kept, so its rows show the screens and output that the commands really
+        gave.
+        """
+        files = {digest: path for loaded in self._tasks for digest, path in loaded.files.items()}
+        by_desktop = defaultdict[DesktopSpec, dict[str, LoadedTask]](dict)
+        for trajectory in self._foldable:
+            if solution := fold(trajectory.moves):
+                task = trajectory.task.model_copy(update={"solutions": {"folded": solution}})
+                key = f"{name_for(task.id):.80}-{digest_of(task.to_bytes()):.8}"
+                own = {digest: files[digest] for digest in task.files.values() if digest in files}
+                by_desktop[trajectory.desktop][key] = LoadedTask(task, Path(), own)
+        for desktop, folds in by_desktop.items():
+            run, results = self._replay(desktop, folds)
+            self._add_run(run, results, kind="interleaved", subject="its fold's replay")
+
+    def explain_none(self, kind: Kind) -> str:
+        """Says why no trajectory of this kind was kept, by the commonest reasons."""
         tried = [each for each in self.left_out if each.kind in (kind, None)]
         causes = []
         for reason, count in Counter(each.reason for each in tried).most_common(3):
@@ -65,3 +106,51 @@ class Collector:
             detail = f": {first.detail:.300}" if first.detail else ""
             causes.append(f"{count:,} because {reason} (such as {first.source}{detail})")
         return f"left out were {', '.join(causes)}" if causes else "no source offered one"
+
+    def _replay(
+        self, desktop: DesktopSpec, folds: dict[str, LoadedTask]
+    ) -> tuple[Run, list[Result]]:
+        agent = AgentSpec(max_steps=REPLAY_STEPS, max_images=self._spec.agent.max_images)
+        spec = self._spec.run(agent=agent, policy=PolicySpec(kind="reference"), desktop=desktop)
+        return play_each(self._job, f"fold-{digest_of(desktop.to_bytes()):.6}", spec, folds)
+
+    def _add_run(self, run: Run, results: list[Result], kind: Kind | None, subject: str) -> None:
+        desktop, digests = run.info().spec.desktop, {g.key: g.task for g in run.groups()}
+        for result in results:
+            self._job.check()
+            if not result.succeeded:
+                self._leave_out_failure(run.name, result, kind, subject)
+                continue
+            task = Task.from_bytes(self._farm.blob(digests[result.group]), result.task_id)
+            self._add(from_episode(run.name, run.with_steps(result), task, desktop, kind))
+
+    def _add(self, whole: Trajectory) -> None:
+        """Keeps a successful trajectory, if a student can be trained on it."""
+        source, kind = whole.source, whole.kind
+        identity = (kind, whole.task.id, *(step.reply for step in whole.moves))
+        if not whole.moves:
+            return self._leave_out(source, kind, "it took no action")
+        if identity in self._seen:
+            return self._leave_out(source, kind, "it repeats another")
+        if words := self._notes.find_leak(whole):
+            return self._leave_out(source, kind, "it gives the teacher's notes away", words)
+        if kind == "gui":
+            self._foldable.append(whole)
+        if not (shown := with_screenshots_for(self._spec.agent, whole)):
+            return self._leave_out(source, kind, "it lacks screenshots")
+        self._seen.add(identity)
+        self.kept[kind].append(shown)
+        return None
+
+    def _leave_out(
+        self, source: str, kind: Kind | None, reason: str, detail: str | None = None
+    ) -> None:
+        self.left_out.append(LeftOut(source=source, kind=kind, reason=reason, detail=detail))
+
+    def _leave_out_failure(self, run: str, result: Result, kind: Kind | None, subject: str) -> None:
+        source = f"{run}/{result.id}"
+        if result.score is None:
+            self._leave_out(source, kind, f"{subject} was not scored", result.error)
+        else:
+            reason = f"{subject} did not succeed, and ended as {result.stop_reason}"
+            self._leave_out(source, kind, reason, result.stop_detail)

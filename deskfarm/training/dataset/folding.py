@@ -1,6 +1,6 @@
 """Folds opening a terminal, typing and pressing Enter into direct commands.
 
-It reads only the actions and their sentences, so a fold is a guess until a replay has scored it.
+Only the actions and their sentences are read, so a fold is a guess until a replay has scored it.
 """
 
 import ast
@@ -12,98 +12,99 @@ from typing import Any, Literal
 
 from deskfarm.core.actions import ActionRecord
 from deskfarm.core.task import SolutionStep
-from deskfarm.training.dataset.conversion import Unusable, parse, pyautogui_call
-from deskfarm.training.dataset.trajectory import Move
+from deskfarm.training.dataset.conversion import UnusableTrajectory, parse, pyautogui_call
+from deskfarm.training.dataset.trajectory import TrajectoryStep
+
+_EventKind = Literal["open", "type", "pause", "close", "other"]
 
 _HEREDOC = re.compile(r"python3? +(?:- +)?<<\s*(['\"])(\w+)\1\n(?P<code>.*)\n\2\s*", re.DOTALL)
 _OPENS = re.compile(r"\b(open|launch|start|focus|click)\w*\b.*\bterminal\b", re.IGNORECASE)
 _WORD = r"""(?:[^\s;&|'"]|'[^']*'|"[^"]*")+"""
 _STATE = re.compile(rf"(?:cd(?: +{_WORD})?|(?:export +)?\w+={_WORD})(?= *(?:&&|;|$))")
-"""The start of a line that later lines in the same shell depend on."""
+"""Matches a leading `cd` or assignment, which later lines in the same shell rely on."""
 _KEYS = {"enter": "\n", "return": "\n", "space": " "}
-_HOTKEYS: dict[frozenset[str], "What"] = {
+_HOTKEYS: dict[frozenset[str], _EventKind] = {
     frozenset({"ctrl", "alt", "t"}): "open",
     frozenset({"ctrl", "d"}): "close",
     frozenset({"alt", "f4"}): "close",
 }
-_OF_TYPING = re.compile(r"\b(terminal|typ(e|ing)|press|enter)\b|^$", re.IGNORECASE)
-_SAY = "Run the command in a shell."
-
-What = Literal["open", "type", "pause", "close", "other"]
+_ABOUT_TYPING = re.compile(r"\b(terminal|typ(e|ing)|press|enter)\b|^$", re.IGNORECASE)
+_DEFAULT_SENTENCE = "Run the command in a shell."
 
 
 @dataclass(frozen=True)
 class _Event:
     """One statement of a step's pyautogui code, or one whole action of another sort."""
 
-    move: int
-    what: What
-    step: SolutionStep
+    step: int
+    """The index of the trajectory's step that the event belongs to."""
+    kind: _EventKind
+    solution: SolutionStep
     text: str = ""
-    """What it types."""
+    """The text that the event types."""
 
 
-def fold(moves: Sequence[Move]) -> list[SolutionStep] | None:
-    """A solution that runs what was typed into terminals, or None if nothing was."""
-    events = [event for number, move in enumerate(moves) for event in _events(number, move)]
+def fold(steps: Sequence[TrajectoryStep]) -> list[SolutionStep] | None:
+    """Returns a solution that runs what was typed into terminals, or None if nothing was."""
+    events = [event for number, step in enumerate(steps) for event in _events(number, step)]
     folded: list[_Event] = []
     at = 0
     while at < len(events):
         end = _session_end(events, at)
         folded += _commands(events[at:end]) or events[at:end]
         at = end
-    return None if folded == events else list(_steps(folded))
+    return None if folded == events else list(_solution_steps(folded))
 
 
 def _session_end(events: Sequence[_Event], start: int) -> int:
-    """Where the terminal that `events[start]` opens stops getting the keys."""
+    """The index at which the terminal that `events[start]` opens stops receiving keys."""
     end = start + 1
-    if events[start].what == "open":
-        while end < len(events) and events[end].what in ("open", "type", "pause"):
+    if events[start].kind == "open":
+        while end < len(events) and events[end].kind in ("open", "type", "pause"):
             end += 1
-        end += end < len(events) and events[end].what == "close"
+        end += end < len(events) and events[end].kind == "close"
     return end
 
 
 def _commands(session: Sequence[_Event]) -> list[_Event]:
-    """A command for each step that pressed Enter, unless a line was left half typed."""
-    commands, typed, said, state = [], "", "", list[str]()
-    for move, events in groupby(session, lambda event: event.move):
-        of_move = list(events)
-        said = said if typed else of_move[0].step.say
-        entered, _, typed = (typed + "".join(event.text for event in of_move)).rpartition("\n")
+    """Returns a command for each step that pressed Enter, or none if a line was left half typed."""
+    commands, typed, sentence, state = [], "", "", list[str]()
+    for step, events in groupby(session, lambda event: event.step):
+        of_step = list(events)
+        sentence = sentence if typed else of_step[0].solution.say
+        entered, _, typed = (typed + "".join(event.text for event in of_step)).rpartition("\n")
         lines = [line for line in entered.split("\n") if line.strip() not in ("clear", "exit")]
         if any(line.strip() and not _STATE.fullmatch(line.strip()) for line in lines):
-            say = _SAY if _OF_TYPING.search(said) else said
-            step = SolutionStep(say=say, bash="\n".join(state + lines).strip())
-            commands.append(_Event(move, "other", step))
+            say = _DEFAULT_SENTENCE if _ABOUT_TYPING.search(sentence) else sentence
+            solution = SolutionStep(say=say, bash="\n".join(state + lines).strip())
+            commands.append(_Event(step, "other", solution))
         # Each direct command gets a new shell.
         state += [found[0] for line in lines if (found := _STATE.match(line.strip()))]
-    return commands if session[0].what == "open" and not typed else []
+    return commands if session[0].kind == "open" and not typed else []
 
 
-def _events(number: int, move: Move) -> Iterator[_Event]:
-    for action in move.actions:
+def _events(number: int, step: TrajectoryStep) -> Iterator[_Event]:
+    for action in step.actions:
         if (statements := _statements(action)) is None:
-            what: What = "pause" if action.name == "wait" else "other"
-            yield _Event(number, what, _unchanged(move.sentence, action))
+            kind: _EventKind = "pause" if action.name == "wait" else "other"
+            yield _Event(number, kind, _unchanged(step.sentence, action))
             continue
         for statement in statements:
-            what, text = _meaning(statement, move.sentence)
-            step = SolutionStep(say=move.sentence, gui=ast.unparse(statement))
-            yield _Event(number, what, step, text)
+            kind, text = _classify(statement, step.sentence)
+            solution = SolutionStep(say=step.sentence, gui=ast.unparse(statement))
+            yield _Event(number, kind, solution, text)
 
 
 def _statements(action: ActionRecord) -> list[ast.stmt] | None:
     heredoc = _HEREDOC.fullmatch(action.command) if action.kind == "gui" else None
     try:
         body = parse(heredoc["code"]) if heredoc else None
-    except Unusable:
+    except UnusableTrajectory:
         return None
     return body and [s for s in body if ast.unparse(s) not in ("import pyautogui", "import time")]
 
 
-def _meaning(statement: ast.stmt, sentence: str) -> tuple[What, str]:
+def _classify(statement: ast.stmt, sentence: str) -> tuple[_EventKind, str]:
     if re.match(r"(time|pyautogui)\.sleep\(", ast.unparse(statement)):
         return "pause", ""
     found = pyautogui_call(statement.value) if isinstance(statement, ast.Expr) else None
@@ -135,10 +136,10 @@ def _unchanged(say: str, action: ActionRecord) -> SolutionStep:
     return SolutionStep.model_validate({"say": say, action.name: value})
 
 
-def _steps(events: Sequence[_Event]) -> Iterator[SolutionStep]:
-    """Statements that were one step are one step again."""
-    for (_, is_code), group in groupby(events, lambda e: (e.move, e.step.gui is not None)):
-        steps = [event.step for event in group]
+def _solution_steps(events: Sequence[_Event]) -> Iterator[SolutionStep]:
+    """Joins the statements that came from one step into one step again."""
+    for (_, is_code), group in groupby(events, lambda e: (e.step, e.solution.gui is not None)):
+        steps = [event.solution for event in group]
         if not is_code:
             yield from steps
             continue

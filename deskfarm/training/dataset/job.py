@@ -1,64 +1,74 @@
-"""`deskfarm dataset`: gather successes, mix them, and write their rows."""
+"""`deskfarm dataset`: collects successful trajectories, mixes their kinds, and writes the rows."""
 
 import random
 import tempfile
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from deskfarm.client import Farm, Job, Run
 from deskfarm.core.errors import BadInput, DeskfarmError
 from deskfarm.core.jobs import OUTPUT
 from deskfarm.core.model import Model
-from deskfarm.core.spec import AgentSpec
-from deskfarm.tasks import load
+from deskfarm.core.names import name_for
+from deskfarm.core.spec import AgentSpec, RunSpec
+from deskfarm.tasks import LoadedTask, load
 from deskfarm.training.dataset.collector import Collector
 from deskfarm.training.dataset.mixing import choose, quotas
 from deskfarm.training.dataset.rows import rows_of
-from deskfarm.training.dataset.sources import Gatherer, Lesson, lessons
 from deskfarm.training.dataset.spec import DatasetSpec
-from deskfarm.training.dataset.teacher_notes import Notes, as_begun
-from deskfarm.training.dataset.trajectory import Kind, Shot, Trajectory
+from deskfarm.training.dataset.teacher_notes import TeacherNotes, with_original_prompt
+from deskfarm.training.dataset.trajectory import MODES, Kind, Screenshot, Trajectory
 
 
-class Share(Model):
-    """Of one kind."""
+class KindSummary(Model):
+    """The counts for one kind of trajectory."""
 
     available: int
     trajectories: int
     rows: int
     cli_rows: int
-    """Rows whose reply uses the shell."""
+    """The number of rows whose reply uses the shell."""
 
 
 class DatasetSummary(Model):
-    kinds: dict[Kind, Share]
+    kinds: dict[Kind, KindSummary]
     left_out: dict[str, int]
-    """By reason."""
+    """The number of trajectories that were left out, by reason."""
+
+
+@dataclass(frozen=True)
+class _TeacherRun:
+    """One run in which the teacher plays some tasks, to make one kind of trajectory."""
+
+    kind: Kind
+    part: str
+    spec: RunSpec
+    tasks: list[LoadedTask]
 
 
 def dataset(spec: DatasetSpec, farm: Farm, job: Job) -> DatasetSummary:
-    tasks, notes = load(spec.tasks), Notes.read(spec.notes)
-    plan = list(lessons(spec, tasks, notes))
-    _check_sources(spec, plan)
-    harvest = Collector(spec.agent, notes)
-    gatherer = Gatherer(spec, tasks, farm, job, harvest)
-    gatherer.from_stored_runs()
-    gatherer.from_result_folders()
+    tasks, notes = load(spec.tasks), TeacherNotes.read(spec.notes)
+    planned = list(_teacher_runs(spec, tasks, notes))
+    _check_sources(spec, planned)
+    collector = Collector(spec, tasks=tasks, notes=notes, farm=farm, job=job)
+    collector.add_stored_runs()
+    collector.add_result_folders()
     earlier = [run.info().spec.agent for run in job.runs()]
-    runs = [(lesson.kind, _start(lesson, earlier, job)) for lesson in plan]
+    runs = [(teacher_run.kind, _submit(teacher_run, earlier, job)) for teacher_run in planned]
     for kind in spec.weights:
-        for run in (run for taught, run in runs if taught == kind):
-            gatherer.from_teacher(run, kind)
+        for run in (run for run_kind, run in runs if run_kind == kind):
+            collector.add_teacher_run(run, kind)
         if kind == "interleaved" and spec.fold:
-            gatherer.from_folds()
-        job.put("left-out.jsonl", b"".join(each.to_bytes() + b"\n" for each in harvest.left_out))
-        if not harvest.kept[kind]:
+            collector.add_folds()
+        job.put("left-out.jsonl", b"".join(each.to_bytes() + b"\n" for each in collector.left_out))
+        if not collector.kept[kind]:
             way_out = f". mix.{kind}=0 goes on without it" if len(spec.weights) > 1 else ""
-            why = harvest.why_none(kind)
+            why = collector.explain_none(kind)
             raise DeskfarmError(f"there is no successful {kind} trajectory: {why}{way_out}")
-    counts = quotas(spec.weights, {k: len(harvest.kept[k]) for k in spec.weights}, spec.size)
-    chosen = {kind: choose(harvest.kept[kind], n, spec.seed) for kind, n in counts.items()}
+    counts = quotas(spec.weights, {k: len(collector.kept[k]) for k in spec.weights}, spec.size)
+    chosen = {kind: choose(collector.kept[kind], n, spec.seed) for kind, n in counts.items()}
     mixed = [trajectory for some in chosen.values() for trajectory in some]
     random.Random(spec.seed).shuffle(mixed)
     with tempfile.TemporaryDirectory() as scratch:
@@ -66,19 +76,42 @@ def dataset(spec: DatasetSpec, farm: Farm, job: Job) -> DatasetSummary:
         _write_rows(mixed, spec.agent, farm, job, folder)
         job.save_folder(OUTPUT, folder)
     return DatasetSummary(
-        kinds={kind: _share(len(harvest.kept[kind]), some) for kind, some in chosen.items()},
-        left_out=Counter(each.reason for each in harvest.left_out),
+        kinds={kind: _summarise(len(collector.kept[kind]), some) for kind, some in chosen.items()},
+        left_out=Counter(each.reason for each in collector.left_out),
     )
 
 
-def _start(lesson: Lesson, earlier: Sequence[AgentSpec], job: Job) -> Run:
-    spec = lesson.run.model_copy(update={"agent": as_begun(lesson.run.agent, earlier)})
-    return job.submit(lesson.part, spec, tasks=lesson.tasks)
+def _teacher_runs(
+    spec: DatasetSpec, tasks: Sequence[LoadedTask], notes: TeacherNotes
+) -> Iterator[_TeacherRun]:
+    """Plans a run for each kind. The CLI kind has one for each set of notes in the prompt."""
+    for kind in spec.weights if spec.samples else ():
+        mode, policy = MODES[kind], spec.policy
+        if policy.kind == "reference":
+            policy = policy.model_copy(update={"solution": policy.solution or mode})
+        gets_notes = kind == "cli" and policy.is_model
+        by_notes = defaultdict(list)
+        for loaded in tasks:
+            if policy.kind != "reference" or policy.solution in loaded.task.solutions:
+                by_notes[notes.applications(loaded.task) if gets_notes else ()].append(loaded)
+        # The student's own prompt would not tell the teacher the rules of its mode.
+        teacher = spec.agent.model_copy(update={"mode": mode, "prompt": None})
+        for names, some in sorted(by_notes.items()):
+            agent = notes.add_to_prompt(teacher, spec.desktop, names)
+            run = spec.run(agent=agent, policy=policy, samples=spec.samples)
+            part = name_for("-".join([kind, *names]))
+            yield _TeacherRun(kind=kind, part=part, spec=run, tasks=some)
 
 
-def _check_sources(spec: DatasetSpec, plan: Sequence[Lesson]) -> None:
-    """Only the reference can lack a kind before it has tried."""
-    offered = {lesson.kind for lesson in plan}
+def _submit(teacher_run: _TeacherRun, earlier: Sequence[AgentSpec], job: Job) -> Run:
+    agent = with_original_prompt(teacher_run.spec.agent, earlier)
+    spec = teacher_run.spec.model_copy(update={"agent": agent})
+    return job.submit(teacher_run.part, spec, tasks=teacher_run.tasks)
+
+
+def _check_sources(spec: DatasetSpec, planned: Sequence[_TeacherRun]) -> None:
+    """Refuses a kind that nothing can supply. Only `policy=reference` shows that in advance."""
+    offered = {teacher_run.kind for teacher_run in planned}
     if spec.fold and "gui" in offered:
         offered.add("interleaved")
     lacking = [kind for kind in spec.weights if kind not in offered]
@@ -92,8 +125,8 @@ def _check_sources(spec: DatasetSpec, plan: Sequence[Lesson]) -> None:
 def _write_rows(
     trajectories: Sequence[Trajectory], student: AgentSpec, farm: Farm, job: Job, folder: Path
 ) -> None:
-    def read(shot: Shot) -> bytes:
-        return shot.read_bytes() if isinstance(shot, Path) else farm.blob(shot)
+    def read(screenshot: Screenshot) -> bytes:
+        return screenshot.read_bytes() if isinstance(screenshot, Path) else farm.blob(screenshot)
 
     job.say(f"Writing the rows of {len(trajectories):,} trajectories.")
     with (folder / "data.jsonl").open("w", encoding="utf-8") as file:
@@ -103,7 +136,9 @@ def _write_rows(
                 print(row.model_dump_json(exclude_none=True), file=file)
 
 
-def _share(available: int, chosen: Sequence[Trajectory]) -> Share:
-    moves = [move for trajectory in chosen for move in trajectory.moves if move.is_taught]
-    cli_rows = sum(any(action.used_cli for action in move.actions) for move in moves)
-    return Share(available=available, trajectories=len(chosen), rows=len(moves), cli_rows=cli_rows)
+def _summarise(available: int, chosen: Sequence[Trajectory]) -> KindSummary:
+    steps = [step for trajectory in chosen for step in trajectory.moves if step.is_target]
+    cli_rows = sum(any(action.used_cli for action in step.actions) for step in steps)
+    return KindSummary(
+        available=available, trajectories=len(chosen), rows=len(steps), cli_rows=cli_rows
+    )

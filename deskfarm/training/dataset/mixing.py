@@ -1,4 +1,4 @@
-"""How many trajectories of each kind go into a data set, and which."""
+"""Decides how many trajectories of each kind go into a data set, and which ones."""
 
 import math
 import random
@@ -13,7 +13,7 @@ from deskfarm.training.dataset.trajectory import Kind, Trajectory
 def quotas(
     weights: Mapping[Kind, float], available: Mapping[Kind, int], most: int | None = None
 ) -> dict[Kind, int]:
-    """The largest counts in these ratios, to the nearest trajectory, and `most` at most in all."""
+    """The largest counts in these ratios, to the nearest trajectory, that total at most `most`."""
     total = sum(map(Fraction, weights.values()))
     shares = {kind: Fraction(weight) / total for kind, weight in weights.items()}
     size = math.floor(min(available[kind] / share for kind, share in shares.items()))
@@ -26,7 +26,10 @@ def quotas(
 
 
 def choose(trajectories: Sequence[Trajectory], count: int, seed: int) -> list[Trajectory]:
-    """At random, but one of each task before a second of any: easy tasks succeed most often."""
+    """Chooses at random, but takes one from each task before a second from any.
+
+    Otherwise easy tasks, which succeed most often, would fill the data set.
+    """
     shuffled = sorted(trajectories, key=lambda trajectory: trajectory.source)
     random.Random(seed).shuffle(shuffled)
     by_task = defaultdict(list)

@@ -1,4 +1,4 @@
-"""Makes rows by playing a trajectory to the student's own agent, and keeping its prompts."""
+"""Makes rows by replaying a trajectory to the student's own agent, and keeping its prompts."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from deskfarm.core.model import Digest, Model, digest_of
 from deskfarm.core.spec import AgentSpec
 from deskfarm.inference.policy import Completion, Policy
 from deskfarm.store.blobs import Blobs
-from deskfarm.training.dataset.trajectory import Kind, Shot, Trajectory
+from deskfarm.training.dataset.trajectory import Kind, Screenshot, Trajectory
 
 
 class Part(Model):
@@ -26,47 +26,49 @@ class Turn(Model):
 
 
 class Row(Model):
-    """One step. Its last message is the reply to learn."""
+    """One step of a trajectory. The last message is the reply to train on."""
 
     messages: list[Turn]
     images: list[str]
-    """Relative to the data set's folder, in the order of the messages' image parts."""
+    """The paths are relative to the data set's folder, in the order of the messages' image parts.
+    """
     task_id: str
     kind: Kind
     source: str
     step: int
 
 
-def as_seen_by(student: AgentSpec, trajectory: Trajectory) -> Trajectory | None:
-    """The trajectory, if it has the screenshots that the student would be shown.
+def with_screenshots_for(student: AgentSpec, trajectory: Trajectory) -> Trajectory | None:
+    """Returns the trajectory if it has every screenshot that the student would be shown.
 
-    OSWorld saves none before the first action. The state after that action is as good a start.
+    OSWorld saves no screenshot before the first action, so such a trajectory starts after that
+    action.
     """
     if not student.max_images:
         return trajectory
     if trajectory.first_screen is None and trajectory.moves:
         first, *rest = trajectory.moves
         trajectory = replace(trajectory, first_screen=first.screen, moves=rest)
-    screens = [trajectory.first_screen, *(move.screen for move in trajectory.moves[:-1])]
+    screens = [trajectory.first_screen, *(step.screen for step in trajectory.moves[:-1])]
     return trajectory if trajectory.moves and all(screens) else None
 
 
 def rows_of(
-    trajectory: Trajectory, student: AgentSpec, read: Callable[[Shot], bytes], folder: Path
+    trajectory: Trajectory, student: AgentSpec, read: Callable[[Screenshot], bytes], folder: Path
 ) -> Iterator[Row]:
-    """The images that the rows name are written under `folder`."""
+    """Yields a row for each step that is a target, and writes the rows' images under `folder`."""
     task, size = trajectory.task, (trajectory.desktop.width, trajectory.desktop.height)
-    blobs = _Memory()
-    prompter = _Prompter(blobs)
-    agent = ComputerUseAgent(student, task.instruction, prompter, blobs, size)
+    blobs = _MemoryBlobs()
+    policy = _ReplayPolicy(blobs)
+    agent = ComputerUseAgent(student, task.instruction, policy, blobs, size)
     screen, results = trajectory.first_screen, Observation().results
-    for number, move in enumerate(trajectory.moves, start=1):
-        prompter.reply = move.reply
+    for number, step in enumerate(trajectory.moves, start=1):
+        policy.reply = step.reply
         agent.act(Observation(read(screen) if screen and agent.sees_screen else None, results))
-        screen, results = move.screen, move.actions
-        if not move.is_taught:
+        screen, results = step.screen, step.actions
+        if not step.is_target:
             continue
-        messages = [*prompter.prompt, Message(role="assistant", parts=[move.reply])]
+        messages = [*policy.prompt, Message(role="assistant", parts=[step.reply])]
         images = [p.image for message in messages for p in message.parts if isinstance(p, Image)]
         yield Row(
             messages=[Turn(role=m.role, content=list(map(_part, m.parts))) for m in messages],
@@ -90,8 +92,8 @@ def _save(digest: Digest, blobs: Blobs, folder: Path) -> str:
     return name
 
 
-class _Memory(Blobs):
-    """What an agent stores in the course of one trajectory."""
+class _MemoryBlobs(Blobs):
+    """Holds in memory what the agent stores during one trajectory."""
 
     def __init__(self) -> None:
         self._held: dict[Digest, bytes] = {}
@@ -105,8 +107,8 @@ class _Memory(Blobs):
         return self._held[digest]
 
 
-class _Prompter(Policy):
-    """Gives the reply that it is told to, and remembers what it was asked."""
+class _ReplayPolicy(Policy):
+    """Answers with whatever `reply` is set to, and keeps the last prompt."""
 
     reply = ""
     prompt: Sequence[Message] = ()

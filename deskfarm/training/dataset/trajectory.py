@@ -1,6 +1,7 @@
-"""What was asked, seen and done in one episode, wherever it was recorded.
+"""One episode's task, screens and actions, in one form wherever the episode was recorded.
 
-It has no place for a prompt or for a model's thinking, so neither can pass from teacher to student.
+A trajectory has no field for a prompt or a model's thinking, so neither can pass from the teacher
+to the student.
 """
 
 import re
@@ -22,7 +23,7 @@ Kind = Literal["gui", "cli", "interleaved"]
 MODES: dict[Kind, Mode] = {"gui": "gui", "cli": "cli", "interleaved": "hybrid"}
 """The mode in which a teacher makes each kind."""
 
-Shot = Digest | Path
+Screenshot = Digest | Path
 """A screenshot in the farm's store, or in a file."""
 
 _SENTENCES = {
@@ -36,61 +37,64 @@ _SENTENCES = {
 
 
 @dataclass(frozen=True)
-class Move:
-    """One step."""
+class TrajectoryStep:
+    """One reply of the teacher: a sentence, and the actions that ran."""
 
     sentence: str
     actions: list[ActionRecord]
-    screen: Shot | None
-    """After the actions."""
-    has_slipped: bool = False
+    screen: Screenshot | None
+    """The screenshot after the actions."""
+    is_slip: bool = False
+    """Whether the reply broke the reply protocol, though some of its actions may have run."""
 
     @property
-    def is_taught(self) -> bool:
-        """What ran of a slip is history for the later rows, but no reply to imitate."""
-        return not self.has_slipped and not any("UnknownKey" in a.stderr for a in self.actions)
+    def is_target(self) -> bool:
+        """Whether the student should imitate this step. A slip is only history for later rows."""
+        return not self.is_slip and not any("UnknownKey" in a.stderr for a in self.actions)
 
     @property
     def reply(self) -> str:
-        """In the one form that the student's prompt asks for, whichever form the teacher used."""
+        """The reply in the form that the student's prompt asks for, whichever the teacher used."""
         return write_reply(self.sentence, [_call(action) for action in self.actions])
 
 
 @dataclass(frozen=True)
 class Trajectory:
     source: str
-    """A run and an episode, or a folder."""
+    """The run and episode, or the folder, that the trajectory came from."""
     kind: Kind
     task: Task
     desktop: DesktopSpec
-    first_screen: Shot | None
-    moves: list[Move]
+    first_screen: Screenshot | None
+    moves: list[TrajectoryStep]
 
 
 def from_episode(
     run: str, episode: Episode, task: Task, desktop: DesktopSpec, kind: Kind | None = None
 ) -> Trajectory:
-    """Without a `kind`, it is of the kind that its actions show."""
-    first_screen, moves = acting(episode.first_screenshot, map(_move, episode.steps))
+    """Reads a stored episode. Without a `kind`, the episode's actions decide it."""
+    first_screen, steps = without_empty_steps(episode.first_screenshot, map(_step, episode.steps))
     source = f"{run}/{episode.id}"
-    return Trajectory(source, kind or kind_shown(moves), task, desktop, first_screen, moves)
+    return Trajectory(source, kind or kind_of_steps(steps), task, desktop, first_screen, steps)
 
 
-def acting(first_screen: Shot | None, steps: Iterable[Move]) -> tuple[Shot | None, list[Move]]:
-    """Without the steps that ran nothing. Each other step still follows the screen that it saw."""
-    moves: list[Move] = []
-    for step in steps:
+def without_empty_steps(
+    first_screen: Screenshot | None, recorded: Iterable[TrajectoryStep]
+) -> tuple[Screenshot | None, list[TrajectoryStep]]:
+    """Drops the steps that ran nothing, so that each other step still follows the screen it saw."""
+    steps: list[TrajectoryStep] = []
+    for step in recorded:
         if step.actions:
-            moves.append(step)
-        elif moves:
-            moves[-1] = replace(moves[-1], screen=step.screen or moves[-1].screen)
+            steps.append(step)
+        elif steps:
+            steps[-1] = replace(steps[-1], screen=step.screen or steps[-1].screen)
         else:
             first_screen = step.screen or first_screen
-    return first_screen, moves
+    return first_screen, steps
 
 
-def plain_sentence(actions: Sequence[ActionRecord]) -> str:
-    """For a step whose agent did not say what it was doing."""
+def default_sentence(actions: Sequence[ActionRecord]) -> str:
+    """A sentence for a step whose agent did not say what it was doing."""
     match actions:
         case [ActionRecord(name="terminate", command=status), *_]:
             return "The task is done." if status == "success" else "The task cannot be done."
@@ -103,27 +107,27 @@ def plain_sentence(actions: Sequence[ActionRecord]) -> str:
 
 
 def is_plain(agent: AgentSpec) -> bool:
-    """Whether it is ours with the shell and the GUI alone: no kernel, and no library of tools."""
+    """Whether this is the built-in agent with the shell and the GUI, but no kernel or tools."""
     has_tools = agent.interface or agent.interface_digest
     return agent.kind == OUR_AGENT and agent.mode in MODES.values() and not has_tools
 
 
-def kind_shown(moves: list[Move]) -> Kind:
-    used = {action.kind for move in moves for action in move.actions if action.executed}
+def kind_of_steps(steps: list[TrajectoryStep]) -> Kind:
+    used = {action.kind for step in steps for action in step.actions if action.executed}
     return "gui" if used <= {"gui"} else "cli" if used == {"cli"} else "interleaved"
 
 
-def _move(step: Step) -> Move:
-    """A refused action never ran, and a student with other rules would not have been refused."""
+def _step(step: Step) -> TrajectoryStep:
+    """Refused actions are dropped: they never ran, and a student may have other rules."""
     actions = [action for action in step.actions if action.refusal is None]
     if any(call.model.startswith("reference:") for call in step.calls):
-        actions = list(map(_unhurried, actions))
-    sentence = plain_sentence(actions) if _is_thought(step) else step.text
-    return Move(sentence, actions, step.screenshot, has_slipped=step.slip is not None)
+        actions = list(map(_with_default_timeout, actions))
+    sentence = default_sentence(actions) if _text_is_thinking(step) else step.text
+    return TrajectoryStep(sentence, actions, step.screenshot, is_slip=step.slip is not None)
 
 
-def _is_thought(step: Step) -> bool:
-    """A call that was found in the model's thinking has that thinking for its prose."""
+def _text_is_thinking(step: Step) -> bool:
+    """When a tool call was found inside the model's thinking, the step's text is that thinking."""
     reply = step.reply
     if reply is None or not step.text:
         return False
@@ -131,8 +135,8 @@ def _is_thought(step: Step) -> bool:
     return is_only_thinking and "Action:" not in reply.text + (reply.reasoning or "")
 
 
-def _unhurried(action: ActionRecord) -> ActionRecord:
-    """A replay gives every command the longest time limit, which is no habit to learn."""
+def _with_default_timeout(action: ActionRecord) -> ActionRecord:
+    """A replay gives every command the longest time-out, which the student should not learn."""
     is_quick = action.name == "bash" and action.seconds < BASH_SECONDS
     return action.model_copy(update={"time_limit": BASH_SECONDS}) if is_quick else action
 

@@ -1,4 +1,4 @@
-"""From a task's rollouts in the three modes to its label. Nothing here does I/O."""
+"""Decides a task's label from its rollouts in the three modes. Nothing here does I/O."""
 
 from collections.abc import Mapping, Sequence
 from statistics import median
@@ -10,35 +10,35 @@ from deskfarm.core.records import Result
 Mode = Literal["gui", "cli", "hybrid"]
 
 MODES: tuple[Mode, ...] = ("gui", "cli", "hybrid")
-"""In the order that breaks a last tie: a single interface first, and of those the GUI."""
+"""The order breaks a final tie: a single interface comes first, and the GUI before the CLI."""
 
 Rule = Literal["success_rate", "steps", "simplicity", "unsolved", "incomplete"]
 
 
 class Rollouts(Model):
-    """Of one task in one mode."""
+    """The results of one task's rollouts in one mode."""
 
     run: str
     scored: int
     unscored: int
     successes: list[str]
-    """Their episodes' ids."""
+    """The ids of the episodes that succeeded."""
     cli_successes: int
-    """Successes that ran a CLI step."""
+    """The number of successes that ran a CLI step."""
     median_steps: float | None
-    """Among the successes."""
+    """The median number of steps among the successes."""
 
     @classmethod
     def of(cls, run: str, results: Sequence[Result]) -> "Rollouts":
-        wins = [result for result in results if result.succeeded]
+        successes = [result for result in results if result.succeeded]
         scored = sum(result.score is not None for result in results)
         return cls(
             run=run,
             scored=scored,
             unscored=len(results) - scored,
-            successes=[win.id for win in wins],
-            cli_successes=sum(win.cli_steps > 0 for win in wins),
-            median_steps=median(win.step_count for win in wins) if wins else None,
+            successes=[result.id for result in successes],
+            cli_successes=sum(result.cli_steps > 0 for result in successes),
+            median_steps=median(result.step_count for result in successes) if successes else None,
         )
 
     @property
@@ -47,6 +47,8 @@ class Rollouts(Model):
 
 
 class Evidence(Model):
+    """One line of `evidence.jsonl`: a task's label, and the results that decided it."""
+
     task_id: str
     cli_preferred: bool | None
     winner: Mode | None

@@ -1,1 +1,1 @@
-"""All that touches torch. Jobs reach it through `deskfarm.training.learner_group`."""
+"""All the code that imports torch. Jobs reach it through `deskfarm.training.learner_group`."""

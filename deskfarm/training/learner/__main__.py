@@ -1,4 +1,4 @@
-"""One of several learners. It does what its job asks over a socket, and ends when that closes."""
+"""One learner process of several. It serves its job's calls on a socket, until that closes."""
 
 import os
 import sys
@@ -12,8 +12,8 @@ import torch
 from deskfarm.core.errors import DeskfarmError, FarmFault
 from deskfarm.training.learner.learner import Learner
 
-_PATIENCE = timedelta(hours=2)
-"""For the slowest learner, which may be downloading the model."""
+_COLLECTIVE_TIMEOUT = timedelta(hours=2)
+"""The time-out is long because the slowest learner may still be downloading the model."""
 
 
 def serve(job: Connection) -> None:
@@ -21,8 +21,8 @@ def serve(job: Connection) -> None:
     while True:
         method, arguments = job.recv()
         try:
-            if method == "begin":
-                learner = None  # Frees the last one's memory first.
+            if method == "load":
+                learner = None  # The previous model's memory is freed first.
                 learner, reply = Learner(*arguments), None
             else:
                 reply = getattr(learner, method)(*arguments)
@@ -34,19 +34,19 @@ def serve(job: Connection) -> None:
             job.send(reply)
 
 
-def join(meeting: str) -> None:
-    """Through a file, because torch's own meeting point would listen on every address."""
+def join_process_group(rendezvous: str) -> None:
+    """The rendezvous is a file, because torch's TCP store would listen on every address."""
     rank, size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
     torch.distributed.init_process_group(
         "nccl" if torch.cuda.is_available() else "gloo",
-        store=torch.distributed.FileStore(meeting, size),
+        store=torch.distributed.FileStore(rendezvous, size),
         rank=rank,
         world_size=size,
-        timeout=_PATIENCE,
+        timeout=_COLLECTIVE_TIMEOUT,
     )
 
 
 if __name__ == "__main__":
-    join(sys.argv[2])
+    join_process_group(sys.argv[2])
     with suppress(EOFError, ConnectionError):
         serve(Connection(int(sys.argv[1])))

@@ -1,4 +1,4 @@
-"""Examples as tensors. A rollout keeps the server's tokens, and only a chat is tokenised here."""
+"""Turns examples into tensors. Only chats are tokenised: a rollout keeps the server's tokens."""
 
 import io
 import unicodedata
@@ -13,17 +13,17 @@ import torch
 
 from deskfarm.core.calls import after_thinking
 from deskfarm.core.errors import BadInput
-from deskfarm.training.examples import Chat, Example, Played
+from deskfarm.training.examples import ChatExample, Example, RolloutExample
 
 _IMAGE_MASKS = ("mm_token_type_ids", "token_type_ids")
-_OTHER_TOKENIZER = (
+_TOKENIZER_MISMATCH = (
     "the trainer's tokenizer differs from the server's: {}. Serve the same files that "
     "policy.model names"
 )
 
 
-class Unusable(Exception):
-    """This one example cannot be learnt from. The rest of its batch can."""
+class UnusableExample(Exception):
+    """This one example cannot be trained on, though the rest of its batch can."""
 
 
 @dataclass(frozen=True)
@@ -43,50 +43,54 @@ class Encoder:
 
     def encode(self, example: Example) -> Encoded:
         prompt, reply, pixels = (
-            self._from_chat(example) if isinstance(example, Chat) else self._from_played(example)
+            self._from_chat(example)
+            if isinstance(example, ChatExample)
+            else self._from_rollout(example)
         )
         if not reply:
-            raise Unusable("the reply is empty")
+            raise UnusableExample("the reply is empty")
         if example.images and self._image_id in reply:
-            raise Unusable("the reply holds the token that stands for an image")
+            raise UnusableExample("the reply holds the token that stands for an image")
         if self._context and len(prompt) + len(reply) > self._context:
-            raise Unusable(f"longer than the model's context of {self._context} tokens")
+            raise UnusableExample(f"longer than the model's context of {self._context} tokens")
         ids = torch.tensor([[*prompt, *reply]])
         masks = {name: (ids == self._image_id).long() for name in _IMAGE_MASKS if name in pixels}
         return Encoded({**pixels, **masks, "input_ids": ids}, len(reply))
 
-    def filler(self) -> Encoded:
-        """The least that a process can run while the others have an example."""
+    def dummy(self) -> Encoded:
+        """The smallest input, for a process that must keep in step while it has no example."""
         return Encoded({"input_ids": torch.full((1, 2), self._tokenizer.eos_token_id)}, 1)
 
-    def check(self, played: Played, text: str) -> None:
-        """Refuse tokens that mean something else here than they did to the server."""
-        highest = max([*played.prompt_token_ids, *played.token_ids])
+    def check_tokens(self, example: RolloutExample, text: str) -> None:
+        """Raises `BadInput` if the server's tokens mean something else to this tokenizer."""
+        highest = max([*example.prompt_token_ids, *example.token_ids])
         if highest >= self._vocabulary:
             found = f"the server used token {highest}, and the model has {self._vocabulary}"
-            raise BadInput(_OTHER_TOKENIZER.format(found))
-        ours = self._tokenizer.decode(played.prompt_token_ids)
-        if _legible(text) not in _legible(ours):
+            raise BadInput(_TOKENIZER_MISMATCH.format(found))
+        ours = self._tokenizer.decode(example.prompt_token_ids)
+        if _normalised(text) not in _normalised(ours):
             found = f"a prompt that holds {text!r:.60} there ends in {ours[-60:]!r} here"
-            raise BadInput(_OTHER_TOKENIZER.format(found))
-        self._from_played(played)
+            raise BadInput(_TOKENIZER_MISMATCH.format(found))
+        self._from_rollout(example)
 
-    def _from_played(self, played: Played) -> tuple[Sequence[int], Sequence[int], dict[str, Any]]:
+    def _from_rollout(
+        self, example: RolloutExample
+    ) -> tuple[Sequence[int], Sequence[int], dict[str, Any]]:
         pixels: dict[str, Any] = {}
-        if played.images:
+        if example.images:
             ours, pixels = self._process(
-                self._processor.image_token * len(played.images), played.images
+                self._processor.image_token * len(example.images), example.images
             )
-            here, there = ours.count(self._image_id), played.prompt_token_ids.count(self._image_id)
+            here, there = ours.count(self._image_id), example.prompt_token_ids.count(self._image_id)
             if here != there:
                 raise BadInput(
                     f"the server made {there} tokens of a prompt's images, and the trainer "
                     f"{here}: set learner.processor to the server's --mm-processor-kwargs"
                 )
-        return played.prompt_token_ids, played.token_ids, pixels
+        return example.prompt_token_ids, example.token_ids, pixels
 
-    def _from_chat(self, chat: Chat) -> tuple[Sequence[int], Sequence[int], dict[str, Any]]:
-        """Prompt and reply are tokenised apart, as they are when the model is served."""
+    def _from_chat(self, chat: ChatExample) -> tuple[Sequence[int], Sequence[int], dict[str, Any]]:
+        """The prompt and the reply are tokenised separately, as a server tokenises them."""
         prompt = self._render(chat, chat.messages[:-1], add_generation_prompt=True)
         whole = self._render(chat, chat.messages, add_generation_prompt=False)
         if not whole.startswith(prompt):
@@ -94,7 +98,7 @@ class Encoder:
                 f"{chat.where}: the model's chat template writes the last turn in a way that does "
                 "not continue its own prompt, so the reply cannot be told apart"
             )
-        if lost := self._left_out(chat, whole):
+        if lost := self._dropped_by_template(chat, whole):
             raise BadInput(
                 f"{chat.where}: the model's chat template leaves out {lost}: write that into a "
                 "turn's text, or remove it"
@@ -102,13 +106,16 @@ class Encoder:
         try:
             ids, pixels = self._process(prompt, chat.images)
         except (OSError, ValueError) as error:
-            raise Unusable(f"{chat.where}: {error}") from error
+            raise UnusableExample(f"{chat.where}: {error}") from error
         # Templates put a newline after the end of a turn, which the model never writes.
         reply = self._tokenizer.encode(whole[len(prompt) :].rstrip(), add_special_tokens=False)
         return ids, reply, pixels
 
-    def _left_out(self, chat: Chat, whole: str) -> str | None:
-        """Templates pass over what they do not know. Many rightly drop earlier turns' thinking."""
+    def _dropped_by_template(self, chat: ChatExample, whole: str) -> str | None:
+        """Names a part of the chat that the template ignored, as templates do with unknown fields.
+
+        Earlier turns' thinking does not count, because many templates drop that on purpose.
+        """
         for number, message in enumerate(chat.messages):
             texts = (after_thinking(part.get("text", "")) for part in message["content"])
             if any(text not in whole for text in texts):
@@ -122,7 +129,7 @@ class Encoder:
             return "`tool_calls`"
         return None
 
-    def _render(self, chat: Chat, messages: Sequence[Any], **options: bool) -> str:
+    def _render(self, chat: ChatExample, messages: Sequence[Any], **options: bool) -> str:
         try:
             return str(self._processor.apply_chat_template(messages, tools=chat.tools, **options))
         except (jinja2.TemplateError, ValueError) as error:
@@ -135,15 +142,15 @@ class Encoder:
     ) -> tuple[list[int], dict[str, Any]]:
         if not images:
             return self._tokenizer.encode(text, add_special_tokens=False), {}
-        made = self._processor(
+        batch = self._processor(
             text=[text],
             images=[[_open(image) for image in images]],
             add_special_tokens=False,
             return_tensors="pt",
             **self._options,
         )
-        made.pop("attention_mask", None)
-        return made.pop("input_ids")[0].tolist(), dict(made)
+        batch.pop("attention_mask", None)
+        return batch.pop("input_ids")[0].tolist(), dict(batch)
 
 
 def _open(image: Path | bytes) -> PIL.Image.Image:
@@ -151,6 +158,8 @@ def _open(image: Path | bytes) -> PIL.Image.Image:
         return opened.convert("RGB")
 
 
-def _legible(text: str) -> str:
-    """Templates trim text, and tokenizers normalise it."""
+def _normalised(text: str) -> str:
+    """Only letters and digits are compared, because templates trim text and tokenizers normalise
+    it.
+    """
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text).casefold()))

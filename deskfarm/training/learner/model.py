@@ -1,4 +1,4 @@
-"""Loading a model, choosing what in it learns, and spreading it over processes."""
+"""Loads a model, chooses its trainable weights, and distributes it over the processes."""
 
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,8 @@ from deskfarm.training.learner.encoding import Encoded
 from deskfarm.training.plan import LearnerSpec, Plan
 
 
-class Scorer(torch.nn.Module):  # type: ignore[misc]
-    """Gives the logprob of each token of a reply."""
+class LogprobModel(torch.nn.Module):  # type: ignore[misc]
+    """Wraps a model so that it returns the logprob of each token of a reply."""
 
     def __init__(self, model: Any) -> None:
         super().__init__()
@@ -31,12 +31,12 @@ class Scorer(torch.nn.Module):  # type: ignore[misc]
             logits.float() / temperature, reply, reduction="none"
         )
         # Processes must agree on which weights have a gradient, and only some may see an image.
-        learning = [weight for weight in _vision_weights(self.model) if weight.requires_grad]
-        return logprobs + sum(0 * weight.flatten()[0] for weight in learning)
+        trainable = [weight for weight in _vision_weights(self.model) if weight.requires_grad]
+        return logprobs + sum(0 * weight.flatten()[0] for weight in trainable)
 
 
-def load(plan: Plan, dtype: torch.dtype) -> tuple[Any, Any]:
-    """The model, with gradients for what learns, and its processor."""
+def load_model(plan: Plan, dtype: torch.dtype) -> tuple[Any, Any]:
+    """Returns the model, with gradients enabled on its trainable weights, and its processor."""
     spec, adapter = plan.learner, plan.adapter
     source = str(plan.start) if plan.start and not adapter else plan.model
     transformers.logging.disable_progress_bar()
@@ -59,20 +59,20 @@ def load(plan: Plan, dtype: torch.dtype) -> tuple[Any, Any]:
     return model, processor
 
 
-def spread(scorer: Scorer, spec: LearnerSpec, accelerator: Accelerator) -> Any:
-    """What learns is kept in float32, since a small step is lost in bfloat16's rounding."""
+def distribute(logprob_model: LogprobModel, spec: LearnerSpec, accelerator: Accelerator) -> Any:
+    """Trainable weights are kept in float32, since bfloat16 would round a small update away."""
     if not (spec.fsdp and accelerator.num_processes > 1):
-        _to_float32([weight for weight in scorer.parameters() if weight.requires_grad])
-        return accelerator.prepare(scorer)
-    # Accelerate's own FSDP plugin is ignored on a CPU. This way tests run what GPUs do.
+        _to_float32([weight for weight in logprob_model.parameters() if weight.requires_grad])
+        return accelerator.prepare(logprob_model)
+    # Accelerate's own FSDP plugin is ignored on a CPU. Sharding here lets tests run the GPUs' code.
     mesh = init_device_mesh(accelerator.device.type, (accelerator.num_processes,))
     computed = torch.bfloat16 if accelerator.mixed_precision == "bf16" else torch.float32
     policy = MixedPrecisionPolicy(computed, torch.float32, cast_forward_inputs=False)
     # The vision tower stays in the outermost unit, which every process enters for every example.
-    for unit in [*scorer.model.get_decoder().layers, scorer]:
+    for unit in [*logprob_model.model.get_decoder().layers, logprob_model]:
         _to_float32(list(unit.parameters()))
         fully_shard(unit, mesh=mesh, mp_policy=policy)
-    return scorer
+    return logprob_model
 
 
 def _to_float32(weights: list[torch.Tensor]) -> None:
@@ -82,14 +82,14 @@ def _to_float32(weights: list[torch.Tensor]) -> None:
 
 
 def _vision_weights(model: Any) -> list[torch.Tensor]:
-    """The tower, and whatever joins it to the language model."""
+    """The weights of the vision tower, and of whatever connects it to the language model."""
     language = (model.get_decoder(), model.get_output_embeddings())
-    theirs = {id(weight) for part in language for weight in part.parameters()}
-    return [weight for weight in model.parameters() if id(weight) not in theirs]
+    language_ids = {id(weight) for part in language for weight in part.parameters()}
+    return [weight for weight in model.parameters() if id(weight) not in language_ids]
 
 
 def _lora(model: Any, spec: LearnerSpec) -> peft.LoraConfig:
-    """Of the language model alone, because vLLM ignores an adapter's other layers."""
+    """Only the language model is adapted, because vLLM ignores an adapter's other layers."""
     linear = {
         layer for layer in model.get_decoder().modules() if isinstance(layer, torch.nn.Linear)
     }

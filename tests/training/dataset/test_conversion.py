@@ -6,7 +6,11 @@ from hypothesis import strategies as st
 
 from deskfarm.actions.reply_protocol import GRID, gui_command
 from deskfarm.guest.input.grid import to_pixel
-from deskfarm.training.dataset.conversion import Unusable, from_computer_13, on_grid
+from deskfarm.training.dataset.conversion import (
+    UnusableTrajectory,
+    from_computer_13,
+    to_grid_command,
+)
 
 SCREEN = (1920, 1080)
 
@@ -25,12 +29,12 @@ SCREEN = (1920, 1080)
     ],
 )
 def test_coordinates_go_on_the_grid_and_nothing_else_changes(pixels, grid):
-    assert on_grid(f"pyautogui.{pixels}", SCREEN) == gui_command(f"pyautogui.{grid}")
+    assert to_grid_command(f"pyautogui.{pixels}", SCREEN) == gui_command(f"pyautogui.{grid}")
 
 
 @given(st.integers(0, 1919), st.integers(0, 1079))
 def test_a_converted_click_lands_within_a_pixel(x, y):
-    command = on_grid(f"pyautogui.click({x}, {y})", SCREEN)
+    command = to_grid_command(f"pyautogui.click({x}, {y})", SCREEN)
     point = map(int, re.search(r"\((\d+), (\d+)\)", command).groups())
     landed = [to_pixel(value, size, GRID) for value, size in zip(point, SCREEN, strict=True)]
     assert landed == pytest.approx([x, y], abs=1)
@@ -49,17 +53,17 @@ def test_a_converted_click_lands_within_a_pixel(x, y):
 def test_a_thought_is_no_part_of_the_command_wherever_it_stands(prose):
     code = "{0}\nfor _ in range(2):\n    {0}\n    pyautogui.press('a')\n{0}"
     plain = "for _ in range(2):\n    pyautogui.press('a')"
-    assert on_grid(code.format(prose), SCREEN) == gui_command(plain)
-    assert on_grid(f"import pyautogui\n{prose}", SCREEN) is None
+    assert to_grid_command(code.format(prose), SCREEN) == gui_command(plain)
+    assert to_grid_command(f"import pyautogui\n{prose}", SCREEN) is None
 
 
 def test_text_that_is_typed_is_no_thought():
     code = "text = 'The gear.'\npyautogui.write(text)"
-    assert on_grid(code, SCREEN) == gui_command(code)
+    assert to_grid_command(code, SCREEN) == gui_command(code)
 
 
 def test_time_is_imported_as_osworld_does_it():
-    assert "import time\n" in on_grid("pyautogui.click(); time.sleep(1)", SCREEN)
+    assert "import time\n" in to_grid_command("pyautogui.click(); time.sleep(1)", SCREEN)
 
 
 @pytest.mark.parametrize(
@@ -77,8 +81,8 @@ def test_time_is_imported_as_osworld_does_it():
     ],
 )
 def test_code_that_would_be_converted_wrongly_is_refused(code, why):
-    with pytest.raises(Unusable, match=why):
-        on_grid(code, SCREEN)
+    with pytest.raises(UnusableTrajectory, match=why):
+        to_grid_command(code, SCREEN)
 
 
 @pytest.mark.parametrize(

@@ -11,12 +11,12 @@ def typed(text, say="Go on."):
     return keys(f"pyautogui.write({text!r}, interval=0.01)", say)
 
 
-def folded(*moves):
-    return [step.bash or step.gui or step.terminate for step in fold(moves)]
+def folded(*steps):
+    return [step.bash or step.gui or step.terminate for step in fold(steps)]
 
 
 @pytest.mark.parametrize(
-    "moves",
+    "steps",
     [
         [OPEN, typed("touch a"), ENTER],
         [OPEN, typed("touch"), keys("pyautogui.press('space')"), typed("a\n")],
@@ -31,8 +31,8 @@ def folded(*moves):
         ],
     ],
 )
-def test_opening_typing_and_enter_become_one_command(moves):
-    assert folded(*moves, STOP) == ["touch a", "success"]
+def test_opening_typing_and_enter_become_one_command(steps):
+    assert folded(*steps, STOP) == ["touch a", "success"]
 
 
 def test_the_steps_around_a_terminal_stay_as_they_were():
@@ -54,12 +54,12 @@ def test_later_commands_keep_the_folder_and_variables_of_earlier_ones():
 
 
 def test_a_sentence_is_kept_unless_it_speaks_of_typing():
-    moves = [OPEN, typed("ls", "List the files."), ENTER, typed("pwd\n", "Type pwd.")]
-    assert [step.say for step in fold(moves)] == ["List the files.", "Run the command in a shell."]
+    steps = [OPEN, typed("ls", "List the files."), ENTER, typed("pwd\n", "Type pwd.")]
+    assert [step.say for step in fold(steps)] == ["List the files.", "Run the command in a shell."]
 
 
 @pytest.mark.parametrize(
-    "moves",
+    "steps",
     [
         [typed("=SUM(A1:A9)\n")],
         [OPEN, typed("touch a")],
@@ -68,5 +68,5 @@ def test_a_sentence_is_kept_unless_it_speaks_of_typing():
         [OPEN, keys("pyautogui.write('a' * 3)"), ENTER],
     ],
 )
-def test_typing_that_is_no_whole_command_in_a_terminal_is_not_folded(moves):
-    assert fold([*moves, STOP]) is None
+def test_typing_that_is_no_whole_command_in_a_terminal_is_not_folded(steps):
+    assert fold([*steps, STOP]) is None

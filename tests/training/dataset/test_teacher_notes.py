@@ -3,10 +3,10 @@ import pytest
 from deskfarm.core.errors import BadInput
 from deskfarm.core.spec import TasksSpec
 from deskfarm.tasks import load
-from deskfarm.training.dataset.teacher_notes import Notes
+from deskfarm.training.dataset.teacher_notes import TeacherNotes
 from tests.support.trajectories import shell, task, trajectory
 
-NOTES = Notes(
+NOTES = TeacherNotes(
     {
         "os": "# Files\n\n- Look at every file before you move any of them.\n- Mind ZEBRA-7.\n"
         "- Use `find . -type f -name x -print0 -quit` to search."
@@ -15,7 +15,7 @@ NOTES = Notes(
 
 
 @pytest.mark.parametrize(
-    "move",
+    "step",
     [
         shell("ls", "I should LOOK at every file, before you ask."),
         shell("ls  # every file before you move any"),
@@ -23,32 +23,34 @@ NOTES = Notes(
         shell("ls", "As the briefing advises, list them."),
     ],
 )
-def test_quoting_or_mentioning_the_notes_is_a_leak(move):
-    assert NOTES.leak(trajectory(move))
+def test_quoting_or_mentioning_the_notes_is_a_leak(step):
+    assert NOTES.find_leak(trajectory(step))
 
 
 def test_using_their_code_or_the_task_s_own_words_is_not():
-    assert not NOTES.leak(trajectory(shell("find . -type f -name x -print0 -quit", "Use files.")))
+    assert not NOTES.find_leak(
+        trajectory(shell("find . -type f -name x -print0 -quit", "Use files."))
+    )
     told = "Look at every file before you write the briefing."
-    assert not NOTES.leak(trajectory(shell("ls", told), instruction=told))
+    assert not NOTES.find_leak(trajectory(shell("ls", told), instruction=told))
 
 
 def test_a_task_gets_the_notes_of_its_domain_and_of_the_applications_that_it_needs():
-    notes = Notes(dict.fromkeys(["chrome", "libreoffice_calc", "os"], "Text."))
+    notes = TeacherNotes(dict.fromkeys(["chrome", "libreoffice_calc", "os"], "Text."))
     both = task(domain="Calc", needs=["chrome", "network"])
     assert notes.applications(both) == ("chrome", "libreoffice_calc")
 
 
 def test_the_shipped_notes_cover_the_starter_suite():
-    notes = Notes.read(None)
+    notes = TeacherNotes.read(None)
     assert [t.task.id for t in load(TasksSpec()) if not notes.applications(t.task)] == []
 
 
 def test_notes_saved_on_windows_are_read(tmp_path):
     (tmp_path / "Calc.TXT").write_text("Mind the café.\r\n", "utf-16")
-    assert Notes.read(tmp_path).leak(trajectory(shell("ls", "Mind the café!")))
+    assert TeacherNotes.read(tmp_path).find_leak(trajectory(shell("ls", "Mind the café!")))
 
 
 def test_a_folder_without_notes_is_refused(tmp_path):
     with pytest.raises(BadInput, match=r"notes: .* holds no page"):
-        Notes.read(tmp_path)
+        TeacherNotes.read(tmp_path)

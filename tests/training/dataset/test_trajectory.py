@@ -10,15 +10,15 @@ CLICK = keys("pyautogui.click(1, 2)").actions
 LIST = shell("ls").actions
 
 
-def read(*steps):
-    episode = Episode(id="a.0", group="a", task_id="a", sample=0, status="scored", steps=steps)
+def read(*recorded):
+    episode = Episode(id="a.0", group="a", task_id="a", sample=0, status="scored", steps=recorded)
     return from_episode("run", episode, task(), DesktopSpec())
 
 
 def test_refused_actions_and_unparseable_replies_are_not_taught():
     refused = shell("ls", refusal="Refused.").actions
     found = read(Step(actions=refused), Step(actions=refused + CLICK), Step())
-    assert [move.actions for move in found.moves] == [CLICK]
+    assert [step.actions for step in found.moves] == [CLICK]
 
 
 def test_what_ran_of_a_slip_is_history_and_is_no_target(tmp_path):
@@ -35,16 +35,16 @@ def test_what_ran_of_a_slip_is_history_and_is_no_target(tmp_path):
 
 def test_a_step_after_a_slip_is_shown_the_screen_that_its_teacher_saw():
     a, b, c = map(digest_of, (b"a", b"b", b"c"))
-    steps = [Step(screenshot=a), Step(actions=CLICK, screenshot=b), Step(screenshot=c)]
-    found = read(*steps, Step(actions=CLICK))
+    recorded = [Step(screenshot=a), Step(actions=CLICK, screenshot=b), Step(screenshot=c)]
+    found = read(*recorded, Step(actions=CLICK))
     assert (found.first_screen, found.moves[0].screen) == (a, c)
 
 
 def test_thinking_that_held_the_call_does_not_become_the_sentence():
     thought = "The gear, perhaps. <tool_call>...</tool_call>"
     call = ModelCall(prompt=digest_of(b""), model="m", text=thought, reasoning=thought)
-    [move] = read(Step(text="The gear, perhaps.", calls=[call], actions=CLICK)).moves
-    assert move.sentence == "Click."
+    [step] = read(Step(text="The gear, perhaps.", calls=[call], actions=CLICK)).moves
+    assert step.sentence == "Click."
 
 
 def test_a_stored_episode_is_of_the_kind_that_its_actions_show():
@@ -53,11 +53,11 @@ def test_a_stored_episode_is_of_the_kind_that_its_actions_show():
 
 
 def test_a_model_s_time_limit_is_taught_and_a_replay_s_is_not():
-    patient = [LIST[0].model_copy(update={"time_limit": 180})]
+    slow = [LIST[0].model_copy(update={"time_limit": 180})]
 
     def reply(model):
         call = ModelCall(prompt=digest_of(b""), model=model, text="")
-        return read(Step(calls=[call], actions=patient)).moves[0].reply
+        return read(Step(calls=[call], actions=slow)).moves[0].reply
 
     assert "<parameter=timeout>\n180\n" in reply("teacher")
     assert "timeout" not in reply("reference:cli")

@@ -3,7 +3,7 @@
 import pytest
 
 from deskfarm.core.errors import BadInput
-from deskfarm.training.examples import Chat
+from deskfarm.training.examples import ChatExample
 from tests.support.learning import turn
 
 ASK, REPLY = turn("user", "What?"), turn("assistant", "A café.")
@@ -34,11 +34,12 @@ def encoder(tiny):
 )
 def test_what_the_template_leaves_out_is_refused(encoder, messages, tools, lost):
     with pytest.raises(BadInput, match=f"data.jsonl:1: .*template leaves out {lost}"):
-        encoder.encode(Chat("data.jsonl:1", messages, tools=tools))
+        encoder.encode(ChatExample("data.jsonl:1", messages, tools=tools))
 
 
 def test_an_earlier_turns_thinking_may_be_left_out(encoder):
     messages = [ASK, REPLY | {"reasoning_content": "Hm."}, ASK, REPLY]
     assert (
-        encoder.encode(Chat("data.jsonl:1", messages)).reply_length == len("A café.".encode()) + 1
+        encoder.encode(ChatExample("data.jsonl:1", messages)).reply_length
+        == len("A café.".encode()) + 1
     )

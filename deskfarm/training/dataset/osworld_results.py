@@ -20,13 +20,18 @@ from deskfarm.core.names import name_for
 from deskfarm.core.spec import DesktopSpec
 from deskfarm.core.task import Task
 from deskfarm.tasks.reading import read_text
-from deskfarm.training.dataset.conversion import Unusable, comments, from_computer_13, on_grid
+from deskfarm.training.dataset.conversion import (
+    UnusableTrajectory,
+    comments,
+    from_computer_13,
+    to_grid_command,
+)
 from deskfarm.training.dataset.trajectory import (
-    Move,
     Trajectory,
-    acting,
-    kind_shown,
-    plain_sentence,
+    TrajectoryStep,
+    default_sentence,
+    kind_of_steps,
+    without_empty_steps,
 )
 
 _CONTROLS = {
@@ -35,31 +40,31 @@ _CONTROLS = {
     "FAIL": ActionRecord(name="terminate", kind="control", command="failure"),
 }
 # A line with a call in it gives the other harness's coordinates, and is no sentence.
-_SAID = re.compile(r"^(?:Action:|#(?!#)) *([A-Za-z][^()<>{}=\n]*)$")
+_SENTENCE = re.compile(r"^(?:Action:|#(?!#)) *([A-Za-z][^()<>{}=\n]*)$")
 
 
-class Info(Model):
+class _Info(Model):
     model_config = ConfigDict(extra="ignore")
 
     actions: list[ActionRecord] | None = None
-    """Only `deskfarm export` writes these."""
+    """Only `deskfarm export` writes this field."""
     slip: str | None = None
 
 
-class Line(Model):
-    """One action. The actions of one reply share a `step_num`."""
+class _Line(Model):
+    """One action in `traj.jsonl`. The actions of one reply share a `step_num`."""
 
     model_config = ConfigDict(extra="ignore")
 
     step_num: int
     action: str | dict[str, Any]
     response: Any = None
-    info: Info = Field(default_factory=Info)
+    info: _Info = Field(default_factory=_Info)
     screenshot_file: str | None = None
 
 
 def result_folders(root: Path, tasks: Sequence[Task]) -> dict[Path, Task | None]:
-    """Each folder with a trajectory, and the task that it is named after."""
+    """Finds each folder that holds a trajectory, and the task that the folder is named after."""
     root, by_name = root.expanduser(), {name_for(task.id): task for task in tasks}
     folders = sorted(path.parent for path in root.rglob("traj.jsonl"))
     if not folders:
@@ -77,23 +82,24 @@ def result_folders(root: Path, tasks: Sequence[Task]) -> dict[Path, Task | None]
 
 
 def read_result(folder: Path, task: Task, desktop: DesktopSpec) -> Trajectory:
-    """Raises `Unusable`, unless it succeeded and every action can be put on the grid."""
+    """Raises `UnusableTrajectory`, unless the episode succeeded and every action fits the grid."""
     if not _succeeded(folder):
-        raise Unusable("it did not succeed")
-    steps = [list(lines) for _, lines in groupby(_lines(folder), lambda line: line.step_num)]
-    shots = [_shot(folder, lines[-1].screenshot_file) for lines in steps]
-    sizes = {_size(shot) for shot in shots if shot}
+        raise UnusableTrajectory("it did not succeed")
+    replies = [list(lines) for _, lines in groupby(_lines(folder), lambda line: line.step_num)]
+    screenshots = [_screenshot(folder, lines[-1].screenshot_file) for lines in replies]
+    sizes = {_size(screenshot) for screenshot in screenshots if screenshot}
     if len(sizes) != 1:
-        raise Unusable("its screenshots are missing, or differ in size")
+        raise UnusableTrajectory("its screenshots are missing, or differ in size")
     [(width, height)] = sizes
     recorded = [
-        _move(lines, shot, (width, height)) for lines, shot in zip(steps, shots, strict=True)
+        _step(lines, screenshot, (width, height))
+        for lines, screenshot in zip(replies, screenshots, strict=True)
     ]
     first = min(folder.glob("step_0[._]*png"), default=None)
-    first_screen, moves = acting(first and _whole(first), recorded)
+    first_screen, steps = without_empty_steps(first and _verified_png(first), recorded)
     desktop = desktop.model_copy(update={"width": width, "height": height})
     source = f"{folder.parent.name}/{folder.name}"
-    return Trajectory(source, kind_shown(moves), task, desktop, first_screen, moves)
+    return Trajectory(source, kind_of_steps(steps), task, desktop, first_screen, steps)
 
 
 def _succeeded(folder: Path) -> bool:
@@ -104,37 +110,41 @@ def _succeeded(folder: Path) -> bool:
         return False
 
 
-def _lines(folder: Path) -> list[Line]:
+def _lines(folder: Path) -> list[_Line]:
     """OSWorld appends a second try to the first one's file, and the score is the last try's."""
-    lines: list[Line] = []
+    lines: list[_Line] = []
     try:
         for text in filter(str.strip, read_text(folder / "traj.jsonl").split("\n")):
             fields = json.loads(text)
             if isinstance(fields, dict) and "Error" in fields:
                 lines = []
-            elif (line := Line.model_validate(fields)).step_num > 0:
+            elif (line := _Line.model_validate(fields)).step_num > 0:
                 lines = [line] if lines and line.step_num < lines[-1].step_num else [*lines, line]
     except (BadInput, ValidationError, ValueError) as error:
-        raise Unusable("its traj.jsonl is damaged") from error
+        raise UnusableTrajectory("its traj.jsonl is damaged") from error
     return lines
 
 
-def _move(lines: Sequence[Line], shot: Path | None, screen: tuple[int, int]) -> Move:
+def _step(
+    lines: Sequence[_Line], screenshot: Path | None, screen: tuple[int, int]
+) -> TrajectoryStep:
     actions = [action for line in lines for action in _actions(line, screen)]
-    has_slipped = any(line.info.slip for line in lines)
-    return Move(_sentence(lines[0]) or plain_sentence(actions), actions, shot, has_slipped)
+    is_slip = any(line.info.slip for line in lines)
+    return TrajectoryStep(
+        _sentence(lines[0]) or default_sentence(actions), actions, screenshot, is_slip
+    )
 
 
-def _actions(line: Line, screen: tuple[int, int]) -> Iterator[ActionRecord]:
+def _actions(line: _Line, screen: tuple[int, int]) -> Iterator[ActionRecord]:
     if line.info.actions is not None:
         if any(action.name == "python" for action in line.info.actions):
-            raise Unusable("it ran in a kernel, which the student lacks")
+            raise UnusableTrajectory("it ran in a kernel, which the student lacks")
         if any(a.kind in ("gui", "mixed") and a.grid != GRID for a in line.info.actions):
-            raise Unusable("its agent pointed in other coordinates than the student's")
+            raise UnusableTrajectory("its agent pointed in other coordinates than the student's")
         yield from (action for action in line.info.actions if action.refusal is None)
     elif (code := _code(line.action)) in _CONTROLS:
         yield _CONTROLS[code]
-    elif command := on_grid(storable(code), screen):
+    elif command := to_grid_command(storable(code), screen):
         yield ActionRecord(
             name="bash",
             kind="gui",
@@ -155,27 +165,27 @@ def _code(action: str | Mapping[str, Any]) -> str:
             return from_computer_13(action)
 
 
-def _sentence(line: Line) -> str | None:
-    """The agent's own `Action:` line or comment. One in its thinking is a draft."""
+def _sentence(line: _Line) -> str | None:
+    """The agent's own `Action:` line or comment. A line inside its thinking is only a draft."""
     reply = after_thinking(line.response) if isinstance(line.response, str) else ""
-    said = [text for text in reply.splitlines() if text.startswith("Action:")][-1:]
+    candidates = [text for text in reply.splitlines() if text.startswith("Action:")][-1:]
     if isinstance(line.action, str) and line.info.actions is None:
-        said += comments(storable(line.action))
-    found = next(filter(None, map(_SAID.match, said)), None)
+        candidates += comments(storable(line.action))
+    found = next(filter(None, map(_SENTENCE.match, candidates)), None)
     return storable(found[1].strip()) if found else None
 
 
-def _shot(folder: Path, name: str | None) -> Path | None:
+def _screenshot(folder: Path, name: str | None) -> Path | None:
     path = folder / Path(name or "").name
-    return _whole(path) if path.is_file() else None
+    return _verified_png(path) if path.is_file() else None
 
 
-def _whole(path: Path) -> Path:
+def _verified_png(path: Path) -> Path:
     try:
         with PIL.Image.open(path, formats=["PNG"]) as image:
             image.verify()
     except (OSError, SyntaxError, PIL.Image.DecompressionBombError) as error:
-        raise Unusable("a screenshot is not a whole PNG") from error
+        raise UnusableTrajectory("a screenshot is not a whole PNG") from error
     return path
 
 

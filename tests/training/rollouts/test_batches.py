@@ -112,7 +112,7 @@ def test_a_stale_group_is_passed_over(run, tasks, batch):
     assert (keys(fresh), fresh.figures.dropped_stale) == (["group-000002"], 1)
 
 
-def test_a_long_stretch_with_no_variance_ends_the_wait_and_the_spending(run, tasks, batch):
+def test_a_long_streak_with_no_variance_ends_the_wait_and_the_spending(run, tasks, batch):
     with (
         Rollouts(run, tasks, RolloutSpec(**SMALL, patience=2)) as rollouts,
         pytest.raises(Stalled, match=r"2 groups in a row .* 0 of 4 episodes succeeded"),
@@ -154,7 +154,7 @@ def test_it_says_what_holds_it_up_until_the_trainer_gives_up(farm, run, tasks, m
         if len(said) == 2:
             raise TimeoutError
 
-    monkeypatch.setattr("deskfarm.training.rollouts.feeder._LOOK_SECONDS", 0.01)
+    monkeypatch.setattr("deskfarm.training.rollouts.batches._POLL_SECONDS", 0.01)
     farm.services.ledger.pause(run.name, "the server is away", 300)
     said = []
     with (

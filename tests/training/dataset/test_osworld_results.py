@@ -6,9 +6,9 @@ import pytest
 from deskfarm.actions.reply_protocol import gui_command
 from deskfarm.core.errors import BadInput
 from deskfarm.core.spec import AgentSpec, DesktopSpec
-from deskfarm.training.dataset.conversion import Unusable
-from deskfarm.training.dataset.results import read_result, result_folders
-from deskfarm.training.dataset.rows import as_seen_by, rows_of
+from deskfarm.training.dataset.conversion import UnusableTrajectory
+from deskfarm.training.dataset.osworld_results import read_result, result_folders
+from deskfarm.training.dataset.rows import rows_of, with_screenshots_for
 from tests.support.trajectories import png, task, write_result
 
 CLICK = "pyautogui.click(400, 150)"
@@ -24,12 +24,12 @@ def test_a_result_is_read_at_the_size_of_its_screenshots(tmp_path):
     found = read(write_result(tmp_path, [(CLICK, said), "WAIT", "DONE"], size=SIZE))
     assert (found.kind, found.desktop.width, found.desktop.height) == ("gui", *SIZE)
     assert found.moves[0].actions[0].command == gui_command("pyautogui.click(500, 250)")
-    assert [move.sentence for move in found.moves] == [
+    assert [step.sentence for step in found.moves] == [
         "Open the menu.",
         "Wait.",
         "The task is done.",
     ]
-    assert [move.actions[0].name for move in found.moves] == ["bash", "wait", "terminate"]
+    assert [step.actions[0].name for step in found.moves] == ["bash", "wait", "terminate"]
 
 
 def test_another_harness_s_coordinates_never_become_a_sentence(tmp_path):
@@ -40,7 +40,7 @@ def test_another_harness_s_coordinates_never_become_a_sentence(tmp_path):
 def test_the_rows_keep_a_teacher_s_gesture_and_not_its_thought(tmp_path):
     case = json.loads((Path(__file__).parents[1] / "cases" / "11-thought-in-rows.json").read_text())
     steps = [(step["action"], {"response": step["response"]}) for step in case["steps"]]
-    shown = as_seen_by(AgentSpec(), read(write_result(tmp_path, steps)))
+    shown = with_screenshots_for(AgentSpec(), read(write_result(tmp_path, steps)))
     rows = [row.model_dump_json() for row in rows_of(shown, AgentSpec(), Path.read_bytes, tmp_path)]
     assert len(rows) == 2 and case["right"]["present"] in rows[0]
     assert case["right"]["absent"] not in "".join(rows)
@@ -64,9 +64,9 @@ def test_a_sentence_is_never_taken_from_a_thought_or_from_typed_text(
 
 
 def test_the_actions_of_one_reply_are_one_step_which_ends_on_its_last_screenshot(tmp_path):
-    [move] = read(write_result(tmp_path, [CLICK, (CLICK, {"step_num": 1})], size=SIZE)).moves
-    assert len(move.actions) == 2
-    assert move.screen.read_bytes() == png(2, SIZE)
+    [step] = read(write_result(tmp_path, [CLICK, (CLICK, {"step_num": 1})], size=SIZE)).moves
+    assert len(step.actions) == 2
+    assert step.screen.read_bytes() == png(2, SIZE)
 
 
 def test_only_the_last_try_in_a_file_counts(tmp_path):
@@ -76,10 +76,10 @@ def test_only_the_last_try_in_a_file_counts(tmp_path):
 
 def test_without_a_first_screenshot_rows_start_after_the_first_action(tmp_path):
     write_result(tmp_path, [CLICK, "WAIT", "DONE"], size=SIZE)
-    shown = as_seen_by(AgentSpec(), read(tmp_path))
+    shown = with_screenshots_for(AgentSpec(), read(tmp_path))
     assert (shown.first_screen.read_bytes(), len(shown.moves)) == (png(1, SIZE), 2)
     (tmp_path / "step_0.png").write_bytes(png(0, SIZE))
-    assert len(as_seen_by(AgentSpec(), read(tmp_path)).moves) == 3
+    assert len(with_screenshots_for(AgentSpec(), read(tmp_path)).moves) == 3
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_without_a_first_screenshot_rows_start_after_the_first_action(tmp_path):
 )
 def test_a_failed_or_damaged_result_is_left_out_with_its_cause(tmp_path, name, content, why):
     (write_result(tmp_path, [CLICK], size=SIZE) / name).write_text(content)
-    with pytest.raises(Unusable, match=why):
+    with pytest.raises(UnusableTrajectory, match=why):
         read(tmp_path)
 
 

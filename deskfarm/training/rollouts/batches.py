@@ -1,6 +1,6 @@
-"""Feeds an open run with groups and a trainer with batches, through the public client alone.
+"""Adds groups to an open run and hands a trainer batches of them, using only the public client.
 
-A thread follows the run, so a group that is dropped during an update is replaced during it.
+A thread follows the run, so a group that is dropped during an update is replaced at once.
 """
 
 import logging
@@ -16,6 +16,7 @@ from deskfarm.client.samples import Sample, SampledGroup
 from deskfarm.core.errors import BadInput, DeskfarmError
 from deskfarm.runtime.packages import Say
 from deskfarm.tasks import LoadedTask
+from deskfarm.training.rollouts.buffer import ConsumedGroup, GroupBuffer
 from deskfarm.training.rollouts.figures import Figures
 from deskfarm.training.rollouts.plan import (
     Position,
@@ -25,23 +26,31 @@ from deskfarm.training.rollouts.plan import (
     number_of,
     task_of,
 )
-from deskfarm.training.rollouts.window import Spent, Window
 
 log = logging.getLogger("deskfarm")
 
-_LOOK_SECONDS = 2
+_POLL_SECONDS = 2
 
 
 @dataclass(frozen=True)
 class Batch:
+    """The groups for one update, with their samples already downloaded."""
+
     groups: list[SampledGroup]
+    """The groups to train on. Each is fresh, and its rewards differ."""
     samples: list[Sample]
+    """The samples of all the groups, one for each turn of the agent."""
     figures: Figures
+    """The metrics of every group since the last batch, including the dropped ones."""
     position: Position
-    """Store it with the weights that have learnt from this batch."""
+    """The position to resume from. Store it with the weights that were trained on this batch."""
 
 
 class Rollouts:
+    """Keeps an open run supplied with groups, and gives a trainer batches. Use it in a `with`
+    block.
+    """
+
     def __init__(
         self,
         run: Run,
@@ -53,10 +62,12 @@ class Rollouts:
         check: Callable[[], None] = lambda: None,
         vet: Callable[[Sample], None] | None = None,
     ) -> None:
-        """`run` is open. Whatever `check` or `vet` raises comes out of `batch`.
+        """`run` must be open. To resume, pass a checkpoint's `position` with the same tasks and
+        seed.
 
-        `check` is called while a batch is awaited. `vet` is given the samples of the first group
-        that has any, used or not, on another thread.
+        `say` receives log lines, and `check` is called while `batch` waits. `vet` is called on
+        another thread with each sample of the first group that has any, even a dropped group. An
+        exception from `check` or `vet` is raised by `batch`.
         """
         if not tasks:
             raise BadInput("training needs at least one task")
@@ -67,70 +78,73 @@ class Rollouts:
         self._check = check
         self._vet = vet
         self._start = position or Position()
-        self._settled = Position(next=self._start.settled)
+        self._retention_done = Position(next=self._start.settled)
         self._stop = threading.Event()
         self._groups = run.samples(
-            spec.reward, retries=spec.retries, skip=self._is_not_ours, stop=self._stop
+            spec.reward, retries=spec.retries, skip=self._should_skip, stop=self._stop
         )
         self._added = {group.key: group.task_id for group in run.groups()}
         numbers = map(number_of, self._added)
-        known = max((number + 1 for number in numbers if number is not None), default=0)
-        self._window = Window(spec, self._start, known)
+        existing = max((number + 1 for number in numbers if number is not None), default=0)
+        self._buffer = GroupBuffer(spec, self._start, existing)
         self._changed = threading.Condition()
         self._error: Exception | None = None
         self._refused: set[str] = set()
-        self._pause: str | None = None
+        self._reported_pause: str | None = None
         self._follower = threading.Thread(target=self._follow, name="rollouts", daemon=True)
 
     def __enter__(self) -> Self:
         if self._spec.reward.cli_bonus and all(t.task.cli_preferred is None for t in self._tasks):
             self._say("No task has `cli_preferred`, so none gives a bonus: see `deskfarm label`.")
-        self._add(self._window.position().pending)
+        self._add(self._buffer.position().pending)
         self._follower.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        """The run goes on with the groups that it has. Cancel it once training is over."""
+        """The run continues with the groups that it has, so cancel it once training is over."""
         self._stop.set()
         self._follower.join(timeout=10)
 
     def batch(self, version: int) -> Batch:
-        """Wait for the next batch. `version` is that of the weights that were last published."""
+        """Waits for the next batch. `version` is the version of the weights last published.
+
+        Raises `Stalled` after `patience` groups in a row with nothing to learn from.
+        """
         began = time.monotonic()
-        spent, position = self._wait(version)
-        groups = [each.group for each in spent if each.fate == "used"]
+        consumed, position = self._wait(version)
+        groups = [each.group for each in consumed if each.outcome == "used"]
         samples = [sample for group in groups for sample in group.samples()]
-        return Batch(groups, samples, Figures.of(spent, time.monotonic() - began), position)
+        return Batch(groups, samples, Figures.of(consumed, time.monotonic() - began), position)
 
     def settle(self, position: Position) -> None:
-        """Discard the trajectories that `position` is past, but for the share that is kept.
+        """Discards the trajectories of the groups that `position` is past, except the `keep` share.
 
-        Call it once the checkpoint that holds `position` is safe. An earlier checkpoint would
-        need them.
+        Call this once the checkpoint that holds `position` is safe, because resuming from an
+        earlier checkpoint would need those trajectories.
         """
-        for number in range(self._first_unsettled(), position.next):
-            is_new = position.is_spent(number) and not self._settled.is_spent(number)
+        for number in range(self._first_awaiting_retention(), position.next):
+            is_new = position.is_spent(number) and not self._retention_done.is_spent(number)
             if is_new and not is_kept(number, self._spec.keep):
                 self._run.discard(key_of(number))
-        self._settled = position
+        self._retention_done = position
 
-    def _first_unsettled(self) -> int:
-        return min(self._settled.pending, default=self._settled.next)
+    def _first_awaiting_retention(self) -> int:
+        return min(self._retention_done.pending, default=self._retention_done.next)
 
-    def _wait(self, version: int) -> tuple[list[Spent], Position]:
+    def _wait(self, version: int) -> tuple[list[ConsumedGroup], Position]:
         with self._changed:
-            self._window.begin(version)
+            self._buffer.expect_batch(version)
             while True:
                 self._check()
                 if self._error:
                     raise self._error
-                # Before taking, too: a trainer that never waits must still ask for more.
-                self._add(self._window.top_up())
-                spent = self._window.take()
-                self._add(self._window.top_up())
-                if spent:
-                    return spent, self._window.position(self._first_unsettled())
-                if not self._changed.wait(_LOOK_SECONDS):
+                # Refill before taking too, or a trainer that never waits would request no groups.
+                self._add(self._buffer.refill())
+                consumed = self._buffer.take()
+                self._add(self._buffer.refill())
+                if consumed:
+                    return consumed, self._buffer.position(self._first_awaiting_retention())
+                if not self._changed.wait(_POLL_SECONDS):
                     self._report_pause()
 
     def _follow(self) -> None:
@@ -157,11 +171,11 @@ class Rollouts:
             )
         with self._changed:
             if (number := number_of(group.key)) is not None and not self._stop.is_set():
-                self._window.receive(number, group)
-                self._add(self._window.top_up())
+                self._buffer.receive(number, group)
+                self._add(self._buffer.refill())
                 self._changed.notify()
 
-    def _is_not_ours(self, key: str) -> bool:
+    def _should_skip(self, key: str) -> bool:
         number = number_of(key)
         return number is None or self._start.is_spent(number)
 
@@ -175,7 +189,7 @@ class Rollouts:
                 self._add_group(key, first)
 
     def _add_group(self, key: str, first: int) -> None:
-        """A task that could only fail gives its place to the next, as it would teach nothing."""
+        """Adds a group of task `first`, or of the next task if the farm refuses that one."""
         for task in chain(islice(self._tasks, first, None), islice(self._tasks, first)):
             if task.task.id in self._refused:
                 continue
@@ -199,6 +213,6 @@ class Rollouts:
 
     def _report_pause(self) -> None:
         pause = self._run.info().progress.paused
-        if pause and pause != self._pause:
+        if pause and pause != self._reported_pause:
             self._say(f"Rollouts are paused: {pause}")
-            self._pause = pause
+            self._reported_pause = pause
