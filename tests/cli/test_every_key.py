@@ -2,16 +2,18 @@
 
 import argparse
 import re
+from functools import cache
 from pathlib import Path
 
 import pytest
 
-from deskfarm.cli import arguments, keys
+from deskfarm.cli import arguments, config, keys
 from deskfarm.cli.jobs.kinds import KINDS, resolve
 from deskfarm.cli.main import _parser, main
 from deskfarm.core.spec import RunSpec
 from tests.support.farm import running_farm, write_task
 
+PARSER, CHECK_GRAMMAR = cache(_parser), cache(config._check_grammar)
 MODELS = {"run": RunSpec} | {name: resolve(kind.spec) for name, kind in KINDS.items()}
 POLICY = {"policy.kind": "openai", "policy.model": "m", "policy.url": "http://127.0.0.1:1/v1"}
 HELD_OUT = {"validation.path": "b", "test.path": "c"}
@@ -61,6 +63,9 @@ def refusal(farm, tmp_path, monkeypatch, capsys):
     for variable, value in farm.environment().items():
         monkeypatch.setenv(variable, value)
     monkeypatch.setattr("signal.signal", lambda *_: None)
+    # These tests run the command a thousand times, and neither result depends on what came before.
+    monkeypatch.setattr("deskfarm.cli.main._parser", PARSER)
+    monkeypatch.setattr(config, "_check_grammar", CHECK_GRAMMAR)
     monkeypatch.chdir(tmp_path)
     for name in "abc":
         write_task(tmp_path / name)
