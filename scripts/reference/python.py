@@ -64,7 +64,7 @@ PUBLIC: dict[str, dict[str, str]] = {
         "deskfarm.agents.Context": ALL,
         "deskfarm.agents.Observation": ALL,
         "deskfarm.agents.Turn": "__init__ text actions slip",
-        "deskfarm.agents.Message": "role parts",
+        "deskfarm.agents.Message": ALL,
         "deskfarm.agents.Action": "name kind command time_limit grid",
         "deskfarm.agents.Unparseable": "",
         "deskfarm.agents.actions": ALL,
@@ -93,6 +93,12 @@ PUBLIC: dict[str, dict[str, str]] = {
         "deskfarm.tasks.SetupFailed": "",
         "deskfarm.tasks.GraderFailed": "",
         "deskfarm.tasks.GraderCrashed": "",
+    },
+    "Providers": {
+        "deskfarm.inference.providers": ALL,
+        "deskfarm.inference.providers.ApiError": "__init__",
+        "deskfarm.inference.providers.conformance.ProviderConformance": "kind base_path route "
+        "too_long supports_tools returns_reasoning reply listing error",
     },
     "Backends": {
         "deskfarm.desktops": ALL,
@@ -155,6 +161,8 @@ class Entry:
         own = _members(self.thing)
         if self.wanted != ALL:
             return [own[name] for name in self.wanted.split()]
+        if issubclass(self.thing, Exception):
+            return []  # Its attributes tell the farm how to record the error.
         inherited = _members(self.base.thing) if self.base else {}
         names = [name for name in own if _is_public(name) and name not in inherited]
         if (constructor := own.get("__init__")) and source.node_of(constructor.function):
