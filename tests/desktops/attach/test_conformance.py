@@ -1,30 +1,33 @@
-"""The conformance suite on an attached Linux machine. `test_plain` has more of the same client."""
+"""The conformance suite on an attached Linux machine. `osworld_guest/` tries its client harder."""
 
 from contextlib import ExitStack
 
 import pytest
 
 from deskfarm.core.settings import Settings
-from tests.desktops.vm.conformance import NOT_FOR_PLAIN, chosen
+from deskfarm.desktops.conformance import NEED_OUR_GUEST
+from tests.desktops.conformance import chosen
 from tests.support.farm import running_redis
 from tests.support.machines import attached, machine
 
 pytestmark = pytest.mark.slow
 
-globals().update(
-    chosen(
-        [
-            "test_the_user_is_user_at_home_on_a_full_hd_screen",
-            "test_the_guest_port_speaks_plain_http",
-            "test_closing_ends_a_call_under_way_and_can_be_repeated",
-        ],
-        never=[
-            *NOT_FOR_PLAIN,
-            # The sandbox that plays the machine has no address at which a port could be closed.
-            "test_a_port_in_the_desktop_is_a_byte_stream",
-        ],
-    )
+Chosen = chosen(
+    [
+        "test_the_user_is_user_at_home_on_a_full_hd_screen",
+        "test_the_guest_port_speaks_plain_http",
+        "test_closing_ends_a_call_under_way_and_can_be_repeated",
+    ],
+    never=[
+        *NEED_OUR_GUEST,
+        # The sandbox that plays the machine has no address at which a port could be closed.
+        "test_a_port_in_the_desktop_is_a_byte_stream",
+    ],
 )
+
+
+class TestAttached(Chosen):
+    """The machine is reserved and reset again for each test."""
 
 
 @pytest.fixture(scope="module")

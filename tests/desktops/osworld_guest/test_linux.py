@@ -11,37 +11,40 @@ import pytest
 from deskfarm.core.errors import DesktopBroken, DesktopLost, Unscorable
 from deskfarm.desktops import channel
 from deskfarm.desktops.client import GuestClient
+from deskfarm.desktops.conformance import NEED_OUR_GUEST
 from deskfarm.desktops.osworld_guest.linux import OSWorldGuestClient
 from deskfarm.desktops.vm.gateway import PlainRoutes
 from deskfarm.guest import web
-from tests.desktops.vm.conformance import NOT_FOR_PLAIN, chosen
+from tests.desktops.conformance import chosen
 from tests.support.desktops import bash, eventually, gui, output_of, pixels, running
 from tests.support.machines import SERVER_PORT, serve_plain
 
 pytestmark = pytest.mark.slow
 
-globals().update(
-    chosen(
-        [
-            "test_a_command_gives_its_streams_and_exit_code",
-            "test_a_long_command_runs",
-            "test_a_kernel_keeps_its_variables_and_its_tools_reach_the_model",
-            "test_a_background_process_neither_holds_a_step_nor_dies_of_writing",
-            "test_the_time_limit_ends_all_that_the_action_began_and_nothing_else",
-            "test_a_step_waits_for_a_program_that_computes_before_it_draws",
-            "test_waiting_gives_a_screenshot_with_the_pointer",
-            "test_a_screenshot_has_exactly_the_screens_pixels",
-            "test_clicks_land_where_the_grid_says",
-            "test_execute_splits_a_string_and_expands_the_home",
-            "test_files_go_in_and_come_out_unchanged",
-            "test_only_a_regular_file_can_be_downloaded",
-            "test_a_port_in_the_desktop_is_a_byte_stream",
-            "test_the_guest_port_speaks_plain_http",
-            "test_a_sealed_script_sees_the_agents_files_and_its_own",
-        ],
-        never=[*NOT_FOR_PLAIN, "test_closing_ends_a_call_under_way_and_can_be_repeated"],
-    )
+Chosen = chosen(
+    [
+        "test_a_command_gives_its_streams_and_exit_code",
+        "test_a_long_command_runs",
+        "test_a_kernel_keeps_its_variables_and_its_tools_reach_the_model",
+        "test_a_background_process_neither_holds_a_step_nor_dies_of_writing",
+        "test_the_time_limit_ends_all_that_the_action_began_and_nothing_else",
+        "test_a_step_waits_for_a_program_that_computes_before_it_draws",
+        "test_waiting_gives_a_screenshot_with_the_pointer",
+        "test_a_screenshot_has_exactly_the_screens_pixels",
+        "test_clicks_land_where_the_grid_says",
+        "test_execute_splits_a_string_and_expands_the_home",
+        "test_files_go_in_and_come_out_unchanged",
+        "test_only_a_regular_file_can_be_downloaded",
+        "test_a_port_in_the_desktop_is_a_byte_stream",
+        "test_the_guest_port_speaks_plain_http",
+        "test_a_sealed_script_sees_the_agents_files_and_its_own",
+    ],
+    never=[*NEED_OUR_GUEST, "test_closing_ends_a_call_under_way_and_can_be_repeated"],
 )
+
+
+class TestThroughAPod(Chosen):
+    """These go through a VM pod's routes, and so try the routes and the client at once."""
 
 
 class Plain(OSWorldGuestClient):
@@ -104,7 +107,6 @@ def plain():
 
 @pytest.fixture(scope="module")
 def desktop(plain):
-    """The conformance tests go through a pod's routes, and so try those and the client at once."""
     return Relayed(plain)
 
 

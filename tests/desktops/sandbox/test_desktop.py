@@ -171,7 +171,7 @@ def test_a_stuck_desktop_is_closed_all_the_same(desktop, monkeypatch):
 
 def test_nothing_is_left_when_the_owner_is_killed():
     script = (
-        "from tests.support.desktops import *\n"
+        "from tests.support.desktops import running\n"
         "with running() as desktop:\n"
         "    print(desktop.launcher.cap and desktop.launcher.cap.folder, flush=True)\n"
         "    input()"

@@ -16,30 +16,32 @@ from deskfarm.desktops import channel, vm
 from deskfarm.desktops.vm import host
 from deskfarm.guest.init import vm as machine
 from deskfarm.images import disk
-from tests.desktops.vm.conformance import chosen
+from tests.desktops.conformance import chosen
 from tests.support.desktops import bash, eventually, output_of
 from tests.support.vms import starter
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
-globals().update(
-    chosen(
-        [
-            "test_the_user_is_user_at_home_on_a_full_hd_screen",
-            "test_sudo_takes_a_password_and_gives_root",
-            "test_a_port_in_the_desktop_is_a_byte_stream",
-            "test_the_agent_cannot_see_a_sealed_script_while_it_runs",
-            "test_a_sealed_script_sees_what_the_agent_changed_outside_its_home",
-            "test_a_sealed_script_sees_the_agents_processes_ports_and_settings",
-            "test_closing_ends_a_call_under_way_and_can_be_repeated",
-        ],
-        # These write to /usr without sudo. Tests below do the same with it.
-        never=[
-            "test_the_agent_cannot_forge_a_reward",
-            "test_a_desktop_holds_nothing_of_the_hosts_or_of_another_desktops",
-        ],
-    )
+Chosen = chosen(
+    [
+        "test_the_user_is_user_at_home_on_a_full_hd_screen",
+        "test_sudo_takes_a_password_and_gives_root",
+        "test_a_port_in_the_desktop_is_a_byte_stream",
+        "test_the_agent_cannot_see_a_sealed_script_while_it_runs",
+        "test_a_sealed_script_sees_what_the_agent_changed_outside_its_home",
+        "test_a_sealed_script_sees_the_agents_processes_ports_and_settings",
+        "test_closing_ends_a_call_under_way_and_can_be_repeated",
+    ],
+    # These write to /usr without sudo. Tests below do the same with it.
+    never=[
+        "test_the_agent_cannot_forge_a_reward",
+        "test_a_desktop_holds_nothing_of_the_hosts_or_of_another_desktops",
+    ],
 )
+
+
+class TestBuiltinImage(Chosen):
+    """The whole suite takes many minutes under emulation."""
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -6,20 +6,23 @@ import pytest
 
 from deskfarm.core.errors import DesktopBroken
 from deskfarm.core.model import digest_of
-from tests.desktops.vm.conformance import NOT_FOR_PLAIN, chosen
+from deskfarm.desktops.conformance import NEED_OUR_GUEST
+from tests.desktops.conformance import chosen
 from tests.support.desktops import bash
 from tests.support.vms import plain_settings, starter
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
-globals().update(
-    chosen(
-        [
-            "test_a_port_in_the_desktop_is_a_byte_stream",
-        ],
-        never=NOT_FOR_PLAIN,
-    )
+Chosen = chosen(
+    [
+        "test_a_port_in_the_desktop_is_a_byte_stream",
+    ],
+    never=NEED_OUR_GUEST,
 )
+
+
+class TestCustomImage(Chosen):
+    """The whole suite takes many minutes under emulation."""
 
 
 @pytest.fixture(scope="module")

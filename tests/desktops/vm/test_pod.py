@@ -18,12 +18,12 @@ _PROGRAM = [sys.executable, "-m", "deskfarm.desktops.vm"]
 # On loopback, and on a port that no other test has.
 _ON_LOOPBACK = """
 import runpy, socket
-from deskfarm.guest import porter
+from deskfarm.guest.init import gateway
 listener = socket.create_server(("127.0.0.1", 0))
 def listen():
     print(listener.getsockname()[1], flush=True)
     return listener
-porter.listen = listen
+gateway.listen = listen
 runpy.run_module("deskfarm.desktops.vm", run_name="__main__")
 """
 
