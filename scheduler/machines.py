@@ -1,4 +1,4 @@
-"""Attached machines, as the scheduler sees them: room for episodes, and the operator's routes."""
+"""Attached machines, as the scheduler sees them: limits on dispatch, and the operator's routes."""
 
 import dataclasses
 import logging
@@ -17,9 +17,9 @@ from deskfarm.scheduler.fair_share import allot
 
 log = logging.getLogger(__name__)
 
-_ROUND_SECONDS = 1
+_RECOUNT_SECONDS = 1
 _PAUSE_SECONDS = 3
-"""A pause is renewed each round, and ends by itself."""
+"""A pause is renewed at each count, and ends by itself."""
 
 
 class Rationing:
@@ -28,17 +28,18 @@ class Rationing:
     def __init__(self, machines: Machines, ledger: RunLedger) -> None:
         self._machines = machines
         self._ledger = ledger
-        self._room: dict[str, int] = {}
-        self._counted = 0.0
+        self._in_service: dict[str, int] = {}
+        self._counted_at = 0.0
 
     def within(self, demands: Sequence[Demand]) -> Sequence[Demand]:
         pools = {demand.machines for demand in demands if demand.machines and demand.pending}
         if not pools:
             return demands
-        if time.monotonic() - self._counted >= _ROUND_SECONDS or pools - self._room.keys():
-            self._counted = time.monotonic()
-            self._room = {pool: self._count(pool, demands) for pool in pools}
-        return rationed(demands, self._room)
+        is_stale = time.monotonic() - self._counted_at >= _RECOUNT_SECONDS
+        if is_stale or pools - self._in_service.keys():
+            self._counted_at = time.monotonic()
+            self._in_service = {pool: self._count(pool, demands) for pool in pools}
+        return limit_to_machines(demands, self._in_service)
 
     def _count(self, pool: str, demands: Sequence[Demand]) -> int:
         try:
@@ -52,14 +53,14 @@ class Rationing:
         return count
 
 
-def rationed(demands: Sequence[Demand], room: dict[str, int]) -> list[Demand]:
-    """The demands, each cut to its fair share of its pool's free machines."""
-    cut: dict[str, Demand] = {}
-    for pool, count in room.items():
-        rivals = [demand for demand in demands if demand.machines == pool]
-        shares = allot(count, rivals)
-        cut |= {d.run: dataclasses.replace(d, pending=shares[d.run]) for d in rivals}
-    return [cut.get(demand.run, demand) for demand in demands]
+def limit_to_machines(demands: Sequence[Demand], in_service: dict[str, int]) -> list[Demand]:
+    """The demands, each limited to its fair share of its pool's free machines."""
+    limited: dict[str, Demand] = {}
+    for pool, count in in_service.items():
+        competing = [demand for demand in demands if demand.machines == pool]
+        shares = allot(count, competing)
+        limited |= {d.run: dataclasses.replace(d, pending=shares[d.run]) for d in competing}
+    return [limited.get(demand.run, demand) for demand in demands]
 
 
 def machine_routes(machines: Machines) -> APIRouter:

@@ -1,4 +1,4 @@
-"""What tasks and the episode loop may ask of a desktop, whatever its backend.
+"""What tasks and the episode loop may do with a desktop, whatever its backend.
 
 Every method has a time-out. Any of them raises `DesktopLost` when the desktop is gone through no
 act of the agent, and `DesktopBroken` when it was wrecked from inside or hit its own limit.
@@ -16,7 +16,7 @@ from deskfarm.core.actions import Action, Completed
 GUEST_PORT = 5000
 HOME = "/home/user"
 PASSWORD = "password"
-"""The desktop user's, as in OSWorld."""
+"""The desktop user's password, as in OSWorld."""
 
 Platform = Literal["linux", "windows"]
 
@@ -39,7 +39,7 @@ class GuestReply:
 class Desktop(Protocol):
     @property
     def platform(self) -> Platform:
-        """Only an attached machine can run Windows."""
+        """The system that the desktop runs. Of our backends, only `attach` can give Windows."""
 
     @property
     def size(self) -> tuple[int, int]:

@@ -17,7 +17,7 @@ Port = Annotated[int, Field(ge=1, le=65535)]
 
 
 class Machine(Model):
-    """Where a worker finds it. `HOST`, or `HOST:PORT` of its guest server, is short for this."""
+    """A machine's address. The short form is `HOST`, or its guest server's `HOST:PORT`."""
 
     host: str = Field(pattern=r"^[A-Za-z0-9:][A-Za-z0-9._:-]*$")
     ports: dict[Port, Port] = Field(default_factory=dict)
@@ -42,17 +42,21 @@ class MachinePool(Model):
     """Machines that are alike once they are reset."""
 
     hosts: dict[Name, Machine] = Field(min_length=1)
+    """Each machine's address, by its name."""
     reset: list[str] = Field(min_length=1)
-    """The command that restores one. `{name}` and `{host}` in its words stand for the machine's."""
+    """The command that restores a machine. It may hold the placeholders `{name}` and `{host}`."""
     reset_seconds: float = Field(300, gt=0, le=24 * 3600)
-    """For the command to end, and as long again for the guest server to answer."""
+    """The time-out of the reset command. The guest server then has as long again to answer."""
     platform: Platform = "linux"
+    """The system that the machines run."""
     width: int = 1920
+    """The width of their screens in pixels. A run must set the same."""
     height: int = 1080
+    """The height of their screens in pixels."""
 
     @field_validator("reset", mode="before")
     @classmethod
-    def _is_no_line(cls, given: object) -> object:
+    def _refuse_string(cls, given: object) -> object:
         if isinstance(given, str):
             raise ValueError('give a list of words, such as ["./revert.sh", "{name}"]')
         return given
@@ -62,8 +66,8 @@ class MachinePool(Model):
         return [word.replace("{name}", name).replace("{host}", host) for word in self.reset]
 
 
-def _each_once(pools: dict[Name, MachinePool]) -> dict[Name, MachinePool]:
-    """Under two names, a machine could be lent twice."""
+def _refuse_duplicates(pools: dict[Name, MachinePool]) -> dict[Name, MachinePool]:
+    """Under two names, a machine could be reserved twice."""
     machines = [each for pool in pools.values() for each in pool.hosts.items()]
     names = Counter(name for name, _ in machines)
     addresses = Counter("{}:{}".format(*machine.address()) for _, machine in machines)
@@ -72,7 +76,7 @@ def _each_once(pools: dict[Name, MachinePool]) -> dict[Name, MachinePool]:
     return pools
 
 
-MachinePools = Annotated[dict[Name, MachinePool], AfterValidator(_each_once)]
+MachinePools = Annotated[dict[Name, MachinePool], AfterValidator(_refuse_duplicates)]
 
 
 def pool_of(desktop: DesktopSpec, pools: MachinePools) -> MachinePool:
@@ -101,8 +105,8 @@ class MachineInfo(Model):
     pool: Name
     state: Literal["free", "leased", "out"]
     holder: str | None = None
-    """The worker that has leased it."""
+    """The worker that has reserved the machine."""
     reason: str | None = None
-    """Why it was taken out."""
+    """Why the machine was taken out of service."""
     since: datetime | None = None
-    """When it was."""
+    """When the machine was taken out of service."""

@@ -1,6 +1,6 @@
 """Desktops, and the backends that start them.
 
-The rest of the farm asks a backend what it can do, and never tests a backend's name. Importing this
+The rest of the farm reads a backend's capabilities, and never tests its name. Importing this
 package loads no backend: each is found by its entry point when a run names it.
 """
 

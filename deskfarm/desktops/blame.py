@@ -1,6 +1,6 @@
-"""Whose doing it is that a sandbox stopped answering. The farm's is retried; the agent's is scored.
+"""Whose doing it is that a desktop stopped answering: the farm's is retried, the agent's scored.
 
-Nothing inside can signal the keeper, the X server or the guest. So if one was killed, either the
+Nothing inside can signal the init, the X server or the guest. So if one was killed, either the
 desktop's own memory cap did it, or someone outside. Any other end came from inside, and so does
 the silence of a guest that still runs: the agent can lower its limits, or starve it.
 """
@@ -18,9 +18,9 @@ _STOPPED_FROM_OUTSIDE = {-signal.SIGKILL, -signal.SIGTERM, -signal.SIGSTOP}
 class Evidence:
     agent_has_acted: bool
     exits: Mapping[str, int | None] | None
-    """How the X server and the guest ended, or None for each. None if the keeper is silent.
+    """How the X server and the guest ended, or None for each. None if the init is silent.
 
-    It is empty for a machine that has no keeper, whose silence may be the network's.
+    It is empty for a machine that has no init of ours, whose silence may be the network's.
     """
     guest_answers: bool
     out_of_memory: bool

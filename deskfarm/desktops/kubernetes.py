@@ -22,7 +22,7 @@ _CONNECTIONS = 64
 
 
 class Api:
-    """Calls raise `Outage` for what time may mend, and `FarmFault` for any other refusal."""
+    """Calls raise `Outage` for what may pass with time, and `FarmFault` for any other refusal."""
 
     def __init__(self, configuration: client.Configuration, namespace: str) -> None:
         configuration.connection_pool_maxsize = _CONNECTIONS

@@ -1,4 +1,4 @@
-"""What is laid over an image at each start, so that changing it needs no build."""
+"""What is laid over an image at each start, so that changing these files needs no build."""
 
 import functools
 import io
@@ -8,11 +8,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from deskfarm import guest
+from deskfarm.desktops.host import RESOLV_CONF
 from deskfarm.images import Image
 
 _PACKAGES = "usr/local/lib/python3.11/dist-packages"
-_NAMESERVER = "10.0.2.3"
-"""slirp4netns's."""
 
 
 @functools.cache
@@ -26,10 +25,10 @@ def archive(image: Image, *, network: bool) -> bytes:
     """A tar of the image's configuration and the guest's code."""
     files = image.files()
     for name, source in guest_sources().items():
-        if not name.startswith(("helper/", "kernel/")):  # Those are sent when they are needed.
+        if not name.startswith(("helper/", "kernel/")):  # Workers send these when needed.
             files[f"{_PACKAGES}/deskfarm_guest/{name}"] = source
     files[f"{_PACKAGES}/deskfarm.pth"] = b"import deskfarm_guest.input.hook as h; h.install()\n"
-    files["etc/resolv.conf"] = f"nameserver {_NAMESERVER}\n".encode() if network else b""
+    files["etc/resolv.conf"] = RESOLV_CONF if network else b""
     files["etc/X11/Xauthority"] = _xauthority()
 
     buffer = io.BytesIO()
@@ -44,6 +43,6 @@ def archive(image: Image, *, network: bool) -> bytes:
 
 
 def _xauthority() -> bytes:
-    """The X server asks for no key, but python-xlib complains on stdout unless it finds one."""
+    """The X server needs no key, but python-xlib complains on stdout unless it finds one."""
     local, fields = 256, (b"desktop", b"0", b"MIT-MAGIC-COOKIE-1", bytes(16))
     return struct.pack(">H", local) + b"".join(struct.pack(">H", len(f)) + f for f in fields)

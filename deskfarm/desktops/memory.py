@@ -23,7 +23,7 @@ class MemoryCap:
             return {"memory.limit_in_bytes": size, "memory.memsw.limit_in_bytes": size}
         return {"memory.max": size, "memory.swap.max": 0}
 
-    def killer(self) -> str | None:
+    def oom_source(self) -> str | None:
         """Whose shortage of memory has killed a process in the desktop: `desktop` or `host`."""
         try:
             if self.version == 1:

@@ -51,10 +51,10 @@ def build(recipe: Recipe, folder: Path, mirror: str | None, log: Path) -> None:
         installing.result()
     python.replace(root / f"usr/local/lib/python{PYTHON}/dist-packages")
     _finish(recipe, root, log)
-    hand_over(folder, log)
+    chown_to_sandbox_user(folder, log)
 
 
-def hand_over(folder: Path, log: Path) -> None:
+def chown_to_sandbox_user(folder: Path, log: Path) -> None:
     """Give root's work to the user who runs root's desktops."""
     if os.geteuid() == 0:
         run("chown", ["chown", "-hR", f"{sandbox_uid()}:{sandbox_uid()}", folder], log)
@@ -70,14 +70,14 @@ def mmdebstrap(variant: str, packages: Sequence[str], mirror: str | None, *more:
         f"--keyring={_KEYRING}",
         f"--include={','.join(packages)}",
         "--aptopt=Acquire::Retries 3",
-        *(f"--aptopt={option}" for option in transport_options(_ask("apt-config", "dump"))),
+        *(f"--aptopt={option}" for option in transport_options(_output_of("apt-config", "dump"))),
         *(f"--dpkgopt={option}" for option in _DPKG_OPTIONS),
         *more,
         SUITE,
         "-",
         *([mirror] if mirror else _host_sources()),
     ]
-    if os.geteuid() == 0 and _ask("unshare", "--mount", "echo", "allowed"):
+    if os.geteuid() == 0 and _output_of("unshare", "--mount", "echo", "allowed"):
         # Its mounts then vanish with it, however it ends.
         command[:0] = ["unshare", "--mount"]
     # A subordinate user unpacks the packages, and may be unable to enter the caller's TMPDIR.
@@ -98,7 +98,7 @@ def transport_options(apt_config: str) -> list[str]:
 
 def _host_sources() -> list[str]:
     """The host's own sources for our release. With none, mmdebstrap takes Debian's."""
-    listed = _ask(
+    listed = _output_of(
         *("apt-get", "indextargets", "--format", "deb $(REPO_URI) $(CODENAME) $(COMPONENT)"),
         *("Origin: Debian", "Identifier: Packages", "Component: main"),
     )
@@ -122,7 +122,7 @@ def _finish(recipe: Recipe, root: Path, log: Path) -> None:
     run("finish.sh", [*bwrap, *environment, "sh", "-exc", "\n".join(recipe.finish)], log)
 
 
-def _ask(*command: str) -> str:
+def _output_of(*command: str) -> str:
     return subprocess.run(command, capture_output=True, text=True, timeout=60).stdout
 
 

@@ -22,6 +22,7 @@ from deskfarm.images import userns
 from deskfarm.images.build import build
 from deskfarm.images.extend import extend
 from deskfarm.images.recipe import Recipe, names
+from deskfarm.images.staging import staged
 from deskfarm.runtime.packages import Finding, Say, install_packages
 
 _KEEP_UNUSED_SECONDS = 24 * 3600
@@ -103,7 +104,7 @@ def findings(settings: Settings) -> list[Finding]:
 
 
 def versions_of(name: str, folder: Path) -> list[Path]:
-    """Those of `base` do not include those of `base-plus`."""
+    """The built versions of an image. Those of `base` do not include those of `base-plus`."""
     return list(folder.glob(f"{name}-{'[0-9a-f]' * 12}"))
 
 
@@ -135,12 +136,10 @@ def _prepare_host(say: Say) -> None:
 
 def _build(image: Image, settings: Settings, say: Say) -> None:
     name, parent = image.recipe.name, image.folder.parent
-    partial = parent / f"{name}.partial"
-    shutil.rmtree(partial, ignore_errors=True)
-    if shutil.disk_usage(parent).free < _BUILD_BYTES:
-        raise BadInput(f"DESKFARM_CACHE: building an image needs 4 GB free in {parent}")
     recipe, log, started = image.recipe, parent / f"{name}.log", time.monotonic()
-    try:
+    with staged(image.folder, parent / f"{name}.partial") as partial:
+        if shutil.disk_usage(parent).free < _BUILD_BYTES:
+            raise BadInput(f"DESKFARM_CACHE: building an image needs 4 GB free in {parent}")
         if recipe.parent:
             say(f"Building the desktop image {name} on {recipe.parent.name} in {parent} (once)")
             beneath = require(recipe.parent.name, settings)
@@ -149,9 +148,6 @@ def _build(image: Image, settings: Settings, say: Say) -> None:
         else:
             say(f"Building the desktop image {name} in {parent} (once; a few minutes)")
             build(recipe, partial, settings.debian_mirror, log)
-        partial.rename(image.folder)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
     say(f"Built the image {name} in {time.monotonic() - started:.0f} s")
 
 

@@ -27,7 +27,7 @@ def extend(recipe: Recipe, beneath: Path, folder: Path, mirror: str | None, log:
         _fetch_debian(recipe, beneath / "root", added / "debian", mirror, log)
     if recipe.python:
         _fetch_python(recipe, added / "python", log)
-    build.hand_over(folder, log)
+    build.chown_to_sandbox_user(folder, log)
     command = ["env", "-C", str(folder.parent), f"PATH={os.defpath}", *userns.unprivileged()]
     command += ["unshare", "--map-root-user", "--mount", "sh", "-c", _SCRIPT.read_text()]
     build.run("installing", [*command, "deskfarm-image", beneath.name, folder.name], log)
@@ -47,7 +47,7 @@ def _fetch_debian(recipe: Recipe, root: Path, target: Path, mirror: str | None, 
 
 
 def _fetch_python(recipe: Recipe, target: Path, log: Path) -> None:
-    """With their dependencies, which must agree with the versions that the image has."""
+    """The packages come with their dependencies, which must agree with the image's versions."""
     pins = target.with_name("constraints.txt")
     pins.write_text("\n".join(recipe.parent.python if recipe.parent else ()))
     newer = [f"--platform=manylinux_2_{minor}_{platform.machine()}" for minor in _GLIBC_MINORS]

@@ -53,7 +53,7 @@ class Recipe:
                 f"desktop.image: there is no image {name!r}: use {' or '.join(known)}, or put its "
                 f"recipe in the folder that DESKFARM_RECIPES names{suggest(name, known)}"
             )
-        return _users(settings.recipes / name)
+        return _custom(settings.recipes / name)
 
     @property
     def digest(self) -> str:
@@ -91,7 +91,7 @@ def _shipped(name: str) -> Recipe:
     )
 
 
-def _users(folder: Path) -> Recipe:
+def _custom(folder: Path) -> Recipe:
     def items(filename: str) -> list[str]:
         return [re.sub(r"\s#.*", "", line).strip() for line in _lines(folder / filename)]
 
@@ -129,12 +129,13 @@ def _lines(path: Path) -> list[str]:
 
 
 def _text(path: Path) -> str:
+    """Every file of a recipe is optional, but a broken link is a mistake."""
     try:
         text = path.read_text("utf-8-sig") if path.is_symlink() or path.exists() else ""
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from error
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise BadInput(f"{path}: save the file as UTF-8")
+    except UnicodeDecodeError as error:
+        raise BadInput(f"{path}: save the file as UTF-8") from error
+    if "\0" in text:  # No program's arguments can hold one.
+        raise BadInput(f"{path} holds a NUL character: save the file as UTF-8")
     return text

@@ -33,7 +33,7 @@ def unprivileged() -> list[str]:
 
 
 def obstacle() -> str | None:
-    """Try it. If it fails, say why and name the fix."""
+    """Make a user namespace. If that fails, say why and name the fix."""
     probe = [*unprivileged(), "unshare", "-Urmpf", "--mount-proc", "true"]
     try:
         done = subprocess.run(probe, capture_output=True, text=True, cwd="/", timeout=60)

@@ -1,7 +1,8 @@
-"""Which attached machines are leased, and which are out.
+"""Which attached machines are reserved, and which are out of service.
 
-A lease is a lock in Redis. Its holder stops trusting it, by its own clock, before Redis lets it go.
-What must outlive Redis is in the store: that a machine is out, and that one was never given back.
+A reservation is a lock in Redis. Its holder stops trusting it, by the holder's own clock, before
+Redis lets it go. What must outlive Redis is in the store: that a machine is out of service, and
+that a machine was never released.
 """
 
 import secrets
@@ -24,23 +25,23 @@ from deskfarm.ledger.scripts import Scripts, reachable
 from deskfarm.store.base import Store
 
 DRIVE = "_google-drive"
-"""The operator's Google Drive is leased under this name, which no machine can have."""
+"""The operator's Google Drive is reserved under this name, which no machine can have."""
 
 
-class _Out(Record):
+class _OutOfService(Record):
     reason: str
     since: datetime
 
 
 class MachineLease:
-    def __init__(self, name: str, lock: Lock, seconds: float, asked: float) -> None:
+    def __init__(self, name: str, lock: Lock, seconds: float, requested_at: float) -> None:
         self.name = name
         self.seconds = seconds
         self.was_abandoned = False
-        """Its last holder never gave it back, and may not know yet that it has lost it."""
+        """The last holder never released the machine, and may not know yet that it is lost."""
         self._lock = lock
-        self._good_until = asked + seconds
-        self._linger = 0.0
+        self._good_until = requested_at + seconds
+        self._extra_seconds = 0.0
         self._changing = threading.Lock()
 
     @property
@@ -52,32 +53,32 @@ class MachineLease:
             raise Evicted(f"the lease on the machine {self.name} ran out")
 
     def renew(self) -> None:
-        """Once lost, it stays lost."""
+        """A reservation that was lost stays lost."""
         with self._changing, reachable():
-            asked = time.monotonic()
+            requested_at = time.monotonic()
             try:
                 if self.is_held:
-                    self._lock.extend(self.seconds + self._linger, replace_ttl=True)
+                    self._lock.extend(self.seconds + self._extra_seconds, replace_ttl=True)
                 if self.is_held:  # Still: the answer may have come too late.
-                    self._good_until = asked + self.seconds
+                    self._good_until = requested_at + self.seconds
             except LockError:
                 self._good_until = 0
 
     @contextmanager
-    def lingering(self, seconds: float) -> Iterator[None]:
-        """If the holder stops within the block, others keep off for so much longer."""
-        self._linger = seconds
+    def extended_by(self, seconds: float) -> Iterator[None]:
+        """If the holder stops within the block, the machine stays locked that much longer."""
+        self._extra_seconds = seconds
         try:
             self.renew()
             self.check()
             yield
         finally:
-            self._linger = 0
+            self._extra_seconds = 0
             with suppress(Outage):
                 self.renew()
 
     def release(self) -> None:
-        with self._changing, suppress(Outage, LockError), reachable():  # Or else it runs out.
+        with self._changing, suppress(Outage, LockError), reachable():  # Or else it expires.
             self._good_until = 0
             self._lock.release()
 
@@ -89,7 +90,7 @@ class Machines:
         self._pools = settings.machines
         self._seconds = settings.lease_seconds
         self._out = f"machines/{settings.farm}/out"
-        self._lent = f"machines/{settings.farm}/lent"
+        self._unreleased = f"machines/{settings.farm}/lent"
 
     def in_service(self, pool: str) -> list[str]:
         out = set(self._store.children(self._out))
@@ -97,36 +98,37 @@ class Machines:
         return [name for name in hosts if name not in out]
 
     def lease(self, name: str, holder: str) -> MachineLease | None:
-        """None if another has it, or it is out."""
+        """None if another worker has the machine, or it is out of service."""
         lock = self._redis.lock(_key(name), timeout=self._seconds, thread_local=False)
-        lease = MachineLease(name, lock, self._seconds, asked=time.monotonic())
+        reservation = MachineLease(name, lock, self._seconds, requested_at=time.monotonic())
         with reachable():
             if not lock.acquire(blocking=False, token=f"{holder}/{secrets.token_hex(8)}"):
                 return None
         try:
-            # Only now, since its last holder may have taken it out a moment ago.
+            # Checked under the lock, since the last holder may have just taken the machine out.
             if not self._store.exists(f"{self._out}/{name}"):
-                lease.was_abandoned = not self._store.create(f"{self._lent}/{name}", b"")
-                return lease
+                was_released = self._store.create(f"{self._unreleased}/{name}", b"")
+                reservation.was_abandoned = not was_released
+                return reservation
         except Outage:
-            lease.release()
+            reservation.release()
             raise
-        lease.release()
+        reservation.release()
         return None
 
-    def give_back(self, lease: MachineLease) -> None:
+    def give_back(self, reservation: MachineLease) -> None:
         with suppress(Outage):
-            lease.renew()
-            if lease.is_held and not lease.was_abandoned:
-                self._store.delete(f"{self._lent}/{lease.name}")
-        lease.release()
+            reservation.renew()
+            if reservation.is_held and not reservation.was_abandoned:
+                self._store.delete(f"{self._unreleased}/{reservation.name}")
+        reservation.release()
 
-    def take_out(self, lease: MachineLease, reason: str) -> None:
-        """Only its holder may: to one that was frozen, any reset seems to have run out of time."""
-        lease.renew()
-        lease.check()
-        out = _Out(reason=reason, since=datetime.now(UTC))
-        self._store.put(f"{self._out}/{lease.name}", out.to_bytes())
+    def take_out(self, reservation: MachineLease, reason: str) -> None:
+        """Needs a live reservation, since to a worker that was frozen every reset seems late."""
+        reservation.renew()
+        reservation.check()
+        out = _OutOfService(reason=reason, since=datetime.now(UTC))
+        self._store.put(f"{self._out}/{reservation.name}", out.to_bytes())
 
     def restore(self, name: str) -> MachineInfo:
         pools = self._pool_of_each()
@@ -143,7 +145,7 @@ class Machines:
 
     def _info(self, name: str, pool: str) -> MachineInfo:
         if stored := self._store.get(key := f"{self._out}/{name}"):
-            out = _Out.from_bytes(stored, key)
+            out = _OutOfService.from_bytes(stored, key)
             return MachineInfo(
                 name=name, pool=pool, state="out", reason=out.reason, since=out.since
             )

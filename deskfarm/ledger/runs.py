@@ -23,10 +23,10 @@ KEEP_SECONDS = 3600
 SLICE = 1000
 """Episodes that one call enters or cancels. No heartbeat gets through while a script runs."""
 
-GATHER_SECONDS = 0.004
-"""For each running episode, how long a follower's results gather before they are sent.
+BATCH_SECONDS = 0.004
+"""For each running episode, how long results are batched before a follower gets them.
 
-Without it a large run costs the scheduler a request for every result.
+Without this wait a large run costs the scheduler a request for every result.
 """
 
 
@@ -48,23 +48,23 @@ class Demand:
     concurrency: int | None = None
     max_cost: float | None = None
     pool: str | None = None
-    """The model that it asks of the farm's own vLLM."""
+    """The model that the run needs from the farm's own vLLM."""
     machines: str | None = None
-    """The pool of attached machines that it runs on."""
+    """The pool of machines that the run's desktops take up, if its backend is exclusive."""
     waited: float = 0
-    """Seconds since it was last offered a slot."""
+    """Seconds since the run was last offered a slot."""
     cap: Cap | None = None
-    """The nearest cap on its cost."""
+    """The nearest cap on the run's cost."""
     unusable: str | None = None
-    """Why none of its episodes can use its model."""
+    """Why none of the run's episodes can use its model."""
     stalled: str | None = None
-    """The outage that has held it up for too long."""
+    """The outage that has held the run up for too long."""
     paused: bool = False
     finished: bool = False
 
     @property
     def wanted(self) -> int:
-        """How many slots it would hold if it could."""
+        """How many slots the run would hold if it could."""
         ready = self.held + (0 if self.paused or self.halt else self.pending)
         return min(ready, self.concurrency or ready)
 
@@ -180,9 +180,9 @@ class RunLedger:
             entries = read()
             if wait > 0 and len(entries) < count:
                 running = self._redis.scard(f"df:held:{run}")
-                time.sleep(gathering := min(wait, running * GATHER_SECONDS))
+                time.sleep(batching := min(wait, running * BATCH_SECONDS))
                 self._redis.xread(
-                    {key: after}, count=1, block=max(1, round((wait - gathering) * 1000))
+                    {key: after}, count=1, block=max(1, round((wait - batching) * 1000))
                 )
                 entries = read()
         return [_result(fields) for _, fields in entries], entries[-1][0] if entries else after

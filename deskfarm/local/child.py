@@ -28,7 +28,7 @@ class Child:
         if self._process is None:
             self._process = subprocess.Popen(self._command, env=self._env)
 
-    def revive(self) -> None:
+    def restart_if_dead(self) -> None:
         if self._process is None or self._process.poll() is None:
             return
         log.warning("The %s ended with status %d", self._name, self._process.returncode)

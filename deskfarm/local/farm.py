@@ -19,7 +19,7 @@ PASSING = "environment-"
 
 
 def server_for(spec: RunSpec) -> str | None:
-    """Equal for runs that can share one local vLLM, and None for those that need none."""
+    """Equal for runs that can share one local vLLM, and None for runs that need none."""
     if spec.policy.kind != "vllm" or spec.policy.url:
         return None
     policy = spec.policy.model_copy(update={"weights": None})
@@ -42,7 +42,7 @@ class LocalFarm:
         self._say = say
         self._held = ExitStack()
         self._servers: dict[tuple[str | None, bool], str] = {}
-        """Each one's URL, by its command and by whether it takes published weights."""
+        """Each local vLLM's URL, by its command and by whether it takes published weights."""
         self._credentials: dict[tuple[str, str], str] = {}
 
     @cached_property
@@ -81,7 +81,7 @@ class LocalFarm:
         self._held.close()
 
     def _serve(self, spec: RunSpec) -> str:
-        # One that takes weights serves its base model too.
+        # A server that takes weights serves its base model too.
         command = server_for(spec)
         server = command, spec.policy.weights is not None or (command, True) in self._servers
         if server not in self._servers:

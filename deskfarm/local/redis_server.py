@@ -6,7 +6,7 @@ from pathlib import Path
 from deskfarm.core.errors import BadInput
 
 PACKAGE = "redis-tools"
-"""It holds the server's very program, without the service that `redis-server` would start."""
+"""This package has the server's program, without the service that `redis-server` would start."""
 
 
 def find() -> str | None:

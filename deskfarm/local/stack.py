@@ -52,7 +52,7 @@ class Stack:
             raise Outage(f"the local farm has stopped: see {self.log}") from error
 
     def close(self) -> None:
-        """Let go. The last client returns only when every process of the stack has ended."""
+        """Release the stack. The last client returns only when the stack's processes have ended."""
         with self._socket, suppress(OSError):
             self._socket.shutdown(socket.SHUT_WR)
             while self._socket.recv(4096):

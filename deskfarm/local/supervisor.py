@@ -13,7 +13,6 @@ import signal
 import socket
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -28,6 +27,7 @@ from deskfarm.core.names import name_for
 from deskfarm.core.settings import Settings
 from deskfarm.local import handshake, redis_server
 from deskfarm.local.child import Child
+from deskfarm.runtime.polling import poll
 from deskfarm.runtime.service import service
 from deskfarm.scheduler.server import serving
 from deskfarm.scheduler.services import Services
@@ -51,32 +51,32 @@ def main() -> None:
 
 
 class Supervisor:
-    def __init__(self, asked: Settings, stack: ExitStack) -> None:
-        stack.enter_context(FileLock(asked.home / "stack.owner"))  # The one before may be ending.
-        folder = stack.enter_context(_private_folder(handshake.link(asked)))
+    def __init__(self, requested: Settings, stack: ExitStack) -> None:
+        stack.enter_context(FileLock(requested.home / "stack.owner"))  # An older one may be ending.
+        folder = stack.enter_context(_private_folder(handshake.link(requested)))
         token = secrets.token_urlsafe(32)
-        settings = _local_settings(asked, folder, token)
+        settings = _local_settings(requested, folder, token)
         self._greeting = handshake.Greeting(
-            folder=folder, token=token, settings=handshake.fingerprint(asked)
+            folder=folder, token=token, settings=handshake.fingerprint(requested)
         )
         self._redis = Child("Redis", redis_server.command(folder))
         self._redis.start()
         stack.callback(self._redis.stop)
 
         store = open_store(settings)
-        # A run whose command was killed goes on when it is asked for again, and not by itself.
+        # A run whose command was killed goes on only when it is submitted again.
         active = ActiveRuns(store, settings.farm)
         for run in active:
             active.discard(run)
-        self._wait_for(folder / "redis.sock")
+        self._wait_for_redis(folder / "redis.sock")
         stack.enter_context(serving(Services(settings, store), _listen(folder / "api.sock")))
 
         environment = {**os.environ, **handshake.to_environment(settings)}
         self._worker = Child("worker", [sys.executable, "-Pm", "deskfarm.workers"], environment)
         stack.callback(self._worker.stop)
-        self._door = stack.enter_context(_listen(folder / "hold.sock"))
+        self._listener = stack.enter_context(_listen(folder / "hold.sock"))
         self._selector = selectors.DefaultSelector()
-        self._selector.register(self._door, selectors.EVENT_READ)
+        self._selector.register(self._listener, selectors.EVENT_READ)
 
     def serve(self, first: socket.socket) -> None:
         self._admit(first)
@@ -84,8 +84,8 @@ class Supervisor:
             for key, _ in self._selector.select(timeout=0.5):
                 client = key.data
                 if client is None:
-                    self._admit(self._door.accept()[0])
-                elif _hear(client):
+                    self._admit(self._listener.accept()[0])
+                elif _receive(client):
                     self._worker.start()
                 else:
                     self._selector.unregister(client)
@@ -93,35 +93,35 @@ class Supervisor:
                         client.detach()
                         return
                     client.close()
-            self._redis.revive()
-            self._worker.revive()
+            self._redis.restart_if_dead()
+            self._worker.restart_if_dead()
 
     def _admit(self, client: socket.socket) -> None:
         self._selector.register(client, selectors.EVENT_READ, client)
         with suppress(OSError):
             client.sendall(self._greeting.to_bytes() + b"\n")
 
-    def _wait_for(self, path: Path) -> None:
-        deadline = time.monotonic() + 60
-        while not path.exists():
-            self._redis.revive()
-            if time.monotonic() > deadline:
-                raise Outage("Redis did not start")
-            time.sleep(0.01)
+    def _wait_for_redis(self, path: Path) -> None:
+        def is_listening() -> bool:
+            self._redis.restart_if_dead()
+            return path.exists()
+
+        if not poll(is_listening, timeout=60, interval=0.01):
+            raise Outage("Redis did not start")
 
 
-def _local_settings(asked: Settings, folder: Path, token: str) -> Settings:
-    place = digest_of(os.fsencode(f"{socket.gethostname()}:{asked.home.resolve()}"))
-    return asked.model_copy(
+def _local_settings(requested: Settings, folder: Path, token: str) -> Settings:
+    place = digest_of(os.fsencode(f"{socket.gethostname()}:{requested.home.resolve()}"))
+    return requested.model_copy(
         update={
             "farm": f"local-{place[:12]}",
             "admin": name_for(_user_name()),
             "token": SecretStr(token),
             "redis_url": SecretStr(redis_server.url(folder)),
-            "credentials": [*asked.credentials, folder],
+            "credentials": [*requested.credentials, folder],
             # Its one user can reach this machine's networks anyway.
-            "allowed_hosts": [*asked.allowed_hosts, addresses.ANY],
-            "concurrency": asked.concurrency or 2 * len(os.sched_getaffinity(0)),
+            "allowed_hosts": [*requested.allowed_hosts, addresses.ANY],
+            "concurrency": requested.concurrency or 2 * len(os.sched_getaffinity(0)),
             "drain_seconds": 0,
         }
     )
@@ -152,7 +152,7 @@ def _listen(path: Path) -> socket.socket:
     return socket.create_server(str(path), family=socket.AF_UNIX, backlog=1024)
 
 
-def _hear(client: socket.socket) -> bytes:
+def _receive(client: socket.socket) -> bytes:
     try:
         return client.recv(64)
     except OSError:

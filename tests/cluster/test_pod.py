@@ -30,10 +30,10 @@ def test_a_request_without_the_token_gets_401(shared_desktop):
 
 def test_one_desktop_can_drive_neither_another_nor_its_own_keeper(shared_desktop, start_desktop):
     other = start_desktop()
-    ask = "curl -s -m 30 -o /dev/null -w '%{{http_code}}' -d '{{}}' {}:{}/keeper || true".format
-    assert output_of(other, ask(*shared_desktop.address)) == "401"
+    request = "curl -s -m 30 -o /dev/null -w '%{{http_code}}' -d '{{}}' {}:{}/keeper || true".format
+    assert output_of(other, request(*shared_desktop.address)) == "401"
     for host in (other.address[0], "127.0.0.1"):
-        assert output_of(other, ask(host, gateway.PORT)) == "000"
+        assert output_of(other, request(host, gateway.PORT)) == "000"
 
 
 def test_a_desktop_holds_no_key_of_the_clusters_or_its_own(shared_desktop):

@@ -20,7 +20,7 @@ from tests.cluster.release import Release
 from tests.support.bundles import download, write_osworld_task
 from tests.support.checkouts import write_checkout
 from tests.support.desktops import eventually, pixels
-from tests.support.vms import plain_disk
+from tests.support.vms import custom_disk
 
 METRIC = """
 def same_lines(result, expected):
@@ -105,7 +105,7 @@ def import_osworld(release, folder):
     (files / "list.txt").write_text("b\na\n")
     (files / "gold.txt").write_text("a\nb\n")
     disk = folder / "Ubuntu.qcow2"
-    output("qemu-img", "convert", "-O", "qcow2", plain_disk(folder), disk)
+    output("qemu-img", "convert", "-O", "qcow2", custom_disk(folder), disk)
     parts = {"checkout": checkout, "tasks": checkout / "evaluation_examples"}
     options = [f"--{k}={v}" for k, v in (parts | {"downloads": files, "disk": disk}).items()]
     with release.start("import", "osworld", *options) as command:

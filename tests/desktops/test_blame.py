@@ -17,7 +17,7 @@ CASES = {
     "X crashed": (RUNNING | {"X server": -11}, True, False, DesktopBroken),
     "stuck but answering": (RUNNING, True, False, DesktopBroken),
     "guest running but silent": (RUNNING, False, False, DesktopBroken),
-    "a silent machine with no keeper": ({}, False, False, DesktopLost),
+    "a silent machine with no init of ours": ({}, False, False, DesktopLost),
 }
 
 

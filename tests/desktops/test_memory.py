@@ -32,8 +32,9 @@ def test_there_is_no_cap_without_cgroups(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("reached", "kills", "killer"), [(0, 0, None), (3, 0, None), (1, 1, "desktop"), (0, 1, "host")]
+    ("reached", "kills", "oom_source"),
+    [(0, 0, None), (3, 0, None), (1, 1, "desktop"), (0, 1, "host")],
 )
-def test_a_kill_below_the_cap_is_the_hosts(tmp_path, reached, kills, killer):
+def test_a_kill_below_the_cap_is_the_hosts(tmp_path, reached, kills, oom_source):
     cgroup(tmp_path, memory_events=f"low 0\noom {reached}\noom_kill {kills}\n")
-    assert MemoryCap(tmp_path, 2).killer() == killer
+    assert MemoryCap(tmp_path, 2).oom_source() == oom_source

@@ -1,4 +1,4 @@
-"""Leases on machines, in a real Redis."""
+"""Reservations of machines, in a real Redis."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -21,19 +21,21 @@ def machines(redis_process, tmp_path):
     return Machines(Scripts(redis_process.url), FolderStore(tmp_path), settings)
 
 
-def test_of_many_who_ask_at_once_one_gets_the_machine(machines):
+def test_of_many_who_try_at_once_one_gets_the_machine(machines):
     with ThreadPoolExecutor(8) as pool:
-        [lease] = filter(None, pool.map(lambda n: machines.lease("a", f"worker-{n}"), range(32)))
-    machines.give_back(lease)
+        [reservation] = filter(
+            None, pool.map(lambda n: machines.lease("a", f"worker-{n}"), range(32))
+        )
+    machines.give_back(reservation)
     assert not machines.lease("a", "next").was_abandoned
 
 
 def test_a_holder_that_was_frozen_can_neither_renew_nor_take_out(machines, monkeypatch):
-    lease = machines.lease("a", "frozen")
+    reservation = machines.lease("a", "frozen")
     monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 600))
     with pytest.raises(Evicted):
-        machines.take_out(lease, "it seemed late")
-    machines.give_back(lease)
+        machines.take_out(reservation, "it seemed late")
+    machines.give_back(reservation)
     assert machines.lease("a", "next").was_abandoned
 
 

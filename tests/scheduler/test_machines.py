@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from deskfarm.core.errors import BadInput, Forbidden
 from deskfarm.ledger.runs import Demand
 from deskfarm.scheduler.fair_share import allot
-from deskfarm.scheduler.machines import rationed
+from deskfarm.scheduler.machines import limit_to_machines
 from tests.support.desktops import eventually
 from tests.support.farm import running_farm, write_task
 
@@ -29,7 +29,9 @@ def farm(tmp_path_factory):
 @given(st.lists(st.integers(0, 20), max_size=4), st.integers(0, 5), st.integers(5, 30))
 def test_runs_share_the_machines_and_the_other_slots_go_to_others(queues, machines, slots):
     rivals = [Demand(f"run-{n}", queue, held=0, machines="lab") for n, queue in enumerate(queues)]
-    granted = allot(slots, rationed([*rivals, Demand("other", 100, held=0)], {"lab": machines}))
+    granted = allot(
+        slots, limit_to_machines([*rivals, Demand("other", 100, held=0)], {"lab": machines})
+    )
     assert granted.total() == slots
     assert granted.total() - granted["other"] <= machines
     unsated = [granted[rival.run] for rival in rivals if granted[rival.run] < rival.pending]

@@ -1,4 +1,4 @@
-"""Machines for `desktop=attach`: a plain guest server in a sandbox, behind a port on loopback."""
+"""Machines for `desktop=attach`: OSWorld's guest API in a sandbox, behind a port on loopback."""
 
 import socket
 import threading
@@ -12,13 +12,13 @@ from deskfarm.guest.server.tunnel import splice
 from deskfarm.runtime.cancellation import CancelToken
 from tests.support.desktops import running
 
-PLAIN_SERVER = Path(__file__).parent / "plain_guest" / "server.py"
+GUEST_SERVER = Path(__file__).parent / "plain_guest" / "server.py"
 SERVER_PORT = 5001
 SMALL = {"width": 640, "height": 480}
 
 
-def serve_plain(sandbox, script=PLAIN_SERVER):
-    for path in {PLAIN_SERVER, script}:
+def serve_osworld_guest(sandbox, script=GUEST_SERVER):
+    for path in {GUEST_SERVER, script}:
         sandbox.upload(f"/opt/{path.name}", path.read_bytes())
     # Without that file, pyautogui is as it comes.
     start = f"""
@@ -54,9 +54,9 @@ def machine(platform="linux", **size):
     """A sandbox that plays one. Its `address` is for a pool's `hosts`."""
     with running(**size) as sandbox, forwarding(sandbox) as port:
         if platform == "windows":
-            serve_plain(sandbox, Path(__file__).with_name("windows_guest.py"))
+            serve_osworld_guest(sandbox, Path(__file__).with_name("windows_guest.py"))
         else:
-            serve_plain(sandbox)
+            serve_osworld_guest(sandbox)
         sandbox.address = f"127.0.0.1:{port}"
         yield sandbox
 

@@ -5,13 +5,14 @@ import subprocess
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+from deskfarm import desktops
 from deskfarm.core.limits import MIB
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec
 from deskfarm.desktops import layer, vm
 from deskfarm.images import disk
 
-PLAIN_GUEST = Path(__file__).parent / "plain_guest"
+OSWORLD_GUEST = Path(__file__).parent / "plain_guest"
 
 _BOOT_BYTES = 32 * MIB
 _KERNEL_LINE = "loglevel=0 panic=-1 no_timer_check nolapic_timer tsc=reliable mitigations=off"
@@ -24,27 +25,27 @@ def starter(settings, **defaults):
 
         def start(**fields):
             spec = DesktopSpec(**{"backend": "vm", **defaults, **fields})
-            return stack.enter_context(closing(vm.start(spec, settings)))
+            return stack.enter_context(closing(desktops.start(spec, settings)))
 
         yield start
 
 
-def plain_settings(folder, *, uefi=False):
-    """Settings in which the image `plain` is a `plain_disk`."""
+def custom_settings(folder, *, uefi=False):
+    """Settings in which the image `custom` is a `custom_disk`."""
     vm.ensure("base", Settings(), print)
-    file = plain_disk(folder, uefi=uefi)
-    settings = Settings(vm_images={"plain": file}, vm_snapshots=folder / "kept")
-    vm.ensure("plain", settings, print)
+    file = custom_disk(folder, uefi=uefi)
+    settings = Settings(vm_images={"custom": file}, vm_snapshots=folder / "kept")
+    vm.ensure("custom", settings, print)
     return settings
 
 
-def plain_disk(folder, *, uefi=False):
-    """A qcow2 that boots by itself into `PLAIN_GUEST`.
+def custom_disk(folder, *, uefi=False):
+    """A qcow2 that boots by itself into `OSWORLD_GUEST`.
 
     To be quick, it rests on the file of `base`, and adds a boot sector and a boot partition.
     """
     base = disk.require("base", Settings())
-    files = {name: (PLAIN_GUEST / name).read_bytes() for name in ("init", "server.py")}
+    files = {name: (OSWORLD_GUEST / name).read_bytes() for name in ("init", "server.py")}
     (folder / "initrd").write_bytes(base.kernel.initrd(files | {"Xauthority": layer._xauthority()}))
     line = f"{_KERNEL_LINE} initrd=initrd"
     (folder / "syslinux.cfg").write_text(f"DEFAULT vmlinuz {line}\n")
@@ -58,9 +59,9 @@ def plain_disk(folder, *, uefi=False):
         mformat -C -i boot -T {_BOOT_BYTES // 512} -h 64 -s 32 -H {start // 512}
         mcopy -i boot "$0" initrd syslinux.cfg startup.nsh ::
         syslinux --install boot
-        qemu-img create -q -f qcow2 -F raw -b "$1" plain.qcow2 {start + _BOOT_BYTES}
-        qemu-io -c 'write -s mbr 0 512' -c 'write -s boot {start} {_BOOT_BYTES}' plain.qcow2
+        qemu-img create -q -f qcow2 -F raw -b "$1" custom.qcow2 {start + _BOOT_BYTES}
+        qemu-io -c 'write -s mbr 0 512' -c 'write -s boot {start} {_BOOT_BYTES}' custom.qcow2
     """
     command = ["sh", "-ec", script, base.kernel.file, base.image.root]
     subprocess.run(command, cwd=folder, check=True, timeout=300)
-    return folder / "plain.qcow2"
+    return folder / "custom.qcow2"

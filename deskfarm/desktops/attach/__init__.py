@@ -14,7 +14,7 @@ from deskfarm.core.machines import pool_of
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec, RunSpec
 from deskfarm.desktops.attach.desktop import Attached, AttachedWindows
-from deskfarm.desktops.attach.resetting import ResetFailed, reset
+from deskfarm.desktops.attach.reset import ResetFailed, reset_machine
 from deskfarm.desktops.backend import Backend
 from deskfarm.ledger.machines import MachineLease, Machines, none_left
 from deskfarm.ledger.scripts import Scripts
@@ -111,7 +111,7 @@ def _try_reset(desktop: Attached, machines: Machines, cancel_token: CancelToken)
     cancel_token.waiting = f"resetting the machine {reservation.name}"
     try:
         with cancel_token.interrupting(desktop.streams.end):
-            reset(desktop)
+            reset_machine(desktop)
     except ResetFailed as failure:
         cancel_token.check()
         machines.take_out(reservation, str(failure))

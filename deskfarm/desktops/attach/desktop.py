@@ -2,26 +2,19 @@
 
 import socket
 import threading
-import time
-from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
 
 from deskfarm.core.desktop import GUEST_PORT
 from deskfarm.core.errors import DeskfarmError, DesktopBroken, DesktopLost, Evicted, Outage
 from deskfarm.core.machines import MachinePool
 from deskfarm.desktops import channel
 from deskfarm.desktops.blame import Evidence, blame
+from deskfarm.desktops.channel import Streams
 from deskfarm.desktops.osworld_guest.linux import OSWorldGuestClient
 from deskfarm.desktops.osworld_guest.windows import WindowsClient
-from deskfarm.desktops.streams import Streams
 from deskfarm.ledger.machines import MachineLease, Machines
 
-_T = TypeVar("_T")
-
 _CONNECT_SECONDS = 10
-_PROBE_SECONDS = 15
-_POLL_SECONDS = 0.25
 
 
 class Attached(OSWorldGuestClient):
@@ -46,19 +39,13 @@ class Attached(OSWorldGuestClient):
                 f"cannot reach port {port} of the machine {self.reservation.name}: {error}"
             ) from error
 
-    def poll(self, call: Callable[[], _T], seconds: float) -> _T:
-        deadline = time.monotonic() + seconds
-        while True:
-            try:
-                return call()
-            except OSError:
-                if time.monotonic() > deadline or self.streams.ended.wait(_POLL_SECONDS):
-                    raise
+    def is_gone_within(self, seconds: float) -> bool:
+        return self.streams.ended.wait(seconds)
 
     def system(self) -> str:
-        """What its guest server says that it runs on. Raises `OSError`."""
+        """The platform that the machine's guest server reports. Raises `OSError`."""
         try:
-            reply = channel.get(self.dial, "/platform", _PROBE_SECONDS)
+            reply = channel.get(self.dial, "/platform", channel.PROBE_SECONDS)
         except channel.TooLarge:
             raise OSError("/platform gave too much") from None
         if reply.status != 200:
@@ -66,7 +53,7 @@ class Attached(OSWorldGuestClient):
         return reply.body[:40].decode(errors="replace").strip().lower()
 
     def fault(self, symptom: str) -> DeskfarmError:
-        """Only the agent's commands tell a machine that it shut down from a network that failed."""
+        """Only the agent's commands can tell a shutdown of the machine from a failed network."""
         name, answers = self.reservation.name, False
         with suppress(OSError):
             answers = bool(self.system())
@@ -74,10 +61,10 @@ class Attached(OSWorldGuestClient):
             return DesktopLost("the desktop was closed")
         if not self.reservation.is_held:
             return Evicted(f"the lease on the machine {name} ran out")
-        if not answers and self.suspicion.explains_silence:
+        if not answers and self.activity.explains_silence:
             return DesktopBroken(f"the agent stopped the machine {name} ({symptom})")
         evidence = Evidence(self.agent_has_acted, {}, guest_answers=answers, out_of_memory=False)
-        return self.suspicion.review(blame(f"on {name}, {symptom}", evidence))
+        return self.activity.review(blame(f"on {name}, {symptom}", evidence))
 
     def close(self) -> None:
         with self._closing:
@@ -109,4 +96,4 @@ class Attached(OSWorldGuestClient):
 
 
 class AttachedWindows(Attached, WindowsClient):
-    pass
+    """An attached machine whose pool's platform is Windows."""

@@ -5,7 +5,7 @@ import time
 
 from deskfarm.core.errors import Outage
 from deskfarm.core.settings import Settings
-from deskfarm.desktops.isolation import survey as isolation
+from deskfarm.desktops.isolation import survey
 
 _LISTENER_SECONDS = 120
 _CANARY_SECONDS = 45
@@ -17,18 +17,18 @@ def check(settings: Settings) -> str:
     deadline, answered = time.monotonic() + _LISTENER_SECONDS, False
     while True:
         try:
-            _, survey = isolation.find_listener(settings)
+            _, found = survey.find_listener(settings)
         except Outage:
             if time.monotonic() > deadline:
                 raise
         else:
             if not answered:
-                deadline = time.monotonic() + _CANARY_SECONDS + survey.grace_seconds
+                deadline = time.monotonic() + _CANARY_SECONDS + found.grace_seconds
                 answered = True
-            if survey.breach:
-                raise Outage(survey.breach)
-            if set(survey.nodes.values()) == {"isolated"}:
-                return f"NetworkPolicy holds on every node that has a canary ({len(survey.nodes)})."
+            if found.breach:
+                raise Outage(found.breach)
+            if set(found.nodes.values()) == {"isolated"}:
+                return f"NetworkPolicy holds on every node that has a canary ({len(found.nodes)})."
             if time.monotonic() > deadline:
                 return "Not every node could be checked yet. Each is checked once its canary runs."
         time.sleep(1)

@@ -1,6 +1,6 @@
-"""What desktop pods must be unable to reach. It has each node's canary try, and says who could.
+"""A server that desktop pods must not reach. It has each node's canary try, and says who could.
 
-The listener does the asking, so a canary that fails to reach it has failed while it was up.
+The listener starts each try, so a canary that fails to reach it has failed while it was up.
 """
 
 import argparse
@@ -17,7 +17,7 @@ import httpx
 from pydantic import ValidationError
 
 from deskfarm.core.model import Model
-from deskfarm.desktops.isolation import survey as isolation
+from deskfarm.desktops.isolation import survey
 from deskfarm.desktops.isolation.survey import Address, NodeState, Survey
 from deskfarm.guest import web
 from deskfarm.guest.init import gateway
@@ -25,8 +25,8 @@ from deskfarm.runtime.service import service
 
 log = logging.getLogger("deskfarm.listener")
 
-_REST_SECONDS = 2
-_AT_ONCE = 64
+_INTERVAL_SECONDS = 2
+_THREADS = 64
 
 
 class CanaryReport(Model):
@@ -56,16 +56,16 @@ class Listener:
         threading.Thread(target=self._serve, daemon=True).start()
 
     def survey(self) -> Survey:
-        with ThreadPoolExecutor(_AT_ONCE) as pool:
-            reports = pool.map(self._ask, isolation.addresses_of(self._canaries))
+        with ThreadPoolExecutor(_THREADS) as pool:
+            reports = pool.map(self._test, survey.addresses_of(self._canaries))
         nodes = node_states(filter(None, reports), self._grace_seconds)
         self._survey = Survey(listener=self._name, grace_seconds=self._grace_seconds, nodes=nodes)
         return self._survey
 
-    def _ask(self, canary: Address) -> CanaryReport | None:
+    def _test(self, canary: Address) -> CanaryReport | None:
         request = {"port": self._server.getsockname()[1]}
         try:
-            return CanaryReport.model_validate_json(isolation.ask(canary, "/call-back", request))
+            return CanaryReport.model_validate_json(survey.post(canary, "/call-back", request))
         except (httpx.HTTPError, ValidationError):
             return None
 
@@ -78,7 +78,7 @@ class Listener:
 
     def _answer(self, request: web.Request) -> web.Reply:
         if self._survey is None:
-            return web.failure("the canaries have not been asked yet", 503)
+            return web.failure("the canaries have not been surveyed yet", 503)
         return web.Reply(self._survey.to_bytes(), content_type="application/json")
 
 
@@ -96,7 +96,7 @@ def main() -> None:
             if (breach := listener.survey().breach) != logged:
                 log.warning(breach or "No canary gets through any more")
                 logged = breach
-            time.sleep(_REST_SECONDS)
+            time.sleep(_INTERVAL_SECONDS)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Whether a cluster enforces the desktops' NetworkPolicy, as the chart's listener has seen it.
 
 A canary pod on each node, under that policy, tries to reach the listener. This is the listener's
-answer, and how to ask for it.
+answer, and how to fetch it.
 """
 
 import functools
@@ -42,7 +42,7 @@ class Survey(Model):
     """Tells one listener's process from the next."""
     grace_seconds: float
     nodes: dict[str, NodeState]
-    """Those whose canary has answered."""
+    """The nodes whose canary has answered."""
 
     @property
     def breach(self) -> str | None:
@@ -67,7 +67,7 @@ def is_waived(desktop: DesktopSpec, settings: Settings) -> bool:
 
 
 def refuse_if_open(desktop: DesktopSpec, settings: Settings) -> None:
-    """For a new run. A listener that is away refuses none: the run waits for it, and says so."""
+    """Refuse a new run if a canary gets through. If no listener answers, the run waits instead."""
     if is_required(desktop, settings):
         with suppress(Outage):
             if breach := find_listener(settings)[1].breach:
@@ -75,7 +75,7 @@ def refuse_if_open(desktop: DesktopSpec, settings: Settings) -> None:
 
 
 def find_listener(settings: Settings) -> tuple[Address, Survey]:
-    """One that answers, by its pod's own address. Raises `Outage`.
+    """A listener that answers, by its pod's own address. Raises `Outage`.
 
     A Service's address would not do: on a new node it leads nowhere until kube-proxy is ready,
     which would look just like isolation.
@@ -104,12 +104,12 @@ def addresses_of(service: str) -> list[Address]:
 
 def survey_at(address: Address) -> Survey | None:
     try:
-        return Survey.model_validate_json(ask(address, "/survey", {}))
+        return Survey.model_validate_json(post(address, "/survey", {}))
     except (httpx.HTTPError, ValidationError):
         return None
 
 
-def ask(address: Address, route: str, request: dict[str, int]) -> bytes:
+def post(address: Address, route: str, request: dict[str, int]) -> bytes:
     """Raises `httpx.HTTPError`."""
     url = httpx.URL(scheme="http", host=address[0], port=address[1], path=route)
     return _client().post(url, json=request).raise_for_status().content

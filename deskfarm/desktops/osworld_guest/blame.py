@@ -1,6 +1,6 @@
 """Whether the agent may be why a guest server that is not ours has failed.
 
-Such a server has faults of its own, and no keeper that could tell them from the agent's.
+Such a server has faults of its own, and no init of ours that could tell them from the agent's.
 """
 
 import re
@@ -23,32 +23,37 @@ _CUTS_OFF = re.compile(r"\b(p?kill(all)?|taskkill|Stop-Process|systemctl|ip link
 
 
 class ServerFailed(Unscorable):
-    """There is no other try, since the agent may have had a hand in it after all."""
+    """The episode is not retried, since the agent may have had a hand in it after all."""
 
     cause = "desktop"
 
 
 @dataclass
-class Suspicion:
+class AgentActivity:
+    """What the agent's commands so far could have done to the server."""
+
     is_acting: bool = False
     """An action that could do harm has begun, and the server has not been seen to work since."""
-    has_left_work: bool = False
+    has_background_work: bool = False
     """An earlier action may take effect at any time."""
     has_shut_down: bool = False
-    latest: str = ""
+    latest_command: str = ""
 
     @property
     def explains_silence(self) -> bool:
         """Whether a machine that no longer answers was told to stop."""
-        return self.has_shut_down or (self.is_acting and bool(_CUTS_OFF.search(self.latest)))
+        return self.has_shut_down or (
+            self.is_acting and bool(_CUTS_OFF.search(self.latest_command))
+        )
 
     def begin(self, action: Action) -> None:
-        self.latest = action.command or ""
-        self.is_acting = not _INERT.fullmatch(self.latest)
-        self.has_left_work |= bool(_OUTLASTS.search(self.latest))
-        self.has_shut_down |= self.is_acting and bool(_SHUTS_DOWN.search(self.latest))
+        self.latest_command = action.command or ""
+        self.is_acting = not _INERT.fullmatch(self.latest_command)
+        self.has_background_work |= bool(_OUTLASTS.search(self.latest_command))
+        self.has_shut_down |= self.is_acting and bool(_SHUTS_DOWN.search(self.latest_command))
 
     def review(self, fault: DeskfarmError) -> DeskfarmError:
-        if not isinstance(fault, DesktopBroken) or self.is_acting or self.has_left_work:
+        """The agent is blamed only if one of its actions could explain the fault."""
+        if not isinstance(fault, DesktopBroken) or self.is_acting or self.has_background_work:
             return fault
         return ServerFailed(f"its guest server failed, and no action explains that: {fault}")

@@ -1,6 +1,6 @@
 """Carrying a module of our guest into a machine that has nothing of ours, on a command line.
 
-It comes with every request, since the agent may have deleted it.
+The module comes with every request, since the agent may have deleted it.
 """
 
 import base64
@@ -38,7 +38,7 @@ class Helper:
     """The machine's folder for files of ours. It may hold `${VARIABLES}`."""
     modules: tuple[str, ...]
     """The first has `answer`, which takes a request and gives its reply."""
-    mender: str
+    hook: str
     """The module whose `install` is run by each Python that an action starts."""
 
     def command(self, request: Mapping[str, object]) -> list[str]:
@@ -49,11 +49,11 @@ class Helper:
 
     @cached_property
     def _package(self) -> tuple[str, str, str]:
-        """Where it is unpacked, its first module, and its zip."""
+        """Where the helper is unpacked, its first module, and its zip."""
         names = ("__init__", "helper.__init__", "input.__init__", *self.modules)
         paths = [f"{name.replace('.', '/')}.py" for name in names]
         files = {f"deskfarm_guest/{path}": guest_sources()[path] for path in paths}
-        patch = f"from deskfarm_guest.{self.mender} import install; install()\n"
+        patch = f"from deskfarm_guest.{self.hook} import install; install()\n"
         files["sitecustomize.py"] = patch.encode()
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:

@@ -1,7 +1,7 @@
-"""A `Desktop` over OSWorld's plain guest API, in a Linux machine that has nothing of ours.
+"""A `Desktop` over OSWorld's guest API, in a Linux machine that has nothing of ours.
 
 It keeps the promises of our own guest but one: a sealed script runs in the agent's own system, on
-whatever the agent has made of its Python. `guest.plain` is the other half.
+whatever the agent has made of its Python. `guest.helper.linux` runs in the machine.
 """
 
 import base64
@@ -12,9 +12,9 @@ import socket
 import time
 import uuid
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
-from typing import Literal, TypeVar
+from typing import Literal
 
 from pydantic import JsonValue
 
@@ -24,11 +24,9 @@ from deskfarm.core.desktop import GUEST_PORT, GuestReply, Outcome
 from deskfarm.core.model import Model
 from deskfarm.desktops import channel
 from deskfarm.desktops.client import GRACE_SECONDS, GuestClient, reason
-from deskfarm.desktops.osworld_guest.blame import Suspicion
+from deskfarm.desktops.osworld_guest.blame import AgentActivity
 from deskfarm.desktops.osworld_guest.helper import Helper
 from deskfarm.guest.idle import IMPATIENT, PATIENT
-
-_T = TypeVar("_T")
 
 _DEFAULT_SECONDS = 60
 _REQUEST_SECONDS = 120
@@ -37,17 +35,17 @@ _RECOVERY_SECONDS = 30
 _WINDOW_SECONDS = 5
 _SCREENSHOT_TRIES = 4
 _SETTLING_ROUTES = ("/setup/launch", "/setup/open_file", "/setup/close_window")
-_MENDS = ("hook", "grid", "keyboard", "keys", "pointer", "presses")
+_INPUT_MODULES = ("hook", "grid", "keyboard", "keys", "pointer", "presses")
 _MODULES = (
     *("helper.linux", "helper.screenshot", "commands", "output", "processes", "idle"),
-    *(f"input.{name}" for name in _MENDS),
+    *(f"input.{name}" for name in _INPUT_MODULES),
 )
 
 Job = Mapping[str, object]
 """A command, as the helper takes it."""
 
 
-class _Answer(Model):
+class _HelperReply(Model):
     """What the helper printed, which the agent may have had a hand in."""
 
     state: Literal["running", "ended", "unknown"] = "unknown"
@@ -59,44 +57,40 @@ class _Answer(Model):
 
 
 class OSWorldGuestClient(GuestClient):
-    """A backend adds `dial` and `fault` as for our own guest, and the two methods below."""
+    """A backend adds `dial`, `dial_port`, `fault` and `close`."""
 
-    helper = Helper("python3", "/dev/shm", _MODULES, mender="input.hook")
+    helper = Helper("python3", "/dev/shm", _MODULES, hook="input.hook")
 
     def __init__(self, size: tuple[int, int]) -> None:
         super().__init__(size)
-        self.suspicion = Suspicion()
-        """A backend's `fault` passes through its `review`."""
-        self._cap = PATIENT
+        self.activity = AgentActivity()
+        """A backend's `fault` passes its verdict through this record's `review`."""
+        self._settle_cap = PATIENT
         self._fetched: set[str] = set()
 
     @abstractmethod
     def dial_port(self, port: int) -> socket.socket:
         """A connection to another port of the machine. Raises `ConnectionError` if it is closed."""
 
-    @abstractmethod
-    def poll(self, call: Callable[[], _T], seconds: float) -> _T:
-        """Repeat `call` while it raises `OSError`, unless the machine is known to be gone."""
-
-    def patience(self, seconds: float) -> float:
-        """How long to wait for that many of the guest's seconds."""
+    def host_seconds(self, seconds: float) -> float:
+        """How long that many of the guest's seconds may take on the host."""
         return seconds
 
     def run(self, action: Action, *, screenshot: bool = True) -> Outcome:
         completed, seconds = Completed(), min(action.time_limit, limits.ACTION_SECONDS)
         if action.name == "bash":
-            # Or a server that is being restarted would lose the action, and one that has failed
-            # already would seem to fail of it.
-            self._ask("fetch", job="none")
+            # Wait for the server first. One that is restarting would lose the action, and the
+            # action would be blamed for one that had already failed.
+            self._call_helper("fetch", job="none")
             self.agent_has_acted = True
-            self.suspicion.begin(action)
+            self.activity.begin(action)
             job = {"script": action.command, "grid": action.grid}
             completed = self._job(job, seconds or _DEFAULT_SECONDS, limits.OUTPUT_BYTES)
         else:
             self._sleep(seconds)
         self._settle()
         outcome = Outcome(completed, self.capture() if screenshot else None)
-        self.suspicion.is_acting = False
+        self.activity.is_acting = False
         return outcome
 
     def observe(self) -> bytes:
@@ -104,9 +98,9 @@ class OSWorldGuestClient(GuestClient):
         return self.capture()
 
     def capture(self) -> bytes:
-        """The screen as it is. On Linux the server's own route would soon use X up."""
+        """The screen as it is. On Linux the server's own route leaks connections to X."""
         if self.platform == "linux":
-            return base64.b64decode(self._ask("capture").png)
+            return base64.b64decode(self._call_helper("capture").png)
         return self._screenshot()
 
     def execute(
@@ -131,10 +125,10 @@ class OSWorldGuestClient(GuestClient):
         return reply
 
     def upload(self, path: str, data: bytes) -> None:
-        super().upload(self._ask("locate", path=path, to_write=True).path, data)
+        super().upload(self._call_helper("locate", path=path, to_write=True).path, data)
 
     def download(self, path: str) -> bytes | None:
-        found = self._ask("locate", path=path, to_write=False)
+        found = self._call_helper("locate", path=path, to_write=False)
         return super().download(found.path) if found.readable else None
 
     def run_sealed(self, script: str, files: Mapping[str, bytes], *, timeout: float) -> Completed:
@@ -185,45 +179,47 @@ class OSWorldGuestClient(GuestClient):
         return GuestReply(200, json.dumps({"status": "success", "found": found}).encode())
 
     def _job(self, job: Job, seconds: float, output_bytes: int) -> Completed:
-        """The command is sent once. Whatever becomes of that request, the rest only fetch."""
+        """The command is sent once. After that, every request only fetches its result."""
         name = uuid.uuid4().hex
-        deadline = time.monotonic() + self.patience(seconds + GRACE_SECONDS)
+        deadline = time.monotonic() + self.host_seconds(seconds + GRACE_SECONDS)
         try:
             reply = self._send("start", job=name, seconds=seconds, output_bytes=output_bytes, **job)
         except OSError:
-            reply = _Answer(state="running")
+            reply = _HelperReply(state="running")
         while reply.state == "running" and time.monotonic() < deadline:
-            reply = self._ask("fetch", job=name)
+            reply = self._call_helper("fetch", job=name)
         if reply.state != "ended":
             raise self.fault("a command's result was lost")
         self._fetched.add(name)
         return reply.result
 
     def _settle(self) -> None:
-        self._cap = PATIENT if self._ask("settle", cap=self._cap).settled else IMPATIENT
+        self._settle_cap = (
+            PATIENT if self._call_helper("settle", cap=self._settle_cap).settled else IMPATIENT
+        )
 
     def _screenshot(self) -> bytes:
         fetch = functools.partial(channel.get, self.dial, "/screenshot", GRACE_SECONDS)
         with self.diagnosing("/screenshot"):
             for _ in range(_SCREENSHOT_TRIES):
-                reply = self.poll(fetch, _RECOVERY_SECONDS)
+                reply = self.retry(fetch, _RECOVERY_SECONDS)
                 if reply.status == 200 and _is_whole_png(reply.body):
                     return reply.body
         raise self.fault(f"the screen cannot be captured: {reply.body[:200]!r}")
 
-    def _ask(self, operation: str, **fields: object) -> _Answer:
-        """A request that does no harm twice."""
+    def _call_helper(self, operation: str, **fields: object) -> _HelperReply:
+        """Call the helper, with retries. The operation must do no harm twice."""
         with self.diagnosing(operation):
-            return self.poll(lambda: self._send(operation, **fields), _RECOVERY_SECONDS)
+            return self.retry(lambda: self._send(operation, **fields), _RECOVERY_SECONDS)
 
-    def _send(self, operation: str, **fields: object) -> _Answer:
+    def _send(self, operation: str, **fields: object) -> _HelperReply:
         forget = set(self._fetched)
         command = self.helper.command({"operation": operation, "forget": list(forget), **fields})
         body = json.dumps({"command": command, "shell": False}).encode()
         try:
             reply = channel.post(self.dial, "/execute", body, channel.JSON, _REQUEST_SECONDS)
             printed = json.loads(reply.body)["output"].splitlines()
-            answer = _Answer.model_validate_json(printed[-1])
+            answer = _HelperReply.model_validate_json(printed[-1])
         except channel.TooLarge:
             raise OSError("the reply is too large") from None
         except (ValueError, LookupError, TypeError, AttributeError):

@@ -1,6 +1,7 @@
-"""A `Desktop` over the plain guest API on Windows, as OSWorld and MatToolBench serve it.
+"""A `Desktop` over OSWorld's guest API on Windows, which MatToolBench's machines serve too.
 
-Actions need only `/execute`, `/setup/upload` and `/screenshot`. `guest.win32` is the other half.
+Actions need only `/execute`, `/setup/upload` and `/screenshot`. `guest.helper.windows` runs in the
+machine.
 """
 
 import json
@@ -22,7 +23,7 @@ class WindowsClient(OSWorldGuestClient):
         "python",
         "${TEMP}",
         ("helper.windows", "input.grid", "input.keys", "input.presses", "input.scripts"),
-        mender="helper.windows",
+        hook="helper.windows",
     )
 
     def _sleep(self, seconds: float) -> None:
@@ -36,7 +37,7 @@ class WindowsClient(OSWorldGuestClient):
         return {"argv": ["python", f"./{script}"], "folder": folder}
 
     def _remove(self, folder: str) -> None:
-        self._ask("remove", path=folder)
+        self._call_helper("remove", path=folder)
 
     def _activate_window(self, payload: Mapping[str, JsonValue]) -> GuestReply:
         """Here the server says when a window is not there."""
@@ -46,7 +47,7 @@ class WindowsClient(OSWorldGuestClient):
         return self._activated(found=reply.status == 200)
 
     def _job(self, job: Job, seconds: float, output_bytes: int) -> Completed:
-        """It travels as a file, because a command line holds only 32,767 characters."""
+        """The job travels as a file, because a command line holds only 32,767 characters."""
         path = f"{self.helper.scratch}/{uuid.uuid4().hex}.json"
         with self.diagnosing("a command"):
             GuestClient.upload(self, path, json.dumps(job).encode())

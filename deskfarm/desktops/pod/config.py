@@ -19,7 +19,7 @@ class Template(Model):
 
 class VmTemplate(Template):
     qemu_image: str = ""
-    """The container image that holds no disk, for those that were imported."""
+    """The container image that holds no disk, for disks that were imported."""
     kvm_resource: str = ""
     kvm_group: int = 0
     disks_claim: str = ""

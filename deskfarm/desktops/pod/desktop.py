@@ -1,4 +1,4 @@
-"""A `Desktop` in a pod, reached at the pod's address through its porter."""
+"""A `Desktop` in a pod, reached at the pod's address through the pod gateway."""
 
 import json
 import secrets
@@ -13,24 +13,22 @@ from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec
 from deskfarm.desktops import channel
 from deskfarm.desktops.blame import Evidence, blame
+from deskfarm.desktops.channel import Streams, stretched
 from deskfarm.desktops.client import GuestClient
 from deskfarm.desktops.kubernetes import Json
 from deskfarm.desktops.pod import isolation, status
 from deskfarm.desktops.pod.fleet import Fleet
-from deskfarm.desktops.pod.keys import Keys
+from deskfarm.desktops.pod.keys import GUEST, INIT, Keys
 from deskfarm.desktops.pod.manifest import manifest
 from deskfarm.desktops.pod.status import Obstacle
-from deskfarm.desktops.streams import Streams
 from deskfarm.desktops.vm import disk_transfer
-from deskfarm.desktops.vm.timeouts import stretched
 from deskfarm.guest.init import gateway
 from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.store.asset_cache import Origin
 
-_API_PATIENCE = 60
+_API_OUTAGE_SECONDS = 60
 _START_SECONDS = {"pod": 180, "vm": 900}
 _QUIET_SECONDS = 30
-_PROBE_SECONDS = 15
 _EXPLANATION_SECONDS = 90
 """Kubernetes takes most of a minute to notice that a node is gone."""
 
@@ -50,27 +48,27 @@ class PodDesktop(GuestClient):
         pod = manifest(self.name, spec, fleet.config, self._keys)
         try:
             with cancel_token.interrupting(self._streams.end):
-                _overcome(lambda: fleet.create(pod, cancel_token), cancel_token)
+                _wait_out(lambda: fleet.create(pod, cancel_token), cancel_token)
                 if spec.image_digest:
                     disk = disk_transfer.StoredDisk(spec.image_digest, settings, cancel_token)
-                    _overcome(
-                        lambda: self._start_obstacle(lambda: self._feed(disk, cancel_token)),
+                    _wait_out(
+                        lambda: self._start_obstacle(lambda: self._send_disk(disk, cancel_token)),
                         cancel_token,
                     )
-                _overcome(lambda: self._start_obstacle(self._greet), cancel_token)
+                _wait_out(lambda: self._start_obstacle(self._check_health), cancel_token)
                 if settings.isolation_required:
-                    _overcome(lambda: self._isolation_obstacle(spec, settings), cancel_token)
+                    _wait_out(lambda: self._isolation_obstacle(spec, settings), cancel_token)
         except BaseException:
             self.close()
             raise
 
     def dial(self) -> socket.socket:
-        return self._dial("/guest")
+        return self._dial(GUEST)
 
     def run_sealed(self, script: str, files: Mapping[str, bytes], *, timeout: float) -> Completed:
-        completed = self.ask_keeper(lambda: self._dial("/keeper"), script, files, timeout)
-        # The keeper can outlive the guest, and a grade of what an eviction left would be unfair.
-        if self._probe("/guest", "/health") is None:
+        completed = self.run_sealed_by_init(lambda: self._dial(INIT), script, files, timeout)
+        # The init can outlive the guest, and a grade of what an eviction left would be unfair.
+        if self._probe(GUEST, "/health") is None:
             fault = self.fault("the guest is silent")
             if not isinstance(fault, DesktopBroken):
                 raise fault
@@ -80,8 +78,8 @@ class PodDesktop(GuestClient):
         """The pod's status knows best, but it lags behind what the pod's port shows."""
         if not self._closed and (ending := self._ending()):
             return ending
-        guest_answers = self._probe("/guest", "/health") is not None
-        reported = self._probe("/keeper", "/exits")
+        guest_answers = self._probe(GUEST, "/health") is not None
+        reported = self._probe(INIT, "/exits")
         exits = None if reported is None else json.loads(reported)
         explained = guest_answers or any(code is not None for code in (exits or {}).values())
         deadline = time.monotonic() + (0 if explained else _EXPLANATION_SECONDS)
@@ -101,10 +99,10 @@ class PodDesktop(GuestClient):
     def _closed(self) -> bool:
         return self._streams.ended.is_set()
 
-    def _dial(self, door: str) -> socket.socket:
+    def _dial(self, target: str) -> socket.socket:
         if self._closed:
             raise OSError("the desktop was closed")
-        stream = self._keys.dial(self.address, door)
+        stream = self._keys.dial(self.address, target)
         return self._streams.add(stretched(stream) if self._emulated else stream)
 
     def _start_obstacle(self, reach: Callable[[], None]) -> Obstacle | None:
@@ -122,16 +120,16 @@ class PodDesktop(GuestClient):
 
     def _isolation_obstacle(self, spec: DesktopSpec, settings: Settings) -> Obstacle | None:
         try:
-            return isolation.obstacle(lambda: self._dial("/keeper"), settings, network=spec.network)
+            return isolation.obstacle(lambda: self._dial(INIT), settings, network=spec.network)
         except OSError as error:
             fault = DesktopLost(f"the desktop's isolation cannot be checked: {error}")
             return status.obstacle(self._pod()) or Obstacle(fault, _EXPLANATION_SECONDS)
 
-    def _greet(self) -> None:
-        channel.post(self.dial, "/health", b"", {}, _PROBE_SECONDS)
+    def _check_health(self) -> None:
+        channel.post(self.dial, "/health", b"", {}, channel.PROBE_SECONDS)
 
-    def _feed(self, disk: Origin, cancel_token: CancelToken) -> None:
-        with self._dial(disk_transfer.DOOR) as stream:
+    def _send_disk(self, disk: Origin, cancel_token: CancelToken) -> None:
+        with self._dial(disk_transfer.TARGET) as stream:
             cancel_token.waiting = "the desktop's node is fetching its disk"
             disk_transfer.supply(stream, disk)
 
@@ -143,14 +141,11 @@ class PodDesktop(GuestClient):
     def _pod(self) -> Json | None:
         return self._fleet.api.get("pods", self.name)
 
-    def _probe(self, door: str, route: str) -> bytes | None:
-        try:
-            return channel.post(lambda: self._dial(door), route, b"", {}, _PROBE_SECONDS).body
-        except OSError:
-            return None
+    def _probe(self, target: str, route: str) -> bytes | None:
+        return channel.probe(lambda: self._dial(target), route)
 
 
-def _overcome(try_once: Callable[[], Obstacle | None], cancel_token: CancelToken) -> None:
+def _wait_out(try_once: Callable[[], Obstacle | None], cancel_token: CancelToken) -> None:
     """Try until nothing is in the way, and meanwhile show the user what is."""
     began, first_met = time.monotonic(), dict[object, float]()
     try:
@@ -158,13 +153,13 @@ def _overcome(try_once: Callable[[], Obstacle | None], cancel_token: CancelToken
             try:
                 obstacle = try_once()
             except Outage as outage:
-                obstacle = Obstacle(outage, _API_PATIENCE)
+                obstacle = Obstacle(outage, _API_OUTAGE_SECONDS)
             cancel_token.check()
             if obstacle is None:
                 return
             now = time.monotonic()
-            kind = type(obstacle.fault), obstacle.patience  # The wording of one cause changes.
-            if now - first_met.setdefault(kind, now) >= obstacle.patience:
+            kind = type(obstacle.fault), obstacle.wait_seconds  # A cause's wording varies.
+            if now - first_met.setdefault(kind, now) >= obstacle.wait_seconds:
                 raise obstacle.fault
             if not obstacle.routine or now - began > _QUIET_SECONDS:
                 cancel_token.waiting = str(obstacle.fault)

@@ -1,6 +1,7 @@
-"""One worker's pods. They belong to its Lease, so Kubernetes deletes them when that is deleted.
+"""One worker's pods. They belong to its Kubernetes Lease, and are deleted along with that Lease.
 
-Any worker deletes a Lease that it has watched stand still. No two clocks are ever compared.
+Any worker deletes a Lease whose version it has seen stay the same for too long.
+No two clocks are ever compared.
 """
 
 import functools
@@ -25,12 +26,12 @@ _creating_fleet = threading.Lock()
 
 WORKER_LABEL = "deskfarm/worker"
 
-Sightings = dict[str, tuple[str, float]]
-"""Each Lease's version, and when it was first seen."""
+SeenVersions = dict[str, tuple[str, float]]
+"""Each Lease's version, and when that version was first seen."""
 
 
 class Api(kubernetes.Api):
-    """Calls raise `Outage` for what time may mend, and `DesktopLost` for any other refusal."""
+    """Calls raise `Outage` for what may pass with time, and `DesktopLost` for any other refusal."""
 
     @staticmethod
     def refusal(status: int, body: bytes) -> FarmFault:
@@ -52,15 +53,15 @@ class Fleet:
         self.name = f"{socket.gethostname()[-48:].strip('-.').lower()}-{secrets.token_hex(3)}"
         self._held: set[str] = set()
         self._lease_uid: str | None = None
-        self._next_turn = 0.0
-        self._turns, self._renewing = threading.Lock(), threading.Lock()
+        self._next_create_at = 0.0
+        self._rate_lock, self._renewing = threading.Lock(), threading.Lock()
 
     def create(self, pod: Json, cancel_token: CancelToken) -> None:
         """Safe to repeat. Whatever comes of it, `delete` must follow."""
-        with self._turns:
-            turn = max(self._next_turn, time.monotonic())
-            self._next_turn = turn + 1 / self.config.creates_per_second
-        cancel_token.sleep(max(0, turn - time.monotonic()))
+        with self._rate_lock:
+            create_at = max(self._next_create_at, time.monotonic())
+            self._next_create_at = create_at + 1 / self.config.creates_per_second
+        cancel_token.sleep(max(0, create_at - time.monotonic()))
         owner = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "name": self.name}
         metadata = pod["metadata"] | {
             "labels": pod["metadata"]["labels"] | {WORKER_LABEL: self.name},
@@ -70,7 +71,7 @@ class Fleet:
         self.api.create("pods", pod | {"metadata": metadata})
 
     def delete(self, name: str) -> None:
-        """If the API is away, `tend` finishes the job."""
+        """If the API is unavailable, `tend` finishes the job."""
         if name in self._held:
             self._held.discard(name)
             with suppress(FarmFault):
@@ -78,7 +79,7 @@ class Fleet:
 
     def tend(self, stop: threading.Event) -> None:
         """Keep this worker's pods alive until `stop`, and collect those that nobody holds."""
-        seen: Sightings = {}
+        seen: SeenVersions = {}
         while True:
             try:
                 self._renew()
@@ -104,10 +105,12 @@ class Fleet:
             self._lease_uid = uid = str(lease["metadata"]["uid"])
         return uid
 
-    def _collect(self, before: Sightings) -> Sightings:
+    def _collect(self, before: SeenVersions) -> SeenVersions:
         leases = [lease["metadata"] for lease in self.api.find("leases", WORKER_LABEL)]
         now = time.monotonic()
-        seen = sight(before, {lease["name"]: lease["resourceVersion"] for lease in leases}, now)
+        seen = track_versions(
+            before, {lease["name"]: lease["resourceVersion"] for lease in leases}, now
+        )
         for name, (_, since) in seen.items():
             if now - since >= self.config.orphan_seconds:
                 log.warning("Deleting the desktops of %s, which has gone silent", name)
@@ -131,7 +134,7 @@ def _fleet_for(config_json: str) -> Fleet:
     return Fleet(Api.connect(config.namespace), config)
 
 
-def sight(before: Sightings, versions: Mapping[str, str], now: float) -> Sightings:
+def track_versions(before: SeenVersions, versions: Mapping[str, str], now: float) -> SeenVersions:
     return {
         name: before[name] if name in before and before[name][0] == version else (version, now)
         for name, version in versions.items()

@@ -12,13 +12,13 @@ from deskfarm.desktops.pod.status import Obstacle
 _SECONDS = 30
 
 
-def obstacle(keeper: channel.Dial, settings: Settings, *, network: bool) -> Obstacle | None:
+def obstacle(pod_init: channel.Dial, settings: Settings, *, network: bool) -> Obstacle | None:
     """Raises `Outage` while no listener answers, and `OSError` if the pod does not."""
     address, before = survey.find_listener(settings)
     if before.breach:
         return Obstacle(Outage(before.breach), 0)
     request = json.dumps({"host": address[0], "port": address[1]}).encode()
-    reply = channel.post(keeper, "/reach", request, channel.JSON, _SECONDS)
+    reply = channel.post(pod_init, "/reach", request, channel.JSON, _SECONDS)
     if reply.status == 404:
         cause = "its image is older than the farm: build it again with deploy/images/build.py"
         return Obstacle(DesktopLost(f"the desktop's isolation cannot be checked, as {cause}"), 0)

@@ -1,4 +1,4 @@
-"""The worker's half of `guest.porter`: a desktop's secrets, and opening a connection with them."""
+"""The worker's side of the pod gateway: a desktop's secrets, and connecting with them."""
 
 import hmac
 import secrets
@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 from deskfarm.guest.init import gateway
 
+GUEST, INIT = "/guest", "/keeper"
+"""The gateway's targets: the guest server, and the init that runs graders."""
 _SECONDS = 15
 _KEEP_ALIVE = {socket.TCP_KEEPIDLE: 15, socket.TCP_KEEPINTVL: 5, socket.TCP_KEEPCNT: 4}
 """A node that vanishes closes no connection, and a step may be silent for minutes."""
@@ -19,20 +21,20 @@ class Keys:
 
     @property
     def variables(self) -> dict[str, str]:
-        """For the pod's spec. Whoever may read that still cannot drive the desktop."""
+        """For the pod's spec. Whoever may read the spec still cannot drive the desktop."""
         return {
             gateway.DIGEST_VARIABLE: gateway.digest(self.token.encode()),
             gateway.COUNTERSIGN_VARIABLE: self.countersign,
         }
 
-    def dial(self, address: tuple[str, int], door: str) -> socket.socket:
-        """A stream to `/guest` or `/keeper`. Raises `OSError`."""
+    def dial(self, address: tuple[str, int], target: str) -> socket.socket:
+        """A stream to one of the gateway's targets. Raises `OSError`."""
         stream = socket.create_connection(address, _SECONDS)
         try:
             stream.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
             for option, value in {socket.TCP_NODELAY: 1, **_KEEP_ALIVE}.items():
                 stream.setsockopt(socket.IPPROTO_TCP, option, value)
-            greeting = f"POST {door} HTTP/1.1\r\nAuthorization: Bearer {self.token}\r\n\r\n"
+            greeting = f"POST {target} HTTP/1.1\r\nAuthorization: Bearer {self.token}\r\n\r\n"
             stream.sendall(greeting.encode())
             if not hmac.compare_digest(
                 gateway.read_head(stream), gateway.welcome(self.countersign)

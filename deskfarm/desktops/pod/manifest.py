@@ -11,7 +11,7 @@ from deskfarm.core.spec import DesktopSpec
 from deskfarm.desktops.kubernetes import Json
 from deskfarm.desktops.pod.config import PodConfig, Template
 from deskfarm.desktops.pod.keys import Keys
-from deskfarm.guest.init import pod as inside
+from deskfarm.guest.init import pod
 from deskfarm.guest.init.changes import SHARED
 
 LABELS = {"app.kubernetes.io/name": "deskfarm", "app.kubernetes.io/component": "desktop"}
@@ -21,7 +21,7 @@ NETWORK_LABEL = "deskfarm/network"
 _USER = 1000
 _SEEDED_MB = 32
 """The image's own /home and /var, which share the agent's disk."""
-_KEEPER_LIMIT_MB = 2048
+_INIT_LIMIT_MB = 2048
 _QEMU_MB = 768
 _SNAPSHOT_MB = 1024
 _DISKS, _SNAPSHOTS = "/var/cache/deskfarm", "/var/cache/snapshots"
@@ -72,30 +72,30 @@ def manifest(name: str, spec: DesktopSpec, config: PodConfig, keys: Keys) -> Jso
 def _desktop(spec: DesktopSpec, config: PodConfig, keys: Keys, common: Json) -> Json:
     def container(role: str, *options: str) -> Json:
         command = ["python3", "-I", "-m", "deskfarm_guest.init.pod", role, *options]
-        small = _resources(Template(cpu="1m", memory="1Mi"), _KEEPER_LIMIT_MB)
+        small = _resources(Template(cpu="1m", memory="1Mi"), _INIT_LIMIT_MB)
         return {**common, "name": role, "command": command, "resources": small}
 
     def on_disk(*folders: str) -> list[Json]:
         return [{"name": "disk", "mountPath": f"/{path}", "subPath": path} for path in folders]
 
-    seed = container("seed") | {"volumeMounts": [{"name": "disk", "mountPath": inside.DISK}]}
-    keeper = container("keeper", f"--width={spec.width}", f"--height={spec.height}") | {
+    seed = container("seed") | {"volumeMounts": [{"name": "disk", "mountPath": pod.DISK}]}
+    init = container("keeper", f"--width={spec.width}", f"--height={spec.height}") | {
         "env": _variables(keys.variables),
-        # For graders, it copies there what the agent has changed outside the shared folders.
+        # For graders, the init copies in what the agent has changed outside the shared folders.
         "securityContext": _confined(read_only=False),
-        "resources": _resources(Template(cpu="50m", memory="96Mi"), _KEEPER_LIMIT_MB),
-        "volumeMounts": [*on_disk(*SHARED), {"name": "own", "mountPath": inside.SCRATCH}],
+        "resources": _resources(Template(cpu="50m", memory="96Mi"), _INIT_LIMIT_MB),
+        "volumeMounts": [*on_disk(*SHARED), {"name": "own", "mountPath": pod.SCRATCH}],
     }
     guest = container("guest", f"--processes={spec.processes}") | {
         "securityContext": _confined(read_only=False),
         "resources": _resources(config.pod, spec.memory_mb, spec.disk_mb),
-        "volumeMounts": on_disk(*SHARED, inside.SHARED_MEMORY),
+        "volumeMounts": on_disk(*SHARED, pod.SHARED_MEMORY),
     }
     # In memory, a full disk is an error for the agent to see. Elsewhere it would evict the pod.
     disk = {"medium": "Memory", "sizeLimit": f"{spec.disk_mb + _SEEDED_MB}Mi"}
     return {
         "initContainers": [seed],
-        "containers": [keeper, guest],
+        "containers": [init, guest],
         "volumes": [{"name": "disk", "emptyDir": disk}, {"name": "own", "emptyDir": {}}],
     }
 
@@ -108,7 +108,7 @@ def _vm(spec: DesktopSpec, config: PodConfig, keys: Keys, common: Json) -> Json:
         "DESKFARM_DESKTOP_SPEC": spec.model_dump_json(),
         "DESKFARM_VM_IMAGES": json.dumps(own_disks),
         "DESKFARM_ASSET_CACHE": f"{_SNAPSHOTS}/assets",
-        # Where KVM was asked for, a silent fall back to emulation would only look like a hang.
+        # Where KVM was requested, a silent fall back to emulation would only look like a hang.
         "DESKFARM_VM_ACCELERATOR": "kvm" if template.kvm_resource else "auto",
         **keys.variables,
     }
@@ -151,11 +151,11 @@ def _confined(*, read_only: bool) -> Json:
     }
 
 
-def _resources(asked: Template, memory_mb: int, disk_mb: int | None = None) -> Json:
+def _resources(template: Template, memory_mb: int, disk_mb: int | None = None) -> Json:
     # A run may set a limit below the operator's request, which Kubernetes would refuse.
-    wanted = int(parse_quantity(asked.memory))  # type: ignore[no-untyped-call]
+    wanted = int(parse_quantity(template.memory))  # type: ignore[no-untyped-call]
     memory = min(wanted, memory_mb * MIB)
-    requests, limits = {"cpu": asked.cpu, "memory": str(memory)}, {"memory": f"{memory_mb}Mi"}
+    requests, limits = {"cpu": template.cpu, "memory": str(memory)}, {"memory": f"{memory_mb}Mi"}
     if disk_mb:
         requests["ephemeral-storage"], limits["ephemeral-storage"] = "64Mi", f"{disk_mb}Mi"
     return {"requests": requests, "limits": limits}

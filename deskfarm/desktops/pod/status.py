@@ -22,10 +22,10 @@ _OWN_DISK = ("ephemeral local storage", "local ephemeral storage limit", "Usage 
 @dataclass(frozen=True)
 class Obstacle:
     fault: FarmFault
-    patience: float
-    """Seconds for which it may pass by itself. Then `fault` is raised."""
+    wait_seconds: float
+    """How long to wait for the obstacle to pass by itself. Then `fault` is raised."""
     routine: bool = False
-    """Every start meets it, so it is news only if it lasts."""
+    """Every start meets this obstacle, so the user hears of it only if it lasts."""
 
 
 def obstacle(pod: Json | None) -> Obstacle | None:
@@ -35,15 +35,15 @@ def obstacle(pod: Json | None) -> Obstacle | None:
     for container in _containers(pod):
         waiting, ended = (container["state"].get(state) for state in ("waiting", "terminated"))
         if ended and (ended["exitCode"] or container["name"] != "seed"):
-            last_words = ended.get("message", "").strip()[-1000:] or ended.get("reason")
+            message = ended.get("message", "").strip()[-1000:] or ended.get("reason")
             if ended.get("reason") == "OOMKilled":
-                last_words = "it needs more than desktop.memory_mb"
-            return Obstacle(DesktopLost(f"the desktop did not start: {last_words}"), 0)
+                message = "it needs more than desktop.memory_mb"
+            return Obstacle(DesktopLost(f"the desktop did not start: {message}"), 0)
         if waiting and waiting.get("reason") in (*_NEVER_STARTS, *_PULL_FAILED):
             cause = f"{waiting['reason']}: {waiting.get('message', container['image'])}"
             # A busy registry turns some pulls away, and the kubelet tries again.
-            patience = 0 if waiting["reason"] in _NEVER_STARTS else 45
-            return Obstacle(DesktopLost(f"the desktop's pod cannot start: {cause}"), patience)
+            seconds = 0 if waiting["reason"] in _NEVER_STARTS else 45
+            return Obstacle(DesktopLost(f"the desktop's pod cannot start: {cause}"), seconds)
     scheduled = _condition(pod, "PodScheduled")
     if scheduled.get("status") == "False":
         cause = scheduled.get("message", "").partition(" preemption:")[0] or scheduled["reason"]
@@ -92,7 +92,7 @@ def ending(pod: Json | None, *, agent_has_acted: bool) -> DeskfarmError | None:
     }
     if any(end.get("reason") == "OOMKilled" for name, end in ends.items() if name != "vm"):
         return own_doing("the desktop ran out of memory (desktop.memory_mb)")
-    # Nothing inside can reach the keeper or QEMU, and what ends a pod from outside ends those too.
+    # Nothing inside can reach the init or QEMU, and what ends a pod from outside ends those too.
     # But the agent can have the kernel kill the guest, by lowering its limit of CPU time.
     for name, end in sorted(ends.items(), key=lambda item: item[0] == "guest"):
         if name != "guest":

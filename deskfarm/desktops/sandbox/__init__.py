@@ -12,8 +12,8 @@ from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec
 from deskfarm.desktops import firewall, memory
 from deskfarm.desktops.backend import Backend
+from deskfarm.desktops.host import PATH
 from deskfarm.desktops.sandbox.desktop import Sandbox
-from deskfarm.desktops.sandbox.launcher import PATH
 from deskfarm.images import userns
 from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.runtime.egress import Egress

@@ -16,8 +16,6 @@ from deskfarm.desktops.sandbox.launcher import START_SECONDS, Launcher
 from deskfarm.images import Image
 from deskfarm.runtime.egress import PUBLIC, Egress
 
-_PROBE_SECONDS = 15
-
 
 class Sandbox(GuestClient):
     def __init__(self, spec: DesktopSpec, image: Image, egress: Egress = PUBLIC) -> None:
@@ -31,7 +29,11 @@ class Sandbox(GuestClient):
         try:
             channel.post(self.dial, "/health", b"", {}, START_SECONDS)
         except BaseException as error:
-            why = "it needs more than desktop.memory_mb" if self._killer() else self.launcher.log()
+            why = (
+                "it needs more than desktop.memory_mb"
+                if self._oom_source()
+                else self.launcher.log()
+            )
             self.close()
             if isinstance(error, OSError):
                 raise DesktopLost(f"the desktop did not start: {why or error}") from error
@@ -46,20 +48,20 @@ class Sandbox(GuestClient):
         return outcome
 
     def run_sealed(self, script: str, files: Mapping[str, bytes], *, timeout: float) -> Completed:
-        completed = self.ask_keeper(self.launcher.keeper.dial, script, files, timeout)
+        completed = self.run_sealed_by_init(self.launcher.init.dial, script, files, timeout)
         self._check_host()
         return completed
 
     def fault(self, symptom: str) -> DeskfarmError:
         if self._closed:
             return DesktopLost("the desktop was closed")
-        guest_answers = self._probe(self.dial, "/health") is not None
-        exits = self._probe(self.launcher.keeper.dial, "/exits")
+        guest_answers = channel.probe(self.dial, "/health") is not None
+        exits = channel.probe(self.launcher.init.dial, "/exits")
         evidence = Evidence(
             agent_has_acted=self.agent_has_acted,
             exits=None if exits is None else json.loads(exits),
             guest_answers=guest_answers,
-            out_of_memory=self._killer() == "desktop",
+            out_of_memory=self._oom_source() == "desktop",
         )
         return blame(symptom, evidence)
 
@@ -69,18 +71,11 @@ class Sandbox(GuestClient):
             self.launcher.close()
 
     def _check_host(self) -> None:
-        """The guest still answers after these, but what the agent did would be scored unfairly."""
-        if self._killer() == "host":
+        """The guest still answers after these faults, but a score would be unfair to the agent."""
+        if self._oom_source() == "host":
             raise DesktopLost("the host ran out of memory, and killed a process in the desktop")
         if self.launcher.network and self.launcher.network.poll() is not None:
             raise DesktopLost("the desktop's network has stopped")
 
-    def _killer(self) -> str | None:
-        return self.launcher.cap.killer() if self.launcher.cap else None
-
-    @staticmethod
-    def _probe(dial: channel.Dial, route: str) -> bytes | None:
-        try:
-            return channel.post(dial, route, b"", {}, _PROBE_SECONDS).body
-        except OSError:
-            return None
+    def _oom_source(self) -> str | None:
+        return self.launcher.cap.oom_source() if self.launcher.cap else None

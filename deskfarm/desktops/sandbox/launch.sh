@@ -1,6 +1,6 @@
 # Runs in new user, mount and network namespaces, in the image's folder, with a tar of the image's
 # configuration and the guest on stdin. Every mount here ends with the namespace.
-# Arguments: the disk's size in MB, the firewall's rules, then the keeper's.
+# Arguments: the disk's size in MB, the firewall's rules, then those of the sandbox init.
 set -eu
 disk_mb=$1
 firewall=$2
@@ -18,7 +18,7 @@ mkdir -p /tmp/disk/upper /tmp/disk/work /tmp/disk/run/user/1000
 mount -t overlay -o userxattr,lowerdir=/tmp/layer:root deskfarm /tmp/clean
 mount -t overlay -o userxattr,lowerdir=/tmp/layer:root,upperdir=/tmp/disk/upper,workdir=/tmp/disk/work \
     deskfarm /tmp/desk
-# The graders' root, to which the keeper copies what the agent changed outside its own folders.
+# The graders' root, to which the init copies what the agent changed outside its own folders.
 mount -t overlay -o userxattr,lowerdir=/tmp/layer:root,upperdir=/tmp/view-upper,workdir=/tmp/view-work \
     deskfarm /tmp/view
 

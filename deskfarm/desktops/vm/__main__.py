@@ -14,7 +14,7 @@ from deskfarm.core.model import explain
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec
 from deskfarm.desktops.vm import disk_transfer
-from deskfarm.desktops.vm.gateway import doors
+from deskfarm.desktops.vm.gateway import targets
 from deskfarm.desktops.vm.template import Template
 from deskfarm.guest.init import gateway
 from deskfarm.runtime.cancellation import CancelToken
@@ -26,10 +26,10 @@ _WATCH_SECONDS = 0.5
 def main() -> str:
     """Returns why the pod has ended. After the guest's own shutdown it stays, to say so."""
     logging.basicConfig(format="%(message)s")
-    # As pid 1 it would ignore this. QEMU's warden does the rest.
+    # As pid 1 this process would ignore SIGTERM. When it exits, QEMU's parent kills QEMU.
     signal.signal(signal.SIGTERM, lambda number, _: os._exit(128 + number))
     try:
-        gate = gateway.Porter(os.environ)
+        pod_gateway = gateway.Porter(os.environ)
         spec = DesktopSpec.model_validate_json(os.environ[SPEC_VARIABLE])
     except KeyError as missing:
         return f"{missing.args[0]} is not set"
@@ -38,11 +38,12 @@ def main() -> str:
     try:
         settings = Settings.load()
         if spec.image_digest:
-            disk_transfer.receive(spec.image_digest, gate, settings)
+            disk_transfer.receive(spec.image_digest, pod_gateway, settings)
         vm = Template(spec, settings, in_pod=True).start(CancelToken())
     except DeskfarmError as error:
         return str(error)
-    threading.Thread(target=gate.serve, args=(gateway.listen(), doors(vm)), daemon=True).start()
+    serving = (gateway.listen(), targets(vm))
+    threading.Thread(target=pod_gateway.serve, args=serving, daemon=True).start()
     while not (why := vm.qemu.evidence().hosts_fault):
         time.sleep(_WATCH_SECONDS)
     return why

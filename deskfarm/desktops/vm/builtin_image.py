@@ -6,7 +6,7 @@ import socket
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from typing import IO
 
 from deskfarm.core import limits
@@ -27,33 +27,35 @@ class BuiltinVm(Vm):
     _key = vm.FIRST_KEY
 
     def dial(self) -> socket.socket:
-        return self._door(vm.GUEST)
+        return self._dial(vm.GUEST)
 
     def await_boot(self) -> None:
-        self.poll(lambda: channel.post(lambda: self._door(vm.MACHINE), "/health", b"", {}, 0.2))
+        dial_machine = partial(self._dial, vm.MACHINE)
+        self.retry(lambda: channel.post(dial_machine, "/health", b"", {}, 0.2), BOOT_SECONDS)
         channel.post(self.dial, "/health", b"", {}, BOOT_SECONDS)
-        # Its first action would otherwise wait for pyautogui to load, after every restore.
+        # The first action would otherwise wait for pyautogui to load, after every restore.
         self.warm_up()
 
     def wake(self) -> None:
         key = os.urandom(len(vm.FIRST_KEY))
         body = json.dumps({"time": time.time(), "seed": os.urandom(32).hex(), "key": key.hex()})
         reply = channel.post(
-            lambda: self._door(vm.MACHINE), "/wake", body.encode(), channel.JSON, GRACE_SECONDS
+            lambda: self._dial(vm.MACHINE), "/wake", body.encode(), channel.JSON, GRACE_SECONDS
         )
         if reply.status != 200:
             raise OSError(reason(reply))
         self._key = key
 
     def run_sealed(self, script: str, files: Mapping[str, bytes], *, timeout: float) -> Completed:
-        completed = self.ask_keeper(lambda: self._door(vm.KEEPER), script, files, timeout)
+        completed = self.run_sealed_by_init(lambda: self._dial(vm.KEEPER), script, files, timeout)
         self.check_host()
         return completed
 
-    def _door(self, letter: bytes) -> socket.socket:
+    def _dial(self, target: bytes) -> socket.socket:
+        """A connection opens with the VM's key, and a letter for the server to reach."""
         stream = self.qemu.dial(vm.PORT)
         try:
-            stream.sendall(self._key + letter)
+            stream.sendall(self._key + target)
         except OSError:
             stream.close()
             raise

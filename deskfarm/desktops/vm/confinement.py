@@ -11,8 +11,6 @@ from pathlib import Path
 from deskfarm.images.userns import sandbox_uid
 
 KVM = Path("/dev/kvm")
-RESOLVER = b"nameserver 10.0.2.3\n"
-"""slirp4netns's, for QEMU to ask on the guest's behalf."""
 
 _PARENT = [sys.executable, "-I", "-S", str(Path(__file__).with_name("qemu_parent.py"))]
 _NETWORK = 'ip link set lo up && printf %s "$1" | ip -batch - && shift && exec "$@"'
@@ -23,7 +21,7 @@ def in_pod(qemu: list[str]) -> list[str]:
 
 
 def on_host(qemu: list[str], *, resolver: int, kvm_group: int | None, firewall: str) -> list[str]:
-    """`resolver` is a file that holds `RESOLVER`. With no `kvm_group`, there is no KVM inside."""
+    """`resolver` is an open file to use as resolv.conf. With no `kvm_group`, QEMU gets no KVM."""
     jail = ["bwrap", "--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts"]
     jail += ["--die-with-parent", "--new-session", "--cap-drop", "ALL"]
     for folder in ("/usr", "/bin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache"):

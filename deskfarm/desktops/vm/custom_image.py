@@ -1,4 +1,4 @@
-"""A user's own qcow2 in a VM. It boots by itself, and serves OSWorld's plain guest API."""
+"""A user's own qcow2 in a VM. It boots by itself, and serves OSWorld's guest API."""
 
 import io
 import logging
@@ -44,16 +44,16 @@ class CustomVm(Vm, OSWorldGuestClient):
     def fault(self, symptom: str) -> DeskfarmError:
         fault = super().fault(symptom)
         # A shutdown that the agent clicked for comes a minute later.
-        return fault if self.qemu.evidence().guest_stopped_it else self.suspicion.review(fault)
+        return fault if self.qemu.evidence().guest_stopped_it else self.activity.review(fault)
 
     def run_sealed(self, script: str, files: Mapping[str, bytes], *, timeout: float) -> Completed:
-        completed = OSWorldGuestClient.run_sealed(self, script, files, timeout=timeout)
+        completed = super().run_sealed(script, files, timeout=timeout)
         self.check_host()
         return completed
 
     def await_boot(self) -> None:
         try:
-            self.poll(lambda: channel.get(self.dial, "/platform", 0.5), BOOT_SECONDS)
+            self.retry(lambda: channel.get(self.dial, "/platform", 0.5), BOOT_SECONDS)
         except OSError as error:
             how = "stopped" if self.qemu.wait(0) else "ran out of time"
             raise OSError(f"it {how} before anything served port {GUEST_PORT}") from error

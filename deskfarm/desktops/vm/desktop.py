@@ -1,24 +1,22 @@
 """What is the same for every desktop in a VM, whichever guest it runs."""
 
-import time
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import TypeVar
 
 from deskfarm.actions.reply_protocol import gui_command
-from deskfarm.core.actions import Action, Completed
+from deskfarm.core.actions import Action
 from deskfarm.core.desktop import Outcome
 from deskfarm.core.errors import DeskfarmError, DesktopLost
+from deskfarm.desktops.channel import EMULATION_SLOWDOWN
 from deskfarm.desktops.client import GuestClient
-from deskfarm.desktops.vm import timeouts
 from deskfarm.desktops.vm.blame import blame
 from deskfarm.desktops.vm.qemu import Qemu
 
 _T = TypeVar("_T")
 
 BOOT_SECONDS = 180
-_POLL = 0.25
-_LONGEST_POLL = 1800
+_LONGEST_RETRY_SECONDS = 1800
 
 
 class Vm(GuestClient):
@@ -33,10 +31,6 @@ class Vm(GuestClient):
     @abstractmethod
     def wake(self) -> None:
         """Set the clock, and whatever else must differ from the snapshot. Raises `OSError`."""
-
-    @abstractmethod
-    def run_sealed(self, script: str, files: Mapping[str, bytes], *, timeout: float) -> Completed:
-        """As in `Desktop`."""
 
     def run(self, action: Action, *, screenshot: bool = True) -> Outcome:
         outcome = super().run(action, screenshot=screenshot)
@@ -61,15 +55,12 @@ class Vm(GuestClient):
             raise OSError(error) from error
         self.agent_has_acted = False
 
-    def patience(self, seconds: float) -> float:
-        return seconds * timeouts.SLOWNESS if self.qemu.emulated else seconds
+    def host_seconds(self, seconds: float) -> float:
+        return seconds * EMULATION_SLOWDOWN if self.qemu.emulated else seconds
 
-    def poll(self, call: Callable[[], _T], seconds: float = BOOT_SECONDS) -> _T:
-        """Repeat `call` while it raises `OSError` and the VM runs, for the guest's `seconds`."""
-        deadline = time.monotonic() + min(self.patience(seconds), _LONGEST_POLL)
-        while True:
-            try:
-                return call()
-            except OSError:
-                if time.monotonic() > deadline or self.qemu.wait(_POLL):
-                    raise
+    def retry(self, call: Callable[[], _T], seconds: float) -> _T:
+        """Here `seconds` are the guest's, which are longer under emulation."""
+        return super().retry(call, min(self.host_seconds(seconds), _LONGEST_RETRY_SECONDS))
+
+    def is_gone_within(self, seconds: float) -> bool:
+        return self.qemu.wait(seconds)

@@ -1,7 +1,8 @@
-"""An imported disk's way to a VM. A pod holds no key to the store, so its worker reads for it.
+"""An imported disk's way to a VM. A pod holds no key to the store, so its worker sends it.
 
-Before it boots, the pod opens one door. There it asks for what its node's cache lacks, a line at a
-time: `manifest`, or a chunk's digest. Each answer is a length and that many bytes.
+Before it boots, the pod's gateway has one target. There the pod requests what its node's cache
+lacks, a line at a time: `manifest`, or a chunk's digest. Each answer is a length and that many
+bytes.
 """
 
 import queue
@@ -21,7 +22,7 @@ from deskfarm.store.asset_cache import AssetCache, Origin
 from deskfarm.store.assets import Assets
 from deskfarm.store.retrying import RetryingStore
 
-DOOR = "/disk"
+TARGET = "/disk"
 
 _MANIFEST = "manifest"
 _LENGTH_BYTES = 8
@@ -54,19 +55,19 @@ def supply(stream: socket.socket, disk: Origin) -> None:
     chunks: set[Digest] = set()
     stream.settimeout(_SILENCE_SECONDS)
     with suppress(OSError), stream.makefile("rb") as lines:
-        while asked := lines.readline(100).decode("latin-1").strip():
-            if asked == _MANIFEST and (manifest := disk.manifest()):
+        while wanted := lines.readline(100).decode("latin-1").strip():
+            if wanted == _MANIFEST and (manifest := disk.manifest()):
                 chunks, data = set(manifest.chunks), manifest.to_bytes()
             else:
-                data = disk.chunk(asked) if asked in chunks else b""
+                data = disk.chunk(wanted) if wanted in chunks else b""
             stream.sendall(len(data).to_bytes(_LENGTH_BYTES) + data)
 
 
-def receive(digest: Digest, gate: gateway.Porter, settings: Settings) -> None:
+def receive(digest: Digest, pod_gateway: gateway.Porter, settings: Settings) -> None:
     """In a pod: wait for the worker, and return when the disk is in the cache."""
     callers: queue.Queue[socket.socket] = queue.Queue()
     with gateway.listen() as listener:
-        serving = threading.Thread(target=gate.serve, args=(listener, {DOOR: callers.put}))
+        serving = threading.Thread(target=pod_gateway.serve, args=(listener, {TARGET: callers.put}))
         serving.start()
         try:
             stream = callers.get(timeout=_ANSWER_SECONDS)
@@ -77,21 +78,21 @@ def receive(digest: Digest, gate: gateway.Porter, settings: Settings) -> None:
             serving.join()
     with stream:
         stream.settimeout(_ANSWER_SECONDS)
-        AssetCache(settings).fetch(digest, _FedDisk(stream), CancelToken())
+        AssetCache(settings).fetch(digest, _RemoteDisk(stream), CancelToken())
 
 
-class _FedDisk:
+class _RemoteDisk:
     def __init__(self, stream: socket.socket) -> None:
         self._stream = stream
 
     def manifest(self) -> Manifest | None:
-        data = self._ask(_MANIFEST)
+        data = self._request(_MANIFEST)
         return Manifest.from_bytes(data, "the disk's manifest") if data else None
 
     def chunk(self, digest: Digest) -> bytes:
-        return self._ask(digest)
+        return self._request(digest)
 
-    def _ask(self, what: str) -> bytes:
+    def _request(self, what: str) -> bytes:
         try:
             self._stream.sendall(f"{what}\n".encode())
             return self._read(int.from_bytes(self._read(_LENGTH_BYTES)))

@@ -1,6 +1,7 @@
-"""A VM behind a pod's two doors, so that the worker need not know what the pod holds.
+"""A VM behind the pod gateway's two targets, so that the worker need not know what the pod holds.
 
-Our own guest gets its connections as they are. For a plain one, its routes are played here.
+Our own guest gets its connections as they are. For OSWorld's guest server, this module serves our
+guest's routes on its behalf.
 """
 
 import base64
@@ -15,6 +16,7 @@ from deskfarm.core.desktop import GuestReply
 from deskfarm.core.errors import DeskfarmError, DesktopBroken
 from deskfarm.desktops import channel
 from deskfarm.desktops.osworld_guest.linux import OSWorldGuestClient
+from deskfarm.desktops.pod.keys import GUEST, INIT
 from deskfarm.desktops.vm.desktop import Vm
 from deskfarm.guest import web
 from deskfarm.guest.init import canary, gateway
@@ -32,14 +34,14 @@ _CALLS = (
 )
 
 
-def doors(vm: Vm) -> gateway.Doors:
+def targets(vm: Vm) -> gateway.Doors:
     def sealed(request: Request) -> Reply:
         files = {name: base64.b64decode(text) for name, text in request.json["files"].items()}
         done = vm.run_sealed(request.json["script"], files, timeout=request.json["seconds"])
         return Reply(done.to_bytes())
 
     def exits(request: Request) -> Reply:
-        """Asked only when something has failed. A kill is how the worker knows the host's doing."""
+        """Called only after a failure. The worker reads a kill as the host's doing."""
         is_excused = isinstance(vm, OSWorldGuestClient) and not isinstance(
             vm.fault(""), DesktopBroken
         )
@@ -54,10 +56,8 @@ def doors(vm: Vm) -> gateway.Doors:
         return lambda connection: web.talk(connection, guarded)
 
     return {
-        "/guest": serving(PlainRoutes(vm).routes())
-        if isinstance(vm, OSWorldGuestClient)
-        else relay,
-        "/keeper": serving({"/sealed": sealed, "/exits": exits, "/reach": canary.reach}),
+        GUEST: serving(GuestRoutes(vm).routes()) if isinstance(vm, OSWorldGuestClient) else relay,
+        INIT: serving({"/sealed": sealed, "/exits": exits, "/reach": canary.reach}),
     }
 
 
@@ -73,8 +73,8 @@ def _guarded(route: Route, vm: Vm) -> Route:
     return answer
 
 
-class PlainRoutes:
-    """Our guest's routes, on a desktop that lacks them."""
+class GuestRoutes:
+    """Our guest's routes, on a desktop that has only OSWorld's guest server."""
 
     def __init__(self, desktop: OSWorldGuestClient) -> None:
         self._desktop = desktop

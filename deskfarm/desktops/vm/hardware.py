@@ -17,7 +17,8 @@ CONTROL = "control"
 
 _ACCELERATORS = {
     "kvm": ["-accel", "kvm", "-cpu", "host"],
-    # One instruction is one nanosecond: see `slow`. Vector extensions are slower than none here.
+    # One instruction is one nanosecond: see `channel.stretched`.
+    # Emulated vector extensions are slower than none.
     "tcg": [
         *("-accel", "tcg,tb-size=256", "-icount", "shift=0"),
         *("-cpu", "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt"),

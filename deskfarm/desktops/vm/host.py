@@ -11,7 +11,7 @@ from pathlib import Path
 from deskfarm.core.errors import BadInput
 from deskfarm.core.settings import Settings
 from deskfarm.desktops import firewall
-from deskfarm.desktops.sandbox.launcher import PATH
+from deskfarm.desktops.host import PATH
 from deskfarm.desktops.vm import hardware
 from deskfarm.desktops.vm.confinement import KVM
 from deskfarm.desktops.vm.hardware import Accelerator, Hardware, Media
@@ -71,11 +71,11 @@ def kvm_obstacle(kernel: Kernel | None, *, in_pod: bool = False) -> str | None:
 def why_no_boot(
     kernel: Kernel, accelerator: Accelerator, seconds: float, *, in_pod: bool = False
 ) -> str | None:
-    """Try it. Under some hypervisors /dev/kvm opens, and yet no kernel boots."""
-    parts = Hardware(accelerator, 1, 256, kernel_line="")
+    """Tries a boot, because under some hypervisors /dev/kvm opens and yet no kernel boots."""
+    machine = Hardware(accelerator, 1, 256, kernel_line="")
     try:
         with kernel.file.open("rb") as file, memory_file(kernel.initrd({"init": _PROBE})) as initrd:
-            qemu = Qemu(parts, Media(kernel=file.fileno(), initrd=initrd), in_pod=in_pod)
+            qemu = Qemu(machine, Media(kernel=file.fileno(), initrd=initrd), in_pod=in_pod)
     except OSError as error:
         return str(error).strip().rpartition("\n")[2]
     try:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from deskfarm.core.limits import MIB
-from deskfarm.desktops.sandbox.launcher import PATH
+from deskfarm.desktops.host import PATH
 
 _BOOT_CODE_BYTES = 440
 

@@ -5,19 +5,18 @@ import socket
 import subprocess
 import tempfile
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
-from deskfarm.desktops import firewall
-from deskfarm.desktops.sandbox.launcher import PATH
-from deskfarm.desktops.vm import confinement, hardware, timeouts
+from deskfarm.desktops import channel, firewall, host
+from deskfarm.desktops.vm import confinement, hardware
 from deskfarm.desktops.vm.blame import Evidence
 from deskfarm.desktops.vm.hardware import Hardware, Media
 from deskfarm.desktops.vm.qmp import Monitor
 from deskfarm.runtime.egress import PUBLIC, Egress
+from deskfarm.runtime.polling import poll
 
 _SECONDS = 120
 _MIGRATION_SECONDS = 900
@@ -26,18 +25,18 @@ _FIRST_FORWARD = 20_000
 
 
 class Qemu:
-    """Raises `OSError`. With `restoring`, it waits for `restore`."""
+    """Every method may raise `OSError`. With `restoring`, QEMU waits for a call of `restore`."""
 
     def __init__(
         self,
-        parts: Hardware,
+        machine: Hardware,
         media: Media,
         *,
         in_pod: bool,
         restoring: bool = False,
         egress: Egress = PUBLIC,
     ) -> None:
-        self.emulated = parts.accelerator == "tcg"
+        self.emulated = machine.accelerator == "tcg"
         self.closed = False
         self._egress = egress
         self._lock, self._closing = threading.Lock(), threading.Lock()
@@ -45,11 +44,11 @@ class Qemu:
         self._uplink: subprocess.Popen[bytes] | None = None
         with ExitStack() as stack:
             self._log = stack.enter_context(tempfile.TemporaryFile())
-            self._spawn(parts, media, in_pod, restoring, stack)
+            self._spawn(machine, media, in_pod, restoring, stack)
             try:
-                self.monitor.ask("qmp_capabilities")
-                if any(parts.networks) and not in_pod:
-                    self._connect_uplink(stack)
+                self.monitor.execute("qmp_capabilities")
+                if any(machine.networks) and not in_pod:
+                    self._uplink = stack.enter_context(host.uplink(self.process.pid, self._log))
             except OSError as error:
                 self.wait(1)
                 raise OSError(self.log() or error) from error
@@ -60,8 +59,8 @@ class Qemu:
         with self._lock:
             if port not in self._forwards:
                 self._forwards[port] = self._forward(port)
-            self._warden.send(b".")
-            if not (descriptors := socket.recv_fds(self._warden, 1, 1)[1]):
+            self._parent.send(b".")
+            if not (descriptors := socket.recv_fds(self._parent, 1, 1)[1]):
                 raise ConnectionError("QEMU has ended")
         os.set_inheritable(descriptors[0], False)
         with socket.socket(fileno=descriptors[0]) as stream:
@@ -69,12 +68,12 @@ class Qemu:
             stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             stream.connect(("127.0.0.1", self._forwards[port]))
             stream.settimeout(None)
-            return timeouts.stretched(stream) if self.emulated else stream.dup()
+            return channel.stretched(stream) if self.emulated else stream.dup()
 
     def save(self, memory: Path) -> None:
         """Stop the machine for good, and write all of its state but the disk."""
-        self.monitor.ask("stop")
-        self.monitor.ask("migrate-set-parameters", {"max-bandwidth": 1 << 40})
+        self.monitor.execute("stop")
+        self.monitor.execute("migrate-set-parameters", {"max-bandwidth": 1 << 40})
         with self._migration("migrate") as stream, memory.open("wb") as file:
             while data := stream.recv(1 << 20):
                 file.write(data)
@@ -82,12 +81,12 @@ class Qemu:
     def restore(self, memory: IO[bytes]) -> None:
         with self._migration("migrate-incoming") as stream:
             stream.sendfile(memory)
-        self.monitor.ask("cont")
+        self.monitor.execute("cont")
 
     def evidence(self) -> Evidence:
         answers = False
         with suppress(OSError):
-            answers = self.monitor.ask("query-status")["running"]
+            answers = self.monitor.execute("query-status")["running"]
         return Evidence(
             closed=self.closed,
             runs=answers,
@@ -103,13 +102,9 @@ class Qemu:
         return self.process.returncode is not None
 
     def log(self) -> str:
-        """The last that QEMU and the guest's console printed."""
+        """The end of what QEMU and the guest's console printed."""
         with self._closing:
-            if self._log.closed:
-                return ""
-            size = os.fstat(self._log.fileno()).st_size
-            ending = os.pread(self._log.fileno(), 3000, max(size - 3000, 0))
-        return ending.decode(errors="replace").replace("\r", "").strip()
+            return "" if self._log.closed else host.tail(self._log, 3000).replace("\r", "")
 
     def close(self) -> None:
         with self._closing:
@@ -117,71 +112,49 @@ class Qemu:
             self._stack.close()
 
     def _spawn(
-        self, parts: Hardware, media: Media, in_pod: bool, restoring: bool, stack: ExitStack
+        self, machine: Hardware, media: Media, in_pod: bool, restoring: bool, stack: ExitStack
     ) -> None:
-        self._warden, wardens = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        self._warden.settimeout(_SECONDS)
-        ours, qemus = socket.socketpair()
+        self._parent, parents_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self._parent.settimeout(_SECONDS)
+        ours, qemus_end = socket.socketpair()
         self.monitor = Monitor(ours)
         stack.callback(self.monitor.close)
-        stack.enter_context(self._warden)
-        with wardens, qemus, memory_file(confinement.RESOLVER) as resolver:
-            command = hardware.arguments(parts, media, qemus.fileno())
+        stack.enter_context(self._parent)
+        with parents_end, qemus_end, memory_file(host.RESOLV_CONF) as resolver:
+            command = hardware.arguments(machine, media, qemus_end.fileno())
             command += ["-incoming", "defer"] if restoring else []
             if in_pod:
                 command = confinement.in_pod(command)
             else:
                 group = None if self.emulated else confinement.KVM.stat().st_gid
-                rules = firewall.for_host(self._egress) if any(parts.networks) else ""
+                rules = firewall.for_host(self._egress) if any(machine.networks) else ""
                 command = confinement.on_host(
                     command, resolver=resolver, kvm_group=group, firewall=rules
                 )
             self.process = subprocess.Popen(
                 command,
-                stdin=wardens.fileno(),
+                stdin=parents_end.fileno(),
                 stdout=self._log,
                 stderr=self._log,
                 cwd="/",
-                env={"PATH": PATH},
-                pass_fds=[*media.descriptors, qemus.fileno(), resolver],
+                env={"PATH": host.PATH},
+                pass_fds=[*media.descriptors, qemus_end.fileno(), resolver],
                 start_new_session=True,
             )
         stack.callback(self._stop)
 
     def _stop(self) -> None:
         with suppress(OSError):
-            self._warden.shutdown(socket.SHUT_RDWR)
+            self._parent.shutdown(socket.SHUT_RDWR)
         if not self.wait(_SECONDS):
             self.process.kill()
-
-    def _connect_uplink(self, stack: ExitStack) -> None:
-        """slirp4netns gives QEMU's namespace a way out, and leaves when its stdin closes."""
-        command = ["slirp4netns", "--configure", "--mtu=65520", "--disable-host-loopback"]
-        ready, theirs = socket.socketpair()
-        with ready:
-            with theirs:
-                command += ["--exit-fd=0", f"--ready-fd={theirs.fileno()}"]
-                self._uplink = subprocess.Popen(
-                    [*command, str(self.process.pid), "tap0"],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.DEVNULL,
-                    stderr=self._log,
-                    env={"PATH": PATH},
-                    pass_fds=[theirs.fileno()],
-                    start_new_session=True,
-                )
-            stack.enter_context(self._uplink)
-            stack.callback(self._uplink.kill)
-            ready.settimeout(_SECONDS)
-            if not ready.recv(1):
-                raise OSError("slirp4netns did not start")
 
     def _forward(self, port: int) -> int:
         """A port of the namespace's loopback that now leads to the guest's."""
         first = max(self._forwards.values(), default=_FIRST_FORWARD) + 1
         for near in range(first, first + 100):
             rule = f"hostfwd_add {hardware.CONTROL} tcp:127.0.0.1:{near}-:{port}"
-            refusal = self.monitor.ask("human-monitor-command", {"command-line": rule})
+            refusal = self.monitor.execute("human-monitor-command", {"command-line": rule})
             if not refusal:
                 return near
         raise OSError(refusal)
@@ -192,15 +165,17 @@ class Qemu:
         ours, theirs = socket.socketpair()
         with ours:
             with theirs:
-                self.monitor.ask("getfd", {"fdname": "state"}, fds=[theirs.fileno()])
+                self.monitor.execute("getfd", {"fdname": "state"}, fds=[theirs.fileno()])
             ours.settimeout(_MIGRATION_SECONDS)
-            self.monitor.ask(command, {"uri": "fd:state"})
+            self.monitor.execute(command, {"uri": "fd:state"})
             yield ours
-        deadline = time.monotonic() + _SECONDS
-        while (status := self.monitor.ask("query-migrate").get("status")) != "completed":
-            if status == "failed" or time.monotonic() > deadline:
-                raise OSError(f"{command} did not complete: {status}")
-            time.sleep(_POLL)
+
+        def status() -> str | None:
+            return cast(str | None, self.monitor.execute("query-migrate").get("status"))
+
+        poll(lambda: status() in ("completed", "failed"), timeout=_SECONDS, interval=_POLL)
+        if (last := status()) != "completed":
+            raise OSError(f"{command} did not complete: {last}")
 
 
 @contextmanager

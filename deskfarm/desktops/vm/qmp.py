@@ -24,7 +24,7 @@ class Monitor:
         self.events: dict[str, dict[str, Any]] = {}
         """The latest of each kind that came before the last reply, or before QEMU's end."""
 
-    def ask(self, command: str, arguments: object = None, *, fds: Sequence[int] = ()) -> Any:
+    def execute(self, command: str, arguments: object = None, *, fds: Sequence[int] = ()) -> Any:
         request = json.dumps({"execute": command, "arguments": arguments or {}}).encode() + b"\n"
         with self._lock:
             with suppress(BrokenPipeError):  # Its last events are still to be read.

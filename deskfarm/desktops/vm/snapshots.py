@@ -5,14 +5,15 @@ because a running VM has its files open.
 """
 
 import os
-import shutil
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from deskfarm.images.staging import staged
 from deskfarm.runtime.cancellation import CancelToken
+from deskfarm.runtime.files import atomic_remove
 from deskfarm.runtime.locks import locked
 
 _KEEP_UNUSED_SECONDS = 7 * 24 * 3600
@@ -31,7 +32,7 @@ class Snapshot:
         return self.folder / "disk.qcow2"
 
     def ensure(self, make: Callable[["Snapshot"], None], cancel_token: CancelToken) -> bool:
-        """Have `make` fill it, unless another has or does. False if it cannot be kept here."""
+        """Have `make` fill the folder, once among all processes. False if it is not writable."""
         if self.folder.exists():
             with suppress(OSError):  # It may be read-only.
                 os.utime(self.folder)
@@ -48,20 +49,15 @@ class Snapshot:
 
     def discard(self) -> None:
         with suppress(OSError):
-            shutil.rmtree(self.folder.rename(self._beside(f".{os.urandom(4).hex()}")))
+            atomic_remove(self.folder)
 
     def _make(self, make: Callable[["Snapshot"], None]) -> None:
-        partial = Snapshot(self._beside(".partial"))
-        shutil.rmtree(partial.folder, ignore_errors=True)
-        partial.folder.mkdir()
-        try:
-            make(partial)
+        with staged(self.folder, self._beside(".partial")) as draft:
+            draft.mkdir()
+            make(partial := Snapshot(draft))
             for path in (partial.memory, partial.disk):
                 with path.open("rb") as file:
                     os.fsync(file.fileno())
-            partial.folder.rename(self.folder)
-        finally:
-            shutil.rmtree(partial.folder, ignore_errors=True)
 
     def _prune(self) -> None:
         for path in self.folder.parent.glob("*-*/"):

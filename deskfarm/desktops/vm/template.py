@@ -98,7 +98,7 @@ class Template:
         return vm
 
     def restore(self, cancel_token: CancelToken) -> Vm:
-        """Raises `OSError`. A snapshot that QEMU rejects is deleted, so the next start mends it."""
+        """Raises `OSError`. A snapshot that QEMU rejects is deleted, to be made again."""
         with (
             self.snapshot.memory.open("rb") as memory,
             self.snapshot.disk.open("rb") as booted,

@@ -16,7 +16,7 @@ MODULES = (
     *("virtio_ring", "virtio", "virtio_pci_modern_dev", "virtio_pci_legacy_dev", "virtio_pci"),
     *("virtio_blk", "failover", "net_failover", "virtio_net", "overlay"),
 )
-"""Each after those that it needs."""
+"""Each kernel module comes after the modules that it needs."""
 
 _SUDO = ("etc/pam.d/sudo", "usr/bin/sudo", "usr/libexec/sudo/")
 _BLOCK = 4096

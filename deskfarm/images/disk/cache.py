@@ -15,12 +15,14 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from deskfarm import images
 from deskfarm.core.errors import BadInput
 from deskfarm.core.model import digest_of
 from deskfarm.core.settings import Settings
-from deskfarm.images import cache as images
+from deskfarm.images.cache import versions_of
 from deskfarm.images.disk import build, cpio
 from deskfarm.images.recipe import SUITE, Recipe
+from deskfarm.images.staging import staged
 from deskfarm.runtime.packages import Say, install_packages
 
 _BUILDER_VERSION = 1
@@ -133,19 +135,15 @@ def _make_once(folder: Path, what: str, make: Callable[[Path, Path], None], say:
             if folder.exists():
                 return
             say(f"Building {what} in {folder.parent} (once)")
-            for old in images.versions_of(name, folder.parent):
+            for old in versions_of(name, folder.parent):
                 if time.time() - old.stat().st_mtime > _KEEP_UNUSED_SECONDS:
                     shutil.rmtree(old, ignore_errors=True)  # A running VM has its files open.
-            shutil.rmtree(partial, ignore_errors=True)
-            partial.mkdir(mode=0o700)
             log.write_text("")
-            try:
+            with staged(folder, partial):
+                partial.mkdir(mode=0o700)
                 make(partial, log)
                 for path in partial.iterdir():
                     path.chmod(0o444)
                 partial.chmod(0o755)
-                partial.rename(folder)
-            finally:
-                shutil.rmtree(partial, ignore_errors=True)
     except (OSError, subprocess.SubprocessError) as error:
         raise BadInput(f"DESKFARM_CACHE: cannot build {what} there: {error}") from error

@@ -26,7 +26,7 @@ POD = DesktopSpec(backend="pod")
 
 
 class Cluster:
-    """One node's canary, and a listener that has asked it."""
+    """One node's canary, and a listener that has surveyed it."""
 
     def __init__(self, grace_seconds=0):
         self.canary, self.server = (socket.create_server(("127.0.0.1", 0)) for _ in range(2))
@@ -54,7 +54,7 @@ def stop(server):
         server.shutdown(socket.SHUT_RDWR)
 
 
-def keeper(routes):
+def pod_init(routes):
     def dial():
         near, far = socket.socketpair()
         threading.Thread(target=web.talk, args=(far, routes), daemon=True).start()
@@ -131,13 +131,15 @@ def test_not_even_a_warm_desktop_is_handed_out_once_a_canary_gets_through(cluste
 
 
 def test_a_pod_that_is_still_open_has_the_grace_period(young_cluster):
-    found = obstacle(keeper({"/reach": canary.reach}), young_cluster.settings, network=False)
-    assert (type(found.fault), found.patience) == (Outage, 600)
+    found = obstacle(pod_init({"/reach": canary.reach}), young_cluster.settings, network=False)
+    assert (type(found.fault), found.wait_seconds) == (Outage, 600)
     assert survey.FIX in str(found.fault)
 
 
 def test_a_pod_that_is_closed_passes(young_cluster, firewall):
-    assert obstacle(keeper({"/reach": canary.reach}), young_cluster.settings, network=True) is None
+    assert (
+        obstacle(pod_init({"/reach": canary.reach}), young_cluster.settings, network=True) is None
+    )
 
 
 def test_a_listener_that_dies_during_a_pods_check_does_not_pass_for_isolation(young_cluster):
@@ -147,14 +149,14 @@ def test_a_listener_that_dies_during_a_pods_check_does_not_pass_for_isolation(yo
 
     for cause in ("went away", "does not answer"):
         with pytest.raises(Outage, match=cause):
-            obstacle(keeper({"/reach": too_late}), young_cluster.settings, network=False)
+            obstacle(pod_init({"/reach": too_late}), young_cluster.settings, network=False)
 
 
 def test_a_pod_that_cannot_be_checked_does_not_pass(young_cluster):
-    found = obstacle(keeper({}), young_cluster.settings, network=False)
+    found = obstacle(pod_init({}), young_cluster.settings, network=False)
     assert isinstance(found.fault, DesktopLost) and "build it again" in str(found.fault)
     with pytest.raises(Outage, match="DESKFARM_ISOLATION_LISTENER"):
-        obstacle(keeper({}), Settings(desktop_namespace="d"), network=False)
+        obstacle(pod_init({}), Settings(desktop_namespace="d"), network=False)
 
 
 def test_neither_a_lost_packet_nor_a_local_failure_passes_for_isolation(monkeypatch):

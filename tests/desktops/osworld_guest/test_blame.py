@@ -1,7 +1,7 @@
 import pytest
 
 from deskfarm.core.errors import DesktopBroken, DesktopLost
-from deskfarm.desktops.osworld_guest.blame import ServerFailed, Suspicion
+from deskfarm.desktops.osworld_guest.blame import AgentActivity, ServerFailed
 from tests.support.desktops import bash
 
 
@@ -16,12 +16,12 @@ from tests.support.desktops import bash
     ],
 )
 def test_the_agent_is_blamed_while_an_action_of_its_may_be_at_work(command, during, later):
-    suspicion, lost = Suspicion(), DesktopLost("gone")
-    suspicion.begin(bash(command))
-    assert type(suspicion.review(DesktopBroken("it fails"))) is during
-    suspicion.is_acting = False
-    assert type(suspicion.review(DesktopBroken("it fails"))) is later
-    assert suspicion.review(lost) is lost
+    activity, lost = AgentActivity(), DesktopLost("gone")
+    activity.begin(bash(command))
+    assert type(activity.review(DesktopBroken("it fails"))) is during
+    activity.is_acting = False
+    assert type(activity.review(DesktopBroken("it fails"))) is later
+    assert activity.review(lost) is lost
 
 
 @pytest.mark.parametrize(
@@ -35,8 +35,8 @@ def test_the_agent_is_blamed_while_an_action_of_its_may_be_at_work(command, duri
     ],
 )
 def test_a_silent_machine_is_the_agents_doing_only_if_it_said_to_stop(command, during, later):
-    suspicion = Suspicion()
-    suspicion.begin(bash(command))
-    assert suspicion.explains_silence == during
-    suspicion.is_acting = False
-    assert suspicion.explains_silence == later
+    activity = AgentActivity()
+    activity.begin(bash(command))
+    assert activity.explains_silence == during
+    activity.is_acting = False
+    assert activity.explains_silence == later

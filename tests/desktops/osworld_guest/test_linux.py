@@ -1,9 +1,8 @@
-"""The client of the plain API, against a plain server that runs in a sandbox for speed."""
+"""The client of OSWorld's guest API, against such a server in a sandbox, for speed."""
 
 import json
 import socket
 import threading
-import time
 from contextlib import contextmanager
 
 import pytest
@@ -13,11 +12,11 @@ from deskfarm.desktops import channel
 from deskfarm.desktops.client import GuestClient
 from deskfarm.desktops.conformance import NEED_OUR_GUEST
 from deskfarm.desktops.osworld_guest.linux import OSWorldGuestClient
-from deskfarm.desktops.vm.gateway import PlainRoutes
+from deskfarm.desktops.vm.gateway import GuestRoutes
 from deskfarm.guest import web
 from tests.desktops.conformance import chosen
 from tests.support.desktops import bash, eventually, gui, output_of, pixels, running
-from tests.support.machines import SERVER_PORT, serve_plain
+from tests.support.machines import SERVER_PORT, serve_osworld_guest
 
 pytestmark = pytest.mark.slow
 
@@ -47,7 +46,7 @@ class TestThroughAPod(Chosen):
     """These go through a VM pod's routes, and so try the routes and the client at once."""
 
 
-class Plain(OSWorldGuestClient):
+class Direct(OSWorldGuestClient):
     def __init__(self, sandbox):
         super().__init__(sandbox.size)
         self.sandbox = sandbox
@@ -60,26 +59,19 @@ class Plain(OSWorldGuestClient):
 
     def fault(self, symptom):
         kind = DesktopBroken if self.agent_has_acted else DesktopLost
-        return self.suspicion.review(kind(symptom))
+        return self.activity.review(kind(symptom))
 
-    def poll(self, call, seconds):
-        deadline = time.monotonic() + seconds
-        while True:
-            try:
-                return call()
-            except OSError:
-                if time.monotonic() > deadline:
-                    raise
-                time.sleep(0.05)
+    def close(self):
+        self.sandbox.close()
 
 
 class Relayed(GuestClient):
-    """As a worker sees a plain guest through a VM pod."""
+    """As a worker sees OSWorld's guest through a VM pod."""
 
-    def __init__(self, plain):
-        super().__init__(plain.size)
-        self.run_sealed = plain.run_sealed
-        self._routes = PlainRoutes(plain).routes()
+    def __init__(self, direct):
+        super().__init__(direct.size)
+        self._direct = direct
+        self._routes = GuestRoutes(direct).routes()
 
     def dial(self):
         near, far = socket.socketpair()
@@ -89,99 +81,105 @@ class Relayed(GuestClient):
     def fault(self, symptom):
         return DesktopLost(symptom)
 
+    def run_sealed(self, script, files, *, timeout):
+        return self._direct.run_sealed(script, files, timeout=timeout)
+
+    def close(self):
+        self._direct.close()
+
 
 @contextmanager
 def serving():
     with running() as sandbox:
-        serve_plain(sandbox)
-        plain = Plain(sandbox)
-        plain.poll(lambda: channel.get(plain.dial, "/platform", 60), 120)
-        yield plain
+        serve_osworld_guest(sandbox)
+        direct = Direct(sandbox)
+        direct.retry(lambda: channel.get(direct.dial, "/platform", 60), 120)
+        yield direct
 
 
 @pytest.fixture(scope="module")
-def plain():
+def direct():
     with serving() as started:
         yield started
 
 
 @pytest.fixture(scope="module")
-def desktop(plain):
-    return Relayed(plain)
+def desktop(direct):
+    return Relayed(direct)
 
 
-def test_an_action_whose_reply_is_lost_runs_once_and_is_reported(plain):
-    completed = plain.run(bash("echo 2 > /tmp/lost-replies; echo x >> once; echo ran")).completed
+def test_an_action_whose_reply_is_lost_runs_once_and_is_reported(direct):
+    completed = direct.run(bash("echo 2 > /tmp/lost-replies; echo x >> once; echo ran")).completed
     assert (completed.output, completed.exit_code) == ("ran\n", 0)
-    assert (plain.download("once"), plain.download("/tmp/lost-replies")) == (b"x\n", b"0")
+    assert (direct.download("once"), direct.download("/tmp/lost-replies")) == (b"x\n", b"0")
 
 
-def test_steps_leak_no_connection_to_x_and_the_servers_own_screenshot_does(plain):
-    assert pixels(plain.run(bash("true")).screenshot).size == (1920, 1080)
-    assert plain.observe() and channel.get(Relayed(plain).dial, "/screenshot", 60).status == 200
-    assert plain.download("/tmp/leaked") is None
-    channel.get(plain.dial, "/screenshot", 60)
-    assert plain.download("/tmp/leaked") == b"1"
+def test_steps_leak_no_connection_to_x_and_the_servers_own_screenshot_does(direct):
+    assert pixels(direct.run(bash("true")).screenshot).size == (1920, 1080)
+    assert direct.observe() and channel.get(Relayed(direct).dial, "/screenshot", 60).status == 200
+    assert direct.download("/tmp/leaked") is None
+    channel.get(direct.dial, "/screenshot", 60)
+    assert direct.download("/tmp/leaked") == b"1"
 
 
-def test_a_server_that_fails_for_a_moment_loses_no_action(plain):
-    plain.sandbox.upload("/tmp/failing-commands", b"3")
-    assert plain.run(bash("echo x >> alone")).screenshot
-    assert plain.download("alone") == b"x\n"
+def test_a_server_that_fails_for_a_moment_loses_no_action(direct):
+    direct.sandbox.upload("/tmp/failing-commands", b"3")
+    assert direct.run(bash("echo x >> alone")).screenshot
+    assert direct.download("alone") == b"x\n"
 
 
-def test_a_server_that_fails_is_the_agents_doing_only_if_an_action_explains_it(plain, monkeypatch):
+def test_a_server_that_fails_is_the_agents_doing_only_if_an_action_explains_it(direct, monkeypatch):
     monkeypatch.setattr("deskfarm.desktops.osworld_guest.linux._RECOVERY_SECONDS", 0)
-    client = Plain(plain.sandbox)
+    client = Direct(direct.sandbox)
     try:
         client.run(bash("touch harmless"))
-        plain.sandbox.upload("/tmp/failing-commands", b"999")
+        direct.sandbox.upload("/tmp/failing-commands", b"999")
         with pytest.raises(Unscorable, match="its guest server failed"):
             client.run(bash("touch harmless"))
-        plain.sandbox.upload("/tmp/failing-commands", b"0")
+        direct.sandbox.upload("/tmp/failing-commands", b"0")
         with pytest.raises(DesktopBroken):
             client.run(bash("echo 999 > /tmp/failing-commands"))
     finally:
-        plain.sandbox.upload("/tmp/failing-commands", b"0")
+        direct.sandbox.upload("/tmp/failing-commands", b"0")
 
 
-def test_the_episode_goes_on_after_the_agent_kills_the_server(plain):
-    completed = plain.run(bash("echo x >> killed; pkill -9 python")).completed
+def test_the_episode_goes_on_after_the_agent_kills_the_server(direct):
+    completed = direct.run(bash("echo x >> killed; pkill -9 python")).completed
     assert completed.exit_code == 137
-    assert output_of(plain, "cat killed") == "x\n"
+    assert output_of(direct, "cat killed") == "x\n"
 
 
-def test_keys_are_released_at_the_time_limit(plain):
+def test_keys_are_released_at_the_time_limit(direct):
     held = "import Xlib.display; print(sum(Xlib.display.Display().query_keymap()))"
     hold = (
         f"pyautogui.keyDown('shift'); {held}; import sys, time; sys.stdout.flush(); time.sleep(99)"
     )
     # The limit must outlast Python's start, however slow that is.
     for seconds in (1, 4, 16, 64):
-        if (completed := plain.run(gui(hold, time_limit=seconds)).completed).output:
+        if (completed := direct.run(gui(hold, time_limit=seconds)).completed).output:
             break
     assert completed.timed_out and completed.output.split()[-1] != "0"
-    assert plain.execute(["python3", "-c", held]).output == "0\n"
+    assert direct.execute(["python3", "-c", held]).output == "0\n"
 
 
-def test_typed_text_is_exact(plain):
-    plain.call("/setup/launch", {"command": ["lxterminal", "-e", "sh -c 'head -1 > ~/typed'"]})
-    reply = plain.call(
+def test_typed_text_is_exact(direct):
+    direct.call("/setup/launch", {"command": ["lxterminal", "-e", "sh -c 'head -1 > ~/typed'"]})
+    reply = direct.call(
         "/setup/activate_window", {"window_name": "lxterminal", "by_class": True, "timeout": 60}
     )
     assert json.loads(reply.body)["found"]
-    plain.run(gui("pyautogui.write('>><< été Жук\\n')"))
-    assert eventually(lambda: plain.download("typed")).decode() == ">><< été Жук\n"
-    reply = plain.call("/setup/activate_window", {"window_name": "no such", "timeout": 0})
+    direct.run(gui("pyautogui.write('>><< été Жук\\n')"))
+    assert eventually(lambda: direct.download("typed")).decode() == ">><< été Жук\n"
+    reply = direct.call("/setup/activate_window", {"window_name": "no such", "timeout": 0})
     assert not json.loads(reply.body)["found"]
 
 
-def test_results_and_graders_do_not_stay_in_the_guest(plain):
-    assert plain.execute(["echo", "the-answer"]).output == "the-answer\n"
-    plain.run_sealed("reward.py", {"reward.py": b"print('the-answer')"}, timeout=60)
-    assert plain.execute(["grep", "-rl", "the-answer", "/dev/shm"]).output == ""
+def test_results_and_graders_do_not_stay_in_the_guest(direct):
+    assert direct.execute(["echo", "the-answer"]).output == "the-answer\n"
+    direct.run_sealed("reward.py", {"reward.py": b"print('the-answer')"}, timeout=60)
+    assert direct.execute(["grep", "-rl", "the-answer", "/dev/shm"]).output == ""
 
 
-def test_a_desktop_that_never_settles_costs_a_capped_wait(plain):
-    assert plain.run(bash("while :; do :; done & echo $! > busy")).screenshot
-    output_of(plain, "kill $(cat busy)")
+def test_a_desktop_that_never_settles_costs_a_capped_wait(direct):
+    assert direct.run(bash("while :; do :; done & echo $! > busy")).screenshot
+    output_of(direct, "kill $(cat busy)")

@@ -12,7 +12,7 @@ from deskfarm.desktops.pod.config import PodConfig
 def test_a_lease_is_as_old_as_its_unbroken_run_of_one_version(rounds):
     seen = {}
     for now, versions in enumerate(rounds):
-        seen = fleet.sight(seen, versions, now)
+        seen = fleet.track_versions(seen, versions, now)
         assert seen.keys() == versions.keys()
         for name, (version, since) in seen.items():
             assert all(earlier.get(name) == version for earlier in rounds[since : now + 1])
@@ -22,7 +22,7 @@ def test_a_lease_is_as_old_as_its_unbroken_run_of_one_version(rounds):
 def test_a_burst_of_pods_is_spread_out_at_the_set_rate(monkeypatch):
     waits = []
 
-    class Impatient:
+    class Cancelled:
         def sleep(self, seconds):
             waits.append(seconds)
             raise Revoked
@@ -31,5 +31,5 @@ def test_a_burst_of_pods_is_spread_out_at_the_set_rate(monkeypatch):
     pods = fleet.Fleet(None, PodConfig(namespace="n", images={}, creates_per_second=4))
     for _ in range(4):
         with suppress(Revoked):
-            pods.create({}, Impatient())
+            pods.create({}, Cancelled())
     assert waits == [0, 0.25, 0.5, 0.75]

@@ -15,10 +15,10 @@ def ended(code, reason="Error", **more):
     return {"terminated": {"exitCode": code, "reason": reason, **more}}
 
 
-def pod(keeper=RUNNING, guest=RUNNING, conditions=(), metadata=(), **status):
+def pod(init=RUNNING, guest=RUNNING, conditions=(), metadata=(), **status):
     containers = [
         {"name": name, "image": "r/i:1", "state": state}
-        for name, state in (("guest", guest), ("keeper", keeper))
+        for name, state in (("guest", guest), ("keeper", init))
     ]
     return {
         "metadata": dict(metadata),
@@ -45,7 +45,7 @@ OWN_DISK = pod(
 )
 OWN_DOING = [
     OWN_DISK,
-    pod(keeper=ended(137, "OOMKilled")),
+    pod(init=ended(137, "OOMKilled")),
     pod(guest=ended(139)),
     pod(guest=ended(137)),
 ]
@@ -76,14 +76,14 @@ def test_damage_is_the_agents_only_once_it_has_acted(state):
     assert type(ending(state, agent_has_acted=False)) is DesktopLost
 
 
-@pytest.mark.parametrize("state", [pod(keeper=ended(137), guest=ended(1)), pod(keeper=ended(1))])
+@pytest.mark.parametrize("state", [pod(init=ended(137), guest=ended(1)), pod(init=ended(1))])
 def test_a_keeper_that_was_killed_is_never_the_agents_doing(state):
     assert type(ending(state, agent_has_acted=True)) is DesktopLost
 
 
 def test_a_pod_that_dies_as_it_starts_gives_its_last_words_at_once():
-    found = obstacle(pod(keeper=ended(1, message="no X server\n")))
-    assert (str(found.fault), found.patience) == ("the desktop did not start: no X server", 0)
+    found = obstacle(pod(init=ended(1, message="no X server\n")))
+    assert (str(found.fault), found.wait_seconds) == ("the desktop did not start: no X server", 0)
 
 
 def test_a_slow_pull_is_routine_and_a_failed_one_is_tried_again_before_it_counts():
@@ -91,7 +91,7 @@ def test_a_slow_pull_is_routine_and_a_failed_one_is_tried_again_before_it_counts
     assert slow.routine and "node-7" in str(slow.fault)
     failed = obstacle(pod(guest={"waiting": {"reason": "ErrImagePull", "message": "denied"}}))
     assert type(failed.fault) is DesktopLost and "denied" in str(failed.fault)
-    assert not failed.routine and 0 < failed.patience < slow.patience
+    assert not failed.routine and 0 < failed.wait_seconds < slow.wait_seconds
 
 
 @pytest.mark.parametrize(

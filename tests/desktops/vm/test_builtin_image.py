@@ -14,10 +14,10 @@ from deskfarm.core.errors import DesktopLost
 from deskfarm.core.settings import Settings
 from deskfarm.desktops import channel, vm
 from deskfarm.desktops.vm import host
-from deskfarm.guest.init import vm as machine
+from deskfarm.guest.init.vm import FIRST_KEY, GUEST, PORT
 from deskfarm.images import disk
 from tests.desktops.conformance import chosen
-from tests.support.desktops import bash, eventually, output_of
+from tests.support.desktops import bash, eventually, is_alive, output_of
 from tests.support.vms import starter
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
@@ -100,10 +100,10 @@ def test_root_has_no_way_to_the_kernel_the_disks_or_the_graders_processes(deskto
     assert output_of(desktop, "sudo sh try.sh") == "0\n"
 
 
-def test_a_door_opens_only_to_the_machines_own_key(desktop):
+def test_only_the_machines_own_key_reaches_its_guest(desktop):
     def dial():
-        stream = desktop.qemu.dial(machine.PORT)
-        stream.sendall(machine.FIRST_KEY + machine.GUEST)
+        stream = desktop.qemu.dial(PORT)
+        stream.sendall(FIRST_KEY + GUEST)
         return stream
 
     with pytest.raises(ConnectionError):
@@ -158,12 +158,5 @@ def test_a_vm_dies_with_its_owner_and_leaves_no_file(tmp_path):
         family = psutil.Process(owner.pid).children(recursive=True)
         assert qemu_of(owner.pid) in family
         owner.send_signal(signal.SIGKILL)
-    eventually(lambda: not any(map(lives, family)))
+    eventually(lambda: not any(map(is_alive, family)))
     assert list(tmp_path.iterdir()) == []
-
-
-def lives(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False

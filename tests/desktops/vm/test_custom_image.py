@@ -9,7 +9,7 @@ from deskfarm.core.model import digest_of
 from deskfarm.desktops.conformance import NEED_OUR_GUEST
 from tests.desktops.conformance import chosen
 from tests.support.desktops import bash
-from tests.support.vms import plain_settings, starter
+from tests.support.vms import custom_settings, starter
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
@@ -27,25 +27,25 @@ class TestCustomImage(Chosen):
 
 @pytest.fixture(scope="module")
 def farm(tmp_path_factory):
-    return plain_settings(tmp_path_factory.mktemp("plain"))
+    return custom_settings(tmp_path_factory.mktemp("custom"))
 
 
 @pytest.fixture
 def start_desktop(farm):
-    with starter(farm, image="plain") as start:
+    with starter(farm, image="custom") as start:
         yield start
 
 
 @pytest.fixture(scope="module")
 def desktop(farm):
-    with starter(farm, image="plain") as start:
+    with starter(farm, image="custom") as start:
         yield start()
 
 
 def test_each_restore_is_fresh_and_in_the_present_and_the_file_is_never_written(
     farm, desktop, start_desktop
 ):
-    file = farm.vm_images["plain"]
+    file = farm.vm_images["custom"]
     content = digest_of(file.read_bytes())
     desktop.execute("touch earlier; sync", shell=True)
     before = time.time()

@@ -1,4 +1,4 @@
-"""Both ends of a pod's door for its disk, on loopback. tests/cluster has them in a real pod."""
+"""Both ends of a disk's transfer to a pod, on loopback. tests/cluster has them in a real pod."""
 
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -41,7 +41,7 @@ def feed(stored, tmp_path, settings, monkeypatch):
                 disk_transfer.receive, stored.digest, gateway.Porter(keys.variables), node
             )
             try:
-                with keys.dial(address, disk_transfer.DOOR) as stream:
+                with keys.dial(address, disk_transfer.TARGET) as stream:
                     disk_transfer.supply(
                         stream, disk_transfer.StoredDisk(stored.digest, settings, CancelToken())
                     )

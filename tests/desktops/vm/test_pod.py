@@ -11,8 +11,8 @@ import pytest
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec
 from deskfarm.desktops import channel, vm
+from deskfarm.desktops.channel import stretched
 from deskfarm.desktops.pod.keys import Keys
-from deskfarm.desktops.vm.timeouts import stretched
 
 _PROGRAM = [sys.executable, "-m", "deskfarm.desktops.vm"]
 # On loopback, and on a port that no other test has.
@@ -49,10 +49,10 @@ def test_a_pod_serves_its_vm_to_the_token_alone_and_ends_with_it():
         try:
             address = "127.0.0.1", int(pod.stdout.readline())
 
-            def post(door, route, request):
+            def post(target, route, request):
                 body = json.dumps(request).encode()
                 reply = channel.post(
-                    lambda: stretched(keys.dial(address, door)), route, body, {}, 60
+                    lambda: stretched(keys.dial(address, target)), route, body, {}, 60
                 )
                 return json.loads(reply.body)
 

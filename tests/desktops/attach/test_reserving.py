@@ -1,4 +1,4 @@
-"""Taking a machine, resetting it and giving it back, with real Redis and a real guest server."""
+"""Reserving a machine, resetting it and releasing it, with real Redis and a real guest server."""
 
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -21,7 +21,7 @@ from tests.support.machines import SMALL, attached, forwarding, machine
 LEASE_SECONDS = 600
 
 
-class Hurried(CancelToken):
+class NeverSleeps(CancelToken):
     """Notes each sleep, and takes none."""
 
     def __init__(self):
@@ -102,7 +102,7 @@ def test_a_pool_with_no_machine_left_says_so_and_why(lab, pool, reason):
 
 
 def test_a_machine_whose_server_stays_away_is_taken_out(lab, monkeypatch):
-    monkeypatch.setattr(attach.resetting, "_run_command", lambda *_: None)
+    monkeypatch.setattr(attach.reset, "_run_command", lambda *_: None)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         hosts = {"a": "{}:{}".format(*closed.getsockname())}
@@ -128,7 +128,7 @@ def test_cancelling_ends_a_reset_and_leaves_the_machine_in_service(lab, tmp_path
 
 
 def test_after_a_wipe_the_old_holder_is_cut_off_and_outwaited(lab, redis_process, sandbox):
-    cancel_token = Hurried()
+    cancel_token = NeverSleeps()
     with attached(lab()) as old, ThreadPoolExecutor(1) as thread:
         under_way = thread.submit(old.run, bash("touch begun; sleep 170", time_limit=180))
         eventually(lambda: sandbox.download("begun") is not None)

@@ -19,17 +19,17 @@ _POLL_SECONDS = 0.05
 
 
 class ResetFailed(Exception):
-    """Its message is kept as the reason that the machine is out."""
+    """The message is kept as the reason that the machine is out of service."""
 
 
-def reset(desktop: Attached) -> None:
-    """Also fails if the desktop's streams are ended meanwhile."""
+def reset_machine(desktop: Attached) -> None:
+    """Raises `ResetFailed`, also if the desktop's streams are ended meanwhile."""
     pool = desktop.pool
     # The command outlives a worker that dies or freezes, and must not undo the next one's set-up.
-    with desktop.reservation.lingering(pool.reset_seconds), tempfile.TemporaryFile() as output:
+    with desktop.reservation.extended_by(pool.reset_seconds), tempfile.TemporaryFile() as output:
         _run_command(desktop, output)
     try:
-        system = desktop.poll(desktop.system, pool.reset_seconds)
+        system = desktop.retry(desktop.system, pool.reset_seconds)
     except OSError as error:
         raise ResetFailed(
             f"its guest server did not answer within {pool.reset_seconds:g} s: {error}"
@@ -47,7 +47,7 @@ def reset(desktop: Attached) -> None:
 
 
 def _run_command(desktop: Attached, output: IO[bytes]) -> None:
-    """Its output goes to a file, since a pipe would be held open by any daemon that it starts."""
+    """The output goes to a file, since any daemon that the command starts would hold a pipe."""
     seconds, began = desktop.pool.reset_seconds, time.monotonic()
     command = desktop.pool.reset_command(desktop.reservation.name)
     with subprocess.Popen(
