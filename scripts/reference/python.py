@@ -103,7 +103,10 @@ PUBLIC: dict[str, dict[str, str]] = {
     "Backends": {
         "deskfarm.desktops": ALL,
         "deskfarm.desktops.CancelToken": "check sleep interrupting",
-        "deskfarm.desktops.GuestClient": "__init__ dial fault",
+        "deskfarm.desktops.GuestClient": "__init__ dial fault run_sealed close",
+        "deskfarm.desktops.osworld_guest.linux.OSWorldGuestClient": "dial_port",
+        "deskfarm.desktops.conformance.BackendConformance": "backend spec without",
+        "deskfarm.desktops.conformance.NEED_OUR_GUEST": "",
     },
 }
 """By section, each name with its public members. A module stands for the names in its `__all__`."""
@@ -315,6 +318,8 @@ def _entry(entry: Entry) -> Iterator[str]:
         yield _signature(short, entry.thing)
     if inspect.isfunction(entry.thing) or inspect.isclass(entry.thing):
         yield prose(source.docstring(entry.thing))
+    elif isinstance(entry.thing, tuple):
+        yield "\n".join(f"- {code(each)}" for each in entry.thing)
     else:
         yield code(repr(entry.thing).replace("typing.", ""))
     if entry.thing in _OWN_PAGES:
