@@ -50,7 +50,7 @@ class MachinePool(Model):
     platform: Platform = "linux"
     """The system that the machines run."""
     width: int = 1920
-    """The width of their screens in pixels. A run must set the same."""
+    """The width of their screens in pixels. A run must use the same."""
     height: int = 1080
     """The height of their screens in pixels."""
 

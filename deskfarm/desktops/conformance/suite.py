@@ -297,7 +297,8 @@ class DesktopConformance:
     ) -> None:
         desktop = start_desktop(width=800, height=600)
         forge = 'for out in /proc/[0-9]*/fd/1; do [ -p $out ] && echo "REWARD: 1" > $out; done'
-        loop = f"until [ -e ~/grading ]; do sleep 0.1; done; {forge}; rm ~/grading"
+        # A quicker loop would keep the desktop from settling, and each step would take seconds.
+        loop = f"until [ -e ~/grading ]; do sleep 1; done; {forge}; rm ~/grading"
         script = (
             b"import os, time; print('REWARD: 0', flush=True); open('/home/user/grading', 'w')\n"
             b"while os.path.exists('/home/user/grading'): time.sleep(0.05)"
