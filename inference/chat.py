@@ -77,9 +77,9 @@ class ChatPolicy(Policy):
             raise PolicyFailed(str(error)) from None
 
     def _answer(self, messages: Sequence[Message]) -> Completion:
-        return self._answer_aside(messages, "act")
+        return self._answer_for(messages, "act")
 
-    def _answer_aside(self, messages: Sequence[Message], purpose: CallPurpose) -> Completion:
+    def _answer_for(self, messages: Sequence[Message], purpose: CallPurpose) -> Completion:
         """Only this request is repeated, so a server's fault gives the agent no second try."""
         # Images are read from the store, so what is sent cannot differ from what is kept.
         self._images = {

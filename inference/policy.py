@@ -1,4 +1,4 @@
-"""The handle that agents get. No call can pass through it unrecorded."""
+"""`Policy`, which answers an agent's prompts and records every call."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -49,7 +49,7 @@ class Policy(ABC):
         """
         if purpose == "act":
             return self._record(messages, purpose, self._answer(messages))
-        return self._record(messages, purpose, self._answer_aside(messages, purpose))
+        return self._record(messages, purpose, self._answer_for(messages, purpose))
 
     def _record(
         self, messages: Sequence[Message], purpose: CallPurpose, completion: Completion
@@ -68,8 +68,10 @@ class Policy(ABC):
         calls, self._calls = self._calls, []
         return calls
 
-    def _answer_aside(self, messages: Sequence[Message], purpose: CallPurpose) -> Completion:
-        return self._answer(messages)
-
     @abstractmethod
-    def _answer(self, messages: Sequence[Message]) -> Completion: ...
+    def _answer(self, messages: Sequence[Message]) -> Completion:
+        """The reply that is the agent's next turn."""
+
+    def _answer_for(self, messages: Sequence[Message], purpose: CallPurpose) -> Completion:
+        """The reply to a call with another purpose, such as a summary."""
+        return self._answer(messages)

@@ -1,4 +1,4 @@
-"""What code that we do not trust asks a model, as OpenAI's chat messages, made into a prompt."""
+"""Makes a prompt of the OpenAI chat messages that untrusted code wants sent to a model."""
 
 import base64
 from typing import Literal
@@ -15,7 +15,7 @@ _MOST_MESSAGES = 100
 
 class _Url(BaseModel):
     url: str = Field(pattern=r"^data:[^,]*;base64,")
-    """Never a link, which the model's server would fetch on the asker's behalf."""
+    """Never a link, which the model's server would fetch on the sender's behalf."""
 
 
 class _Part(BaseModel):
@@ -42,7 +42,7 @@ _MESSAGES = TypeAdapter(list[_Message])
 
 
 class Question:
-    """Both its constructor and `prompt` raise a `ValueError` that is fit to show to the asker."""
+    """Both its constructor and `prompt` raise a `ValueError` that is fit to show to the sender."""
 
     def __init__(self, messages: JsonValue) -> None:
         try:

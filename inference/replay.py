@@ -31,8 +31,8 @@ class ReplayPolicy(Policy):
         text = write_reply(step.say, [_call(step, self._mode)])
         return Completion(model=self._model, text=text, finish_reason="stop")
 
-    def _answer_aside(self, messages: Sequence[Message], purpose: CallPurpose) -> Completion:
-        """There is no model to ask, and the solution's next step is not the answer."""
+    def _answer_for(self, messages: Sequence[Message], purpose: CallPurpose) -> Completion:
+        """There is no model to call, and the solution's next step is not the answer."""
         return Completion(model=self._model, text="", finish_reason="stop")
 
 

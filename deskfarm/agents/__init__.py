@@ -8,8 +8,8 @@ from deskfarm.agents.base import Agent as Agent
 from deskfarm.agents.base import Context, Observation, Turn
 from deskfarm.agents.code import CodeAgent
 from deskfarm.agents.computer_use import ComputerUseAgent
-from deskfarm.agents.fitting import FittedAgent
 from deskfarm.agents.formats import FORMATS
+from deskfarm.agents.image_sizing import SizeCheckedAgent
 from deskfarm.core.actions import Action
 from deskfarm.core.calls import Message, Tool
 from deskfarm.core.desktop import Platform
@@ -59,6 +59,6 @@ def create(
     def showing(size: tuple[int, int], policy: Policy) -> Agent:
         return ComputerUseAgent(unshrunk, instruction, policy, blobs, size, platform)
 
-    return FittedAgent(
+    return SizeCheckedAgent(
         showing, policy, blobs, screen_size, longest_side=spec.image_size, patch=format_.patch
     )

@@ -4,7 +4,7 @@ from deskfarm.actions.reply_protocol import GRID, storable
 from deskfarm.agents import slips
 from deskfarm.agents.base import Observation, Turn
 from deskfarm.agents.formats import FORMATS
-from deskfarm.agents.history import View, build_prompt, is_news, tool_responses
+from deskfarm.agents.history import View, adds_to_screenshot, build_prompt, tool_responses
 from deskfarm.agents.prompts import system_prompt
 from deskfarm.agents.replies import Reply
 from deskfarm.agents.screens import Size, resize, shrink
@@ -48,17 +48,17 @@ class ComputerUseAgent:
         prompt = build_prompt(
             self._spec, self._system, self._instruction, self._views, self._replies
         )
-        self._replies.append(slips.LOST)
-        reading = slips.read(self._policy.complete(prompt), self._spec, self._grid)
-        self._replies[-1] = reading.reply
-        return reading.turn()
+        self._replies.append(slips.NO_REPLY)
+        parsed = slips.read(self._policy.complete(prompt), self._spec, self._grid)
+        self._replies[-1] = parsed.reply
+        return parsed.turn()
 
     def _view(self, observation: Observation) -> View:
         spec, results, image = self._spec, observation.results, None
         if observation.screenshot is not None and self.sees_screen:
             image = Image(image=self._blobs.put(self._picture(observation.screenshot)))
             if self._format:  # Those agents know a screenshot as the only answer to a gesture.
-                results = list(filter(is_news, results))
+                results = list(filter(adds_to_screenshot, results))
         tool_chars = spec.tool_output_chars if spec.interface_digest else 0
         remarks = [observation.slip, *(self._replies[-1].notes if self._replies else ())]
         return View(tool_responses(results, spec.output_chars, tool_chars, remarks), image)

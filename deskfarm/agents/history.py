@@ -1,4 +1,4 @@
-"""Which parts of an episode go into the next prompt. Nothing here does I/O."""
+"""Decides which parts of an episode go into the next prompt. Nothing here does I/O."""
 
 import re
 from collections.abc import Sequence
@@ -92,14 +92,14 @@ def one_line(reply: Reply) -> str:
 
 
 def shortened(text: str, chars: int) -> str:
-    """Its start and its end, where a traceback says what went wrong."""
+    """Keeps the start of the text and its end, where a traceback says what went wrong."""
     cut = len(text) - chars
     if cut <= 0:
         return text
     return f"{text[: chars // 2]}\n[{cut} characters cut.]\n{text[chars // 2 + cut :]}"
 
 
-def is_news(result: ActionRecord) -> bool:
+def adds_to_screenshot(result: ActionRecord) -> bool:
     """Whether there is more to say of an action than the next screenshot shows."""
     if result.refusal or result.name == "ask":
         return True

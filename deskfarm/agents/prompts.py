@@ -2,7 +2,7 @@
 
 from deskfarm.actions.reply_protocol import FUNCTION, GRID, gui_command, write_reply
 from deskfarm.agents.actions import BASH_SECONDS
-from deskfarm.agents.formats import FORMATS, Format
+from deskfarm.agents.formats import FORMATS, ActionFormat
 from deskfarm.agents.history import INSTRUCTION
 from deskfarm.agents.screens import Size
 from deskfarm.core import limits
@@ -117,7 +117,9 @@ def system_prompt(spec: AgentSpec, screen_size: Size, platform: Platform = "linu
     return "\n\n".join([_role(spec, platform), function, *rules, form, _EXAMPLES[spec.mode]])
 
 
-def _in_format(format_: Format, spec: AgentSpec, screen_size: Size, platform: Platform) -> str:
+def _in_format(
+    format_: ActionFormat, spec: AgentSpec, screen_size: Size, platform: Platform
+) -> str:
     """The shell is told of after any prompt, so that one file serves both arms of an experiment."""
     width, height = format_.shown_size(screen_size, spec)
     shell = []
@@ -134,7 +136,7 @@ def _in_format(format_: Format, spec: AgentSpec, screen_size: Size, platform: Pl
     pace = "A reply may hold several actions." if spec.batch else "Give exactly one action."
     rules = f"{positions}, with (0, 0) at the top left. {pace}"
     task = [f"Task: {INSTRUCTION}"] if format_.in_user_turn else []
-    return "\n\n".join([_role(spec, platform), rules, format_.manual(spec), *shell, *task])
+    return "\n\n".join([_role(spec, platform), rules, format_.instructions(spec), *shell, *task])
 
 
 def _role(spec: AgentSpec, platform: Platform) -> str:

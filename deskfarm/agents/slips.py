@@ -1,4 +1,4 @@
-"""From a model's answer to the actions that run, and what the model is told of those that do not.
+"""From a model's reply to the actions that run, and what the model is told of those that do not.
 
 A slip is a reply that cannot be run as it was written. It costs a step, and never the episode.
 """
@@ -13,24 +13,24 @@ from deskfarm.agents.formats import FORMATS
 from deskfarm.agents.history import shortened
 from deskfarm.agents.replies import NoAction, Reply, parse_reply, try_each
 from deskfarm.core.actions import Grid
-from deskfarm.core.calls import CUT, ModelCall, ToolCall
+from deskfarm.core.calls import ModelCall, ToolCall
 from deskfarm.core.errors import Unparseable
 from deskfarm.core.spec import AgentSpec
 
 WAS_CUT = "the reply was cut short before its end, so it must be shorter"
 
-LOST = Reply("(Nothing was run.)", [], "[No reply.]")
-"""In the history, for a turn whose reply is empty or never came. Some hosts refuse an empty one."""
+NO_REPLY = Reply("(Nothing was run.)", [], "[No reply.]")
+"""Stands in the history for a reply that is empty or never came, which some hosts would refuse."""
 
 _STOPS = ("terminate", "answer")
 _KEPT_CHARS = 2000
-"""Of a reply that ran nothing, so that a few that ramble cannot fill the context."""
+"""How much is kept of a reply that ran nothing, so that rambling cannot fill the context."""
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedReply:
     reply: Reply
-    """As later prompts show it."""
+    """The reply as later prompts show it."""
     outcome: Turn | Unparseable
 
     def turn(self) -> Turn:
@@ -44,21 +44,20 @@ def nothing_ran(cause: object) -> str:
     return storable(f"Nothing was run: {str(cause).rstrip('.')}. Try again.")
 
 
-def read(answer: ModelCall, spec: AgentSpec, grid: Grid) -> Reading:
+def read(answer: ModelCall, spec: AgentSpec, grid: Grid) -> ParsedReply:
     try:
         # Not even its whole calls run: where the template opened the thinking, they may be drafts.
-        if answer.finish_reason == CUT:
+        if answer.is_cut:
             raise Unparseable(WAS_CUT)
         reply = _parse(answer, spec)
-        turn = turn_of(reply, spec, grid)
+        turn = _turn_of(reply, spec, grid)
     except Unparseable as error:
-        return Reading(_as_written(answer), error)
-    return Reading(replace(reply, notes=[*reply.notes, *unused(reply.calls)]), turn)
+        return ParsedReply(_as_written(answer), error)
+    return ParsedReply(replace(reply, notes=[*reply.notes, *unused(reply.calls)]), turn)
 
 
-def turn_of(reply: Reply, spec: AgentSpec, grid: Grid) -> Turn:
+def _turn_of(reply: Reply, spec: AgentSpec, grid: Grid) -> Turn:
     """A bad call is skipped and the rest run, as upstream. But the episode may not end on one."""
-
     actions, causes = try_each(lambda call: to_action(call, spec, grid), reply.calls)
     if not (causes := [*reply.skipped, *causes]):
         return Turn(reply.sentence, actions)
@@ -86,4 +85,4 @@ def _parse(answer: ModelCall, spec: AgentSpec) -> Reply:
 def _as_written(answer: ModelCall) -> Reply:
     native = (f"{call.name}({call.arguments})" for call in answer.tool_calls)
     text = "\n".join([answer.answer, *native]).strip()
-    return replace(LOST, text=shortened(text, _KEPT_CHARS) or LOST.text)
+    return replace(NO_REPLY, text=shortened(text, _KEPT_CHARS) or NO_REPLY.text)

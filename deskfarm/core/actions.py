@@ -1,4 +1,4 @@
-"""What an agent asks for, and what came of it."""
+"""An agent's actions, and the record of what came of each."""
 
 from datetime import datetime
 from typing import Literal
@@ -59,7 +59,7 @@ class Worked(Completed):
     tools: dict[str, ToolUse] = Field(default_factory=dict)
     """By `module.function`."""
     images: list[Digest] = Field(default_factory=list)
-    """The PNGs that the cell asked to see."""
+    """The PNGs that the cell attached for the model to see."""
     notice: str | None = None
     """What else the model was told, such as that its kernel is a new one."""
 

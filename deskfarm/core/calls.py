@@ -171,8 +171,13 @@ class ModelCall(Model):
 
     @property
     def answer(self) -> str:
-        """Its text, after any thinking."""
+        """The reply's text, after any thinking."""
         return after_thinking(self.text)
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether the reply reached a limit on tokens before its end."""
+        return self.finish_reason == CUT
 
     def as_message(self) -> Message:
         """The reply as a later prompt repeats it, ahead of the results of its tool calls."""

@@ -50,5 +50,5 @@ def is_priced(policy: PolicySpec) -> bool:
 
 
 def is_paid(spec: RunSpec) -> bool:
-    """Whether its episodes can cost anything."""
+    """Whether the run's episodes can cost anything."""
     return is_priced(spec.policy) or bool(spec.judge and is_priced(spec.judge.as_policy()))

@@ -15,13 +15,13 @@ from deskfarm.inference.pools.replicas import Reading, why_none_is_ready
 @dataclass(frozen=True)
 class Ceiling:
     episodes: int | None
-    """The most that may hold a desktop. Those above it go on, but are not replaced."""
+    """The most episodes that may hold a desktop. Any above it go on, but are not replaced."""
     cause: str | None = None
-    """What to tell the runs that it stops."""
+    """What to tell the runs that the ceiling holds back."""
 
 
-def ceiling(pool: Pool, readings: Sequence[Reading], playing: int) -> Ceiling:
-    """`readings` are of the live replicas, and `playing` counts the episodes past their set-up."""
+def ceiling(pool: Pool, readings: Sequence[Reading], running: int) -> Ceiling:
+    """`readings` are of the live replicas, and `running` counts the episodes past their set-up."""
     if not readings:
         return Ceiling(0, why_none_is_ready(pool))
     queues = [reading.waiting for reading in readings if reading.waiting is not None]
@@ -31,4 +31,4 @@ def ceiling(pool: Pool, readings: Sequence[Reading], playing: int) -> Ceiling:
     if waiting >= full:
         # Not 0: a queue that others keep full must slow the farm, and never stop it.
         return Ceiling(len(readings), f"the pool {pool.name} has a full queue")
-    return Ceiling(playing + (playing + full) * (full - waiting) // full)
+    return Ceiling(running + (running + full) * (full - waiting) // full)

@@ -1,4 +1,4 @@
-"""Refusing a run that asks of a pool what it cannot give. One that is only loading is no reason."""
+"""Refusing a run that needs what its pool cannot give. A pool that is still loading passes."""
 
 from collections.abc import Mapping
 
@@ -15,7 +15,7 @@ def is_pooled(policy: PolicySpec) -> bool:
 
 
 def check(spec: RunSpec, pools: Mapping[str, Pool]) -> None:
-    """It does no I/O, and passes a policy that names no pool."""
+    """Does no I/O. A policy that names no pool passes."""
     policy = spec.policy
     pool = pools.get(policy.model or "") if policy.kind == "vllm" else None
     if pool is None:

@@ -54,11 +54,11 @@ class PooledPolicy(ChatPolicy):
         found = replicas.find(self._pool)
         if not found:
             raise Unavailable(f"{self._pool.urls[0]} has no replica ready")
-        self._replica = _ROUTER.take(found)
+        self._replica = _ROUTER.assign(found)
         previous, self._connection = self._connection, self._connect(self._replica, self._pool.key)
         previous.close()
 
     def _release_replica(self, *, failed: bool) -> None:
         if self._replica is not None:
-            _ROUTER.leave(self._replica, failed=failed)
+            _ROUTER.release(self._replica, failed=failed)
             self._replica = None

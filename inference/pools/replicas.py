@@ -17,7 +17,7 @@ _READERS = 64
 
 @dataclass(frozen=True)
 class Reading:
-    """Of a replica that answers."""
+    """The load of a replica that answers."""
 
     waiting: int | None
     """Requests in its queue. None if it does not say, as a server other than vLLM will not."""

@@ -23,9 +23,10 @@ from deskfarm.core.settings import Settings
 from deskfarm.core.spec import AgentSpec, PolicySpec
 from deskfarm.inference.api_errors import is_engine_dead
 from deskfarm.inference.connection import Endpoint
-from deskfarm.inference.serving import command as launch
+from deskfarm.inference.serving import command
 from deskfarm.inference.serving.supervisor import AwaitDeath, kept_running
 from deskfarm.runtime.packages import Say
+from deskfarm.runtime.polling import poll
 from deskfarm.store import open_store
 from deskfarm.store.weights import Catalog
 
@@ -33,8 +34,9 @@ START_SECONDS = 3600
 """A first start downloads the weights."""
 _STOP_SECONDS = 15
 _POLL_SECONDS = 0.1
+_START_POLL_SECONDS = 0.5
 _HEALTH_SECONDS = 5
-_SICK_CHECKS = 3
+_FAILED_CHECKS = 3
 _TAIL_LINES = 10
 _ERROR = re.compile(r"^(?:(?! WARNING ).)*?\b(\w+Error: .*)")
 """vLLM's warnings also name errors, which they say might come."""
@@ -42,7 +44,7 @@ _ERROR = re.compile(r"^(?:(?! WARNING ).)*?\b(\w+Error: .*)")
 # vLLM is several processes. A shell in their group waits on a pipe that only we hold, and ends the
 # group when that closes, as it does however we end. The pause lets vLLM free its shared memory.
 # The first argument is a folder that goes with the server.
-_TETHER = """
+_WATCHDOG = """
 exec 3<&0
 (trap "" TERM; read _ <&3; kill -TERM 0; sleep 3; rm -rf -- "$1"; kill -KILL 0) &
 shift
@@ -58,10 +60,10 @@ def serve(spec: PolicySpec, agent: AgentSpec, settings: Settings, say: Say) -> I
     program = _find(settings.vllm)
     on_cpu, port = _is_on_cpu(), _free_port()
     cores = len(os.sched_getaffinity(0))
-    arguments = launch.arguments(spec, agent, port, on_cpu=on_cpu)
-    environment = launch.environment(os.environ, cores if on_cpu else None)
-    url = launch.base_url(arguments)
-    environment |= launch.weights_environment(spec) if spec.weights else {}
+    arguments = command.arguments(spec, agent, port, on_cpu=on_cpu)
+    environment = command.environment(os.environ, cores if on_cpu else None)
+    url = command.base_url(arguments)
+    environment |= command.weights_environment(spec) if spec.weights else {}
     stem, starts = f"vllm-{time.strftime('%Y%m%d-%H%M%S')}-{port}", itertools.count()
 
     @contextmanager
@@ -69,19 +71,19 @@ def serve(spec: PolicySpec, agent: AgentSpec, settings: Settings, say: Say) -> I
         restart = next(starts)
         log = settings.home / "logs" / f"{stem}{f'-{restart}' if restart else ''}.log"
         say(f"Starting vLLM with {spec.model}, which takes minutes. Its log is {log}")
-        if launch.CPU_REPLY_CAP in arguments and not restart:
-            cap = launch.CPU_TOKENS
+        if command.CPU_REPLY_CAP in arguments and not restart:
+            cap = command.CPU_TOKENS
             say(f"There is no GPU, so replies end at {cap} tokens: see policy.max_tokens")
         log.parent.mkdir(parents=True, exist_ok=True)
         with ExitStack() as stack:
             scratch = stack.enter_context(
                 tempfile.TemporaryDirectory(prefix="vllm-", dir=settings.home)
             )
-            command = [scratch, program, *arguments]
+            words = [scratch, program, *arguments]
             if spec.weights:
                 private = stack.enter_context(_behind_a_proxy(arguments, settings, Path(scratch)))
-                command += ["--uds", str(private)]
-            vllm = stack.enter_context(_tethered(command, environment, log))
+                words += ["--uds", str(private)]
+            vllm = stack.enter_context(_with_watchdog(words, environment, log))
             if not _await_health(vllm, url, stopping):
                 code = vllm.returncode
                 how = f"did not answer in {START_SECONDS} s" if code is None else _ending(code)
@@ -100,7 +102,7 @@ def serve(spec: PolicySpec, agent: AgentSpec, settings: Settings, say: Say) -> I
 
 def server_command(spec: PolicySpec, agent: AgentSpec) -> list[str]:
     """The arguments that `serve` would give vLLM, on no port in particular."""
-    return launch.arguments(spec, agent, 0, on_cpu=_is_on_cpu())
+    return command.arguments(spec, agent, 0, on_cpu=_is_on_cpu())
 
 
 @contextmanager
@@ -108,7 +110,7 @@ def _behind_a_proxy(arguments: Sequence[str], settings: Settings, copies: Path) 
     """The proxy takes vLLM's port, and vLLM gets a socket that no other user can reach."""
     from deskfarm.inference.weights import proxy  # Only such a run pays for importing FastAPI.
 
-    host, port = launch.address(arguments)
+    host, port = command.address(arguments)
     if not port.isdecimal():
         raise BadInput(f"policy.server_args: --port {port} is not a number")
     # In /tmp, since a socket's path must be short.
@@ -142,12 +144,12 @@ def _free_port() -> int:
 
 
 @contextmanager
-def _tethered(
-    command: Sequence[str], environment: dict[str, str], log: Path
+def _with_watchdog(
+    words: Sequence[str], environment: dict[str, str], log: Path
 ) -> Iterator[subprocess.Popen[bytes]]:
     with log.open("wb") as output:
         process = subprocess.Popen(
-            ["/bin/sh", "-c", _TETHER, "vllm", *command],
+            ["/bin/sh", "-c", _WATCHDOG, "vllm", *words],
             env=environment,
             stdin=subprocess.PIPE,
             stdout=output,
@@ -170,9 +172,7 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         # A GPU's memory is free only once the last of them has gone.
-        deadline = time.monotonic() + _STOP_SECONDS
-        while _is_running(process.pid) and time.monotonic() < deadline:
-            time.sleep(_POLL_SECONDS)
+        poll(lambda: not _is_running(process.pid), timeout=_STOP_SECONDS, interval=_POLL_SECONDS)
 
 
 def _is_running(group: int) -> bool:
@@ -187,30 +187,33 @@ def _is_running(group: int) -> bool:
 
 
 def _health(url: str) -> int | None:
-    """The status of its answer, if it gives one."""
+    """The status of the server's health check, if it answers."""
     with suppress(httpx.RequestError), httpx.Client(**Endpoint(url).client_options(5)) as client:
         return client.get(url.removesuffix("/v1") + "/health").status_code
     return None
 
 
 def _await_health(vllm: subprocess.Popen[bytes], url: str, stopping: threading.Event) -> bool:
-    deadline = time.monotonic() + START_SECONDS
-    while vllm.poll() is None and time.monotonic() < deadline:
-        if _health(url) == httpx.codes.OK:
-            return True
-        if stopping.wait(5 * _POLL_SECONDS):
-            break
-    return False
+    def has_ended() -> bool:
+        return vllm.poll() is not None or stopping.is_set()
+
+    def is_decided() -> bool:
+        return has_ended() or _health(url) == httpx.codes.OK
+
+    decided = poll(
+        is_decided, timeout=START_SECONDS, interval=_START_POLL_SECONDS, sleep=stopping.wait
+    )
+    return decided and not has_ended()
 
 
 def _await_death(
     vllm: subprocess.Popen[bytes], url: str, log: Path, stopping: threading.Event
 ) -> str:
-    """Its engine is another process, whose death the server may outlive. A busy one is silent."""
-    sick, checked = 0, time.monotonic()
-    while vllm.poll() is None and sick < _SICK_CHECKS and not stopping.wait(_POLL_SECONDS):
+    """The server may outlive its engine, and then answers 5xx. A busy one is only silent."""
+    failures, checked = 0, time.monotonic()
+    while vllm.poll() is None and failures < _FAILED_CHECKS and not stopping.wait(_POLL_SECONDS):
         if time.monotonic() - checked > _HEALTH_SECONDS:
-            sick = sick + 1 if httpx.codes.is_server_error(_health(url) or 0) else 0
+            failures = failures + 1 if httpx.codes.is_server_error(_health(url) or 0) else 0
             checked = time.monotonic()
     how = "lost its engine" if vllm.returncode is None else _ending(vllm.returncode)
     return f"It {how}: {_last_error(log)}"

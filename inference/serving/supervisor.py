@@ -33,9 +33,8 @@ def kept_running(start: Start, url: str, say: Say) -> Iterator[None]:
         def supervise() -> None:
             cause = _restart(server, await_death, start, stopping, say)
             if not stopping.is_set():
-                say(
-                    words := f"vLLM is not started again, having died {RESTARTS + 1} times. {cause}"
-                )
+                words = f"vLLM is not started again, having died {RESTARTS + 1} times. {cause}"
+                say(words)
                 _refuse_all(url, words, stopping)
 
         supervisor = threading.Thread(target=supervise, name="vllm-supervisor", daemon=True)

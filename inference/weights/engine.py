@@ -84,9 +84,9 @@ class Engine:
 def _accepted(reply: httpx.Response) -> httpx.Response:
     if reply.is_success:
         return reply
-    route, complaint = reply.url.path, read_error_message(reply.text)
+    route, message = reply.url.path, read_error_message(reply.text)
     if reply.status_code == 503:
-        raise Outage(f"vLLM answered 503 to {route}: {complaint}")
-    if reply.status_code == 404 and complaint == "Not Found":
+        raise Outage(f"vLLM answered 503 to {route}: {message}")
+    if reply.status_code == 404 and message == "Not Found":
         raise BadInput(f"vLLM has no route {route}: it was not started to take such weights")
-    raise BadInput(f"vLLM answered {reply.status_code} to {route}: {complaint}")
+    raise BadInput(f"vLLM answered {reply.status_code} to {route}: {message}")

@@ -1,12 +1,10 @@
 """Has one vLLM hold the weights that a call names, for as long as that call lasts.
 
-What is loaded is asked of vLLM and not remembered, so either process may restart alone.
+vLLM is queried for what it has loaded, so either process may restart alone.
 """
 
 import asyncio
 import logging
-import secrets
-import shutil
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -15,6 +13,7 @@ from pathlib import Path
 from deskfarm.core.weights import ADAPTER_CONFIG, Kind, Ref
 from deskfarm.inference.weights.engine import ORIGINAL, Engine
 from deskfarm.inference.weights.swap_lock import SwapLock
+from deskfarm.runtime.files import atomic_remove
 from deskfarm.store.weights import Catalog
 
 log = logging.getLogger(__name__)
@@ -28,7 +27,7 @@ class Loader:
         self._engine = engine
         self._catalog = catalog
         self._folder = folder
-        self._turns = SwapLock()
+        self._swap_lock = SwapLock()
         self._reloading = asyncio.Lock()
         self._is_original = False
         self._calls = Counter[Ref]()
@@ -55,7 +54,7 @@ class Loader:
 
     @asynccontextmanager
     async def _resident(self, label: str) -> AsyncIterator[None]:
-        async with self._turns.take(label):
+        async with self._swap_lock.hold(label):
             if not await self._holds(label):
                 async with self._reloading:
                     if not await self._holds(label):
@@ -63,7 +62,7 @@ class Loader:
             yield
 
     async def _holds(self, label: str) -> bool:
-        # Asking waits for a step of the engine, and only `_reload` can take the original away.
+        # The query waits for a step of the engine, and only `_reload` can take the original away.
         if label == ORIGINAL and self._is_original:
             return True
         resident = await self._engine.resident()
@@ -105,11 +104,7 @@ class Loader:
                 if ref in self._copies and not self._calls[ref]:
                     await self._engine.unload_adapter(str(ref))
                     del self._copies[ref]
-                    await asyncio.to_thread(self._delete, ref)
-
-    def _delete(self, ref: Ref) -> None:
-        """Moved first, so that no crash leaves half a copy under its name."""
-        shutil.rmtree(self._path(ref).rename(self._folder / f".{secrets.token_hex(8)}"))
+                    await asyncio.to_thread(atomic_remove, self._path(ref))
 
     def _path(self, ref: Ref | str) -> Path:
         return self._folder / str(ref)

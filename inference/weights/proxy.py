@@ -52,12 +52,15 @@ def create_proxy(vllm: str | Path, catalog: Catalog, folder: Path, key: str | No
 
     @api.post("/v1/chat/completions")
     async def complete(request: Request) -> Response:
-        asked, fields = time.monotonic(), read_json((await request.body()).decode(errors="replace"))
+        received, fields = (
+            time.monotonic(),
+            read_json((await request.body()).decode(errors="replace")),
+        )
         if not isinstance(fields, dict) or fields.get("stream"):
             raise HTTPException(400, "send a JSON object, and ask for no stream")
         ref = _published(str(fields.get("model")))
         async with loader.holding(ref) as name:
-            waited = time.monotonic() - asked
+            waited = time.monotonic() - received
             call = engine.http.post(
                 request.url.path, json=fields | ({"model": name} if ref else {})
             )
@@ -78,7 +81,7 @@ def create_proxy(vllm: str | Path, catalog: Catalog, folder: Path, key: str | No
 
     @app.exception_handler(Outage)
     @app.exception_handler(httpx.RequestError)
-    async def put_off(_: Request, error: Exception) -> Response:
+    async def report_outage(_: Request, error: Exception) -> Response:
         cause = error if isinstance(error, Outage) else f"vLLM does not answer: {error!r}"
         return JSONResponse({"detail": str(cause)}, 503)
 

@@ -1,4 +1,4 @@
-"""Which version of `policy.weights` each call of one episode asks for."""
+"""Which version of `policy.weights` each call of one episode names."""
 
 from deskfarm.core.weights import BASE, Ref
 from deskfarm.store.weights import Catalog

@@ -1,4 +1,4 @@
-"""A server holds one set of full weights at a time, so calls for different ones take turns."""
+"""A server holds one set of full weights at a time, so calls run in batches for one set each."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 
 
 @dataclass(eq=False)
-class _Turn:
+class _Batch:
+    """The calls that run together, or wait together, for one set of weights."""
+
     weights: str
     calls: int = 0
     begun: asyncio.Event = field(default_factory=asyncio.Event)
@@ -15,28 +17,28 @@ class _Turn:
 
 class SwapLock:
     def __init__(self) -> None:
-        self._queue: list[_Turn] = []
+        self._queue: list[_Batch] = []
 
     @asynccontextmanager
-    async def take(self, weights: str) -> AsyncIterator[None]:
+    async def hold(self, weights: str) -> AsyncIterator[None]:
         """While the block runs, no block for other weights does."""
-        turn = self._join(weights)
-        turn.calls += 1
+        batch = self._join(weights)
+        batch.calls += 1
         try:
             self._queue[0].begun.set()
-            await turn.begun.wait()
+            await batch.begun.wait()
             yield
         finally:
-            turn.calls -= 1
-            if not turn.calls:
-                self._queue.remove(turn)
+            batch.calls -= 1
+            if not batch.calls:
+                self._queue.remove(batch)
             if self._queue:
                 self._queue[0].begun.set()
 
-    def _join(self, weights: str) -> _Turn:
-        # The turn under way takes newcomers only while no other waits, or it might never end.
-        for turn in self._queue[1:] or self._queue:
-            if turn.weights == weights:
-                return turn
-        self._queue.append(_Turn(weights))
+    def _join(self, weights: str) -> _Batch:
+        # The batch under way takes newcomers only while no other waits, or it might never end.
+        for batch in self._queue[1:] or self._queue:
+            if batch.weights == weights:
+                return batch
+        self._queue.append(_Batch(weights))
         return self._queue[-1]

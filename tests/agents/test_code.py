@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from deskfarm import agents
 from deskfarm.agents import Observation
-from deskfarm.agents.code.context import Context, Exchange, count_to_drop
+from deskfarm.agents.code.conversation import Conversation, Exchange, count_to_drop
 from deskfarm.agents.history import IMAGE_PLACEHOLDER
 from deskfarm.agents.replies import Reply
 from deskfarm.core.actions import ActionRecord
@@ -126,7 +126,7 @@ def test_a_window_that_is_smaller_than_it_was_said_to_be_is_learnt(start):
     assert "output 19:" in model.requests[-1].last_text
 
 
-def test_a_reply_that_the_window_cut_short_is_asked_for_again_with_more_room(start):
+def test_a_reply_that_the_window_cut_short_is_requested_again_with_more_room(start):
     def script(request):
         reply = "The notes." if is_summary(request) else python("more()" + " " * 1500, "Go on.")
         room = 10_000 - len(tokens(request.text))
@@ -193,5 +193,7 @@ def test_as_few_turns_are_dropped_as_will_do_and_never_the_latest(sizes, kept):
 @pytest.mark.parametrize(("asked", "shown"), [(3, 5), (4, 4), (7, 5)])
 def test_a_block_of_old_images_leaves_those_that_the_last_cell_asked_for(asked, shown):
     image, reply = Image(image="0" * 64), Reply("", [], "")
-    context = Context("", "", exchanges=tuple(Exchange(reply, "", [image] * n) for n in (2, asked)))
+    context = Conversation(
+        "", "", exchanges=tuple(Exchange(reply, "", [image] * n) for n in (2, asked))
+    )
     assert sum(message.parts.count(image) for message in context.prompt(AgentSpec())) == shown

@@ -13,7 +13,7 @@ from deskfarm.core.spec import Prices
 from deskfarm.inference.connection import WAITED_HEADER
 from deskfarm.runtime.cancellation import CancelToken
 from tests.support.model import MODEL, Fault, Hang, ScriptedModel, tokens
-from tests.support.policies import HELLO, HastyPulse, policy_for
+from tests.support.policies import HELLO, SleeplessToken, policy_for
 
 KEY = "sk-test/0123456789abcdef"
 
@@ -24,9 +24,9 @@ def recorded(name):
     return Fault(exchange["status"], body=exchange["response"])
 
 
-def ask(model, blobs, *, cancel_token=None, key=None, times=1, **fields):
+def complete(model, blobs, *, cancel_token=None, key=None, times=1, **fields):
     with policy_for(
-        model.spec(**fields), blobs, cancel_token=cancel_token or HastyPulse(), key=key
+        model.spec(**fields), blobs, cancel_token=cancel_token or SleeplessToken(), key=key
     ) as policy:
         for _ in range(times):
             policy.complete(HELLO)
@@ -55,14 +55,14 @@ def test_what_was_sent_is_what_is_stored(blobs):
 def test_sampling_settings_reach_the_server_and_a_null_leaves_a_field_out(blobs):
     with ScriptedModel(["Hi."]) as model:
         extra = {"seed": 3, "logprobs": None, "return_token_ids": None}
-        ask(model, blobs, temperature=0.7, top_p=0.9, max_tokens=9, extra_body=extra)
+        complete(model, blobs, temperature=0.7, top_p=0.9, max_tokens=9, extra_body=extra)
     sent = {k: v for k, v in model.requests[0].body.items() if k not in ("model", "messages")}
     assert sent == {"temperature": 0.7, "top_p": 0.9, "max_tokens": 9, "seed": 3}
 
 
 def test_real_vllm_replies_give_token_ids_logprobs_and_tool_calls(blobs):
     with ScriptedModel([recorded("image_token_ids_logprobs"), recorded("lora_tool_call")]) as model:
-        plain, native = ask(model, blobs), ask(model, blobs)
+        plain, native = complete(model, blobs), complete(model, blobs)
     assert (plain.text, plain.token_ids) == (" Hello World.", [38699, 2260, 30, 49279])
     assert plain.logprobs[0] == -0.003789507318288088 and len(plain.logprobs) == 4
     assert len(blobs.load(Prompt, plain.prompt).token_ids) == plain.usage.input_tokens == 82
@@ -74,7 +74,7 @@ def test_real_vllm_replies_give_token_ids_logprobs_and_tool_calls(blobs):
 @pytest.mark.parametrize(("price", "cached_cost"), [(0.5, 256), (0, 0), (None, 1024)])
 def test_cached_tokens_are_charged_at_their_own_price(blobs, price, cached_cost):
     with ScriptedModel([recorded("prefix_cache_hit")]) as model:
-        usage = ask(model, blobs, prices=Prices(input=2, cached_input=price, output=10)).usage
+        usage = complete(model, blobs, prices=Prices(input=2, cached_input=price, output=10)).usage
     assert (usage.input_tokens, usage.cached_tokens, usage.output_tokens) == (577, 512, 4)
     assert usage.cost == pytest.approx((65 * 2 + cached_cost + 4 * 10) / 1e6)
 
@@ -98,7 +98,7 @@ def rejecting(fields, wording):
 )
 def test_fields_that_a_server_rejects_are_given_up_once_and_for_all(blobs, rejected, wording, left):
     with ScriptedModel(rejecting(rejected.split(), wording)) as model:
-        assert ask(model, blobs, times=2).text == "Hi."
+        assert complete(model, blobs, times=2).text == "Hi."
     assert model.requests[-2].body == model.requests[-1].body
     always = {"model", "messages", "temperature", "top_p"}
     assert model.requests[-1].body.keys() == always | set(left.split())
@@ -106,7 +106,7 @@ def test_fields_that_a_server_rejects_are_given_up_once_and_for_all(blobs, rejec
 
 def test_what_one_attempt_gave_up_by_chance_does_not_change_the_next_ones_record(blobs):
     with ScriptedModel([Fault(400, "Bad luck."), "Hi."]) as model:
-        unlucky, later = ask(model, blobs), ask(model, blobs)
+        unlucky, later = complete(model, blobs), complete(model, blobs)
     assert (unlucky.token_ids, later.token_ids) == (None, tokens("Hi."))
 
 
@@ -122,7 +122,7 @@ def test_what_one_attempt_gave_up_by_chance_does_not_change_the_next_ones_record
 def test_a_field_that_the_run_depends_on_is_never_given_up(blobs, field, spec):
     model = ScriptedModel(rejecting([field], "{} is not supported"))
     with model, pytest.raises(PolicyFailed, match=f"400: {field} is not supported"):
-        ask(model, blobs, **spec)
+        complete(model, blobs, **spec)
 
 
 @pytest.mark.parametrize(
@@ -137,7 +137,7 @@ def test_a_field_that_the_run_depends_on_is_never_given_up(blobs, field, spec):
 )
 def test_a_prompt_that_does_not_fit_is_the_agents_fault(blobs, fault):
     with ScriptedModel([fault]) as model, pytest.raises(ContextFull):
-        ask(model, blobs)
+        complete(model, blobs)
 
 
 @pytest.mark.parametrize(
@@ -149,7 +149,7 @@ def test_a_prompt_that_does_not_fit_is_the_agents_fault(blobs, fault):
 )
 def test_a_prompt_that_fits_is_answered_though_a_whole_max_tokens_would_not(blobs, wording):
     with ScriptedModel([Fault(400, wording), "Hi."]) as model:
-        assert ask(model, blobs, times=2).text == "Hi."
+        assert complete(model, blobs, times=2).text == "Hi."
     assert ["max_tokens" in request.body for request in model.requests] == [True, False, True]
 
 
@@ -166,7 +166,7 @@ def test_a_prompt_that_fits_is_answered_though_a_whole_max_tokens_would_not(blob
 @pytest.mark.parametrize("patience", [0, 300])
 def test_what_waiting_cannot_mend_is_the_policys_failure(blobs, fault, words, patience):
     with ScriptedModel([fault]) as model, pytest.raises(PolicyFailed, match=words):
-        ask(model, blobs, patience=patience)
+        complete(model, blobs, patience=patience)
 
 
 @pytest.mark.parametrize(
@@ -177,9 +177,9 @@ def test_what_waiting_cannot_mend_is_the_policys_failure(blobs, fault, words, pa
     ],
 )
 def test_an_outage_is_waited_out_and_only_the_reply_is_recorded(blobs, item, why):
-    cancel_token = HastyPulse()
+    cancel_token = SleeplessToken()
     with ScriptedModel([item, item, "Hi."]) as model:
-        assert ask(model, blobs, cancel_token=cancel_token).text == "Hi."
+        assert complete(model, blobs, cancel_token=cancel_token).text == "Hi."
     assert [why in reason for _, reason in cancel_token.pauses] == [True, True]
     assert cancel_token.waiting is None
 
@@ -187,55 +187,55 @@ def test_an_outage_is_waited_out_and_only_the_reply_is_recorded(blobs, item, why
 def test_a_vllm_whose_engine_has_died_is_waited_for(blobs):
     dying = Fault(500, "EngineCore encountered an issue. See stack trace (above) for the root")
     with ScriptedModel([*[dying] * 5, "Hi."]) as model:
-        assert ask(model, blobs).text == "Hi."
+        assert complete(model, blobs).text == "Hi."
 
 
 def test_pauses_grow_to_a_cap_and_heed_retry_after(blobs):
-    cancel_token = HastyPulse()
+    cancel_token = SleeplessToken()
     script = [*[Fault(503)] * 9, Fault(429, headers={"Retry-After": "42"}), "Hi."]
     with ScriptedModel(script) as model:
-        ask(model, blobs, cancel_token=cancel_token)
+        complete(model, blobs, cancel_token=cancel_token)
     pauses = [seconds for seconds, _ in cancel_token.pauses]
     assert pauses[0] < 1 < pauses[3] < 15 <= pauses[8] < 16
     assert pauses[9] == 42
 
 
-def test_a_server_that_stays_away_is_an_outage_once_patience_ends(blobs):
+def test_a_server_that_stays_down_is_an_outage_once_the_retries_end(blobs):
     with ScriptedModel([]) as model:
         pass
     cancel_token = CancelToken()
     with pytest.raises(Outage, match=f"{model.url} cannot be reached"):
-        ask(model, blobs, cancel_token=cancel_token, patience=0.1)
+        complete(model, blobs, cancel_token=cancel_token, patience=0.1)
     assert cancel_token.waiting is None
 
 
 def test_revoking_ends_a_request_in_flight_and_hangs_up_on_the_server(blobs):
     cancel_token = CancelToken()
     with ThreadPoolExecutor() as pool, ScriptedModel([Hang()]) as model:
-        asking = pool.submit(ask, model, blobs, cancel_token=cancel_token)
+        calling = pool.submit(complete, model, blobs, cancel_token=cancel_token)
         assert model.asked.wait(60)
         cancel_token.revoke()
-        assert isinstance(asking.exception(60), Revoked)
+        assert isinstance(calling.exception(60), Revoked)
         assert model.hung_up.wait(60)
 
 
-def test_a_revoked_attempt_asks_nothing(blobs):
+def test_a_revoked_attempt_sends_nothing(blobs):
     cancel_token = CancelToken()
     cancel_token.revoke()
     with ScriptedModel(["Hi."]) as model, pytest.raises(Revoked):
-        ask(model, blobs, cancel_token=cancel_token)
+        complete(model, blobs, cancel_token=cancel_token)
     assert model.requests == []
 
 
 def test_an_endless_reply_is_cut_off(blobs):
     model = ScriptedModel([Fault(200, body=b" " * (limits.REPLY_BYTES + 1))])
     with model, pytest.raises(Unparseable, match="32 MiB"):
-        ask(model, blobs)
+        complete(model, blobs)
 
 
 def test_the_key_is_sent_and_is_not_recorded_even_if_echoed(blobs):
     with ScriptedModel([f"Your key is {KEY}."], key=KEY) as model:
-        assert ask(model, blobs, key=KEY + "\n").text == "Your key is [key]."
+        assert complete(model, blobs, key=KEY + "\n").text == "Your key is [key]."
 
 
 @pytest.mark.parametrize("key", [KEY, "sk-short", "sk-two\nlines", "sk-clé"])
@@ -243,7 +243,7 @@ def test_the_key_is_sent_and_is_not_recorded_even_if_echoed(blobs):
 def test_no_error_holds_the_key(blobs, key, status):
     model = ScriptedModel(lambda request: Fault(status, request.headers["Authorization"]))
     with model, pytest.raises((PolicyFailed, Outage)) as caught:
-        ask(model, blobs, key=key, patience=0)
+        complete(model, blobs, key=key, patience=0)
     assert "sk-" not in "".join(traceback.format_exception(caught.value))
 
 
@@ -252,17 +252,17 @@ def test_proxy_variables_apply_to_every_host_but_loopback(blobs, monkeypatch):
         for name in ("no_proxy", "NO_PROXY", "all_proxy", "ALL_PROXY"):
             monkeypatch.delenv(name, raising=False)
         monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.port}")
-        assert ask(model, blobs).text == "Hi."
+        assert complete(model, blobs).text == "Hi."
         # As a proxy, the scripted server knows no route.
         with pytest.raises(PolicyFailed, match="404: Not Found"):
-            ask(model, blobs, url="http://policy.invalid/v1", patience=0)
+            complete(model, blobs, url="http://policy.invalid/v1", patience=0)
 
 
 def test_opening_a_policy_again_makes_no_tls_context(blobs, monkeypatch):
     with ScriptedModel(["Hi."]) as model:
-        ask(model, blobs)
+        complete(model, blobs)
         monkeypatch.setattr(ssl.SSLContext, "__new__", lambda *_, **__: pytest.fail("made one"))
-        assert ask(model, blobs).text == "Hi."
+        assert complete(model, blobs).text == "Hi."
 
 
 def test_the_wait_for_weights_to_load_is_not_the_agents_time(blobs):

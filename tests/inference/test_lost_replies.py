@@ -1,11 +1,11 @@
-"""A reply that the server lost is asked for again, paid for, and never acted on."""
+"""A reply that the server lost is requested again, paid for, and never acted on."""
 
 import pytest
 
 from deskfarm.core.errors import NoReply, Unscorable
 from deskfarm.core.spec import Prices
 from tests.support.model import Fault, Say, ScriptedModel, bash
-from tests.support.policies import HELLO, HastyPulse, policy_for
+from tests.support.policies import HELLO, SleeplessToken, policy_for
 
 CALL = bash("ls")
 USAGE = {"prompt_tokens": 900, "completion_tokens": 20}
@@ -20,7 +20,7 @@ def sent(reason="stop", choice=None, **message):
 def calls(script, blobs, purpose="act", **fields):
     with ScriptedModel(script) as model:
         spec = model.spec(prices=Prices(input=1000), **fields)
-        with policy_for(spec, blobs, cancel_token=HastyPulse()) as policy:
+        with policy_for(spec, blobs, cancel_token=SleeplessToken()) as policy:
             assert policy.complete(HELLO, purpose).fault is None
             return policy.take_calls()
 

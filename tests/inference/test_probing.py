@@ -8,7 +8,7 @@ from tests.support.model import MODEL, ScriptedModel
 with_and_without_a_list = pytest.mark.parametrize("models", [[MODEL], None])
 
 
-def complaint(spec, key=None):
+def refusal(spec, key=None):
     with pytest.raises(BadInput) as caught:
         probe(spec, key)
     assert "\n" not in str(caught.value)
@@ -30,13 +30,13 @@ def test_a_policy_without_a_model_needs_no_server(kind):
 def test_an_unreachable_url_is_named():
     with ScriptedModel([]) as model:
         pass
-    assert complaint(model.spec()).startswith(f"policy.url: {model.url} cannot be reached")
+    assert refusal(model.spec()).startswith(f"policy.url: {model.url} cannot be reached")
 
 
 @pytest.mark.parametrize("path", ["", "/v1/chat/completions"])
 def test_a_url_that_does_not_end_in_v1_is_corrected(path):
     with ScriptedModel([]) as model:
-        message = complaint(model.spec(url=f"http://127.0.0.1:{model.port}{path}"))
+        message = refusal(model.spec(url=f"http://127.0.0.1:{model.port}{path}"))
     assert message.startswith("policy.url: ") and message.endswith(f"as in {model.url}")
 
 
@@ -47,21 +47,21 @@ def test_a_url_that_does_not_end_in_v1_is_corrected(path):
 )
 def test_a_bad_key_is_reported_and_not_shown(models, key, words):
     with ScriptedModel([], models=models, key="right") as model:
-        message = complaint(model.spec(), key)
+        message = refusal(model.spec(), key)
     assert words in message and "sk-" not in message
 
 
 def test_an_unknown_model_is_answered_with_those_served():
     with ScriptedModel([], models=["b", "a"]) as model:
-        message = complaint(model.spec())
+        message = refusal(model.spec())
     assert message == f"policy.model: {model.url} does not serve {MODEL}. It serves a, b"
 
 
 def test_an_unknown_model_is_found_without_a_list_too():
     with ScriptedModel([], models=None) as model:
-        assert complaint(model.spec(model="nope")).startswith("policy.model: ")
+        assert refusal(model.spec(model="nope")).startswith("policy.model: ")
 
 
-def test_extra_fields_may_not_change_what_is_asked():
+def test_extra_fields_may_not_change_what_is_requested():
     spec = PolicySpec(kind="vllm", model="m", extra_body={"stream": True})
-    assert complaint(spec).startswith("policy.extra_body: stream")
+    assert refusal(spec).startswith("policy.extra_body: stream")

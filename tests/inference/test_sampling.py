@@ -20,7 +20,7 @@ def refusing(*fields, words="Unsupported parameter: '{}' is not supported with t
     return script
 
 
-def ask(spec, blobs):
+def complete(spec, blobs):
     travelled = PolicySpec.model_validate_json(spec.to_bytes())
     with policy_for(travelled, blobs) as policy:
         return policy.complete(HELLO)
@@ -28,7 +28,7 @@ def ask(spec, blobs):
 
 def test_the_defaults_are_sent_and_recorded(blobs):
     with ScriptedModel(["Hi."]) as model:
-        call = ask(model.spec(), blobs)
+        call = complete(model.spec(), blobs)
     assert call.sampling == {"temperature": 0, "top_p": 1, "max_tokens": 8192}
     assert call.sampling.items() <= model.requests[0].body.items()
 
@@ -44,13 +44,13 @@ def test_the_defaults_are_sent_and_recorded(blobs):
 def test_a_reasoning_model_runs_with_no_setting(blobs, words):
     script = refusing("max_tokens", "temperature", "top_p", "logprobs", words=words)
     with ScriptedModel(script) as model:
-        assert ask(model.spec(), blobs).sampling == {"max_completion_tokens": 8192}
+        assert complete(model.spec(), blobs).sampling == {"max_completion_tokens": 8192}
 
 
 def test_a_refusal_that_comes_under_200_is_heeded_too(blobs):
     late = Fault(200, body={"error": {"code": 400, "message": "temperature is not supported"}})
     with ScriptedModel(lambda request: late if "temperature" in request.body else "Hi.") as model:
-        assert "temperature" not in ask(model.spec(), blobs).sampling
+        assert "temperature" not in complete(model.spec(), blobs).sampling
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_a_refusal_that_comes_under_200_is_heeded_too(blobs):
 def test_what_the_user_set_is_never_dropped(blobs, setting, value, fields):
     expected = pytest.raises(PolicyUnusable, match=f"refuses the {setting}.* that was set")
     with ScriptedModel(refusing(*fields)) as model, expected:
-        ask(model.spec(**{setting: value}), blobs)
+        complete(model.spec(**{setting: value}), blobs)
     assert all(request.body.keys() & fields for request in model.requests)
 
 
@@ -77,18 +77,18 @@ def test_a_judge_and_a_job_have_defaults_of_their_own_on_the_same_terms(blobs):
         return JudgeSpec(url=model.url, model=MODEL, **more).as_policy()
 
     with ScriptedModel(["Hi."]) as model:
-        assert ask(label(model), blobs).sampling["temperature"] == 1
-        assert ask(judge(model), blobs).sampling == {
+        assert complete(label(model), blobs).sampling["temperature"] == 1
+        assert complete(judge(model), blobs).sampling == {
             "temperature": 0,
             "top_p": 1,
             "max_tokens": 4096,
         }
     with ScriptedModel(refusing("temperature")) as model:
         for unset in (label(model), judge(model), Composition(model.overrides).spec().policy):
-            assert "temperature" not in ask(unset, blobs).sampling
+            assert "temperature" not in complete(unset, blobs).sampling
         for chosen in (label(model, "policy.temperature=1"), judge(model, temperature=0)):
             with pytest.raises(PolicyUnusable):
-                ask(chosen, blobs)
+                complete(chosen, blobs)
 
 
 def test_an_unnamed_run_of_format_1_is_found_again_by_the_same_command():

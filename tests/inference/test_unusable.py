@@ -5,7 +5,7 @@ import pytest
 from deskfarm.core.errors import Outage, PolicyUnusable
 from deskfarm.inference import chat
 from tests.support.model import Fault, Hang, ScriptedModel
-from tests.support.policies import HELLO, HastyPulse, policy_for
+from tests.support.policies import HELLO, SleeplessToken, policy_for
 
 QUOTA = "You exceeded your current quota, please check your plan and billing details."
 
@@ -14,8 +14,8 @@ def error(status, message, /, **more):
     return Fault(status, body={"error": {"message": message, **more}})
 
 
-def ask(model, blobs, **fields):
-    with policy_for(model.spec(**fields), blobs, cancel_token=HastyPulse()) as policy:
+def complete(model, blobs, **fields):
+    with policy_for(model.spec(**fields), blobs, cancel_token=SleeplessToken()) as policy:
         return policy.complete(HELLO)
 
 
@@ -45,7 +45,7 @@ EMPTY = {
 def test_an_empty_account_stops_the_run_at_once(blobs, fault):
     model = ScriptedModel([fault, fault, "Hi."])
     with model, pytest.raises(PolicyUnusable, match=f"account is empty.*{model.url} answered"):
-        ask(model, blobs)
+        complete(model, blobs)
 
 
 @pytest.mark.parametrize(
@@ -58,9 +58,9 @@ def test_an_empty_account_stops_the_run_at_once(blobs, fault):
 )
 def test_a_quota_that_may_be_a_minutes_stops_the_run_only_if_it_lasts(blobs, fault):
     with ScriptedModel([*[fault] * 6, "Hi.", fault]) as model:
-        assert ask(model, blobs).text == "Hi."
+        assert complete(model, blobs).text == "Hi."
         with pytest.raises(PolicyUnusable, match="raise the quota"):
-            ask(model, blobs, patience=0)
+            complete(model, blobs, patience=0)
 
 
 @pytest.mark.parametrize(
@@ -72,31 +72,31 @@ def test_a_quota_that_may_be_a_minutes_stops_the_run_only_if_it_lasts(blobs, fau
 )
 def test_a_rate_limit_is_an_outage(blobs, words):
     with ScriptedModel([Fault(429, words)]) as model, pytest.raises(Outage):
-        ask(model, blobs, patience=0)
+        complete(model, blobs, patience=0)
 
 
 def test_a_request_that_is_larger_than_a_minutes_allowance_stops_the_run(blobs):
     words = "Request too large for big on tokens per min (TPM): Limit 30000, Requested 40000."
     with ScriptedModel([Fault(429, words)]) as model, pytest.raises(PolicyUnusable, match="TPM"):
-        ask(model, blobs)
+        complete(model, blobs)
 
 
 @pytest.mark.parametrize("patience", [0, 300])
 def test_a_reply_that_outlasts_the_time_out_every_time_stops_the_run(blobs, patience):
     expected = pytest.raises(PolicyUnusable, match=r"0.1 s: raise policy\.timeout.*3 times")
     with ScriptedModel([Hang()]) as model, expected:
-        ask(model, blobs, timeout=0.1, patience=patience)
+        complete(model, blobs, timeout=0.1, patience=patience)
 
 
 def test_a_reply_that_outlasts_a_gateways_time_out_stops_the_run(blobs, monkeypatch):
     with ScriptedModel([Fault(504)]) as model:
         with pytest.raises(Outage):
-            ask(model, blobs, patience=0)
+            complete(model, blobs, patience=0)
         monkeypatch.setattr(chat, "_GATEWAY_SECONDS", 0)
         with pytest.raises(PolicyUnusable, match=r"504.*3 times"):
-            ask(model, blobs, patience=0)
+            complete(model, blobs, patience=0)
 
 
-def test_one_slow_reply_is_asked_for_again_though_it_outlasted_the_patience(blobs):
+def test_one_slow_reply_is_requested_again_though_no_time_is_left_for_outages(blobs):
     with ScriptedModel([Hang(), "Hi."]) as model:
-        assert ask(model, blobs, timeout=2, patience=0).text == "Hi."
+        assert complete(model, blobs, timeout=2, patience=0).text == "Hi."

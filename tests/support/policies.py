@@ -17,8 +17,8 @@ def policy_for(spec, blobs, *, task=None, mode="hybrid", cancel_token=None, key=
     )
 
 
-class HastyPulse(CancelToken):
-    """Notes each pause, and why, in place of taking it."""
+class SleeplessToken(CancelToken):
+    """Notes each pause and its reason, instead of taking it."""
 
     def __init__(self):
         super().__init__()

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 from deskfarm.agents.history import inert
-from deskfarm.core.calls import CUT, Message, ModelCall
+from deskfarm.core.calls import Message, ModelCall
 from deskfarm.core.errors import (
     ContextFull,
     GraderFailed,
@@ -49,7 +49,7 @@ class _ModelJudge:
         finally:
             for made in self.policy.take_calls():
                 self.record(made)
-        if call.finish_reason == CUT:
+        if call.is_cut:
             raise GraderUnavailable("the judge's reply was cut short: raise judge.max_tokens")
         if not call.answer:
             raise GraderUnavailable("the judge's reply was empty")

@@ -1,4 +1,4 @@
-"""Whether a command uses the GUI, the command line or both, or only waits. It is parsed to tell.
+"""Whether a command uses the GUI, the command line or both, or only waits, found by parsing it.
 
 A command is `gui` only if every part of it is known to be harmless, so whatever cannot be read
 counts as use of the command line.
@@ -18,4 +18,4 @@ def kind_of(command: str, rule: Literal["parsed", "upstream"] = "parsed") -> Kin
 
 def beyond_gui(command: str) -> str | None:
     """The first thing that a command does besides driving mouse and keyboard, in a few words."""
-    return shell_effects(command).besides
+    return shell_effects(command).beyond_gui

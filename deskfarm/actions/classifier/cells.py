@@ -32,9 +32,9 @@ def cell_kind(cell: str, rule: Literal["parsed", "upstream"] = "parsed") -> Kind
         return kind_of(cell if script is None else script, rule)
     effects, nodes = python_effects(cell, shell_effects), _nodes(cell)
     names = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)}
-    does_more = effects.besides or names - _KNOWN - {n for node in nodes for n in bound_by(node)}
+    does_more = effects.beyond_gui or names - _KNOWN - {n for node in nodes for n in bound_by(node)}
     attributes = (node.attr for node in nodes if isinstance(node, ast.Attribute))
-    if effects.drives or any(map(_SENDS_INPUT.fullmatch, attributes)):
+    if effects.uses_gui or any(map(_SENDS_INPUT.fullmatch, attributes)):
         return "mixed" if does_more else "gui"
     if does_more:
         return "cli"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from deskfarm.actions.classifier.effects import DRIVES, NOTHING, QUERIES, WAITS, Effects, uses
+from deskfarm.actions.classifier.effects import NOTHING, QUERIES, USES_GUI, WAITS, Effects, uses
 from deskfarm.actions.classifier.python import Shell, python_effects
 
 _PYTHON = re.compile(r"python(3(\.\d+)?)?")
@@ -125,6 +125,6 @@ def _xdotool(arguments: Sequence[str]) -> Effects:
             # `type` takes all that follows as text, unless --args or --terminator ends it.
             effects |= uses(f"xdotool {word}")
         elif _XDOTOOL_INPUT.fullmatch(word):
-            effects |= DRIVES
+            effects |= USES_GUI
             typing = word == "type"
     return effects

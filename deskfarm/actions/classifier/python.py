@@ -10,11 +10,11 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from deskfarm.actions.classifier import harmless
+from deskfarm.actions.classifier import allowlist
 from deskfarm.actions.classifier.effects import (
-    DRIVES,
     NOTHING,
     QUERIES,
+    USES_GUI,
     WAITS,
     Effects,
     total,
@@ -61,7 +61,7 @@ class _Script:
         imports = [pair for node in nodes for pair in _imports(node)]
         self._has_star = any(name == "*" for name, _ in imports)
         self._other_modules = {
-            name: dotted for name, dotted in imports if _package(dotted) not in harmless.MODULES
+            name: dotted for name, dotted in imports if _package(dotted) not in allowlist.MODULES
         }
         aliases = Counter(name for name, dotted in imports if dotted == "pyautogui")
         rebound = Counter(name for node in nodes for name in bound_by(node)) - aliases
@@ -119,11 +119,11 @@ class _Script:
                 names = set(options).union(*values)
                 return NOTHING if names <= {"DISPLAY", "XAUTHORITY"} else None
             case (_, "screenshot", []) if owner in self._pyautogui and set(options) <= {"region"}:
-                return DRIVES
+                return USES_GUI
             case ("os" | "subprocess", _, [str(line) | [*line]]) if name in _RUNS_COMMANDS:
                 text = line if isinstance(line, str) else shlex.join(map(str, line))
                 effects = self._shell(text)
-                is_plain = not effects.besides and set(options) <= _COMMAND_OPTIONS
+                is_plain = not effects.beyond_gui and set(options) <= _COMMAND_OPTIONS
                 return effects if is_plain else None
         return None
 
@@ -133,7 +133,7 @@ class _Script:
                 is_member = isinstance(node, ast.ImportFrom)
                 return total(_importing(dotted, is_member) for _, dotted in _imports(node))
             case ast.Attribute(value=ast.Name(id=owner), attr=name) if owner in self._pyautogui:
-                return DRIVES | _member_of_pyautogui(name)
+                return USES_GUI | _member_of_pyautogui(name)
             case ast.Attribute(attr=name):
                 return _attribute(name)
             case ast.MatchClass(kwd_attrs=names):
@@ -141,12 +141,12 @@ class _Script:
             case ast.Name(id=name) if self._is_powerful(name):
                 return uses(self._other_modules.get(name, name))
             case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), args=[first, *_]):
-                return DRIVES if name in _RUNS_CODE and _names_a_driver(first) else NOTHING
+                return USES_GUI if name in _RUNS_CODE and _names_a_driver(first) else NOTHING
         return NOTHING
 
     def _is_powerful(self, name: str) -> bool:
-        is_starred = self._has_star and name[0] != "_" and not harmless.is_on_pyautogui(name)
-        return is_starred or name in self._other_modules or not harmless.is_builtin(name)
+        is_starred = self._has_star and name[0] != "_" and not allowlist.is_on_pyautogui(name)
+        return is_starred or name in self._other_modules or not allowlist.is_builtin(name)
 
 
 def bound_by(node: ast.AST) -> Iterator[str]:
@@ -182,21 +182,21 @@ def _package(dotted: str) -> str:
 
 
 def _importing(dotted: str, is_member: bool) -> Effects:
-    driving = DRIVES if _package(dotted) in _DRIVERS else NOTHING
+    driving = USES_GUI if _package(dotted) in _DRIVERS else NOTHING
     module, _, member = dotted.rpartition(".") if is_member else (dotted, "", "*")
-    if module in harmless.MODULES:
+    if module in allowlist.MODULES:
         check = _member_of_pyautogui if module == "pyautogui" else _attribute
         return driving if member == "*" else driving | check(member)
-    is_quiet = _package(dotted) not in harmless.MODULES and harmless.is_quiet_import(dotted)
+    is_quiet = _package(dotted) not in allowlist.MODULES and allowlist.is_quiet_import(dotted)
     return NOTHING if is_quiet else driving | uses(f"import {module}")
 
 
 def _attribute(name: str) -> Effects:
-    return NOTHING if harmless.is_attribute(name) else uses(f".{name}")
+    return NOTHING if allowlist.is_attribute(name) else uses(f".{name}")
 
 
 def _member_of_pyautogui(name: str) -> Effects:
-    return NOTHING if harmless.is_on_pyautogui(name) else uses(f"pyautogui.{name}")
+    return NOTHING if allowlist.is_on_pyautogui(name) else uses(f"pyautogui.{name}")
 
 
 def _is_dotted_name(node: ast.expr) -> bool:

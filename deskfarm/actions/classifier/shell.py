@@ -5,7 +5,7 @@ from functools import partial
 
 from tree_sitter import Node
 
-from deskfarm.actions.classifier.effects import DRIVES, NOTHING, Effects, total, uses
+from deskfarm.actions.classifier.effects import NOTHING, USES_GUI, Effects, total, uses
 from deskfarm.actions.classifier.programs import Invocation, is_harmless_variable, program_effects
 from deskfarm.actions.classifier.python import Shell, imports_pyautogui, python_effects
 from deskfarm.actions.classifier.syntax import parse, unquote, walk
@@ -51,8 +51,8 @@ def shell_effects(script: str, nesting: int = 0) -> Effects:
     if root is not None and (closed := _with_document_closed(source, root)):
         source, root = closed, parse(closed)
     if root is None:
-        drives = _MENTIONS_A_DRIVER.search(script) is not None
-        return Effects(drives, "more shell than can be checked")
+        uses_gui = _MENTIONS_A_DRIVER.search(script) is not None
+        return Effects(uses_gui, "more shell than can be checked")
     effects = _Script(source, root, shell).effects()
     if root.has_error:
         effects |= Effects(imports_pyautogui(script), "shell that does not parse")
@@ -86,7 +86,7 @@ class _Script:
         echoed = [self._words(node) for node in self._nodes if node.type == "command"]
         texts = [w for words in echoed if words[:1] in (["echo"], ["printf"]) for w in words]
         if any(map(imports_pyautogui, [*self._stdin.values(), *texts])):
-            self._written = DRIVES
+            self._written = USES_GUI
         pipes = total(self._pipe(node) for node in self._nodes if node.type == "pipeline")
         return documents | pipes | total(map(self._effects_of, self._nodes)) | self._spelling()
 
@@ -180,7 +180,7 @@ class _Script:
         reader = _reader(redirect)
         plain &= reader.type == "command" and reader.id not in self._stdin
         self._stdin[reader.id] = body
-        return NOTHING if plain else Effects(besides="a here-document that is not plain text")
+        return NOTHING if plain else Effects(beyond_gui="a here-document that is not plain text")
 
     def _text(self, node: Node) -> str:
         return self._source[node.start_byte : node.end_byte].decode(errors="replace")

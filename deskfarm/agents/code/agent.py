@@ -1,15 +1,15 @@
-"""Asks the model for the next cells, and for a summary when the context is nearly full."""
+"""Has the model write the next cells, and a summary when the context is nearly full."""
 
 from deskfarm.actions.reply_protocol import GRID, storable
 from deskfarm.agents import slips
 from deskfarm.agents.base import Observation, Turn
-from deskfarm.agents.code.context import (
+from deskfarm.agents.code.conversation import (
     CHARS_PER_TOKEN,
     Budget,
-    Context,
+    Conversation,
     Exchange,
     count_to_drop,
-    estimate,
+    estimate_tokens,
     window_reached,
 )
 from deskfarm.agents.history import inert, shortened, tool_responses
@@ -39,11 +39,13 @@ class CodeAgent:
         self._blobs = blobs
         self._compaction = compaction
         self._budget = Budget.of(compaction, spec.context_tokens)
-        self._context = Context(storable(system_prompt(spec, screen_size)), storable(instruction))
+        self._conversation = Conversation(
+            storable(system_prompt(spec, screen_size)), storable(instruction)
+        )
         self._reply: Reply | None = None
-        self._answer: ModelCall | None = None
+        self._last_call: ModelCall | None = None
         self._scale = 1.0
-        """The server's tokens for each that we estimate."""
+        """The server's count of tokens, divided by our estimate."""
 
     @property
     def sees_screen(self) -> bool:
@@ -52,11 +54,11 @@ class CodeAgent:
 
     def act(self, observation: Observation) -> Turn:
         if self._reply:
-            self._context = self._context.after(self._exchange(self._reply, observation))
-        self._reply = slips.LOST
-        reading = slips.read(self._ask(), self._spec, GRID)
-        self._reply = reading.reply
-        return reading.turn()
+            self._conversation = self._conversation.after(self._exchange(self._reply, observation))
+        self._reply = slips.NO_REPLY
+        parsed = slips.read(self._complete(), self._spec, GRID)
+        self._reply = parsed.reply
+        return parsed.turn()
 
     def _exchange(self, reply: Reply, observation: Observation) -> Exchange:
         spec, results = self._spec, observation.results
@@ -67,20 +69,23 @@ class CodeAgent:
         responses = tool_responses(results, spec.tool_output_chars, remarks=remarks)
         return Exchange(reply, responses, images)
 
-    def _ask(self) -> ModelCall:
-        if estimate(self._context.prompt(self._spec)) * self._scale > self._budget.prompt:
+    def _complete(self) -> ModelCall:
+        if (
+            estimate_tokens(self._conversation.prompt(self._spec)) * self._scale
+            > self._budget.prompt
+        ):
             self._compact()
         while True:
-            prompt = self._context.prompt(self._spec)
+            prompt = self._conversation.prompt(self._spec)
             try:
                 answer = self._policy.complete(prompt)
             except ContextFull:  # The window is smaller than we were told: no more than this.
-                self._budget = Budget.of(self._compaction, estimate(prompt) * self._scale)
+                self._budget = Budget.of(self._compaction, estimate_tokens(prompt) * self._scale)
                 if not self._compact(at_least=1):
                     raise
             else:
-                self._scale = answer.usage.input_tokens / estimate(prompt) or 1
-                window, self._answer = window_reached(answer, self._answer), answer
+                self._scale = answer.usage.input_tokens / estimate_tokens(prompt) or 1
+                window, self._last_call = window_reached(answer, self._last_call), answer
                 if window:
                     window = min(window, self._spec.context_tokens)
                     self._budget = Budget.of(self._compaction, window)
@@ -90,13 +95,13 @@ class CodeAgent:
                     return answer
 
     def _compact(self, at_least: int = 0) -> bool:
-        exchanges = self._context.exchanges
+        exchanges = self._conversation.exchanges
         count = max(count_to_drop(exchanges, self._budget.kept / self._scale), at_least)
         if not self._compaction.enabled or not 0 < count < len(exchanges):
             return False
-        summary = self._summarise(count) or self._context.outline(count)
+        summary = self._summarise(count) or self._conversation.outline(count)
         summary = shortened(summary, self._chars(self._budget.summary))
-        self._context = self._context.compacted(count, summary)
+        self._conversation = self._conversation.compacted(count, summary)
         return True
 
     def _summarise(self, count: int) -> str:
@@ -106,7 +111,7 @@ class CodeAgent:
         room = self._chars(self._budget.prompt - self._budget.summary)
         prompt = [
             Message(role="system", parts=[inert(storable(request))]),
-            Message(role="user", parts=[inert(self._context.transcript(count, room))]),
+            Message(role="user", parts=[inert(self._conversation.transcript(count, room))]),
         ]
         try:
             return self._policy.complete(prompt, "summary").answer

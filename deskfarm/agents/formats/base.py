@@ -32,10 +32,10 @@ _LARGEST = 1_000_000
 
 
 @dataclass(frozen=True)
-class Format:
+class ActionFormat:
     read: Callable[[str, Sequence[ToolCall], AgentSpec], Reply]
     """Puts a reply's actions as calls of our own protocol. Its time is linear in the text."""
-    manual: Callable[[AgentSpec], str]
+    instructions: Callable[[AgentSpec], str]
     """Tells the model how to reply."""
     shell: str
     """A reply's action that lists the documents, as an example of a shell command."""
@@ -44,7 +44,7 @@ class Format:
     patch: int | None = None
     """The side of the squares in which such a model sees, if its server would resize to them."""
     in_user_turn: bool = False
-    """Whether the model expects its manual beside the task, and not in a system prompt."""
+    """Whether the model expects the instructions beside the task, not in a system prompt."""
 
     def shown_size(self, screen: Size, spec: AgentSpec) -> Size:
         return shown_size(screen, spec.image_size, self.patch)
@@ -87,8 +87,10 @@ def wheel(direction: str, notches: int, at: str) -> str:
 
 
 def leaving_out(call: Call, used: Collection[str]) -> list[str]:
-    """Upstream ignores other parameters. Here the model is told, or the gesture is not made if it
-    would be another without them."""
+    """Notes for the model about the parameters that are not `used`, which upstream just ignores.
+
+    Raises `Unparseable` if the gesture would be a different one without them.
+    """
     if changes := _CHANGES.intersection(given(call)).difference(used):
         raise Unparseable(f"{name_of(call)} has no parameter {min(changes)}")
     return left_out(call, used)

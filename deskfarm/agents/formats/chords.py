@@ -36,8 +36,10 @@ def _listed(value: object) -> list[str]:
     if isinstance(value, list):
         items = list(map(_listed, value))
         keys = [key for item in items for key in item]
-        has_a_shortcut = any(_plain(item) and _plain(item) < len(item) for item in items)
-        if has_a_shortcut and sum(bool(_plain(item)) for item in items) > 1:
+        has_a_shortcut = any(
+            _count_plain(item) and _count_plain(item) < len(item) for item in items
+        )
+        if has_a_shortcut and sum(bool(_count_plain(item)) for item in items) > 1:
             raise _several(value)
         return keys
     if type(value) not in (str, int):
@@ -70,13 +72,13 @@ def _spelled(text: str) -> list[str]:
             raise UnknownKey(words[0])
         keys.append(key)
         del words[:count]
-    if re.search(r"\w\+\w++,?\s++\w", text) and _plain(keys) > 1:
+    if re.search(r"\w\+\w++,?\s++\w", text) and _count_plain(keys) > 1:
         raise _several(text)
     return keys
 
 
-def _plain(keys: list[str]) -> int:
-    """How many of them are no modifier."""
+def _count_plain(keys: list[str]) -> int:
+    """How many of the keys are not modifiers."""
     return sum(key not in MODIFIERS for key in keys)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from deskfarm.actions.classifier import beyond_gui
 from deskfarm.actions.reply_protocol import Call, gui_command
-from deskfarm.agents.formats.base import FAILURE, SUCCESS, Format, past_thinking
+from deskfarm.agents.formats.base import FAILURE, SUCCESS, ActionFormat, past_thinking
 from deskfarm.agents.replies import Reply, as_sentence, check_count, with_calls
 from deskfarm.core.calls import ToolCall
 from deskfarm.core.spec import AgentSpec
@@ -22,7 +22,7 @@ _FENCE = re.compile(r"`{3,}+")
 _LANGUAGE = re.compile(r"[A-Za-z][a-z0-9]++(?=[ \t\r]*+\n)|(?:python3?|bash)[ \t]++")
 _SAYING = re.compile(r"(ANSWER|ASK):?\s++(?!=)(.*)", re.DOTALL)
 
-_MANUAL = """\
+_INSTRUCTIONS = """\
 Say briefly what you see and what you will do. Then give Python that uses pyautogui, in a code \
 block. Nothing carries over from one block to the next. pyautogui and time are imported, and you \
 cannot take screenshots or search for pictures. For example:
@@ -85,8 +85,8 @@ def _python(code: str) -> str:
     return command if is_gui else command.replace("import pyautogui\n", "", 1)
 
 
-def _manual(spec: AgentSpec) -> str:
-    return _MANUAL + _ASK * spec.ask_user
+def _instructions(spec: AgentSpec) -> str:
+    return _INSTRUCTIONS + _ASK * spec.ask_user
 
 
-PYAUTOGUI = Format(read, _manual, shell="```bash\nls ~/Documents\n```")
+PYAUTOGUI = ActionFormat(read, _instructions, shell="```bash\nls ~/Documents\n```")

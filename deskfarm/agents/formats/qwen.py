@@ -10,7 +10,7 @@ from deskfarm.actions.reply_protocol import FUNCTION, GRID, Call, write_call
 from deskfarm.agents.actions import given, name_of
 from deskfarm.agents.formats.base import (
     NOTCHES,
-    Format,
+    ActionFormat,
     gesture,
     hotkey,
     leaving_out,
@@ -42,7 +42,7 @@ _AMOUNTS = ("pixels", "scroll_amount", "amount", "clicks")
 _DIRECTIONS = ("direction", "scroll_direction")
 _KEYS = ("keys", "key", "modifiers", "modifier")
 _FILLERS = ("time", "status")
-"""Of the function's own parameters, those that could make no gesture another."""
+"""The function's own parameters that can be ignored without changing any gesture."""
 
 _ACTIONS = {
     "left_click": "Click at `coordinate`.",
@@ -203,7 +203,7 @@ def _as_xml(arguments: Mapping[str, object]) -> str:
     return write_call({name: str(value) for name, value in arguments.items()})
 
 
-def _manual(write: _Writer, spec: AgentSpec) -> str:
+def _instructions(write: _Writer, spec: AgentSpec) -> str:
     actions, parameters = dict(_ACTIONS), dict(_PARAMETERS)
     if spec.ask_user:
         actions["ask"] = "Put the question in `text` to the user."
@@ -226,9 +226,9 @@ def _manual(write: _Writer, spec: AgentSpec) -> str:
     )
 
 
-def _format(write: _Writer) -> Format:
+def _format(write: _Writer) -> ActionFormat:
     shell = write({"action": "bash", "command": "ls ~/Documents"})
-    return Format(read, partial(_manual, write), shell, grid=GRID)
+    return ActionFormat(read, partial(_instructions, write), shell, grid=GRID)
 
 
 QWEN3_5 = _format(_as_xml)

@@ -11,7 +11,7 @@ from deskfarm.agents.formats.base import (
     FAILURE,
     NOTCHES,
     SUCCESS,
-    Format,
+    ActionFormat,
     gesture,
     hotkey,
     leaving_out,
@@ -77,7 +77,7 @@ _AROUND_NUMBERS = re.compile(r"<[/|]?\w++\|?>|[\s,()\[\]]")
 _BARE_BOX = re.compile(r"(?<=_box=')\(\d{1,9}, ?\d{1,9}\)(?=')")
 
 _AT = "'<|box_start|>(x,y)<|box_end|>'"
-_MANUAL = f"""\
+_INSTRUCTIONS = f"""\
 Reply in two lines. First plan briefly, and end by saying what you will do next. Then do it:
 
 Thought: The File menu has the export command, so I will open it.
@@ -207,11 +207,15 @@ def _translate(verb: str, arguments: Mapping[str, str], thought: str, spec: Agen
     raise Unparseable(f"{verb} lacks the parameter {_PARAMETERS[verb][0]}")
 
 
-def _manual(spec: AgentSpec) -> str:
-    return f"{_MANUAL}\n{_WITH_A_USER if spec.ask_user else _WITHOUT_A_USER}"
+def _instructions(spec: AgentSpec) -> str:
+    return f"{_INSTRUCTIONS}\n{_WITH_A_USER if spec.ask_user else _WITHOUT_A_USER}"
 
 
-UI_TARS = Format(
-    read, _manual, shell="Action: bash(command='ls ~/Documents')", grid=1000, in_user_turn=True
+UI_TARS = ActionFormat(
+    read,
+    _instructions,
+    shell="Action: bash(command='ls ~/Documents')",
+    grid=1000,
+    in_user_turn=True,
 )
 UI_TARS_1_5 = replace(UI_TARS, grid=None, patch=28)

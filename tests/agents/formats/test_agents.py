@@ -55,9 +55,9 @@ def test_the_switch_decides_whether_a_command_runs(blobs, kind):
 @every_format
 def test_the_examples_in_a_prompt_are_actions_of_their_kinds(kind):
     format_, spec = FORMATS[kind], AgentSpec(kind=kind)
-    manual = format_.manual(spec).partition("These are the actions")[0]
+    instructions = format_.instructions(spec).partition("These are the actions")[0]
     assert format_.shell in system_prompt(spec, SIZE)
-    for example, expected in ((manual, "gui"), (format_.shell, "cli")):
+    for example, expected in ((instructions, "gui"), (format_.shell, "cli")):
         [call] = format_.read(example, (), spec).calls
         assert to_action(call, spec).kind == expected
 
@@ -68,7 +68,7 @@ def test_a_gesture_is_answered_by_a_screenshot_alone(blobs, kind):
     assert [part["type"] for part in request.messages[-1]["content"]] == ["image_url"]
 
 
-def test_ui_tars_gets_its_manual_beside_the_task_and_its_box_tokens_back(blobs):
+def test_ui_tars_gets_its_instructions_beside_the_task_and_its_box_tokens_back(blobs):
     *_, request = converse(blobs, [click("ui-tars-1.5", 5, 7)] * 2, kind="ui-tars-1.5")
     assert [message["role"] for message in request.messages] == ["user", "assistant", "user"]
     assert request.messages[0]["content"][0]["text"].endswith("Task: Tidy up.")

@@ -7,7 +7,7 @@ from deskfarm.core.spec import PolicySpec
 from deskfarm.inference import open_policy
 from deskfarm.inference.pools import replicas
 from tests.support.model import CONTEXT_FULL, MODEL, Fault, Say
-from tests.support.policies import HELLO, HastyPulse, task_with
+from tests.support.policies import HELLO, SleeplessToken, task_with
 from tests.support.replica import Replica, pool_of
 
 
@@ -25,7 +25,7 @@ def episode(stack, blobs):
             "task": task_with(),
             "mode": "hybrid",
             "blobs": blobs,
-            "cancel_token": HastyPulse(),
+            "cancel_token": SleeplessToken(),
         }
         return stack.enter_context(open_policy(spec, **attempt, key=None, pools={MODEL: pool}))
 

@@ -10,7 +10,7 @@ from deskfarm.core.spec import PolicySpec
 from deskfarm.inference import probe
 from tests.support.farm import write_task
 from tests.support.model import Fault, ScriptedModel
-from tests.support.policies import HELLO, policy_for
+from tests.support.policies import HELLO, SleeplessToken, policy_for
 
 MODULE = """
 from deskfarm.inference.providers import *
@@ -61,7 +61,7 @@ def installed(tmp_path, monkeypatch):
 
 
 def complete(model, kind, blobs, key=None):
-    with policy_for(model.spec(kind=kind), blobs, key=key) as policy:
+    with policy_for(model.spec(kind=kind), blobs, key=key, cancel_token=SleeplessToken()) as policy:
         return policy.complete(HELLO)
 
 

@@ -14,7 +14,7 @@ from deskfarm.inference.api_errors import read_error_message, read_status
 from deskfarm.inference.providers import Request
 from deskfarm.inference.providers.openai import read_completion
 from tests.support.model import Fault, ScriptedModel
-from tests.support.policies import HELLO, HastyPulse, policy_for
+from tests.support.policies import HELLO, SleeplessToken, policy_for
 
 USUAL = {"temperature", "top_p", "max_tokens", "logprobs", "return_token_ids"}
 TOO_LONG = [
@@ -36,8 +36,8 @@ TOO_LONG = [
 ]
 
 
-def ask(script, blobs, **fields):
-    cancel_token = HastyPulse()
+def complete(script, blobs, **fields):
+    cancel_token = SleeplessToken()
     with (
         ScriptedModel(script) as model,
         policy_for(model.spec(**fields), blobs, cancel_token=cancel_token) as p,
@@ -62,7 +62,7 @@ def in_a_list(message):
 def test_cost_counts_thinking_once_and_cached_tokens_at_their_price(blobs, usage, cached):
     body = {"choices": [{"message": {"content": "Hi."}}], "usage": {"prompt_tokens": 100} | usage}
     prices = Prices(input=2, cached_input=1, output=10)
-    call, *_ = ask([Fault(200, body=body)], blobs, prices=prices)
+    call, *_ = complete([Fault(200, body=body)], blobs, prices=prices)
     assert (call.usage.cached_tokens, call.usage.output_tokens) == (cached, 30)
     assert call.usage.cost == pytest.approx((200 - cached + 300) / 1e6)
 
@@ -76,7 +76,7 @@ def test_cost_counts_thinking_once_and_cached_tokens_at_their_price(blobs, usage
     ],
 )
 def test_a_field_that_a_host_dislikes_is_all_that_is_given_up(blobs, field, fault):
-    _, body, _ = ask(lambda request: fault if field in request.body else "Hi.", blobs)
+    _, body, _ = complete(lambda request: fault if field in request.body else "Hi.", blobs)
     assert USUAL - set(body) == {field}
 
 
@@ -96,12 +96,12 @@ def test_a_field_that_a_host_dislikes_is_all_that_is_given_up(blobs, field, faul
 )
 def test_each_hosts_words_for_a_full_context_are_understood(blobs, fault):
     with pytest.raises(ContextFull):
-        ask([fault], blobs)
+        complete([fault], blobs)
 
 
 def test_a_routers_late_error_is_waited_out(blobs):
     fault = Fault(200, body={"error": {"code": 429, "message": "Add time."}})
-    call, _, pauses = ask([*[fault] * 4, "Hi."], blobs, patience=3600)
+    call, _, pauses = complete([*[fault] * 4, "Hi."], blobs, patience=3600)
     assert call.text == "Hi." and ["Add " in why for _, why in pauses] == [True] * 4
 
 
@@ -128,7 +128,7 @@ bodies = st.recursive(
 
 
 @given(bodies, bodies)
-def test_any_body_is_read_as_a_call_that_can_be_stored_or_as_a_complaint(one, other):
+def test_any_body_is_read_as_a_call_that_can_be_stored_or_as_an_error(one, other):
     for body in (one, {"choices": [{"message": one}], "usage": other}):
         text = json.dumps(body)
         assert isinstance(read_error_message(text), str)

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import psutil
 import pytest
-import tenacity
 
 from deskfarm.core.calls import Message
 from deskfarm.core.errors import BadInput, PolicyUnusable
@@ -18,6 +17,7 @@ from deskfarm.core.settings import Settings
 from deskfarm.core.spec import AgentSpec, PolicySpec
 from deskfarm.inference import probe, serve
 from deskfarm.inference.serving import command
+from deskfarm.runtime.polling import poll
 from tests.support.model import MODEL
 from tests.support.policies import HELLO, policy_for
 
@@ -50,7 +50,8 @@ with ScriptedModel(reply, port=int(sys.argv[sys.argv.index("--port") + 1])):
 
 
 @pytest.fixture
-def settings(tmp_path):
+def settings(tmp_path, monkeypatch):
+    monkeypatch.setattr("deskfarm.inference.serving.server._START_POLL_SECONDS", 0.02)
     program = tmp_path / "a vllm"
     program.write_text(STAND_IN)
     program.chmod(0o755)
@@ -95,11 +96,7 @@ def test_nothing_is_left_when_we_are_killed(settings):
         assert owner.stdout.readline() == b"ready\n"
         assert psutil.Process(owner.pid).children()
         owner.kill()
-    for attempt in tenacity.Retrying(
-        stop=tenacity.stop_after_delay(60), wait=tenacity.wait_fixed(0.05), reraise=True
-    ):
-        with attempt:
-            assert survivors(settings) == []
+    assert poll(lambda: survivors(settings) == [], timeout=60, interval=0.05)
     assert [folder.name for folder in settings.home.iterdir()] == ["logs"]
 
 
@@ -111,7 +108,7 @@ def test_a_server_that_exits_is_reported_with_its_first_error_and_the_end_of_its
     assert survivors(settings) == []
 
 
-def ask(url, blobs, messages=HELLO):
+def complete(url, blobs, messages=HELLO):
     with policy_for(SPEC.model_copy(update={"url": url}), blobs) as policy:
         return policy.complete(messages).text
 
@@ -121,7 +118,7 @@ def test_a_server_that_dies_is_started_again_in_its_place(settings, blobs):
     with serve(SPEC, AgentSpec(), settings, said.append) as url:
         first = survivors(settings)
         os.kill(notes(settings)["group"], signal.SIGKILL)
-        assert ask(url, blobs) == "Hi."
+        assert complete(url, blobs) == "Hi."
         assert not set(first) & set(survivors(settings))
     assert survivors(settings) == []
     assert sum("has died" in line and "signal 9" in line for line in said) == 1
@@ -138,7 +135,7 @@ def test_a_server_that_keeps_dying_stops_the_run_with_the_cause(
         if not restarts:
             Path(settings.vllm + ".spoilt").touch()
         with pytest.raises(PolicyUnusable, match=f"died 2 times.*{cause}"):
-            ask(url, blobs, [Message(role="user", parts=["Crash."])])
+            complete(url, blobs, [Message(role="user", parts=["Crash."])])
         assert survivors(settings) == []
 
 

@@ -59,7 +59,7 @@ class Bench:
         policy = self._stack.enter_context(policy_for(spec, Blobs(self.store), **more))
         return lambda: policy.complete(HELLO)
 
-    def ask(self, weights):
+    def complete(self, weights):
         return said(self.episode(weights)())
 
 
@@ -84,7 +84,7 @@ def test_each_call_is_answered_by_the_version_that_it_is_recorded_under(bench, k
         bench.publish("tuned", word, kind)
     asked = ["tuned@0", "tuned@2", "tuned@1", None, "tuned"]
     answers = [("base", 0), ("two", 2), ("one", 1), ("base", None), ("two", 2)]
-    assert [bench.ask(weights) for weights in asked] == answers
+    assert [bench.complete(weights) for weights in asked] == answers
     assert bench.episode("tuned@1")().model == "tuned@1"
 
 
@@ -108,7 +108,7 @@ def test_an_episode_moves_on_to_newer_full_weights_unless_its_run_is_pinned(benc
 def test_an_adapter_is_never_put_on_top_of_other_full_weights(bench):
     bench.publish("whole", "big", "full")
     bench.publish("adapted", "small")
-    assert [bench.ask("whole")[0], bench.ask("adapted")[0]] == ["big", "small"]
+    assert [bench.complete("whole")[0], bench.complete("adapted")[0]] == ["big", "small"]
 
 
 def test_full_weights_do_not_change_under_a_call(bench):
@@ -138,22 +138,22 @@ def test_calls_that_arrive_together_load_their_weights_once(bench, kind):
 @pytest.mark.parametrize("kind", ["lora", "full"])
 def test_vllm_and_the_proxy_may_each_restart_alone(bench, kind):
     bench.publish("tuned", "one", kind)
-    assert bench.ask("tuned") == ("one", 1)
+    assert bench.complete("tuned") == ("one", 1)
     bench.vllm.restart()
-    assert bench.ask("tuned") == ("one", 1)
+    assert bench.complete("tuned") == ("one", 1)
     bench.restart_proxy()
-    assert [bench.ask(None), bench.ask("tuned")] == [("base", None), ("one", 1)]
+    assert [bench.complete(None), bench.complete("tuned")] == [("base", None), ("one", 1)]
 
 
 @pytest.mark.parametrize("kind", ["lora", "full"])
 def test_only_the_versions_used_last_stay_on_the_replica(bench, kind):
     refs = [bench.publish("tuned", f"w{n}", kind).ref for n in range(KEPT[kind] + 1)]
     for ref in (*refs[:-1], refs[0], refs[-1]):
-        bench.ask(ref)
+        bench.complete(ref)
     kept = set(refs) - {refs[1]}
     assert {copy.name for copy in bench.copies.iterdir()} == kept
     assert set(bench.vllm.adapters) == (kept if kind == "lora" else set())
-    assert bench.ask(refs[1]) == ("w1", 2)
+    assert bench.complete(refs[1]) == ("w1", 2)
 
 
 def test_an_adapter_stays_while_a_call_uses_it(bench):
@@ -171,10 +171,10 @@ def test_an_adapter_stays_while_a_call_uses_it(bench):
 def test_a_reload_that_fails_answers_no_call_and_is_undone_for_the_next(bench):
     for word in ("one", "broken"):
         bench.publish("tuned", word, "full")
-    assert bench.ask("tuned@1") == ("one", 1)
+    assert bench.complete("tuned@1") == ("one", 1)
     with pytest.raises(PolicyFailed, match=r"cannot be loaded: .*size mismatch"):
-        bench.ask("tuned@2")
-    assert bench.ask("tuned@1") == ("one", 1)
+        bench.complete("tuned@2")
+    assert bench.complete("tuned@1") == ("one", 1)
 
 
 def test_weights_that_cannot_be_had_are_a_fault_and_never_the_base_models_answer(start):
@@ -183,16 +183,16 @@ def test_weights_that_cannot_be_had_are_a_fault_and_never_the_base_models_answer
     bench.publish("whole", "big", "full")
     for weights, cause in (("gone@1", "were withdrawn"), ("whole", "not started to take such")):
         with pytest.raises(PolicyFailed, match=cause):
-            bench.ask(weights)
+            bench.complete(weights)
     assert bench.vllm.requests == []
 
 
-def test_a_vllm_that_is_away_is_an_outage_and_its_replica_is_not_ready(bench):
+def test_a_vllm_that_is_down_is_an_outage_and_its_replica_is_not_ready(bench):
     assert replicas.read(bench.url, None) == replicas.Reading(waiting=0)
     bench.vllm.__exit__()
     assert replicas.read(bench.url, None) is None
     with pytest.raises(Outage, match="vLLM does not answer"):
-        bench.ask(None)
+        bench.complete(None)
 
 
 def test_a_cancelled_call_is_ended_at_vllm_too(bench):
@@ -216,7 +216,7 @@ def test_nothing_is_loaded_without_the_key_and_vllms_own_routes_are_closed(start
         for route in ("/collective_rpc", "/pause", "/v1/load_lora_adapter"):
             assert http.post(route, json={}).status_code == 404
     assert bench.vllm.adapters == {}
-    assert bench.ask("tuned") == ("one", 1)
+    assert bench.complete("tuned") == ("one", 1)
 
 
 def test_the_proxy_runs_as_a_program_of_its_own(bench, tmp_path, monkeypatch):
@@ -228,6 +228,6 @@ def test_the_proxy_runs_as_a_program_of_its_own(bench, tmp_path, monkeypatch):
         try:
             bench.url = f"http://127.0.0.1:{port}/v1"
             eventually(lambda: replicas.read(bench.url, None))
-            assert bench.ask("tuned") == ("one", 1)
+            assert bench.complete("tuned") == ("one", 1)
         finally:
             process.terminate()

@@ -62,31 +62,31 @@ def client(vllm_farm, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def ask(vllm_farm, client):
+def complete(vllm_farm, client):
     # Just over one block of the prefix cache.
     blobs, parts = Blobs(vllm_farm.store), ["Look closely. " * 45 + "What is it?"]
     more = {"pools": vllm_farm.settings.pools, "catalog": Catalog(vllm_farm.store)}
 
-    def ask(weights):
+    def complete(weights):
         spec = PolicySpec(kind="vllm", model=SMOL, weights=weights, max_tokens=3)
         with policy_for(spec, blobs, **more) as policy:
             return policy.complete([Message(role="user", parts=parts)])
 
-    return ask
+    return complete
 
 
-def test_each_version_answers_for_itself_whatever_the_server_held_before(ask):
-    base, adapted, other = ask("adapted@0"), ask("adapted@1"), ask("adapted@2")
+def test_each_version_answers_for_itself_whatever_the_server_held_before(complete):
+    base, adapted, other = complete("adapted@0"), complete("adapted@1"), complete("adapted@2")
     assert other.logprobs != pytest.approx(adapted.logprobs, **SAME)
     assert base.logprobs != pytest.approx(adapted.logprobs, **SAME)
-    assert ask(None).usage.cached_tokens > 0
+    assert complete(None).usage.cached_tokens > 0
 
-    merged = ask("merged@1")
+    merged = complete("merged@1")
     assert (merged.model, merged.weight_version, merged.usage.cached_tokens) == ("merged@1", 1, 0)
     assert merged.logprobs == pytest.approx(adapted.logprobs, **SAME)
 
-    assert ask("adapted@1").logprobs == pytest.approx(adapted.logprobs, **SAME)
-    assert ask(None).logprobs == pytest.approx(base.logprobs, **SAME)
+    assert complete("adapted@1").logprobs == pytest.approx(adapted.logprobs, **SAME)
+    assert complete(None).logprobs == pytest.approx(base.logprobs, **SAME)
 
 
 def test_old_adapters_are_unloaded(vllm_farm, client, tmp_path):

@@ -19,7 +19,7 @@ def test_calls_for_different_weights_never_overlap_and_none_is_left_waiting(call
     turns, inside, overlaps = SwapLock(), [], []
 
     async def call(weights, length):
-        async with turns.take(weights):
+        async with turns.hold(weights):
             overlaps.extend(other for other in inside if other != weights)
             inside.append(weights)
             try:
@@ -45,7 +45,7 @@ def test_calls_for_the_same_weights_go_together_but_cannot_keep_others_out():
     turns, entered, ends = SwapLock(), [], {}
 
     async def call(name):
-        async with turns.take(name[0]):
+        async with turns.hold(name[0]):
             entered.append(name)
             await ends[name].wait()
 

@@ -6,12 +6,12 @@ from deskfarm.core.calls import Message
 from deskfarm.core.errors import GraderFailed, GraderUnavailable
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import JudgeSpec, RunSpec
-from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.workers.episode.judge import open_judge
 from tests.support.model import CONTEXT_FULL, MODEL, Fault, Say, ScriptedModel
+from tests.support.policies import SleeplessToken
 
 
-def question(text="Is it right?"):
+def prompt(text="Is it right?"):
     return [Message(role="user", parts=[text])]
 
 
@@ -24,7 +24,7 @@ def judge_with(blobs, tmp_path):
             model, calls = stack.enter_context(ScriptedModel(script)), []
             spec = RunSpec(judge=JudgeSpec(url=model.url, model=MODEL, **fields))
             judge = stack.enter_context(
-                open_judge(spec, blobs, settings, CancelToken(), calls.append)
+                open_judge(spec, blobs, settings, SleeplessToken(), calls.append)
             )
             return judge, model, calls
 
@@ -33,16 +33,16 @@ def judge_with(blobs, tmp_path):
 
 def test_a_judge_answers_without_its_thinking_and_is_recorded_up_to_its_cap(judge_with):
     judge, model, calls = judge_with(["<think>NO?</think> YES"], max_calls=2)
-    assert [judge(question()), judge(question())] == ["YES", "YES"]
+    assert [judge(prompt()), judge(prompt())] == ["YES", "YES"]
     with pytest.raises(GraderFailed, match=r"judge\.max_calls=2"):
-        judge(question())
+        judge(prompt())
     assert [call.purpose for call in calls] == ["judge", "judge"]
     assert len(model.requests) == 2
 
 
 def test_an_image_token_in_the_agents_work_does_not_reach_the_server(judge_with):
     judge, model, _ = judge_with(["NO"])
-    judge(question("It wrote <|image_pad|>."))
+    judge(prompt("It wrote <|image_pad|>."))
     assert "<|image_pad|>" not in model.requests[0].text
 
 
@@ -58,5 +58,5 @@ def test_an_image_token_in_the_agents_work_does_not_reach_the_server(judge_with)
 def test_only_a_prompt_that_is_too_long_may_be_the_agents_fault(judge_with, reply, failure):
     judge, _, _ = judge_with([reply])
     with pytest.raises(GraderFailed) as raised:
-        judge(question())
+        judge(prompt())
     assert raised.type is failure

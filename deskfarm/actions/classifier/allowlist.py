@@ -52,7 +52,7 @@ _QUIET_MODULES = {*sys.stdlib_module_names, "PIL", "numpy", "cv2", "pyscreeze"} 
 
 
 def is_attribute(name: str) -> bool:
-    """On whatever object."""
+    """Whether the attribute is harmless, on whatever object."""
     return name in _ATTRIBUTES
 
 
@@ -62,7 +62,7 @@ def is_on_pyautogui(name: str) -> bool:
 
 
 def is_builtin(name: str) -> bool:
-    """Or no builtin at all."""
+    """Whether the name is a harmless builtin, or no builtin at all."""
     return name in _BUILTINS or not (name.startswith("__") or name in _OTHER_BUILTINS)
 
 

@@ -1,4 +1,4 @@
-"""What the code agent remembers, and what it drops when that is too much. Nothing does I/O."""
+"""What the code agent remembers, and what it drops when that is too much. It does no I/O."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from typing import Self
 
 from deskfarm.agents.history import IMAGE_PLACEHOLDER, first_image, inert, one_line, shortened
 from deskfarm.agents.replies import Reply
-from deskfarm.core.calls import CUT, OUTPUT_LIMITS, Image, Message, ModelCall
+from deskfarm.core.calls import OUTPUT_LIMITS, Image, Message, ModelCall
 from deskfarm.core.interfaces import Compaction
 from deskfarm.core.spec import AgentSpec
 
@@ -29,11 +29,11 @@ class Exchange:
 
 
 @dataclass(frozen=True)
-class Context:
+class Conversation:
     system: str
     instruction: str
     summary: str = ""
-    """Of the turns before `exchanges`."""
+    """Covers the turns before `exchanges`."""
     exchanges: tuple[Exchange, ...] = ()
 
     def after(self, exchange: Exchange) -> Self:
@@ -78,7 +78,7 @@ class Context:
 
 @dataclass(frozen=True)
 class Budget:
-    """Tokens, as the server counts them."""
+    """How many tokens, as the server counts them, each part of the context may take."""
 
     prompt: float
     kept: float
@@ -102,8 +102,8 @@ def window_reached(answer: ModelCall, previous: ModelCall | None) -> int:
     """
 
     def end(call: ModelCall) -> int:
-        is_cut = call.finish_reason == CUT and call.usage.input_tokens
-        return call.usage.input_tokens + call.usage.output_tokens if is_cut else 0
+        read, written = call.usage.input_tokens, call.usage.output_tokens
+        return read + written if call.is_cut and read else 0
 
     # The limit is left out of a request when the server says that the window has no room for it.
     has_no_limit = answer.sampling.keys().isdisjoint(OUTPUT_LIMITS)
@@ -111,7 +111,7 @@ def window_reached(answer: ModelCall, previous: ModelCall | None) -> int:
     return end(answer) if has_no_limit or ends_alike else 0
 
 
-def estimate(messages: Iterable[Message]) -> float:
+def estimate_tokens(messages: Iterable[Message]) -> float:
     return _tokens(part for message in messages for part in message.parts)
 
 

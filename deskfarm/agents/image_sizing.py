@@ -31,10 +31,10 @@ _MOST_BYTES_A_TOKEN = 5
 class _Resized(Exception):
     def __init__(self, size: Size) -> None:
         self.size = size
-        """Of a picture that the server would leave alone."""
+        """The size of a picture that the server would leave alone."""
 
 
-class FittedAgent:
+class SizeCheckedAgent:
     def __init__(
         self,
         make: Callable[[Size, Policy], Agent],
@@ -50,7 +50,7 @@ class FittedAgent:
         is_free = longest_side or (patch and policy.gives_token_ids)
         size = shown_size(screen, longest_side, patch) if is_free else safe_size(screen, patch)
         self._make, self._policy = make, policy
-        self._agent = make(size, _Measuring(policy, blobs, size, patch))
+        self._agent = make(size, _ResizeDetector(policy, blobs, size, patch))
 
     @property
     def sees_screen(self) -> bool:
@@ -64,7 +64,7 @@ class FittedAgent:
             return self._agent.act(observation)
 
 
-class _Measuring(Policy):
+class _ResizeDetector(Policy):
     """Raises `_Resized` in place of a first reply that was about another picture than ours."""
 
     def __init__(self, policy: Policy, blobs: Blobs, size: Size, patch: int | None) -> None:
@@ -84,12 +84,12 @@ class _Measuring(Policy):
 
     def _image_tokens(self, messages: Sequence[Message], call: ModelCall) -> int | None:
         """What the server made of the screenshot, unless that is unknown or is clearly enough."""
-        parts = [part for message in messages for part in message.parts]
-        images = [part for part in parts if isinstance(part, Image)]
+        images = [image for message in messages for image in message.images]
         if len(images) != 1:
             return None
         if ids := self._blobs.load(Prompt, call.prompt).token_ids:
             return max(len(list(run)) for _, run in groupby(ids))  # An image repeats one token.
+        parts = (part for message in messages for part in message.parts)
         text = sum(len(p.encode()) for p in parts if isinstance(p, str)) / _MOST_BYTES_A_TOKEN
         at_most = call.usage.input_tokens - text
         is_suspect = FEWEST_TOKENS <= at_most < tokens_at_least(self._size, self._patch)
