@@ -63,7 +63,7 @@ class ChatPolicy(Policy):
         self._options = {k: v for k, v in options.items() if k not in provider.reserved_fields}
         """What the server last accepted. Attempts do not share this: a rejection may be chance, or
         come from one host behind a router, and must not change how other episodes are sampled."""
-        self._images: dict[Image, str] = {}
+        self._data_urls: dict[Image, str] = {}
         self._connection = self._connect(spec.url, key)
 
     def close(self) -> None:
@@ -81,18 +81,17 @@ class ChatPolicy(Policy):
 
     def _answer_for(self, messages: Sequence[Message], purpose: CallPurpose) -> Completion:
         """Only this request is repeated, so a server's fault gives the agent no second try."""
-        # Images are read from the store, so what is sent cannot differ from what is kept.
-        self._images = {
-            image: self._images.get(image)
-            or base64.b64encode(self._blobs.get(image.image)).decode()
-            for message in messages
-            for image in message.images
-        }
+        images = (image for message in messages for image in message.images)
+        self._data_urls = {i: self._data_urls.get(i) or self._data_url(i) for i in images}
         return with_retries(
             lambda: self._try(messages, purpose),
             seconds=self._spec.patience,
             cancel_token=self._cancel_token,
         )
+
+    def _data_url(self, image: Image) -> str:
+        """The image is read from the store, so what is sent cannot differ from what is kept."""
+        return "data:image/png;base64," + base64.b64encode(self._blobs.get(image.image)).decode()
 
     def _try(self, messages: Sequence[Message], purpose: CallPurpose) -> Completion:
         """Raises `Unavailable` unless the server gives the model's reply."""
@@ -114,7 +113,7 @@ class ChatPolicy(Policy):
         version = ref.version if ref else None
         model = str(ref) if version else self._spec.model or ""
         request = Request(
-            model=model, messages=messages, options=self._options, images=self._images
+            model=model, messages=messages, options=self._options, data_urls=self._data_urls
         )
         completion = self._negotiate(request)
         if version and completion.model != model and not completion.fault:

@@ -22,8 +22,12 @@ class Request:
     options: Options
     """`temperature`, `top_p`, `max_tokens` and the fields of `policy.extra_body`. Any may be
     absent. Send each that is there, since the call's record says that it was sent."""
-    images: Mapping[Image, str] = field(default_factory=dict, repr=False)
-    """The PNG of each image in the messages, in base64."""
+    data_urls: Mapping[Image, str] = field(default_factory=dict, repr=False)
+    """The PNG of each image in the messages, as a `data:` URL."""
+
+    def base64(self, image: Image) -> str:
+        """The PNG of an image in the messages."""
+        return self.data_urls[image].partition(",")[2]
 
     @property
     def tools(self) -> list[Tool]:

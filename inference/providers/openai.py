@@ -159,10 +159,7 @@ def _content(parts: Sequence[str | Image], request: Request) -> str | list[dict[
     return [
         {"type": "text", "text": p}
         if isinstance(p, str)
-        else {
-            "type": "image_url",
-            "image_url": {"url": f"data:image/png;base64,{request.images[p]}"},
-        }
+        else {"type": "image_url", "image_url": {"url": request.data_urls[p]}}
         for p in parts
     ]
 

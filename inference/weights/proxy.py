@@ -92,9 +92,13 @@ def create_proxy(vllm: str | Path, catalog: Catalog, folder: Path, key: str | No
 def listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family, backlog=1024)
+        listener = socket.create_server((host, port), family=family, backlog=1024)
     except (OSError, OverflowError) as error:
         raise BadInput(f"port {port} of {host} cannot be used: {error}") from error
+    # asyncio leaves Nagle's algorithm on for such a socket, which can hold a reply's body until the
+    # client's delayed ACK. Accepted sockets inherit this option.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def server_of(proxy: FastAPI, *, drain_seconds: int | None = None) -> uvicorn.Server:

@@ -74,7 +74,7 @@ def _message(message: Message, request: Request) -> dict[str, Any]:
     """Ollama keeps images apart from text, and its templates know a tool's result by its name."""
     names = {call.id: call.name for each in request.messages for call in each.tool_calls}
     optional = {
-        "images": [request.images[image] for image in message.images],
+        "images": [request.base64(image) for image in message.images],
         "thinking": message.opaque_reasoning,
         "tool_calls": [
             {
