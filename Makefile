@@ -55,7 +55,7 @@ lint: .venv/installed-dev
 
 # Builds the manual in site/.
 docs: .venv/installed-dev
-	$(BIN)/mkdocs build --strict
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 # Writes docs/reference/ from the code.
 reference: .venv/installed-dev
