@@ -1,1 +1,1 @@
-"""The HTTP API, and the loop that decides what runs next."""
+"""The scheduler: what may run, what runs next, and what is kept. `api/` serves it over HTTP."""

@@ -7,8 +7,7 @@ import socket
 from prometheus_client import REGISTRY
 
 from deskfarm.runtime.service import serve_metrics, service, spare_the_collector
-from deskfarm.scheduler.jobs.metrics import JobsCollector
-from deskfarm.scheduler.metrics import LedgerCollector
+from deskfarm.scheduler.metrics import JobsCollector, LedgerCollector
 from deskfarm.scheduler.server import serving
 from deskfarm.scheduler.services import Services
 from deskfarm.store import open_store

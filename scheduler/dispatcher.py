@@ -11,20 +11,20 @@ from celery import Celery
 from deskfarm.core.errors import Outage
 from deskfarm.ledger.broker import send_offers
 from deskfarm.ledger.runs import SLICE, Demand
+from deskfarm.scheduler.backpressure import Backpressure, limit_to_ceilings
 from deskfarm.scheduler.fair_share import allot
 from deskfarm.scheduler.machines import Rationing
 from deskfarm.scheduler.services import Services
-from deskfarm.scheduler.throttle import Throttle, within
 
 log = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.25
 """The longest wait between rounds. A change in the ledger ends it early."""
 
-REST = 9
-"""Deciding reads every run, so this many times its CPU time passes before the next round.
+IDLE_FACTOR = 9
+"""A round reads every run, so the dispatcher then idles for this many times its CPU time.
 
-On a busy farm one round then serves many changes. On a quiet one it is a few milliseconds.
+On a busy farm, one round then serves many changes. On a quiet farm the wait is a few milliseconds.
 """
 
 
@@ -35,12 +35,12 @@ class Dispatcher:
         self._leases = services.leases
         self._default_limit = services.settings.concurrency
         self._broker = broker
-        self._throttle = Throttle(services.settings.pools, services.ledger)
+        self._backpressure = Backpressure(services.settings.pools, services.ledger)
         self._rationing = Rationing(services.machines, services.ledger)
         self._recovered: str | None = None
 
     def run_until(self, stop: threading.Event) -> None:
-        self._throttle.start(stop)
+        self._backpressure.start(stop)
         while not stop.is_set():
             try:
                 stop.wait(self.tick())
@@ -53,7 +53,7 @@ class Dispatcher:
                 stop.wait(1)
 
     def tick(self) -> float:
-        """One round. Returns how long to rest after it."""
+        """Dispatch one round, and return the seconds to idle after it."""
         generation = self._ledger.generation(fresh=secrets.token_hex(8))
         if generation != self._recovered:
             self._runs.recover()
@@ -70,11 +70,13 @@ class Dispatcher:
                 self._runs.retire(demand.run)
             elif demand.is_to_stop and (halt := demand.halt):
                 self._runs.cancel(demand.run, by=halt.by, cause=halt.cause)
-        return min(REST * deciding, TICK_SECONDS)
+        return min(IDLE_FACTOR * deciding, TICK_SECONDS)
 
     def _grant(self, slots: int, demands: list[Demand]) -> Counter[str]:
-        """Only a slice of the free slots, or offers would lapse before they had all been sent."""
+        """Grant at most `SLICE` free slots, or the first offers would expire before all were
+        sent.
+        """
         rationed = self._rationing.within(demands)
-        admitted = within(self._throttle.ceilings, rationed, self._default_limit)
+        admitted = limit_to_ceilings(self._backpressure.ceilings, rationed, self._default_limit)
         slots = min(slots, sum(demand.held for demand in demands) + SLICE)
         return allot(slots, admitted, self._default_limit)

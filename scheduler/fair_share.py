@@ -13,33 +13,36 @@ from deskfarm.ledger.runs import Demand
 WEIGHTS = {"low": 1, "normal": 4, "high": 16}
 
 _Rank = tuple[float, float, str]
-"""Among an owner's runs the least goes first: what it holds, then its wait, both by weight."""
+"""Among an owner's runs, the lowest rank goes first: slots held, then wait, both weighted."""
 
 
 def allot(slots: int, demands: Sequence[Demand], default_limit: int | None = None) -> Counter[str]:
-    """Runs that set no concurrency of their own hold at most `default_limit` between them."""
+    """Return how many more slots each run gets.
+
+    The runs that set no `concurrency` hold at most `default_limit` slots between them.
+    """
     free = slots - sum(demand.held for demand in demands)
     room = (default_limit or slots) - sum(d.held for d in demands if d.concurrency is None)
     by_name = {demand.run: demand for demand in demands}
     granted, owned = Counter[str](), Counter[str]()
-    # Heaps: of each owner's runs that want more, and of the owners who have such a run.
-    lines = defaultdict[str, list[_Rank]](list)
+    # One heap for each owner's runs that want more, and one of the owners with such a run.
+    queues = defaultdict[str, list[_Rank]](list)
     owners: list[tuple[int, _Rank, str]] = []
 
-    def line_up(demand: Demand) -> None:
+    def enqueue_run(demand: Demand) -> None:
         held, weight = demand.held + granted[demand.run], WEIGHTS[demand.priority]
         if held < demand.wanted:
-            heappush(lines[demand.owner], (held / weight, -demand.waited * weight, demand.run))
+            heappush(queues[demand.owner], (held / weight, -demand.waited * weight, demand.run))
 
-    def call_up(owner: str) -> None:
-        if lines[owner]:
-            heappush(owners, (owned[owner], heappop(lines[owner]), owner))
+    def enqueue_owner(owner: str) -> None:
+        if queues[owner]:
+            heappush(owners, (owned[owner], heappop(queues[owner]), owner))
 
     for demand in demands:
         owned[demand.owner] += demand.held
-        line_up(demand)
+        enqueue_run(demand)
     for owner in owned:
-        call_up(owner)
+        enqueue_owner(owner)
     while free > 0 and owners:
         _, (_, _, run), owner = heappop(owners)
         demand = by_name[run]
@@ -48,6 +51,6 @@ def allot(slots: int, demands: Sequence[Demand], default_limit: int | None = Non
             owned[owner] += 1
             free -= 1
             room -= demand.concurrency is None
-            line_up(demand)
-        call_up(owner)
+            enqueue_run(demand)
+        enqueue_owner(owner)
     return granted

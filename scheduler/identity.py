@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from deskfarm.core.model import differing, digest_of, flatten
+from deskfarm.core.names import SETTINGS_SINCE_FORMAT_1
 from deskfarm.core.records import RunRecord
 from deskfarm.core.sampling import with_default_sampling
 from deskfarm.core.spec import RunSpec
@@ -12,22 +13,21 @@ from deskfarm.protocol.runs import Submission
 
 _CANNOT_CHANGE_A_SCORE: Any = {
     "name": True,
-    "tasks": True,  # Where they lay. Their content is compared instead.
+    "tasks": True,  # This is only where they were found. Their content is compared.
     "sweep": True,
     "concurrency": True,
     "priority": True,
     "max_cost": True,
     "approval_seconds": True,
     "max_attempts": True,
-    "agent": {"interface"},  # Likewise where it lay.
+    "agent": {"interface"},  # Likewise, the interface's digest is compared.
     "policy": {"url", "credential", "timeout", "patience"},
     "judge": {"url", "credential"},
 }
-SINCE_FORMAT_1 = ("agent.max_slips",)
-"""At their defaults these are no part of a made-up name, by which an older run is found again."""
 
 
 def differences(old: RunRecord, new: Submission) -> list[str]:
+    """Describe each way in which a submission is another experiment than the stored run."""
     before, after = _settings(old.spec), _settings(new.spec)
     found = differing(before, after)
     had, has = _tasks(old), _tasks(new)
@@ -38,14 +38,15 @@ def differences(old: RunRecord, new: Submission) -> list[str]:
 
 
 def name_stem(submission: Submission, owner: str) -> str:
-    """The start of a made-up name, which is the same for one owner's one experiment."""
+    """The start of a run's default name, which is the same for the same owner and experiment."""
     spec = submission.spec
     tasks = spec.tasks.path.stem if spec.tasks.path else spec.tasks.suite
     policy = (spec.policy.model or spec.policy.kind).rstrip("/").rpartition("/")[2]
     agent = spec.agent.label
     words = re.findall(r"[a-z0-9]+", f"{tasks[:24]} {policy[:32]} {agent[-30:]}".lower())
     settings, defaults = _settings(spec), _settings(RunSpec())
-    named = {k: v for k, v in settings.items() if k not in SINCE_FORMAT_1 or v != defaults[k]}
+    omitted = {key for key in SETTINGS_SINCE_FORMAT_1 if settings[key] == defaults[key]}
+    named = {key: value for key, value in settings.items() if key not in omitted}
     identity = json.dumps([owner, named, _tasks(submission)], sort_keys=True)
     return "-".join([*words, digest_of(identity.encode())[:6]])
 

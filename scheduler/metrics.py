@@ -1,17 +1,19 @@
-"""What the scheduler tells Prometheus: the ledger as it stands, so every replica says the same."""
+"""The scheduler's Prometheus metrics. They are read from Redis and the store, so replicas agree."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from prometheus_client import Gauge
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from deskfarm.core.errors import Outage
+from deskfarm.core.errors import DeskfarmError, Outage
 from deskfarm.core.pools import Pool
 from deskfarm.inference.pools.backoff import Ceiling
 from deskfarm.inference.pools.replicas import Reading
 from deskfarm.ledger.runs import Demand, RunLedger
+from deskfarm.scheduler.jobs.lifecycle import Jobs
 
 RUNS_SHOWN = 50
 """Only so many runs get series of their own, which bounds the `run` label."""
@@ -24,8 +26,15 @@ _EPISODES = Gauge(
     ["pool", "state"],
 )
 
+JOBS_SHOWN = 20
+CURVES_SHOWN = 50
+"""The curves of each job that get a series. With `JOBS_SHOWN`, this bounds the series."""
 
-def note_pool(
+_JOB_LABELS = ["name", "kind", "owner"]
+"""A job's name is not labelled `job`, since Prometheus keeps that label for itself."""
+
+
+def record_pool(
     pool: Pool, readings: Sequence[Reading], demands: Sequence[Demand], limit: Ceiling
 ) -> None:
     held, wanted = sum(d.held for d in demands), sum(d.wanted for d in demands)
@@ -81,6 +90,36 @@ class LedgerCollector(Collector):
         yield from (episodes, succeeded, cost, paused)
 
     def _shown(self, demands: Sequence[Demand]) -> list[tuple[str, str]]:
-        """Runs under way, even if they never had a slot, and then those that last had one."""
+        """The active runs, even those that never had a slot, and then the runs that last had
+        one.
+        """
         active = {d.run: d.owner for d in sorted(demands, key=lambda d: (-d.held, d.run))}
         return list((active | self._ledger.recent(RUNS_SHOWN)).items())[:RUNS_SHOWN]
+
+
+class JobsCollector(Collector):
+    """Reports the state of each recent job, and the last value of each of its curves."""
+
+    def __init__(self, jobs: Jobs) -> None:
+        self._jobs = jobs
+
+    def collect(self) -> Iterator[Metric]:
+        running = GaugeMetricFamily("deskfarm_job_running", "1 while held.", labels=_JOB_LABELS)
+        starts = GaugeMetricFamily("deskfarm_job_starts", "Its holders so far.", labels=_JOB_LABELS)
+        step = GaugeMetricFamily("deskfarm_job_step", "The last recorded.", labels=_JOB_LABELS)
+        last = GaugeMetricFamily(
+            "deskfarm_job_curve", "Its last value.", labels=[*_JOB_LABELS, "curve"]
+        )
+        with suppress(DeskfarmError):  # The farm's own metrics tell of an outage.
+            stored = map(self._jobs.stored, self._jobs.heartbeats.recent()[:JOBS_SHOWN])
+            for job in (job for job in stored if job.exists()):
+                record, curves = job.record(), job.curves(pages=2)
+                labels, holder = [record.name, record.kind, record.owner], record.holder
+                is_held = holder and self._jobs.heartbeats.lapses_in(job.name, holder.id)
+                running.add_metric(labels, bool(is_held))
+                starts.add_metric(labels, record.starts)
+                if curves:
+                    step.add_metric(labels, max(map(max, curves.values())))
+                for name, curve in sorted(curves.items())[:CURVES_SHOWN]:
+                    last.add_metric([*labels, name], curve[max(curve)])
+        yield from (running, starts, step, last)

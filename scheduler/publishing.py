@@ -1,4 +1,4 @@
-"""Publishing and withdrawing weights. A line is its owner's to change, and anyone's to run."""
+"""Publishes and withdraws weights. Only a line's owner may change it, and anyone may run it."""
 
 from datetime import UTC, datetime
 
@@ -12,55 +12,57 @@ from deskfarm.store.base import Store
 from deskfarm.store.weights import Catalog
 
 
-class Publishing:
+class Publisher:
     def __init__(self, store: Store, ledger: RunLedger) -> None:
         self.catalog = Catalog(store)
         self._archive = Archive(store)
         self._ledger = ledger
 
-    def publish(self, name: str, offer: Publication, user: User) -> Weights | None:
-        """None if it would be taken, but its files have yet to be uploaded."""
-        line = self.catalog.claim(Line(name=name, owner=user.name, base=offer.base))
+    def publish(self, name: str, publication: Publication, user: User) -> Weights | None:
+        """Add a version, or return None if it is acceptable but its files are not yet uploaded."""
+        line = self.catalog.claim(Line(name=name, owner=user.name, base=publication.base))
         _check_owner(line, user)
-        if line.base != offer.base:
-            raise BadInput(f"base: the weights {name} are for {line.base}, not {offer.base}")
+        if line.base != publication.base:
+            raise BadInput(f"base: the weights {name} are for {line.base}, not {publication.base}")
         newest = self.catalog.newest(name)
-        if newest and newest.kind != offer.kind:
+        if newest and newest.kind != publication.kind:
             raise BadInput(
-                f"{newest.ref} is {newest.kind} weights, and these are {offer.kind}: "
+                f"{newest.ref} is {newest.kind} weights, and these are {publication.kind}: "
                 "publish them under another name"
             )
-        if newest and offer.version is None and newest.digest == offer.digest:
+        if newest and publication.version is None and newest.digest == publication.digest:
             return newest
-        version = offer.version or max(self.catalog.numbers(name), default=BASE) + 1
-        _check_unchanged(self.catalog.record(name, version), offer)
-        manifest = self.catalog.files(name, offer.digest).manifest()
+        version = publication.version or max(self.catalog.numbers(name), default=BASE) + 1
+        _check_unchanged(self.catalog.record(name, version), publication)
+        manifest = self.catalog.files(name, publication.digest).manifest()
         if manifest is None:
             return None
-        fields = {**dict(offer), "version": version}
+        fields = {**dict(publication), "version": version}
         weights = Weights(name=name, size=manifest.size, created=datetime.now(UTC), **fields)
-        _check_unchanged(first := self.catalog.add(weights), offer)
+        _check_unchanged(first := self.catalog.add(weights), publication)
         return first
 
     def withdraw(self, name: str, version: int, user: User) -> bool:
-        """False, and nothing is freed, while a run that has not finished depends on it."""
-        self.owned(name, user)
+        """Free a version's files, or return False while an unfinished run depends on the
+        version.
+        """
+        self.check_owner(name, user)
         weights = self.catalog.record(name, version)
         if weights is None:
             raise NotFound(f"there are no weights {Ref(name, version)}")
-        spellings = [weights.ref, *([name] if weights == self.catalog.newest(name) else [])]
-        if any(policy.weights in spellings for policy in self.in_use().values()):
+        refs = [weights.ref, *([name] if weights == self.catalog.newest(name) else [])]
+        if any(policy.weights in refs for policy in self.in_use().values()):
             return False
         self.catalog.withdraw(weights)
         return True
 
-    def owned(self, name: str, user: User) -> None:
+    def check_owner(self, name: str, user: User) -> None:
         if (line := self.catalog.line(name)) is None:
             raise NotFound(f"nothing is published as {name}")
         _check_owner(line, user)
 
     def in_use(self) -> dict[str, PolicySpec]:
-        """The policy of each run that has not finished, and calls the farm's own vLLM."""
+        """The policy of each unfinished run that calls one of the farm's own vLLM pools."""
         runs = [d.run for d in self._ledger.demand()[1] if d.pool and not d.finished]
         return {run: self._archive.record(run).spec.policy for run in runs}
 
@@ -72,8 +74,8 @@ def _check_owner(line: Line, user: User) -> None:
         )
 
 
-def _check_unchanged(earlier: Weights | None, offer: Publication) -> None:
-    if earlier and earlier.digest != offer.digest:
+def _check_unchanged(earlier: Weights | None, publication: Publication) -> None:
+    if earlier and earlier.digest != publication.digest:
         raise BadInput(
             f"{earlier.ref} was published with other files, and a version never changes: "
             "give these a new version"

@@ -1,7 +1,8 @@
-"""Reading and stopping runs.
+"""Reads, stops and recovers runs.
 
-The store is the truth and the ledger a working copy: a run that the ledger lacks is rebuilt from
-the store whenever it is asked for, and one that it has in part catches up with the store.
+The store is the truth, and the ledger is a working copy. A run that the ledger lacks is rebuilt
+from the store when it is next read, and a run that the ledger has in part catches up with the
+store.
 """
 
 import logging
@@ -11,18 +12,47 @@ from datetime import UTC, datetime
 from itertools import chain
 from weakref import WeakValueDictionary
 
+from deskfarm.core.costs import is_paid
 from deskfarm.core.errors import BadInput, Forbidden, NotFound, Outage
 from deskfarm.core.names import suggest
 from deskfarm.core.records import Episode, Event, Group, RunRecord
-from deskfarm.ledger.runs import RunLedger
+from deskfarm.ledger.runs import RunLedger, Spending
 from deskfarm.protocol.runs import Page, Progress, RunInfo, User
-from deskfarm.scheduler.budgets import Budgets
 from deskfarm.store.archive import ActiveRuns, Archive
 from deskfarm.store.base import Store
+from deskfarm.store.jobs import StoredJob, job_of
 
 log = logging.getLogger(__name__)
 
 PAGE_RESULTS = 500
+
+
+class Budgets:
+    """A job's `max_cost` covers all its runs. The ledger enforces it even if the job is killed."""
+
+    def __init__(self, store: Store, ledger: RunLedger) -> None:
+        self._store = store
+        self._archive = Archive(store)
+        self._ledger = ledger
+
+    def load(self, job: StoredJob) -> None:
+        """Give the ledger the job's cap, and the costs of its runs if the ledger lacks them."""
+        dollars = job.record().settings.get("max_cost")
+        if not isinstance(dollars, int | float):
+            self._ledger.budget(job.name, None)
+        elif not self._ledger.budget(job.name, dollars):
+            costs = {record.name: self._archive.total_cost(record.name) for record in job.records()}
+            self._ledger.budget(job.name, dollars, costs)
+
+    def forget(self, job: str) -> None:
+        self._ledger.forget_budget(job)
+
+    def spending(self, record: RunRecord) -> Spending:
+        """What a run has spent, as it enters the ledger. Its job's budget is loaded first."""
+        # A run that costs nothing may go on when its job has reached the cap.
+        if job := job_of(self._store, record.spec) if is_paid(record.spec) else None:
+            self.load(job)
+        return Spending(self._archive.costs(record.name), job.name if job else None)
 
 
 class Runs:
@@ -32,10 +62,10 @@ class Runs:
         self._active = ActiveRuns(store, farm)
         self._ledger = ledger
         self._rebuilding: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
-        self._choosing = threading.Lock()
+        self._rebuilding_lock = threading.Lock()
 
     def owned(self, name: str, user: User) -> RunRecord:
-        """A run that this user may change."""
+        """Return the run's record, or raise `Forbidden` if this user may not change the run."""
         record = self.archive.record(name)
         if not user.admin and user.name != record.owner:
             raise Forbidden(
@@ -44,38 +74,39 @@ class Runs:
         return record
 
     def cancel(self, name: str, by: str, cause: str | None = None) -> Progress:
-        """`cause` is why the farm itself stops it."""
-        if is_going := not self.progress(name).finished:
+        """Cancel the run's remaining episodes. `cause` is given when the farm itself stops it."""
+        if is_running := not self.progress(name).finished:
             record = self.archive.record(name)
             event = Event(what="cancelled", by=by, at=datetime.now(UTC), cause=cause)
             self.archive.update(record.model_copy(update={"events": [*record.events, event]}))
         # The store first: if the ledger were lost in between, the run must not come back.
         self._active.discard(name)
-        self._ledger.cancel(name, cause if is_going else None)
+        self._ledger.cancel(name, cause if is_running else None)
         return self.progress(name)
 
     def extend(self, name: str, groups: Sequence[Group]) -> bool:
         """Queue groups that are already stored. False if the run is not open."""
-        return self._taken(name, self._ledger.add(name, groups))
+        return self._accepted(name, self._ledger.add(name, groups))
 
     def retry(self, name: str, episode: str) -> bool:
-        """False if the run is not open, or the failure is final. Any other episode is left be."""
+        """Queue a failed episode again. False if the run is not open, or the failure is final."""
         record = self.archive.record(name)
         if not record.open or self.progress(name).finished:
             return False
         self.group(name, episode.rpartition(".")[0])
         result = self.archive.result(name, episode)
         if result and result.status == "failed":
-            if result.final or not self._taken(name, self._ledger.retry(name, result)):
+            if result.final or not self._accepted(name, self._ledger.retry(name, result)):
                 return False
             self.archive.forget_failure(name, result)
         return True
 
     def retire(self, name: str) -> None:
+        """Save a finished run's counts, and stop scheduling it."""
         progress = self._ledger.progress(name)
-        if not (progress and progress.finished):  # Another scheduler's news can be old.
+        if not (progress and progress.finished):  # The dispatcher's demands can be stale.
             return
-        self.archive.keep_progress(name, progress)
+        self.archive.save_progress(name, progress)
         if was_active := name in self._active:
             self._active.discard(name)
         # It was resumed in between, or Redis forgot its end. A cancelled run had no mark to lose.
@@ -83,7 +114,7 @@ class Runs:
             self._active.add(name)
 
     def recover(self) -> None:
-        """After Redis has lost everything, or only its last writes."""
+        """Bring the ledger up to date after Redis has lost everything, or only its last writes."""
         for name in {*self._active, *(demand.run for demand in self._ledger.demand()[1])}:
             try:
                 if self.archive.has(name):
@@ -117,7 +148,7 @@ class Runs:
     def info(self, name: str) -> RunInfo:
         record = self.archive.record(name)
         shared = {key: value for key, value in record if key in RunInfo.model_fields}
-        known = self._ledger.progress(name) or self.archive.kept_progress(name)
+        known = self._ledger.progress(name) or self.archive.saved_progress(name)
         return RunInfo(**shared, progress=known or self.progress(name))
 
     def all(self) -> list[RunInfo]:
@@ -145,10 +176,13 @@ class Runs:
         raise NotFound(f"the run {name} has no episode {episode}{suggest(episode, known[:5000])}")
 
     def _rebuild(self, name: str) -> bool:
-        """False if another thread has done it. After a wipe, all who follow a run ask at once."""
-        with self._choosing:
-            turn = self._rebuilding.setdefault(name, threading.Lock())
-        with turn:
+        """Load the run from the store, or return False if another thread just has.
+
+        After Redis is wiped, every client that follows a run asks for it at once.
+        """
+        with self._rebuilding_lock:
+            lock = self._rebuilding.setdefault(name, threading.Lock())
+        with lock:
             if self._ledger.progress(name):
                 return False
             record = self.archive.record(name)
@@ -158,8 +192,10 @@ class Runs:
             self._ledger.restore(record, groups, results, spending, active=name in self._active)
             return True
 
-    def _taken(self, name: str, by_ledger: bool) -> bool:
-        """The ledger refuses a run that it has just lost as it does a closed one."""
+    def _accepted(self, name: str, by_ledger: bool) -> bool:
+        """The ledger refuses a run that it has just lost as it does a closed one, so check
+        which.
+        """
         if not by_ledger and self.archive.record(name).open and name in self._active:
             raise Outage(f"Redis has lost the run {name}, which is being rebuilt")
         return by_ledger

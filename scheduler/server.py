@@ -17,7 +17,7 @@ from deskfarm.scheduler.services import Services
 
 @contextmanager
 def serving(services: Services, listener: socket.socket) -> Iterator[None]:
-    """Answer on `listener`, and dispatch, until the block ends."""
+    """ApprovalAnswer on `listener`, and dispatch, until the block ends."""
     dispatcher = Dispatcher(services, create_app(services.settings))
     config = uvicorn.Config(
         create_api(services),

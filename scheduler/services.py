@@ -1,7 +1,7 @@
-"""The parts of one scheduler, put together."""
+"""The parts of one scheduler, wired together from its settings."""
 
 from deskfarm.core.settings import Settings
-from deskfarm.ledger.jobs import Heartbeats
+from deskfarm.ledger.jobs import JobHeartbeats
 from deskfarm.ledger.leases import Leases
 from deskfarm.ledger.machines import Machines
 from deskfarm.ledger.pins import Pins
@@ -10,12 +10,11 @@ from deskfarm.ledger.scripts import Scripts
 from deskfarm.ledger.watching import LiveLedger
 from deskfarm.scheduler.janitor import Janitor
 from deskfarm.scheduler.jobs.cluster import Cluster
-from deskfarm.scheduler.jobs.holds import Jobs
-from deskfarm.scheduler.jobs.tokens import JobTokens
-from deskfarm.scheduler.publishing import Publishing
+from deskfarm.scheduler.jobs.lifecycle import Jobs
+from deskfarm.scheduler.publishing import Publisher
 from deskfarm.scheduler.runs import Runs
 from deskfarm.scheduler.submissions import Submissions
-from deskfarm.scheduler.users import Users
+from deskfarm.scheduler.users import JobTokens, Users
 from deskfarm.store.base import Store
 
 
@@ -27,12 +26,12 @@ class Services:
         self.users = Users(settings)
         self.ledger = RunLedger(scripts)
         self.machines = Machines(scripts, store, settings)
-        self.watching = LiveLedger(scripts)
+        self.live = LiveLedger(scripts)
         self.runs = Runs(store, self.ledger, settings.farm)
         self.leases = Leases(scripts, self.runs.archive, settings.lease_seconds)
-        self.publishing = Publishing(store, self.ledger)
+        self.publishing = Publisher(store, self.ledger)
         self.submissions = Submissions(self.runs, store, self.ledger, self.publishing, settings)
-        heartbeats = Heartbeats(scripts, settings.lease_seconds)
+        heartbeats = JobHeartbeats(scripts, settings.lease_seconds)
         self.jobs = Jobs(store, heartbeats, self.runs, Cluster(settings))
         self.job_tokens = JobTokens(settings, store, heartbeats, self.users)
         self.pins = Pins(scripts)

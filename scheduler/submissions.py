@@ -1,4 +1,4 @@
-"""Starting runs, resuming them, and adding to open ones."""
+"""Starts runs, resumes them, and adds groups to open ones."""
 
 import itertools
 import platform
@@ -8,6 +8,7 @@ from importlib.metadata import version
 
 from deskfarm.core import bounds
 from deskfarm.core.errors import BadInput
+from deskfarm.core.names import numbered_name
 from deskfarm.core.records import Event, Group, RunRecord
 from deskfarm.core.settings import Settings
 from deskfarm.core.weights import Line, Ref
@@ -16,8 +17,8 @@ from deskfarm.inference.weights.checks import pinned
 from deskfarm.ledger.runs import RunLedger
 from deskfarm.protocol.runs import Receipt, Submission, User
 from deskfarm.scheduler import admission, identity
-from deskfarm.scheduler.pinning import Pinning
-from deskfarm.scheduler.publishing import Publishing
+from deskfarm.scheduler.asset_pins import AssetPins
+from deskfarm.scheduler.publishing import Publisher
 from deskfarm.scheduler.resolution import Settled, settle
 from deskfarm.scheduler.runs import Runs
 from deskfarm.store.archive import ActiveRuns, Archive
@@ -32,7 +33,7 @@ class Submissions:
         runs: Runs,
         store: Store,
         ledger: RunLedger,
-        publishing: Publishing,
+        publisher: Publisher,
         settings: Settings,
     ) -> None:
         self._runs = runs
@@ -41,17 +42,17 @@ class Submissions:
         self._active = ActiveRuns(store, settings.farm)
         self._ledger = ledger
         self._settings = settings
-        self._publishing = publishing
-        self._catalog = publishing.catalog
+        self._publisher = publisher
+        self._catalog = publisher.catalog
 
     def plan(self, submission: Submission, user: User) -> Receipt:
-        """What `submit` would do. Nothing is written, and the policy need not be up yet."""
-        return self._plan(self._settled(submission), user)
+        """Say what `submit` would do. Nothing is written, and the policy need not be up yet."""
+        return self._plan(self._resolve(submission), user)
 
     def _plan(self, submission: Settled, user: User) -> Receipt:
         receipt, policy = self._receipt(submission, user), submission.spec.policy
         if policy.kind == "vllm" and (receipt.remaining or submission.open):
-            others = self._publishing.in_use()
+            others = self._publisher.in_use()
             others.pop(receipt.name, None)
             admission.check_weights(policy, self._settings, self._catalog, others)
         return receipt.model_copy(update={"warnings": list(submission.warnings)})
@@ -61,7 +62,7 @@ class Submissions:
         if not submission.groups and not submission.open:
             raise BadInput("a run needs at least one task")
         admission.check_interface(spec.agent, Blobs(self._store))
-        name = spec.name or self._made_up_name(submission, user)
+        name = spec.name or self._default_name(submission, user)
         if StoredJob(self._store, name).exists():
             raise BadInput(f"name={name}: a job has that name")
         if not self._archive.has(name):
@@ -79,7 +80,7 @@ class Submissions:
         return Receipt(name=name, resumed=True, kept=kept, remaining=remaining)
 
     def submit(self, submission: Submission, user: User) -> Receipt:
-        return self._submit(self._settled(submission), user)
+        return self._submit(self._resolve(submission), user)
 
     def _submit(self, submission: Settled, user: User) -> Receipt:
         receipt, policy = self._plan(submission, user), submission.spec.policy
@@ -92,7 +93,7 @@ class Submissions:
             # Or another user could publish under the name first, and so choose this run's model.
             name = Ref.parse(policy.weights).name
             self._catalog.claim(Line(name=name, owner=user.name, base=policy.model))
-        if not Pinning(self._store, submission.spec).keep_for_job(submission.spec):
+        if not AssetPins(self._store, submission.spec).pin_for_job(submission.spec):
             return self.submit(submission, user)
         record = self._record(submission, receipt, user)
         if record is None:  # Another submission took the name.
@@ -105,10 +106,12 @@ class Submissions:
         return receipt
 
     def add(self, name: str, groups: Sequence[Group], user: User) -> list[str]:
-        """Give an open run more episodes, and return warnings. A key that it has adds none."""
+        """Give an open run more groups, and return warnings. A key that the run has adds
+        nothing.
+        """
         record, progress = self._runs.owned(name, user), self._runs.progress(name)
         if not record.open or progress.finished:
-            raise self._closed(name)
+            raise self._closed_error(name)
         admission.check_groups(groups, record.spec, Blobs(self._store), existing=progress.total)
         new = [group for group in groups if not self._archive.group(record, group.key)]
         warnings = list(self.admit(record, new).warnings) if new else []
@@ -117,32 +120,34 @@ class Submissions:
             if (submitted.get(group.key) or self._archive.add_group(name, group)) != group:
                 raise BadInput(f"the run {name} has another group with the key {group.key}")
             if not self._runs.extend(name, [group]):
-                raise self._closed(name)
+                raise self._closed_error(name)
         return warnings
 
     def admit(self, record: RunRecord, groups: list[Group]) -> Settled:
-        """Check groups that join a run as its submission was checked, with what it has pinned."""
-        pinning = Pinning(self._store, record.spec)
+        """Check new groups as the run's submission was checked, against the assets that it
+        pinned.
+        """
+        pins = AssetPins(self._store, record.spec)
         joining = Submission(spec=record.spec, groups=groups)
-        settled = settle(joining, self._store, self._settings, pinning.for_addition)
-        pinning.keep_for_run(settled.spec)
-        return settled
+        resolved = settle(joining, self._store, self._settings, pins.for_addition)
+        pins.pin_for_run(resolved.spec)
+        return resolved
 
     def close(self, name: str, user: User) -> None:
         self._archive.update(self._runs.owned(name, user).model_copy(update={"open": False}))
         self._runs.catch_up(name)
 
-    def _closed(self, name: str) -> BadInput:
+    def _closed_error(self, name: str) -> BadInput:
         if cause := self._runs.progress(name).stopped:
             return BadInput(f"the run {name} was stopped: {cause}")
         return BadInput(f"the run {name} is closed, and takes no more episodes")
 
-    def _settled(self, submission: Submission) -> Settled:
+    def _resolve(self, submission: Submission) -> Settled:
         bounds.check(submission.spec)
         spec = admission.with_farm_defaults(submission.spec, self._settings)
         if not submission.open:
             spec = spec.model_copy(update={"policy": pinned(spec.policy, self._catalog)})
-        kept = Pinning(self._store, spec).for_submission
+        kept = AssetPins(self._store, spec).for_submission
         return settle(
             submission.model_copy(update={"spec": spec}), self._store, self._settings, kept
         )
@@ -176,16 +181,15 @@ class Submissions:
         self._active.add(record.name)
         return record if self._archive.create(record) else None
 
-    def _made_up_name(self, submission: Submission, user: User) -> str:
+    def _default_name(self, submission: Submission, user: User) -> str:
         """The next free name, or that of this experiment's last run if it was interrupted."""
-        stem = identity.name_stem(submission, user.name)
-        free = next(n for n in itertools.count(1) if not self._archive.has(f"{stem}-{n}"))
-        last = f"{stem}-{free - 1}"
-        if free > 1:
-            is_repeat = self._archive.record(last).submission == submission.id
-            if is_repeat or (not submission.open and self._runs.progress(last).cancelled):
-                return last
-        return f"{stem}-{free}"
+
+        def resumes(last: str) -> bool:
+            if self._archive.record(last).submission == submission.id:  # A repeated request.
+                return True
+            return not submission.open and self._runs.progress(last).cancelled > 0
+
+        return numbered_name(identity.name_stem(submission, user.name), self._archive.has, resumes)
 
 
 def _versions() -> dict[str, str]:

@@ -1,1 +1,1 @@
-"""Turning results into figures."""
+"""Statistics over results: reports, comparisons of runs, and exports."""

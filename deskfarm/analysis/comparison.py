@@ -19,6 +19,8 @@ _NO_PART_OF_A_RESULT: Any = {"name", "sweep", "tasks", "concurrency", "priority"
 
 @dataclass(frozen=True)
 class Entrant:
+    """What a comparison reads of one run."""
+
     name: str
     spec: RunSpec
     groups: Sequence[Group]
@@ -33,70 +35,74 @@ class Entrant:
 
 
 class Standing(Model):
+    """One run's row in a comparison."""
+
     name: str
     settings: dict[str, Any]
-    """Those in which the runs differ."""
+    """The settings in which the runs differ."""
     is_model: bool
     left_out: int
-    """Its tasks that another run lacks, or has with other content."""
+    """How many of the run's tasks another run lacks, or has with other content."""
     stopped: str | None
-    """Why the farm stopped it."""
+    """Why the farm stopped the run."""
     deviations: list[str]
-    """Those that another run lacks, and a lack of network isolation."""
+    """The run's deviations that another run lacks, and any lack of network isolation."""
     summary: Summary
     difference: Difference | None
-    """From the first run."""
+    """This run minus the first run."""
 
 
 class Comparison(Model):
     tasks: int
     runs: list[Standing]
     unbeaten: list[str]
-    """Those that scored something, and trail no other run on the tasks that both scored."""
+    """The runs that scored something, and trail no other on the tasks that both scored."""
     best: str | None
     """The only unbeaten run, if it leads another."""
     lead: Difference | None
-    """Of the best run over the closest."""
+    """The best run minus the closest run."""
     could_change: bool
     """Whether the episodes with no score could change the best run, or if its lead is real."""
 
 
-def compare(entrants: Sequence[Entrant]) -> Comparison:
-    """The first run is the baseline."""
-    names = [entrant.name for entrant in entrants]
+def compare(runs: Sequence[Entrant]) -> Comparison:
+    """Compare the runs, with the first as the baseline."""
+    names = [run.name for run in runs]
     if len(set(names)) < max(2, len(names)):
         raise BadInput("compare needs two or more different runs, or a sweep")
-    contents = [{(group.task_id, group.task) for group in e.groups} for e in entrants]
+    contents = [{(group.task_id, group.task) for group in e.groups} for e in runs]
     shared = {task for task, _ in set.intersection(*contents)}
     if not shared:
         raise BadInput(f"{' and '.join(names)} share no task with the same id and content")
-    tallies = {entrant.name: _tally(entrant, shared) for entrant in entrants}
+    tallies = {run.name: _tally(run, shared) for run in runs}
     scores = {name: Scores.of(name, tally.tasks) for name, tally in tallies.items()}
     baseline, *others = scores.values()
     from_baseline = [None, *differences([(other, baseline) for other in others])]
-    unremarkable = set.intersection(*(set(e.deviations) for e in entrants)) - {WAIVED}
-    standings = [
+    common = set.intersection(*(set(e.deviations) for e in runs)) - {WAIVED}
+    compared = [
         Standing(
-            name=entrant.name,
+            name=run.name,
             settings=settings,
-            is_model=not entrant.spec.policy.is_check,
+            is_model=not run.spec.policy.is_check,
             left_out=len({task for task, _ in content} - shared),
-            stopped=entrant.stopped,
-            deviations=[each for each in entrant.deviations if each not in unremarkable],
-            summary=tallies[entrant.name].summary(),
+            stopped=run.stopped,
+            deviations=[each for each in run.deviations if each not in common],
+            summary=tallies[run.name].summary(),
             difference=difference,
         )
-        for entrant, settings, content, difference in zip(
-            entrants, _differing(entrants), contents, from_baseline, strict=True
+        for run, settings, content, difference in zip(
+            runs, _differing(runs), contents, from_baseline, strict=True
         )
     ]
-    return _ranked(standings, scores, len(shared))
+    return _ranked(compared, scores, len(shared))
 
 
-def _ranked(standings: list[Standing], scores: Mapping[str, Scores], tasks: int) -> Comparison:
+def _ranked(compared: list[Standing], scores: Mapping[str, Scores], tasks: int) -> Comparison:
     """Each pair is judged on its own tasks, so a run that scored few takes none from the rest."""
-    rivals = [scores[run.name] for run in standings if run.summary.scored]
-    unbeaten = [one for one in rivals if all(margin(one, other) >= (0, 0) for other in rivals)]
+    candidates = [scores[run.name] for run in compared if run.summary.scored]
+    unbeaten = [
+        one for one in candidates if all(margin(one, other) >= (0, 0) for other in candidates)
+    ]
     could_change = any(
         is_order_open(one, other)
         for one in unbeaten or scores.values()
@@ -104,12 +110,12 @@ def _ranked(standings: list[Standing], scores: Mapping[str, Scores], tasks: int)
         if other is not one
     )
     best, lead = unbeaten[0] if len(unbeaten) == 1 else None, None
-    if best and (beaten := [other for other in rivals if margin(best, other) > (0, 0)]):
+    if best and (beaten := [other for other in candidates if margin(best, other) > (0, 0)]):
         closest = min(beaten, key=lambda other: margin(best, other))
-        [lead] = differences([(best, closest)], tried=len(rivals) - 1)
+        [lead] = differences([(best, closest)], tried=len(candidates) - 1)
     return Comparison(
         tasks=tasks,
-        runs=standings,
+        runs=compared,
         unbeaten=[one.name for one in unbeaten],
         best=best.name if best and lead else None,
         lead=lead,
@@ -117,24 +123,24 @@ def _ranked(standings: list[Standing], scores: Mapping[str, Scores], tasks: int)
     )
 
 
-def _tally(entrant: Entrant, tasks: set[str]) -> Tally:
+def _tally(run: Entrant, tasks: set[str]) -> Tally:
     tally = Tally()
-    for group in entrant.groups:
+    for group in run.groups:
         if group.task_id in tasks:
             tally.expect(group)
-    for result in entrant.results:
+    for result in run.results:
         if result.task_id in tasks:
             tally.add(result)
     return tally
 
 
-def _differing(entrants: Sequence[Entrant]) -> list[dict[str, Any]]:
-    specs = [e.spec.model_dump(mode="json", exclude=_NO_PART_OF_A_RESULT) for e in entrants]
+def _differing(runs: Sequence[Entrant]) -> list[dict[str, Any]]:
+    specs = [e.spec.model_dump(mode="json", exclude=_NO_PART_OF_A_RESULT) for e in runs]
     flat = [with_default_sampling(flatten(spec)) for spec in specs]
     keys = dict.fromkeys(key for settings in flat for key in settings)
     # A local vLLM's port and a key's name change with every start.
     varying = [key for key in keys if any(s.get(key) != flat[0].get(key) for s in flat)]
-    telling = [key for key in varying if key not in ("policy.url", "policy.credential")]
-    if "agent.interface" in telling:  # It says the same more readably.
-        telling = [key for key in telling if key != "agent.interface_digest"]
-    return [{key: settings.get(key) for key in telling} for settings in flat]
+    relevant = [key for key in varying if key not in ("policy.url", "policy.credential")]
+    if "agent.interface" in relevant:  # It says the same more readably.
+        relevant = [key for key in relevant if key != "agent.interface_digest"]
+    return [{key: settings.get(key) for key in relevant} for settings in flat]

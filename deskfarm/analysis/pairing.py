@@ -79,7 +79,7 @@ class Scores:
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _Estimate:
     """A difference, under one assumption about the episodes with no score."""
 
     margin: Margin
@@ -108,9 +108,10 @@ def is_order_open(new: Scores, old: Scores) -> bool:
 def differences(pairs: Sequence[tuple[Scores, Scores]], tried: int = 1) -> list[Difference]:
     """The first of each pair minus the second. Each was picked as the largest of `tried`."""
     by_case = zip(*(_cases(new, old) for new, old in pairs), strict=True)
-    by_pair = zip(*(_readings(case, tried) for case in by_case), strict=True)
+    by_pair = zip(*(_estimates(case, tried) for case in by_case), strict=True)
     return [
-        _difference(new, old, readings) for (new, old), readings in zip(pairs, by_pair, strict=True)
+        _difference(new, old, estimates)
+        for (new, old), estimates in zip(pairs, by_pair, strict=True)
     ]
 
 
@@ -134,18 +135,18 @@ def _interval(gains: NDArray[np.float64]) -> Interval | None:
     return mean_interval([(gain, 1) for gain in gains.tolist()], least=-1)
 
 
-def _readings(compared: Sequence[ByTask], tried: int) -> list[_Reading]:
+def _estimates(compared: Sequence[ByTask], tried: int) -> list[_Estimate]:
     p_values = holm([sign_flip_p(gains[:, 0].tolist()) for gains in compared])
     return [
-        _Reading(_mean(gains), _interval(gains[:, 0]), min(1, tried * p_value))
+        _Estimate(_mean(gains), _interval(gains[:, 0]), min(1, tried * p_value))
         for gains, p_value in zip(compared, p_values, strict=True)
     ]
 
 
-def _difference(new: Scores, old: Scores, readings: Sequence[_Reading]) -> Difference:
-    paired, worst, best = readings
+def _difference(new: Scores, old: Scores, estimates: Sequence[_Estimate]) -> Difference:
+    paired, worst, best = estimates
     gains, changes = _paired(new, old), _changes(new, old)
-    signs = {reading.real_sign for reading in readings}
+    signs = {estimate.real_sign for estimate in estimates}
     return Difference(
         against=old.name,
         tasks=len(gains),

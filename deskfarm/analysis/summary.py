@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import Field
 
 from deskfarm.analysis.estimates import Cluster, Interval, mean_interval, pass_at, score_range
-from deskfarm.analysis.purpose import PURPOSES
+from deskfarm.analysis.steps import PURPOSES
 from deskfarm.core.actions import ToolUse
 from deskfarm.core.model import Model
 from deskfarm.core.records import Group, Result
@@ -32,21 +32,23 @@ def _partial_range(fields: dict[str, Any]) -> Interval | None:
 
 
 class Summary(Model):
+    """The statistics of a set of episodes."""
+
     episodes: int
-    """All that the run asked for."""
+    """Every episode that the run asked for, ended or not."""
     scored: int
     failed: int
     cancelled: int
     unfinished: int
     succeeded: int
     flagged: int
-    """Scored 0 because what the agent left could not be graded."""
+    """The episodes that scored 0 because what the agent left could not be graded."""
     tasks: int
-    """Those with a scored episode."""
+    """The tasks that have a scored episode."""
     success_rate: float | None
-    """Of the scored episodes alone. None, as every mean is, when nothing was scored."""
+    """The share of scored episodes that succeeded. Every mean is None if none was scored."""
     success_interval: Interval | None
-    """It holds all of `success_range`, whatever the episodes with no score would have scored."""
+    """The 95% interval, which holds whatever the episodes with no score would score."""
     partial_score: float | None
     partial_interval: Interval | None
     success_rate_of_all: float | None
@@ -56,14 +58,14 @@ class Summary(Model):
     """The run's score: from every episode with no score as 0, to every one as 1."""
     partial_range: Interval | None = Field(default_factory=_partial_range)
     pass_at: dict[int, float]
-    """Of the scored episodes alone."""
+    """The pass@k of the scored episodes alone, by k."""
     pass_at_range: dict[int, Interval] = Field(default_factory=dict)
     mean_steps: float | None
     slips: int = 0
     slip_rate: float | None = None
-    """Of all steps, those lost to a reply that could not be run."""
+    """The share of steps that were lost to a reply that could not be run."""
     cli_share: float | None
-    """Of the steps that ran a command, those that used the shell."""
+    """The share of the steps with a command that used the shell."""
     cli_error_rate: float | None
     mean_switches: float | None
     """Changes between GUI and CLI in an episode."""
@@ -75,17 +77,17 @@ class Summary(Model):
     """`cost` for each scored episode: what one try at a task costs."""
 
 
-class Uses(Model):
+class InterfaceCounts(Model):
     gui: int
     cli: int
 
 
-class ToolFigures(ToolUse):
+class ToolSummary(ToolUse):
     episodes: int
-    """Those that called it."""
+    """The episodes that called the tool."""
 
 
-class Miss(Model):
+class FailedCheckpoint(Model):
     task_id: str
     checkpoint: str
     episodes: int
@@ -95,16 +97,17 @@ class Failure(Model):
     error: str
     episodes: int
     task_id: str
-    """One of them."""
+    """One of the tasks that failed with this error."""
 
 
 class Report(Summary):
     domains: dict[str, Summary]
     stop_reasons: dict[str, Summary]
-    purposes: dict[str, Uses]
-    tools: dict[str, ToolFigures]
-    """Of the interface repository, the most called first."""
-    first_failed: list[Miss]
+    purposes: dict[str, InterfaceCounts]
+    tools: dict[str, ToolSummary]
+    """The interface repository's tools, the most called first."""
+    first_failed: list[FailedCheckpoint]
+    """The first checkpoint that failed, in the order in which the task names them."""
     failures: list[Failure]
 
 
@@ -126,6 +129,8 @@ class TaskScores:
 
 
 class Tally:
+    """Accumulates results one at a time, for a `Summary`."""
+
     def __init__(self) -> None:
         self.tasks = defaultdict[str, TaskScores](TaskScores)
         self._counts = Counter[str]()
@@ -173,10 +178,10 @@ class Tally:
             partial_interval=_spanning(worst, best) if scored else None,
             success_rate_of_all=_ratio(succeeded, episodes),
             partial_score_of_all=_ratio(total, episodes),
-            pass_at={k: pass_at(k, wins) or 0 for k in _tries(wins)},
+            pass_at={k: pass_at(k, wins) or 0 for k in _pass_at_ks(wins)},
             pass_at_range={
                 k: Interval(low=pass_at(k, fewest) or 0, high=pass_at(k, most) or 0)
-                for k in _tries(most)
+                for k in _pass_at_ks(most)
             },
             mean_steps=_ratio(counts["step_count"], scored),
             slips=counts["slips"],
@@ -203,7 +208,7 @@ def summary_of(results: Iterable[Result], groups: Iterable[Group] = ()) -> Summa
 def report_on(results: Iterable[Result], groups: Iterable[Group] = ()) -> Report:
     """`groups` are all that the run asked for, so that what has not ended is counted too."""
     whole, domains, stops = Tally(), defaultdict[str, Tally](Tally), defaultdict[str, Tally](Tally)
-    uses, misses, errors = Counter[str](), Counter[tuple[str, str]](), Counter[str]()
+    uses, checkpoints, errors = Counter[str](), Counter[tuple[str, str]](), Counter[str]()
     example: dict[str, str] = {}
     tools = defaultdict[str, Counter[str]](Counter)
     for group in groups:
@@ -218,7 +223,7 @@ def report_on(results: Iterable[Result], groups: Iterable[Group] = ()) -> Report
             for tool, use in result.tools.items():
                 tools[tool].update(calls=use.calls, errors=use.errors, episodes=1)
             if checkpoint := first_failed(result):
-                misses[result.task_id, checkpoint] += 1
+                checkpoints[result.task_id, checkpoint] += 1
         elif result.status == "failed":
             error = (result.error or "")[:2000]
             errors[error] += 1
@@ -227,14 +232,14 @@ def report_on(results: Iterable[Result], groups: Iterable[Group] = ()) -> Report
         **dict(whole.summary()),
         domains={domain: domains[domain].summary() for domain in sorted(domains)},
         stop_reasons={reason: stops[reason].summary() for reason in sorted(stops)},
-        purposes={p: Uses(gui=uses[f"{p}:gui"], cli=uses[f"{p}:cli"]) for p in PURPOSES},
+        purposes={p: InterfaceCounts(gui=uses[f"{p}:gui"], cli=uses[f"{p}:cli"]) for p in PURPOSES},
         tools={
-            tool: ToolFigures(**tools[tool])
+            tool: ToolSummary(**tools[tool])
             for tool in sorted(tools, key=lambda tool: (-tools[tool]["calls"], tool))
         },
         first_failed=[
-            Miss(task_id=task, checkpoint=checkpoint, episodes=count)
-            for (task, checkpoint), count in misses.most_common(LISTED)
+            FailedCheckpoint(task_id=task, checkpoint=checkpoint, episodes=count)
+            for (task, checkpoint), count in checkpoints.most_common(LISTED)
         ],
         failures=[
             Failure(error=error, episodes=count, task_id=example[error])
@@ -259,7 +264,7 @@ def _spanning(worst: Collection[Cluster], best: Collection[Cluster]) -> Interval
     return lower and upper and Interval(low=lower.low, high=upper.high)
 
 
-def _tries(tasks: Iterable[Cluster]) -> list[int]:
+def _pass_at_ks(tasks: Iterable[Cluster]) -> list[int]:
     """The k of pass@k: powers of two, and the most samples that a task has."""
     most = max((count for _, count in tasks), default=0)
     return sorted({*(2**power for power in range(most.bit_length())), most} - {0})

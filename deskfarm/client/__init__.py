@@ -1,8 +1,7 @@
 """The Python API. It speaks HTTP to a scheduler, whether on this machine or a cluster."""
 
 from deskfarm.client.farm import Farm, connect
-from deskfarm.client.job import Job
-from deskfarm.client.job_view import JobView
+from deskfarm.client.job import Job, JobView
 from deskfarm.client.leased import DesktopView, LeasedDesktop
 from deskfarm.client.run import Run, RunStopped
 from deskfarm.client.samples import Sample, SampledGroup

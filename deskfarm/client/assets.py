@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from deskfarm.client.connection import Connection
-from deskfarm.client.folders import RemoteFolder
+from deskfarm.client.files import RemoteFolder
 from deskfarm.core import folders
 from deskfarm.core.assets import Asset, Content, Part, asset_name, how_to_import
 from deskfarm.core.errors import BadInput, FarmFault
@@ -28,7 +28,7 @@ class Assets:
         self._say = say
 
     def __iter__(self) -> Iterator[Asset]:
-        return iter(self._connect().ask(list[Asset], "GET", "/assets"))
+        return iter(self._connect().call(list[Asset], "GET", "/assets"))
 
     def add(
         self,
@@ -50,11 +50,13 @@ class Assets:
             "downloads": downloads,
             "disk": disk,
         }
-        # All are looked at before any is sent.
-        chosen = {part: _files(benchmark, part, Path(path)) for part, path in given.items() if path}
+        # Every part is checked before any is uploaded.
+        chosen = {
+            part: _local_files(benchmark, part, Path(path)) for part, path in given.items() if path
+        }
         if not chosen:
             raise BadInput("give at least one of --checkout, --tasks, --downloads and --disk")
-        return [self._send(asset_name(benchmark, part), files) for part, files in chosen.items()]
+        return [self._upload(asset_name(benchmark, part), files) for part, files in chosen.items()]
 
     def load(self, spec: TasksSpec) -> list[LoadedTask]:
         """Load the tasks that `spec` names, from this machine or from an imported suite."""
@@ -67,42 +69,42 @@ class Assets:
                 f"tasks={spec.suite}: the farm has no {name}: run {how_to_import(name)}, or give "
                 "tasks.path"
             )
-        path = self._cache.fetch(asset.digest, self._files(asset.digest), CancelToken())
+        path = self._cache.fetch(asset.digest, self._remote_folder(asset.digest), CancelToken())
         path /= spec.index or ""
         if not path.exists():
             raise BadInput(f"tasks.index: {name} has no {spec.index}")
         return load(spec.model_copy(update={"path": path}))
 
-    def _send(self, name: str, files: parts.Files) -> Asset:
+    def _upload(self, name: str, files: parts.Files) -> Asset:
         size = sum(file.stat().st_size for file in files.values())
         self._say(f"Reading {name} ({size / 1e6:,.1f} MB)")
         with parts.gathered(files) as folder:
             digest = folders.describe(folder).digest
-            if asset := self._name(name, digest):
+            if asset := self._assign_name(name, digest):
                 return asset
             self._say(f"Sending {name}")
-            self._files(digest).send(folder)
-        if asset := self._name(name, digest):
+            self._remote_folder(digest).send(folder)
+        if asset := self._assign_name(name, digest):
             return asset
         raise FarmFault(f"the files of {name} were removed while they were being imported")
 
-    def _name(self, name: str, digest: Digest) -> Asset | None:
+    def _assign_name(self, name: str, digest: Digest) -> Asset | None:
         content, route = Content(digest=digest).model_dump(), f"/assets/{name}"
         reply = self._connect().send("PUT", route, json=content)
         return None if reply == b"null" else Asset.from_bytes(reply, route)
 
-    def _files(self, digest: Digest) -> RemoteFolder:
+    def _remote_folder(self, digest: Digest) -> RemoteFolder:
         return RemoteFolder(self._connect(), f"/assets/files/{digest}")
 
 
-def _files(benchmark: str, part: Part, path: Path) -> parts.Files:
+def _local_files(benchmark: str, part: Part, path: Path) -> parts.Files:
     if not is_name(benchmark) or not is_name(asset_name(benchmark, part)):
         raise BadInput(f"{benchmark!r} is no name: use ASCII letters, digits, '.', '_' and '-'")
     code = {format_.name: format_.code for format_ in all_formats()}
     # Tasks find these two by their format's name, so under any other they would never be used.
-    users = {"checkout": [name for name in code if code[name]], "downloads": list(code)}
-    if benchmark not in users.get(part, [benchmark]):
-        raise BadInput(f"--{part} is for {', '.join(users[part])}, and not for {benchmark}")
+    formats = {"checkout": [name for name in code if code[name]], "downloads": list(code)}
+    if benchmark not in formats.get(part, [benchmark]):
+        raise BadInput(f"--{part} is for {', '.join(formats[part])}, and not for {benchmark}")
     try:
         return parts.files_of(part, path.expanduser(), code.get(benchmark, ()))
     except BadInput as error:

@@ -1,4 +1,4 @@
-"""Copies of a job's curves, for TensorBoard and for Weights & Biases. Neither is a dependency."""
+"""Exports a job's curves to TensorBoard and to Weights & Biases. Neither is a dependency."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -10,24 +10,24 @@ from deskfarm.core.errors import BadInput
 from deskfarm.core.jobs import Curves, JobInfo, JobSpec, Point
 from deskfarm.core.model import digest_of
 
-Board = Callable[[Point], None]
+CurveWriter = Callable[[Point], None]
 
 
-def check(spec: JobSpec) -> None:
+def check_installed(spec: JobSpec) -> None:
     for package in ("tensorboard", "wandb"):
         if getattr(spec, package):
             _require(package)
 
 
 @contextmanager
-def opened(spec: JobSpec, job: JobInfo) -> Iterator[list[Board]]:
-    wanted: list[AbstractContextManager[Board]] = []
+def open_writers(spec: JobSpec, job: JobInfo) -> Iterator[list[CurveWriter]]:
+    wanted: list[AbstractContextManager[CurveWriter]] = []
     if spec.tensorboard:
         wanted.append(tensorboard(spec.tensorboard.expanduser() / job.name))
     if spec.wandb:
         wanted.append(wandb(spec.wandb, job))
     with ExitStack() as stack:
-        yield [stack.enter_context(board) for board in wanted]
+        yield [stack.enter_context(writer) for writer in wanted]
 
 
 def points(curves: Curves) -> list[Point]:
@@ -39,7 +39,7 @@ def points(curves: Curves) -> list[Point]:
 
 
 @contextmanager
-def tensorboard(folder: Path) -> Iterator[Board]:
+def tensorboard(folder: Path) -> Iterator[CurveWriter]:
     _require("tensorboard")
     from tensorboard.compat.proto.event_pb2 import Event
     from tensorboard.compat.proto.summary_pb2 import Summary
@@ -62,10 +62,10 @@ def tensorboard(folder: Path) -> Iterator[Board]:
 
 
 @contextmanager
-def wandb(project: str, job: JobInfo) -> Iterator[Board]:
+def wandb(project: str, job: JobInfo) -> Iterator[CurveWriter]:
     import wandb
 
-    # The same for every resumption of a job, and another for a later job of its name.
+    # A resumed job continues its W&B run, and a later job of the same name gets a new one.
     identity = digest_of(f"{job.name} {job.created.isoformat()}".encode())[:16]
     try:
         run = wandb.init(
@@ -74,7 +74,8 @@ def wandb(project: str, job: JobInfo) -> Iterator[Board]:
     except wandb.Error as error:
         raise BadInput(f"wandb={project}: {error}") from error
     with run:
-        # W&B drops a step lower than its last, and a resumed job repeats some. So ours is a metric.
+        # W&B drops a step lower than its last, and a resumed job repeats some steps.
+        # So the job's step is logged as a metric, and used as the x axis.
         run.define_metric("*", step_metric="step")
         yield lambda point: run.log({**point.values, "step": point.step})
 

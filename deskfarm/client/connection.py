@@ -1,4 +1,4 @@
-"""Requests to a scheduler, repeated through a dropped connection or an outage."""
+"""HTTP requests to a scheduler, retried through a dropped connection or an outage."""
 
 import ipaddress
 from collections.abc import Callable
@@ -24,9 +24,9 @@ from deskfarm.protocol.runs import VERSION_HEADER
 
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 300
+RETRY_SECONDS = 300
 _TIMEOUT = httpx.Timeout(300, connect=10)
-_REFUSALS = {403: Forbidden, 404: NotFound, 409: JobStopped}
+_ERRORS_BY_STATUS = {403: Forbidden, 404: NotFound, 409: JobStopped}
 
 
 @dataclass(frozen=True)
@@ -68,15 +68,20 @@ class Connection:
         http = httpx.Client(base_url=url, timeout=_TIMEOUT, trust_env=not _is_loopback(parsed.host))
         return cls(Endpoint(token, url=url.rstrip("/")), http, check=lambda: None)
 
-    def ask(self, reply: type[T], method: str, path: str, **request: Any) -> T:
-        # A newer scheduler may say more.
+    def call(self, reply: type[T], method: str, path: str, **request: Any) -> T:
+        """Send a request, and parse its JSON reply as the type `reply`."""
+        # A newer scheduler may send fields that this client does not know.
         return TypeAdapter(reply).validate_json(self.send(method, path, **request), extra="ignore")
 
     def send(self, method: str, path: str, **request: Any) -> bytes:
-        """Every route is safe to repeat. A farm that has never answered is not waited for."""
+        """Send a request, and return the body of its reply.
+
+        Every route is safe to repeat. A farm that has never answered is not retried, so that a
+        wrong URL fails at once.
+        """
         retrying = Retrying(
             retry=retry_if_exception_type(Outage),
-            stop=stop_after_delay(PATIENCE_SECONDS if self._has_answered else 0),
+            stop=stop_after_delay(RETRY_SECONDS if self._has_answered else 0),
             wait=wait_exponential(0.1, max=3),
             before_sleep=lambda _: self._check(),
             reraise=True,
@@ -109,7 +114,7 @@ class Connection:
         self._has_answered = True
         if reply.is_success:
             return reply.content
-        raise _REFUSALS.get(reply.status_code, BadInput)(_detail(reply))
+        raise _ERRORS_BY_STATUS.get(reply.status_code, BadInput)(_detail(reply))
 
 
 def _detail(reply: httpx.Response) -> str:

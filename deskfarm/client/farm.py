@@ -14,15 +14,14 @@ from weakref import WeakSet
 from pydantic import SecretStr
 
 from deskfarm import inference
-from deskfarm.client import boards, holding, interfaces
+from deskfarm.client import boards, holding
 from deskfarm.client import weights as publishing
 from deskfarm.client.assets import Assets
 from deskfarm.client.connection import Connection, Endpoint
-from deskfarm.client.job import Job
-from deskfarm.client.job_view import JobView
+from deskfarm.client.files import find_interface, group_of, upload_interface, upload_tasks
+from deskfarm.client.job import Job, JobView
 from deskfarm.client.leased import LeasedDesktop
 from deskfarm.client.run import Run
-from deskfarm.client.upload import group_of, upload
 from deskfarm.core import limits
 from deskfarm.core.errors import BadInput, NotFound
 from deskfarm.core.interfaces import Repository
@@ -35,7 +34,7 @@ from deskfarm.core.settings import Settings
 from deskfarm.core.spec import AgentSpec, RunSpec
 from deskfarm.core.weights import Weights
 from deskfarm.local.farm import LocalFarm
-from deskfarm.protocol.leases import PATIENCE_SECONDS, DesktopRequest
+from deskfarm.protocol.leases import IDLE_TIMEOUT_SECONDS, DesktopRequest
 from deskfarm.protocol.runs import Ask, Receipt, RunInfo, Submission, User
 from deskfarm.runtime.packages import Say
 from deskfarm.tasks import LoadedTask
@@ -115,7 +114,7 @@ class Farm:
         tasks = self.assets.load(spec.tasks) if tasks is None else tasks
         self._check(spec, tasks)
         spec = spec.model_copy(update={"agent": self.pin_interface(spec.agent, interface)})
-        upload(self._connection, tasks)
+        upload_tasks(self._connection, tasks)
         groups = [group_of(loaded, spec.samples) for loaded in tasks]
         submission = Submission(spec=spec, groups=groups, open=open, versions=self._versions(spec))
         receipt = self._post(submission, dry_run=True)
@@ -127,7 +126,7 @@ class Farm:
         return Run(self._connection, receipt.name, receipt, self._warn)
 
     def lease(
-        self, spec: RunSpec | Mapping[str, Any], *, patience: float = PATIENCE_SECONDS
+        self, spec: RunSpec | Mapping[str, Any], *, patience: float = IDLE_TIMEOUT_SECONDS
     ) -> LeasedDesktop:
         """Lease a desktop that your own loop drives.
 
@@ -151,7 +150,7 @@ class Farm:
 
         def request(task: LoadedTask, group: Group) -> None:
             self._check(leased, [task])
-            upload(self._connection, [task])
+            upload_tasks(self._connection, [task])
             fields = {
                 "spec": self._local.prepare(leased) if self._local else leased,
                 "group": group,
@@ -159,7 +158,7 @@ class Farm:
                 "versions": self._versions(leased),
             }
             body = DesktopRequest.checked(fields).model_dump(mode="json")
-            self._warn(*self._connection.ask(Receipt, "POST", "/desktops", json=body).warnings)
+            self._warn(*self._connection.call(Receipt, "POST", "/desktops", json=body).warnings)
 
         run, load = Run(self._connection, name), partial(self.assets.load, spec.tasks)
         desktop = LeasedDesktop(self._connection, run, load, request, patience, self._say)
@@ -168,7 +167,7 @@ class Farm:
 
     def interface(self, source: str) -> Repository:
         """Read an interface repository from a folder, from `seed`, or from `job:NAME@VARIANT`."""
-        return interfaces.find(source, lambda job, path: self.job(job).get(path))
+        return find_interface(source, lambda job, path: self.job(job).get(path))
 
     def pin_interface(self, agent: AgentSpec, files: Repository | None = None) -> AgentSpec:
         """Upload the agent's interface repository, and return `agent` with its digest.
@@ -180,7 +179,7 @@ class Farm:
             if agent.interface_digest or not agent.interface:
                 return agent
             files = self.interface(agent.interface)
-        digest = interfaces.send(self._connection, files)
+        digest = upload_interface(self._connection, files)
         return agent.model_copy(update={"interface_digest": digest})
 
     def run(self, name: str) -> Run:
@@ -193,7 +192,7 @@ class Farm:
 
     def runs(self) -> list[RunInfo]:
         """Describe every run on the farm, oldest first."""
-        return self._connection.ask(list[RunInfo], "GET", "/runs")
+        return self._connection.call(list[RunInfo], "GET", "/runs")
 
     def find(self, names: Sequence[str]) -> list[Run]:
         """Return the runs with these names. A sweep's name stands for all of its runs."""
@@ -228,7 +227,7 @@ class Farm:
 
     def weights(self, name: str) -> list[Weights]:
         """List the versions that are published under `name`, oldest first."""
-        return self._connection.ask(list[Weights], "GET", publishing.route_of(name))
+        return self._connection.call(list[Weights], "GET", publishing.route_of(name))
 
     def withdraw(self, name: str, version: int) -> bool:
         """Free the files of a published version. Its number can never hold other files.
@@ -236,7 +235,7 @@ class Farm:
         Returns False, and frees nothing, while an unfinished run is pinned to the version or
         follows it as the newest.
         """
-        return self._connection.ask(bool, "DELETE", f"{publishing.route_of(name)}/{version:d}")
+        return self._connection.call(bool, "DELETE", f"{publishing.route_of(name)}/{version:d}")
 
     @contextmanager
     def open_job(
@@ -249,16 +248,18 @@ class Farm:
         the job, and a Kubernetes Job then takes it over.
         """
         if not cluster:
-            boards.check(spec)
+            boards.check_installed(spec)
         opening = opening_for(kind, spec, holding.this_process(), cluster)
-        info = holding.take(self._connection, opening, self._say, queue=bool(self.user().job))
+        info = holding.acquire_job(
+            self._connection, opening, self._say, queue=bool(self.user().job)
+        )
         job = Job(self._connection, info.name, opening.holder.id, self.submit, self._say)
-        with holding.holding(job, info.lapses_in or self._settings.lease_seconds):
+        with holding.hold_job(job, info.lapses_in or self._settings.lease_seconds):
             if cluster:
                 yield job
                 job.hand_over(cluster)
             else:
-                with boards.opened(spec, info) as job.boards:
+                with boards.open_writers(spec, info) as job.curve_writers:
                     yield job
 
     def job(self, name: str) -> JobView:
@@ -271,11 +272,11 @@ class Farm:
 
     def jobs(self) -> list[JobInfo]:
         """Describe every job on the farm, oldest first."""
-        return self._connection.ask(list[JobInfo], "GET", "/jobs")
+        return self._connection.call(list[JobInfo], "GET", "/jobs")
 
     def asks(self, run: str | None = None) -> list[Ask]:
         """List the commands that wait for approval, in one run or in all, oldest first."""
-        return self._connection.ask(list[Ask], "GET", "/asks", params={"run": run} if run else {})
+        return self._connection.call(list[Ask], "GET", "/asks", params={"run": run} if run else {})
 
     def decide(self, ask: str, *, approve: bool, note: str = "") -> Decision:
         """Approve or reject the command whose approval request has the id `ask`.
@@ -284,20 +285,20 @@ class Farm:
         with a rejection. Raises `NotFound` if the request was already decided, or has timed out.
         """
         answer, path = {"approve": approve, "note": note}, f"/asks/{quote(ask, safe='')}"
-        return self._connection.ask(Decision, "POST", path, json=answer)
+        return self._connection.call(Decision, "POST", path, json=answer)
 
     def machines(self) -> list[MachineInfo]:
         """List the attached machines that `desktop=attach` uses, each with its state."""
-        return self._connection.ask(list[MachineInfo], "GET", "/machines")
+        return self._connection.call(list[MachineInfo], "GET", "/machines")
 
     def restore_machine(self, name: str) -> MachineInfo:
         """Put an attached machine that failed its reset back in service. Only an admin may."""
         path = f"/machines/{quote(name, safe='')}/restore"
-        return self._connection.ask(MachineInfo, "POST", path)
+        return self._connection.call(MachineInfo, "POST", path)
 
     def user(self) -> User:
         """Return the user whom the token stands for."""
-        return self._connection.ask(User, "GET", "/me")
+        return self._connection.call(User, "GET", "/me")
 
     @property
     def is_local(self) -> bool:
@@ -340,4 +341,4 @@ class Farm:
 
     def _post(self, submission: Submission, *, dry_run: bool) -> Receipt:
         body, params = submission.model_dump(mode="json"), {"dry_run": dry_run}
-        return self._connection.ask(Receipt, "POST", "/runs", json=body, params=params)
+        return self._connection.call(Receipt, "POST", "/runs", json=body, params=params)

@@ -16,8 +16,8 @@ from deskfarm.core.errors import BadInput, DeskfarmError, JobStopped, Outage
 from deskfarm.core.jobs import LINE_CHARACTERS, Closing, Holder, JobInfo, Opening
 from deskfarm.runtime.packages import Say
 
-_BEATS_PER_LEASE = 15
-_LOOK_SECONDS = 0.2
+_HEARTBEATS_PER_TIMEOUT = 15
+_ACQUIRE_POLL_SECONDS = 0.2
 
 
 def this_process() -> Holder:
@@ -28,11 +28,14 @@ def this_process() -> Holder:
     return Holder(host=socket.gethostname(), pid=os.getpid(), pid_space=space)
 
 
-def take(connection: Connection, opening: Opening, say: Say, *, queue: bool) -> JobInfo:
-    """A silent holder is waited out. A live one is a refusal, unless this process will `queue`."""
+def acquire_job(connection: Connection, opening: Opening, say: Say, *, queue: bool) -> JobInfo:
+    """Become the job's holder, waiting for an earlier holder's heartbeat to time out.
+
+    If the earlier holder is alive, this raises `BadInput`, unless this process is to `queue`.
+    """
     left = None
     while True:
-        info = connection.ask(JobInfo, "POST", "/jobs", json=opening.model_dump(mode="json"))
+        info = connection.call(JobInfo, "POST", "/jobs", json=opening.model_dump(mode="json"))
         holder = info.holder
         if holder == opening.holder:
             return info
@@ -50,15 +53,18 @@ def take(connection: Connection, opening: Opening, say: Say, *, queue: bool) -> 
                 f"follows it, and `deskfarm cancel {info.name}` stops it"
             )
         left = info.lapses_in
-        time.sleep(_LOOK_SECONDS)
+        time.sleep(_ACQUIRE_POLL_SECONDS)
 
 
 @contextmanager
-def holding(job: Job, lease_seconds: float) -> Iterator[None]:
-    """The job ends as the block does. If it was cancelled, that is raised, whatever else was."""
+def hold_job(job: Job, timeout: float) -> Iterator[None]:
+    """Send heartbeats during the block, and then record how the block ended.
+
+    If the job was cancelled, `JobStopped` replaces whatever the block raised.
+    """
     stop = threading.Event()
-    heart = threading.Thread(target=_beat, args=(job, lease_seconds, stop), daemon=True)
-    heart.start()
+    heartbeats = threading.Thread(target=_send_heartbeats, args=(job, timeout, stop), daemon=True)
+    heartbeats.start()
     try:
         try:
             yield
@@ -75,12 +81,12 @@ def holding(job: Job, lease_seconds: float) -> Iterator[None]:
         job.close(Closing(state="interrupted" if job.is_handed_over else "done"))
     finally:
         stop.set()
-        heart.join(timeout=5)
+        heartbeats.join(timeout=5)
 
 
-def _beat(job: Job, lease_seconds: float, stop: threading.Event) -> None:
-    while not stop.wait(lease_seconds / _BEATS_PER_LEASE):
-        with suppress(DeskfarmError):  # The job's own next call meets it too.
+def _send_heartbeats(job: Job, timeout: float, stop: threading.Event) -> None:
+    while not stop.wait(timeout / _HEARTBEATS_PER_TIMEOUT):
+        with suppress(DeskfarmError):  # The job's own next call meets the same error.
             job.beat()
 
 
@@ -92,8 +98,8 @@ def _closing(error: BaseException) -> Closing:
     return Closing.model_validate({"state": state, "detail": storable(cause)[:LINE_CHARACTERS]})
 
 
-def _is_dead(holder: Holder, us: Holder) -> bool:
-    if not us.pid_space or holder.pid_space != us.pid_space:
+def _is_dead(holder: Holder, this: Holder) -> bool:
+    if not this.pid_space or holder.pid_space != this.pid_space:
         return False
     try:
         os.kill(holder.pid, 0)

@@ -1,34 +1,162 @@
 """Handles on a job: `JobView` for anyone, and `Job` for the process that holds it."""
 
+import builtins
 import math
 import threading
-from collections.abc import Callable, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from deskfarm.actions.reply_protocol import storable
-from deskfarm.client.boards import Board
+from deskfarm.client.boards import CurveWriter
 from deskfarm.client.connection import Connection
-from deskfarm.client.job_view import JobView
+from deskfarm.client.files import RemoteFolder
 from deskfarm.client.run import Run
-from deskfarm.core.errors import JobStopped
+from deskfarm.core import folders
+from deskfarm.core.errors import BadInput, JobStopped, NotFound
 from deskfarm.core.jobs import (
     HOLDER_HEADER,
     LINE_CHARACTERS,
+    OUTPUT,
     Closing,
     ClusterAsk,
+    Curves,
     JobInfo,
+    JobPath,
     Launch,
     Line,
     Point,
 )
-from deskfarm.core.model import digest_of
+from deskfarm.core.model import digest_of, explain
 from deskfarm.core.names import name_for
 from deskfarm.core.spec import RunSpec
 from deskfarm.core.task import Task
+from deskfarm.protocol.runs import Deletion
 from deskfarm.runtime.packages import Say
+
+_POLL_SECONDS = 0.5
+_PATH = TypeAdapter[str](JobPath)
+
+
+class JobView:
+    """A handle that reads, cancels or deletes a job without holding it, from `Farm.job`."""
+
+    def __init__(self, connection: Connection, name: str) -> None:
+        self.name = name
+        """The job's name."""
+        self._connection = connection
+        self._url = f"/jobs/{name}"
+        self._headers: dict[str, str] = {}
+
+    def info(self) -> JobInfo:
+        """Return the job's kind, settings, owner and state."""
+        return self._connection.call(JobInfo, "GET", self._url)
+
+    def runs(self) -> builtins.list[Run]:
+        """List the runs that the job has submitted."""
+        names = self._connection.call(list[str], "GET", f"{self._url}/runs")
+        return [Run(self._connection, name) for name in names]
+
+    def curves(self) -> Curves:
+        """Return the job's curves, each as its values by step."""
+        return self._connection.call(Curves, "GET", f"{self._url}/curves")
+
+    def log(self, start: int = 0) -> Iterator[Line]:
+        """Yield the lines of the job's log so far, from line `start` on."""
+        url = f"{self._url}/log"
+        while lines := self._connection.call(list[Line], "GET", url, params={"start": start}):
+            yield from lines
+            start += len(lines)
+
+    def follow(self, start: int = 0) -> Iterator[tuple[JobInfo, builtins.list[Line]]]:
+        """Yield the job's state and its new log lines twice a second, until it has ended."""
+        while True:
+            info = self.info()  # Read first, so that no line can follow the last read.
+            lines = list(self.log(start))
+            yield info, lines
+            if not info.is_active:
+                return
+            start += len(lines)
+            time.sleep(_POLL_SECONDS)
+
+    def get(self, path: str) -> bytes | None:
+        """Download a file that the job stored with `Job.put`, or return None if there is none."""
+        try:
+            return self._send("GET", "file", params=self._at(path))
+        except NotFound:
+            return None
+
+    def list(self, folder: str = "") -> builtins.list[str]:
+        """List the names directly under `folder`, sorted. A saved folder counts as one name."""
+        params = self._at(folder) if folder else {}
+        return self._connection.call(list[str], "GET", f"{self._url}/files", params=params)
+
+    def load_folder(self, path: str, target: Path) -> bool:
+        """Download a saved folder into `target`. Returns False if there is none at `path`."""
+        return self._folder(path).fetch(target)
+
+    def download(self, target: Path, path: str = OUTPUT) -> None:
+        """Download a file, or a folder's content, into the folder `target`.
+
+        `path` defaults to the job's output, and may lie inside a saved folder. Raises `NotFound` if
+        the job has nothing there.
+        """
+        if self._download_part(PurePosixPath(path), target) or self._download_whole(path, target):
+            return
+        state, has = self.info().state, ", ".join(self.list()) or "nothing"
+        raise NotFound(f"the job {self.name} has no {path}: it is {state}, and has {has}")
+
+    def cancel(self) -> JobInfo:
+        """Stop the job and its runs, and keep what they have made. Running it again resumes it."""
+        return self._connection.call(JobInfo, "POST", f"{self._url}/cancel")
+
+    def delete(self) -> Deletion:
+        """Delete a job that has ended, with its files and runs. Its published weights stay."""
+        return self._connection.call(Deletion, "DELETE", self._url, timeout=3600)
+
+    def _download_part(self, path: PurePosixPath, target: Path) -> bool:
+        """Download part of a saved folder, whose files may have names that no job path can."""
+        for above in reversed(path.parents[:-1]):
+            folder = self._folder(str(above))
+            if manifest := folder.manifest():
+                return folders.unpack(manifest, folder.chunk, target, path.relative_to(above))
+        return False
+
+    def _download_whole(self, path: str, target: Path) -> bool:
+        if (data := self.get(path)) is not None:
+            try:
+                target.mkdir(parents=True, exist_ok=True)
+                (target / PurePosixPath(path).name).write_bytes(data)
+            except OSError as error:
+                raise BadInput(f"{target} cannot be written: {error.strerror}") from error
+            return True
+        if self.load_folder(path, target):
+            return True
+        children = self.list(path)
+        for name in children:
+            child = f"{path}/{name}"
+            is_folder = self.list(child) or self._folder(child).manifest()
+            self._download_whole(child, target / name if is_folder else target)
+        return bool(children)
+
+    def _folder(self, path: str) -> RemoteFolder:
+        url = f"{self._url}/folder"
+        return RemoteFolder(self._connection, url, params=self._at(path), headers=self._headers)
+
+    def _at(self, path: str) -> dict[str, str]:
+        try:
+            return {"path": _PATH.validate_python(path.rstrip("/"))}
+        except ValidationError as error:
+            raise BadInput(f"{path!r} is not a path in a job: {explain(error)}") from error
+
+    def _send(self, method: str, route: str, **request: Any) -> bytes:
+        url = f"{self._url}/{route}"
+        return self._connection.send(method, url, headers=self._headers, **request)
 
 
 class Job(JobView):
@@ -42,7 +170,7 @@ class Job(JobView):
         self, connection: Connection, name: str, holder: str, submit: Callable[..., Run], say: Say
     ) -> None:
         super().__init__(connection, name)
-        self.boards: Sequence[Board] = ()
+        self.curve_writers: Sequence[CurveWriter] = ()
         """The exporters, to TensorBoard or W&B, that also get each step of the curves."""
         self.is_handed_over = False
         """Whether `hand_over` has passed the job to the cluster."""
@@ -95,9 +223,9 @@ class Job(JobView):
         """
         bare = (task.model_copy(update={"cli_preferred": None}) for task in tasks)
         fingerprint = digest_of(b"".join(task.to_bytes() for task in bare)).encode()
-        if (noted := self.get(path)) is None:
+        if (stored := self.get(path)) is None:
             self.put(path, fingerprint)
-        return noted in (None, fingerprint)
+        return stored in (None, fingerprint)
 
     def save_folder(self, path: str, folder: Path) -> None:
         """Store a folder of any size at `path`. The folder at `output` is the job's output.
@@ -116,15 +244,15 @@ class Job(JobView):
         finite = {k: float(v) for k, v in values.items() if v is not None and math.isfinite(v)}
         point = Point(step=step, values=finite)
         self._send("POST", "curves", json=point.model_dump(mode="json"))
-        for board in self.boards:
-            board(point)
+        for write in self.curve_writers:
+            write(point)
 
-    def hand_over(self, ask: ClusterAsk) -> None:
+    def hand_over(self, needs: ClusterAsk) -> None:
         """Have a Kubernetes Job take over when this process closes the job.
 
         `Farm.open_job` calls this for you.
         """
-        self._send("POST", "launch", json=Launch(**dict(ask)).model_dump())
+        self._send("POST", "launch", json=Launch(**dict(needs)).model_dump())
         self.is_handed_over = True
 
     def beat(self) -> None:

@@ -11,8 +11,8 @@ from typing import Any, Self
 
 from deskfarm.agents.actions import terminate
 from deskfarm.client.connection import Connection
+from deskfarm.client.files import group_of
 from deskfarm.client.run import Run
-from deskfarm.client.upload import group_of
 from deskfarm.core.actions import Action, ActionRecord
 from deskfarm.core.errors import BadInput, DeskfarmError, EpisodeLost
 from deskfarm.core.names import suggest
@@ -23,9 +23,9 @@ from deskfarm.tasks import LoadedTask
 
 Info = dict[str, Any]
 
-_WAIT_SECONDS = 2
-_BEATS_PER_PATIENCE = 20
-_LEAVING_SECONDS = 30
+_LONG_POLL_SECONDS = 2
+_HEARTBEATS_PER_TIMEOUT = 20
+_RELEASE_SECONDS = 30
 _TRUNCATIONS = ("max_steps", "max_seconds")
 
 
@@ -55,7 +55,7 @@ class LeasedDesktop:
         run: Run,
         load: Callable[[], Sequence[LoadedTask]],
         request: Callable[[LoadedTask, Group], None],
-        patience: float,
+        idle_timeout: float,
         say: Say,
     ) -> None:
         """`request` has the farm start a desktop for a task, as the given group of the run."""
@@ -65,11 +65,11 @@ class LeasedDesktop:
         """The id of the latest episode."""
         self._connection = connection
         self._load = load
-        self._request = request
-        self._patience = patience
+        self._request_desktop = request
+        self._idle_timeout = idle_timeout
         self._say = say
         self._state: DesktopState | None = None
-        self._left = threading.Event()
+        self._released = threading.Event()
 
     def __enter__(self) -> Self:
         return self
@@ -91,14 +91,16 @@ class LeasedDesktop:
         episode that has not ended is cancelled. Raises `EpisodeLost` if the wait for a slot and the
         task's set-up take more than `timeout` seconds.
         """
-        loaded = task if isinstance(task, LoadedTask) else self._named(task)
+        loaded = task if isinstance(task, LoadedTask) else self._task_by_id(task)
         group = group_of(loaded, 1, f"{loaded.task.id}-{secrets.token_hex(4)}")
         self.close()
-        self._request(loaded, group)
+        self._request_desktop(loaded, group)
         [self.episode] = group.episode_ids()
-        self._state, self._left = DesktopState(phase="starting"), threading.Event()
-        threading.Thread(target=self._beat, args=(self._path, self._left), daemon=True).start()
-        if self._settle(timeout).phase == "starting":
+        self._state, self._released = DesktopState(phase="starting"), threading.Event()
+        threading.Thread(
+            target=self._keep_alive, args=(self._path, self._released), daemon=True
+        ).start()
+        if self._wait_until_ready(timeout).phase == "starting":
             self.close()
             raise EpisodeLost(
                 f"{self.episode} had no desktop after {timeout:g} s: if others hold every slot, "
@@ -148,26 +150,26 @@ class LeasedDesktop:
     def wait(self) -> Result:
         """Keep the desktop while the viewer drives it, and return the episode's result."""
         while (result := self._result()) is None:
-            time.sleep(_WAIT_SECONDS / 4)
-            self._state = DesktopState(phase="busy")
+            time.sleep(_LONG_POLL_SECONDS / 4)
+            self._state = DesktopState(phase="busy")  # So that the farm is asked again.
         return result
 
     def close(self) -> None:
         """Give the desktop back. An episode that has not ended is cancelled, and has no score."""
-        self._left.set()
+        self._released.set()
         if self._state and self._state.phase != "ended":
             with suppress(DeskfarmError):  # The farm reclaims it anyway.
                 self._connection.send("DELETE", self._path)
-                if self._state.phase != "starting":  # A local farm must last until it is stored.
+                if self._state.phase != "starting":  # A local farm must store the episode first.
                     self._state = DesktopState(phase="busy")
-                    self._settle(_LEAVING_SECONDS)
+                    self._wait_until_ready(_RELEASE_SECONDS)
         self._state = None
 
     @property
     def _path(self) -> str:
         return f"/desktops/{self.run.name}/{self.episode}"
 
-    def _named(self, task: str | None) -> LoadedTask:
+    def _task_by_id(self, task: str | None) -> LoadedTask:
         if task is None and len(self.tasks) > 1:
             raise BadInput(f"there are {len(self.tasks)} tasks: give the id of one")
         if task is not None and task not in self.tasks:
@@ -175,53 +177,55 @@ class LeasedDesktop:
         return self.tasks[task or next(iter(self.tasks))]
 
     def _send(self, actions: Sequence[Action], text: str) -> None:
-        move = StepRequest.checked(
-            {"step": self._sight().step + 1, "text": text, "actions": actions}
+        step = StepRequest.checked(
+            {"step": self._response().step + 1, "text": text, "actions": actions}
         )
-        # If this call is interrupted or refused, the next one first asks how things stand.
+        # If this call is interrupted or refused, the next call first reads the state.
         self._state = DesktopState(phase="busy")
-        request = {"json": move.model_dump(mode="json"), "params": {"wait": _WAIT_SECONDS}}
-        self._state = self._connection.ask(DesktopState, "POST", f"{self._path}/steps", **request)
+        request = {"json": step.model_dump(mode="json"), "params": {"wait": _LONG_POLL_SECONDS}}
+        self._state = self._connection.call(DesktopState, "POST", f"{self._path}/steps", **request)
 
-    def _settle(self, seconds: float = float("inf")) -> DesktopState:
-        """Wait until the desktop is ready or has ended. The farm limits each thing that it does."""
+    def _wait_until_ready(self, seconds: float = float("inf")) -> DesktopState:
+        """Wait until the desktop is ready or has ended. The farm times out its own work."""
         if self._state is None:
             raise BadInput("no desktop is leased: call reset first")
-        deadline, told = time.monotonic() + seconds, None
+        deadline, reported = time.monotonic() + seconds, None
         while self._state.phase in ("starting", "busy") and time.monotonic() < deadline:
-            params = {"wait": _WAIT_SECONDS}
-            self._state = self._connection.ask(DesktopState, "GET", self._path, params=params)
-            if self._state.waiting and told != (told := self._state.waiting):
-                self._say(f"Waiting: {told}")
+            params = {"wait": _LONG_POLL_SECONDS}
+            self._state = self._connection.call(DesktopState, "GET", self._path, params=params)
+            if self._state.waiting and reported != (reported := self._state.waiting):
+                self._say(f"Waiting: {reported}")
         if self._state.phase == "ended":
-            self._left.set()
+            self._released.set()
         return self._state
 
     def _result(self) -> Result | None:
-        """None while the episode goes on. Raises `EpisodeLost` if it has ended with no score."""
-        state = self._settle()
+        """The result, or None while the episode goes on. Raises `EpisodeLost` if it has no
+        score.
+        """
+        state = self._wait_until_ready()
         if state.phase != "ended" or (state.result and state.result.status == "scored"):
             return state.result
         why = (state.result.error or "it was cancelled") if state.result else "its desktop was lost"
         raise EpisodeLost(f"{self.episode} of {self.run.name} has no score: {why}")
 
-    def _sight(self) -> StepResponse:
-        result, sight = self._result(), self._settle().sight
-        if sight is None:
+    def _response(self) -> StepResponse:
+        result, response = self._result(), self._wait_until_ready().sight
+        if response is None:
             raise BadInput(f"{self.episode} ended before it began: {result and result.stop_detail}")
-        return sight
+        return response
 
     def _view(self, png: bytes = b"") -> DesktopView:
-        sight = self._sight()
-        screenshot = png or (self.run.blob(sight.screenshot) if sight.screenshot else None)
-        return DesktopView(sight.instruction, screenshot, sight.results)
+        response = self._response()
+        screenshot = png or (self.run.blob(response.screenshot) if response.screenshot else None)
+        return DesktopView(response.instruction, screenshot, response.results)
 
     def _info(self) -> Info:
-        return {"episode": self.episode, "step": self._sight().step, "result": self._result()}
+        return {"episode": self.episode, "step": self._response().step, "result": self._result()}
 
-    def _beat(self, path: str, left: threading.Event) -> None:
+    def _keep_alive(self, path: str, released: threading.Event) -> None:
         # The owner's next call meets any error too. httpx raises RuntimeError once it is closed.
-        while not left.wait(self._patience / _BEATS_PER_PATIENCE):
+        while not released.wait(self._idle_timeout / _HEARTBEATS_PER_TIMEOUT):
             with suppress(DeskfarmError, RuntimeError):
-                if self._connection.ask(DesktopState, "GET", path).phase == "ended":
+                if self._connection.call(DesktopState, "GET", path).phase == "ended":
                     return

@@ -1,4 +1,4 @@
-"""Brings a leased desktop to where a recorded episode's desktop once stood."""
+"""Replays a recorded episode's steps on a leased desktop."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,7 +16,7 @@ _STOPS = ("terminate", "answer")
 
 
 def recorded(run: Run, episode: str, until: int | None) -> tuple[LoadedTask, list[Step]]:
-    """An episode's task, as the farm has it, and its first steps: by default all.
+    """Return an episode's task, as the farm stored it, and its first `until` steps.
 
     A task's id stands for its first sample.
     """
@@ -36,10 +36,10 @@ def recorded(run: Run, episode: str, until: int | None) -> tuple[LoadedTask, lis
 
 
 def replay(desktop: LeasedDesktop, steps: Sequence[Step]) -> Iterator[str]:
-    """Take those steps again, and say where a command ends otherwise than it did."""
+    """Take the steps again, and yield a line for each command whose exit code differs."""
     for number, step in enumerate(steps, 1):
         # An earlier stop led to the task's next phase, but the last could end the episode.
-        past = [a for a in step.actions if _counts(a, may_stop=number < len(steps))]
+        past = [a for a in step.actions if _had_effect(a, may_stop=number < len(steps))]
         if not past:
             continue
         actions = [Action(**a.model_dump(include=set(Action.model_fields))) for a in past]
@@ -52,8 +52,8 @@ def replay(desktop: LeasedDesktop, steps: Sequence[Step]) -> Iterator[str]:
                 yield f"Step {number} {_ending(now)}, and in the record it {_ending(before)}."
 
 
-def _counts(action: ActionRecord, *, may_stop: bool) -> bool:
-    """Whether it did anything to the desktop."""
+def _had_effect(action: ActionRecord, *, may_stop: bool) -> bool:
+    """Whether the action did anything to the desktop."""
     is_idle = action.name == "ask" or (action.name in _STOPS and not may_stop)
     return action.refusal is None and not is_idle
 

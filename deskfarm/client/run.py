@@ -7,9 +7,8 @@ from itertools import takewhile
 from urllib.parse import quote
 
 from deskfarm.client.connection import Connection
-from deskfarm.client.gathering import Gathering
-from deskfarm.client.samples import SampledGroup
-from deskfarm.client.upload import group_of, upload
+from deskfarm.client.files import group_of, upload_tasks
+from deskfarm.client.samples import GroupCollector, SampledGroup
 from deskfarm.core.advantages import RewardSpec
 from deskfarm.core.errors import BadInput, DeskfarmError
 from deskfarm.core.model import Digest
@@ -56,15 +55,15 @@ class Run:
 
     def info(self) -> RunInfo:
         """Return the run's settings, owner, provenance and progress."""
-        return self._connection.ask(RunInfo, "GET", self._path)
+        return self._connection.call(RunInfo, "GET", self._path)
 
     def groups(self) -> list[Group]:
         """List the run's groups, ended or not. A group is one task and its samples."""
-        return self._connection.ask(list[Group], "GET", f"{self._path}/groups")
+        return self._connection.call(list[Group], "GET", f"{self._path}/groups")
 
     def group(self, key: str) -> Group:
         """Return the group with this key. Raises `NotFound` if there is none."""
-        return self._connection.ask(Group, "GET", self._group_path(key))
+        return self._connection.call(Group, "GET", self._group_path(key))
 
     def episodes(self, *, wait: bool = True) -> Iterator[Episode]:
         """Yield each episode once, with its steps, as it ends, until the run has finished.
@@ -87,9 +86,11 @@ class Run:
         seen: dict[str, object] = {}
         for page in self._pages(wait=wait, seconds=seconds):
             # A ledger that was rebuilt announces everything again.
-            news = [result for result in page.results if seen.get(result.id) != _ending(result)]
-            seen |= {result.id: _ending(result) for result in news}
-            yield page.model_copy(update={"results": news})
+            new_results = [
+                result for result in page.results if seen.get(result.id) != _ending(result)
+            ]
+            seen |= {result.id: _ending(result) for result in new_results}
+            yield page.model_copy(update={"results": new_results})
 
     def samples(
         self,
@@ -125,15 +126,17 @@ class Run:
                 if wait and page.caught_up and page.progress.finished and page.progress.stopped:
                     raise RunStopped(self.name, page.progress.stopped)
 
-        return Gathering(self, reward or RewardSpec(), retries, skip).groups(results())
+        return GroupCollector(self, reward or RewardSpec(), retries, skip).groups(results())
 
     def episode(self, episode: str) -> Episode:
         """Return an episode that has ended, with its steps. Raises `NotFound` for any other."""
-        return self._connection.ask(Episode, "GET", self._episode_path(episode))
+        return self._connection.call(Episode, "GET", self._episode_path(episode))
 
     def attempts(self, episode: str) -> list[Attempt]:
         """List an episode's attempts, each with its set-up log, grader's output and error."""
-        return self._connection.ask(list[Attempt], "GET", f"{self._episode_path(episode)}/attempts")
+        return self._connection.call(
+            list[Attempt], "GET", f"{self._episode_path(episode)}/attempts"
+        )
 
     def grade(self, episode: Result) -> Grade | None:
         """Return what the episode's grader printed and kept, or None if it was not scored."""
@@ -159,9 +162,9 @@ class Run:
         A key that the run already has adds nothing, so a program that restarts can add its groups
         again. The task is refused with `BadInput`, or warned of, as in a submission.
         """
-        upload(self._connection, [task])
+        upload_tasks(self._connection, [task])
         group = group_of(task, samples, key).model_dump(mode="json")
-        for warning in self._connection.ask(
+        for warning in self._connection.call(
             list[str], "POST", f"{self._path}/groups", json=[group]
         ):
             self._warn(warning)
@@ -171,7 +174,7 @@ class Run:
 
         Returns False if the run is not open, or if the failure is `final`.
         """
-        return self._connection.ask(bool, "POST", f"{self._episode_path(episode)}/retry")
+        return self._connection.call(bool, "POST", f"{self._episode_path(episode)}/retry")
 
     def discard(self, key: str) -> None:
         """Delete the trajectories of a group's ended episodes. Their results stay in reports."""
@@ -183,20 +186,20 @@ class Run:
 
     def cancel(self) -> Progress:
         """Cancel every episode that has not ended. Submitting the run again resumes it."""
-        return self._connection.ask(Progress, "POST", f"{self._path}/cancel")
+        return self._connection.call(Progress, "POST", f"{self._path}/cancel")
 
     def delete(self) -> Deletion:
         """Delete a run that has finished, and the screenshots and prompts that only it used.
 
         Raises `BadInput` while the run is going, or while its job may still resume.
         """
-        return self._connection.ask(Deletion, "DELETE", self._path, timeout=3600)
+        return self._connection.call(Deletion, "DELETE", self._path, timeout=3600)
 
     def _pages(self, *, wait: bool, seconds: float = 0.5) -> Iterator[Page]:
         cursor, ids, rewound_at = _START, set[str](), 0
         while True:
             params = {"after": cursor, "wait": seconds if wait else 0}
-            page = self._connection.ask(Page, "GET", f"{self._path}/feed", params=params)
+            page = self._connection.call(Page, "GET", f"{self._path}/feed", params=params)
             cursor, progress = page.cursor, page.progress
             ids.update(result.id for result in page.results)
             ended = progress.scored + progress.failed + progress.cancelled

@@ -1,6 +1,7 @@
-"""A finished group as a trainer wants it: rewards at once, and tokens and pixels on request."""
+"""A run's results as a trainer wants them: whole groups, with tokens and pixels on request."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache
@@ -11,9 +12,10 @@ from deskfarm.core.advantages import RewardSpec
 from deskfarm.core.calls import Image, Message, ModelCall, Prompt
 from deskfarm.core.errors import BadInput, NotFound
 from deskfarm.core.model import Digest
-from deskfarm.core.records import Episode, Result
+from deskfarm.core.records import Episode, Group, Result
+from deskfarm.core.task import Task
 
-_DOWNLOADS = 8
+_DOWNLOAD_THREADS = 8
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,12 @@ class Sample:
 
 
 class Source(Protocol):
+    """The part of a `Run` that groups are read from."""
+
+    def group(self, key: str) -> Group: ...
+
+    def retry(self, episode: str) -> bool: ...
+
     def episode(self, episode: str) -> Episode: ...
 
     def blob(self, digest: Digest) -> bytes: ...
@@ -98,7 +106,7 @@ class SampledGroup:
                 raise NotFound(f"the steps of episode {episode.id} were discarded")
             return list(samples_of(episode, advantage, self.reward, blob))
 
-        with ThreadPoolExecutor(_DOWNLOADS) as pool:
+        with ThreadPoolExecutor(_DOWNLOAD_THREADS) as pool:
             by_episode = pool.map(download, self.results, self.advantages)
             return [sample for samples in by_episode for sample in samples]
 
@@ -106,6 +114,7 @@ class SampledGroup:
 def samples_of(
     episode: Episode, advantage: float, reward: RewardSpec, blob: Callable[[Digest], bytes]
 ) -> Iterator[Sample]:
+    """Yield a `Sample` for each step of the episode in which the model replied."""
     for number, step in enumerate(episode.steps):
         if (call := step.reply) is None:
             continue
@@ -149,3 +158,70 @@ def _tokens(
             "training needs one for each: use policy=vllm, or a server that honours `logprobs`"
         )
     return prompt.token_ids, call.token_ids, logprobs
+
+
+@dataclass
+class _PartialGroup:
+    group: Group
+    ended: dict[int, Result] = field(default_factory=dict)
+    retries: Counter[int] = field(default_factory=Counter)
+
+
+class GroupCollector:
+    """Collects a run's results into groups, and yields each when its last episode ends.
+
+    Only the key of a finished group is kept, so memory does not grow with a long run.
+    """
+
+    def __init__(
+        self, source: Source, reward: RewardSpec, retries: int, skip: Callable[[str], bool]
+    ) -> None:
+        self._source = source
+        self._reward = reward
+        self._retries = retries
+        self._skip = skip
+        self._unfinished: dict[str, _PartialGroup] = {}
+        self._finished: set[str] = set()
+        self._has_seen_tokens = False
+
+    def groups(self, results: Iterable[Result]) -> Iterator[SampledGroup]:
+        """`results` may repeat, as they do when the ledger is rebuilt."""
+        for result in results:
+            key = result.group
+            # A cancelled episode runs when the run is resumed, so its group is not finished.
+            if result.status == "cancelled" or key in self._finished or self._skip(key):
+                continue
+            self._check_tokens(result)
+            if key not in self._unfinished:
+                self._unfinished[key] = _PartialGroup(self._source.group(key))
+            if self._completes(self._unfinished[key], result):
+                self._finished.add(key)
+                yield self._sampled(self._unfinished.pop(key))
+
+    def _check_tokens(self, result: Result) -> None:
+        """Check the first episode, so that a server without token ids is found out at once."""
+        if result.status == "scored" and not self._has_seen_tokens:
+            episode = self._source.episode(result.id)
+            self._has_seen_tokens = any(samples_of(episode, 0, self._reward, self._source.blob))
+
+    def _completes(self, unfinished: _PartialGroup, result: Result) -> bool:
+        may_retry = result.status == "failed" and unfinished.retries[result.sample] < self._retries
+        if may_retry and self._source.retry(result.id):
+            unfinished.retries[result.sample] += 1
+        else:
+            unfinished.ended[result.sample] = result
+        return len(unfinished.ended) == unfinished.group.samples
+
+    def _sampled(self, finished: _PartialGroup) -> SampledGroup:
+        group, ended = finished.group, [result for _, result in sorted(finished.ended.items())]
+        task = Task.from_bytes(self._source.blob(group.task), f"task {group.task_id}")
+        return SampledGroup(
+            key=group.key,
+            task_id=group.task_id,
+            cli_preferred=task.cli_preferred,
+            results=[result for result in ended if result.status == "scored"],
+            failures=[result for result in ended if result.status == "failed"],
+            replaced=finished.retries.total(),
+            reward=self._reward,
+            source=self._source,
+        )

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
+from deskfarm.client.files import group_of
 from deskfarm.client.job import Job
 from deskfarm.client.run import Run, RunStopped
-from deskfarm.client.upload import group_of
 from deskfarm.core.errors import BadInput, DeskfarmError
 from deskfarm.core.records import Result
 from deskfarm.core.spec import RunSpec
@@ -13,15 +13,18 @@ from deskfarm.tasks import LoadedTask
 
 
 def wait_for(job: Job, run: Run) -> list[Result]:
-    """Every result, by id. A run that was cut short stops the job, which can then be resumed."""
+    """Wait for a job's run, logging its progress, and return its results sorted by id.
+
+    A run that was cut short raises, which stops the job so that it can be resumed.
+    """
     results: dict[str, Result] = {}
-    told: tuple[int, str | None] = (0, None)
+    reported: tuple[int, str | None] = (0, None)
     for page in run.follow():
         job.check()
         results |= {result.id: result for result in page.results}
         progress = page.progress
         ended = progress.scored + progress.failed
-        if told != (told := (10 * ended // max(progress.total, 1), progress.paused)):
+        if reported != (reported := (10 * ended // max(progress.total, 1), progress.paused)):
             pause = f" Paused: {progress.paused}" if progress.paused else ""
             job.say(f"{run.name}: {ended:,} of {progress.total:,} episodes have ended.{pause}")
     check_whole(run, progress)
@@ -29,7 +32,7 @@ def wait_for(job: Job, run: Run) -> list[Result]:
 
 
 def check_whole(run: Run, progress: Progress) -> None:
-    """Raise, with the cause, if the run was cut short. Its scores must not pass for all of them."""
+    """Raise with the cause if the run was cut short, so that partial scores are not used."""
     if progress.stopped:
         raise RunStopped(run.name, progress.stopped)
     if progress.cancelled:
@@ -41,10 +44,10 @@ def check_whole(run: Run, progress: Progress) -> None:
 def play_each(
     job: Job, part: str, spec: RunSpec, tasks: Mapping[str, LoadedTask]
 ) -> tuple[Run, list[Result]]:
-    """One episode of each task, whose key is its result's `group`.
+    """Play one episode of each task. A task's key becomes its result's `group`.
 
-    The run is an open one, so a job that resumes with other tasks plays only those that are new.
-    A task that the run refuses gets a failed result, and the others go on.
+    The run is an open one, so a job that resumes with other tasks plays only the new ones. A task
+    that the run refuses gets a failed result, and the other tasks go on.
     """
     run, refused = job.submit(part, spec, tasks=[], open=True), list[Result]()
     for key, task in tasks.items():

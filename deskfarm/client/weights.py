@@ -1,4 +1,4 @@
-"""Publishing a folder of weights, once it is seen to be whole."""
+"""Checks that a folder of weights is complete, and publishes it."""
 
 import json
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from deskfarm.client.connection import Connection
-from deskfarm.client.folders import RemoteFolder
+from deskfarm.client.files import RemoteFolder
 from deskfarm.core import folders, limits
 from deskfarm.core.errors import BadInput, FarmFault
 from deskfarm.core.model import explain
@@ -31,30 +31,33 @@ def publish(
     route, kind = route_of(name), kind_of(folder)
     digest = folders.describe(folder).digest
     try:
-        offer = Publication(base=base, kind=kind, digest=digest, version=version)
+        publication = Publication(base=base, kind=kind, digest=digest, version=version)
     except ValidationError as error:
         raise BadInput(explain(error)) from error
 
-    def ask() -> Weights | None:
-        reply = connection.send("POST", route, json=offer.model_dump(mode="json"))
+    def try_publish() -> Weights | None:
+        reply = connection.send("POST", route, json=publication.model_dump(mode="json"))
         return None if reply == b"null" else Weights.from_bytes(reply, route)
 
-    if (weights := ask()) is None:
+    if (weights := try_publish()) is None:
         RemoteFolder(connection, f"{route}/files/{digest}").send(folder)
-        weights = ask()
+        weights = try_publish()
     if weights is None:
         raise FarmFault(f"the files of {name} were withdrawn while they were being published")
     return weights
 
 
 def kind_of(folder: Path) -> Kind:
-    """vLLM would only warn of a tensor that is missing, and answer with the one that it had."""
+    """Tell a LoRA adapter from a whole model, and refuse a folder that is incomplete.
+
+    vLLM would only warn of a missing tensor, and go on answering with the one that it had.
+    """
     if not folder.is_dir():
         raise BadInput(f"{folder} is not a folder")
     if (folder / ADAPTER_CONFIG).exists():
         if (method := _read_json(folder / ADAPTER_CONFIG).get("peft_type")) != "LORA":
             raise BadInput(f"{folder / ADAPTER_CONFIG}: peft_type is {method!r}, not 'LORA'")
-        _check_whole(folder / "adapter_model.safetensors")
+        _check_complete(folder / "adapter_model.safetensors")
         return "lora"
     if not (folder / "config.json").exists():
         raise BadInput(
@@ -62,22 +65,22 @@ def kind_of(folder: Path) -> Kind:
             "save_pretrained wrote"
         )
     for shard in _shards(folder):
-        _check_whole(folder / shard)
+        _check_complete(folder / shard)
     return "full"
 
 
 def _shards(folder: Path) -> list[str]:
     if not (folder / _INDEX).exists():
         return ["model.safetensors"]
-    places = _read_json(folder / _INDEX).get("weight_map")
-    if not isinstance(places, dict) or not places:
+    shards = _read_json(folder / _INDEX).get("weight_map")
+    if not isinstance(shards, dict) or not shards:
         raise BadInput(f"{folder / _INDEX} has no weight_map")
-    return sorted(set(map(str, places.values())))
+    return sorted(set(map(str, shards.values())))
 
 
 def _read_json(path: Path) -> dict[str, Any]:
     try:
-        fields = json.loads(path.read_text("utf-8"))
+        fields = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
         raise BadInput(f"{path} cannot be read: {error}") from error
     if not isinstance(fields, dict):
@@ -85,8 +88,8 @@ def _read_json(path: Path) -> dict[str, Any]:
     return fields
 
 
-def _check_whole(path: Path) -> None:
-    """A safetensors file is the length of a JSON header, that header, and the bytes it places."""
+def _check_complete(path: Path) -> None:
+    """A safetensors file is a header's length, a JSON header, and the tensors' bytes."""
     try:
         with path.open("rb") as file:
             length = int.from_bytes(file.read(8), "little")

@@ -26,17 +26,19 @@ def how_to_import(name: str) -> str:
 
 
 class Content(Model):
-    """What a client offers under a name."""
+    """The folder that a client wants an asset's name to stand for."""
 
     digest: Digest
 
 
 class Asset(Record):
+    """One imported part of a benchmark, named `BENCHMARK-PART`."""
+
     name: Name
     digest: Digest
-    """Of its files' names and content."""
+    """The digest of the files' names and content."""
     size: int
-    """Bytes."""
+    """The total size of the files, in bytes."""
     created: datetime
 
 

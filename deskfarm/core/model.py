@@ -27,7 +27,9 @@ class Model(BaseModel):
 
     @classmethod
     def checked(cls, fields: object) -> Self:
-        """From a model or a mapping, with an error that is fit to show."""
+        """Validate a model or a mapping, and raise `BadInput` with a message that is fit to
+        show.
+        """
         try:
             return cls.model_validate(fields)
         except ValidationError as error:
@@ -86,6 +88,7 @@ def explain(error: _Invalid) -> str:
 
 
 def differing(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:
+    """Describe each key whose value differs between two flat mappings."""
     return [
         f"{key} was {before.get(key)!r:.60}, and is now {after.get(key)!r:.60}"
         for key in {**before, **after}

@@ -1,4 +1,4 @@
-"""What a reader needs, to set a run's scores beside published ones."""
+"""What a reader needs in order to compare a run's scores with published ones."""
 
 from pydantic import Field
 
@@ -7,12 +7,12 @@ from deskfarm.core.model import Model
 
 class Provenance(Model):
     digests: dict[str, str | None] = Field(default_factory=dict)
-    """Of the weights, image, graders, prompt and tasks. None where the farm cannot know one."""
+    """The digests of the weights, image, graders, prompt and tasks. None where unknown."""
     deviations: list[str] = Field(default_factory=list)
     """Each way in which the run differs from its benchmark's own runner."""
 
     def __or__(self, other: "Provenance") -> "Provenance":
-        """Both together. A digest that this one knows stands."""
+        """Merge two provenances. Where both know a digest, the left one's is kept."""
         known = {part: digest for part, digest in self.digests.items() if digest}
         return Provenance(
             digests=self.digests | other.digests | known,

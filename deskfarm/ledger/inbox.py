@@ -1,58 +1,61 @@
-"""The inbox of a leased desktop's episode: its client's moves go in, and its sights come out."""
+"""The ledger's side of a leased desktop: an inbox for the client's steps and their responses."""
 
 import base64
 from dataclasses import dataclass
 
-from pydantic import Json
+from pydantic import Field, Json
 
 from deskfarm.core.model import Model
 from deskfarm.ledger.scripts import Scripts, reachable
-from deskfarm.protocol.leases import Phase, StepRequest, StepResponse
+from deskfarm.protocol.leases import DesktopStatus, StepRequest, StepResponse
 
 _SCREEN_SECONDS = 30
 
 
 class InboxState(Model):
-    """An inbox at one moment, with what the ledger then said of its episode."""
+    """An inbox at one moment, with what the ledger then said of its episode.
 
-    mark: str
-    """Wait for a change after this."""
+    An alias is the name of a field in Redis, which old and new workers share during an upgrade.
+    """
+
+    cursor: str
+    """The position in the inbox's stream of changes, after which `Inbox.wait` waits."""
     owner: str | None = None
     """None if there is no inbox: none was opened, or Redis has lost it."""
-    patience: float = 0
-    silence: float = 0
-    """Seconds since its owner was last heard from."""
-    given_back: bool = False
-    sent: int = 0
-    """The step that `move` is for."""
-    move: Json[StepRequest] | None = None
+    idle_timeout: float = Field(0, alias="patience")
+    idle_seconds: float = 0
+    """The time since the owner's last request."""
+    is_released: bool = Field(False, alias="given_back")
+    request: Json[StepRequest] | None = Field(None, alias="move")
+    requested_step: int = Field(0, alias="sent")
     wants_screen: bool = False
 
     attempt: str | None = None
-    """The one whose desktop the client has been shown."""
-    shown: int = 0
-    """The step that `sight` comes after."""
-    sight: Json[StepResponse] | None = None
-    is_over: bool = False
-    """That attempt takes no more moves, and its result is near."""
+    """The attempt whose desktop the client has been shown."""
+    response: Json[StepResponse] | None = Field(None, alias="sight")
+    responded_step: int = Field(0, alias="shown")
+    is_finished: bool = Field(False, alias="is_over")
+    """The attempt takes no more steps, and its result will follow soon."""
 
-    state: str | None = None
+    episode_state: str | None = None
     """None if the ledger does not know the run."""
     holder: str | None = None
+    """The attempt that has the episode's lease."""
     waiting: str | None = None
 
     @property
-    def phase(self) -> Phase:
-        if self.state in (None, "scored", "failed", "cancelled"):
+    def status(self) -> DesktopStatus:
+        if self.episode_state in (None, "scored", "failed", "cancelled"):
             return "ended"
-        is_held = self.state in ("running", "sealed")
+        is_held = self.episode_state in ("running", "sealed")
         if self.owner is None:
             return "busy" if is_held else "ended"
         if self.attempt is None:
             return "starting"
         if not is_held or self.holder != self.attempt:
             return "ended"
-        return "busy" if self.is_over or self.given_back or self.sent > self.shown else "ready"
+        is_stepping = self.requested_step > self.responded_step
+        return "busy" if is_stepping or self.is_finished or self.is_released else "ready"
 
 
 @dataclass(frozen=True)
@@ -61,29 +64,31 @@ class Inbox:
     ticket: str
 
     def read(self, user: str | None = None) -> InboxState:
-        """If `user` owns it, that counts as a sign of life."""
+        """Read the inbox. A read by its owner, as `user`, resets the idle time-out."""
         return InboxState(**self.scripts.call("inbox_read", ticket=self.ticket, user=user))
 
     def wait(self, since: InboxState, seconds: float) -> None:
-        """Until the inbox changes. A change of its episode in the ledger wakes nobody."""
+        """Wait until the inbox changes. A change to its episode in the ledger does not end the
+        wait.
+        """
         block = max(1, round(seconds * 1000))
         with reachable():
-            self.scripts.redis.xread({f"df:bell:{self.ticket}": since.mark}, block=block)
+            self.scripts.redis.xread({f"df:bell:{self.ticket}": since.cursor}, block=block)
 
     # The client's side.
 
-    def open(self, owner: str, patience: float) -> None:
-        self.scripts.call("inbox_open", ticket=self.ticket, owner=owner, patience=patience)
+    def open(self, owner: str, idle_timeout: float) -> None:
+        self.scripts.call("inbox_open", ticket=self.ticket, owner=owner, idle_timeout=idle_timeout)
 
-    def send(self, move: StepRequest) -> bool:
-        """False if it is not for the next step, or another move has taken that."""
-        fields = {"step": move.step, "move": move.model_dump_json()}
+    def send(self, request: StepRequest) -> bool:
+        """Post a step. False if it is not the next step, or another request has taken that step."""
+        fields = {"step": request.step, "request": request.model_dump_json()}
         return bool(self.scripts.call("inbox_send", ticket=self.ticket, **fields))
 
-    def give_back(self) -> None:
+    def release(self) -> None:
         self._put(given_back=1)
 
-    def ask_for_screen(self) -> None:
+    def request_screen(self) -> None:
         self._put(wants_screen=1)
 
     def screen(self) -> bytes | None:
@@ -93,11 +98,11 @@ class Inbox:
 
     # The attempt's side.
 
-    def show(self, attempt: str, sight: StepResponse) -> None:
-        self._put(attempt, attempt=attempt, shown=sight.step, sight=sight.model_dump_json())
+    def respond(self, attempt: str, response: StepResponse) -> None:
+        self._put(attempt, attempt=attempt, shown=response.step, sight=response.model_dump_json())
 
-    def show_screen(self, attempt: str, png: bytes) -> None:
-        """It is part of no step, so it stays out of the store."""
+    def send_screen(self, attempt: str, png: bytes) -> None:
+        """Post a screenshot that is part of no step, and so stays out of the store."""
         with reachable():
             key = f"df:screen:{self.ticket}"
             self.scripts.redis.set(key, base64.b64encode(png), ex=_SCREEN_SECONDS)

@@ -1,4 +1,4 @@
-"""Which jobs' holders are alive. Who the holder is, the store says, so Redis may be lost."""
+"""Heartbeats of the processes that hold jobs. The store names each holder, so Redis may be lost."""
 
 import time
 from collections.abc import Iterator
@@ -10,12 +10,12 @@ from redis.exceptions import LockError
 from deskfarm.core.errors import Outage
 from deskfarm.ledger.scripts import Scripts, reachable
 
-_HEARD = "df:jobs"
+_LAST_SEEN = "df:jobs"
 _REMEMBERED_SECONDS = 600
 _LOCK_SECONDS = 60
 
 
-class Heartbeats:
+class JobHeartbeats:
     def __init__(self, scripts: Scripts, seconds: float) -> None:
         self._redis = scripts.redis
         self._seconds = seconds
@@ -23,10 +23,10 @@ class Heartbeats:
     def beat(self, job: str, holder: str) -> None:
         with reachable():
             self._redis.set(f"df:job:{job}:{holder}", "", px=int(self._seconds * 1000))
-            self._redis.zadd(_HEARD, {job: time.time()})
+            self._redis.zadd(_LAST_SEEN, {job: time.time()})
 
     def lapses_in(self, job: str, holder: str) -> float | None:
-        """None once it has been silent for too long."""
+        """The seconds until the holder's heartbeat times out, or None once it has."""
         with reachable():
             left = self._redis.pttl(f"df:job:{job}:{holder}")
         return left / 1000 if left > 0 else None
@@ -34,12 +34,12 @@ class Heartbeats:
     def recent(self) -> list[str]:
         """The jobs that were heard from in the last minutes, the latest first."""
         with reachable():
-            self._redis.zremrangebyscore(_HEARD, "-inf", time.time() - _REMEMBERED_SECONDS)
-            return cast(list[str], self._redis.zrange(_HEARD, 0, -1, desc=True))
+            self._redis.zremrangebyscore(_LAST_SEEN, "-inf", time.time() - _REMEMBERED_SECONDS)
+            return cast(list[str], self._redis.zrange(_LAST_SEEN, 0, -1, desc=True))
 
     @contextmanager
     def locked(self, job: str) -> Iterator[None]:
-        """Of all schedulers' threads, one at a time rewrites a job's record, log or curves."""
+        """Let one thread of all the schedulers at a time rewrite a job's record, log or curves."""
         lock = self._redis.lock(f"df:job-lock:{job}", timeout=_LOCK_SECONDS, sleep=0.01)
         with reachable():
             if not lock.acquire(blocking_timeout=10):

@@ -26,11 +26,13 @@ STALL_SECONDS = 900
 """A run stops when outages have put its episodes back for this long, and none has ended."""
 
 HeartbeatReply = Literal["revoked", "watched", "disclose"]
-"""The lease is lost, someone wants the attempt's steps, or a sweep wants its pins."""
+"""The lease is lost, someone is watching the attempt, or a sweep wants its blob pins."""
 
 
 @dataclass(frozen=True)
 class Lease:
+    """One attempt's hold on an episode. It expires unless the worker's heartbeat renews it."""
+
     run: str
     episode: str
     attempt: str
@@ -42,15 +44,17 @@ class Lease:
 
 @dataclass(frozen=True)
 class Claim:
+    """What a worker gets with a lease: the episode's settings, and its history so far."""
+
     lease: Lease
     spec: RunSpec
     group: Group
     attempts: int
-    """How many have begun, this one included."""
+    """How many attempts have begun, this one included."""
     faults: int = 0
-    """How many of them count against `max_attempts`."""
+    """How many attempts count against `max_attempts`."""
     losses: int = 0
-    """How many lost their worker, or were evicted."""
+    """How many attempts lost their worker, or were evicted."""
     retry_cost: float = 0
     has_private_pins: bool = False
 
@@ -61,7 +65,7 @@ class Claim:
 
 @dataclass(frozen=True)
 class Heartbeat:
-    """What a heartbeat tells of one attempt."""
+    """What a worker's heartbeat reports of one attempt."""
 
     step: int = 0
     waiting: str | None = None
@@ -80,7 +84,7 @@ class Leases:
         self.seconds = seconds
 
     def claim(self, ticket: str, *, private_pins: bool = False) -> Claim | None:
-        """None if the offer was withdrawn, or another worker took it."""
+        """Lease an offered episode. None if the offer was withdrawn, or another worker took it."""
         attempt, terms = secrets.token_hex(12), {"seconds": self.seconds, "private": private_pins}
         reply = self._scripts.call("claim", ticket=ticket, attempt=attempt, **terms)
         if reply is None:
@@ -91,16 +95,21 @@ class Leases:
         return Claim(Lease(run, episode, attempt), spec, group, **reply)
 
     def beat(
-        self, worker: str, slots: int, signs: Mapping[Lease, Heartbeat], *, draining: bool = False
+        self,
+        worker: str,
+        slots: int,
+        heartbeats: Mapping[Lease, Heartbeat],
+        *,
+        draining: bool = False,
     ) -> dict[Lease, HeartbeatReply]:
         """Renew a worker and all its leases."""
         leases = [
-            present(ticket=lease.ticket, attempt=lease.attempt, **vars(sign))
-            for lease, sign in signs.items()
+            present(ticket=lease.ticket, attempt=lease.attempt, **vars(heartbeat))
+            for lease, heartbeat in heartbeats.items()
         ]
         worker_args = {"worker": worker, "slots": slots, "draining": draining}
-        news = self._scripts.call("beat", leases=leases, seconds=self.seconds, **worker_args)
-        return {lease: news[lease.attempt] for lease in signs if lease.attempt in news}
+        replies = self._scripts.call("beat", leases=leases, seconds=self.seconds, **worker_args)
+        return {lease: replies[lease.attempt] for lease in heartbeats if lease.attempt in replies}
 
     def spend(self, lease: Lease, cost: float) -> Cap | None:
         """Count all that the attempt has spent, and return its nearest cap. Raises `Revoked`."""
@@ -141,7 +150,7 @@ class Leases:
         )
 
     def commit(self, lease: Lease, result: Result) -> bool:
-        """False if the lease is no longer good, and then nothing is written. Safe to repeat."""
+        """Store the result, or return False if the lease has expired. It is safe to repeat."""
         sealed = {"result": result.model_dump_json(), "cost": result.usage.cost}
         if not self._scripts.call("seal", ticket=lease.ticket, attempt=lease.attempt, **sealed):
             return False
@@ -149,7 +158,7 @@ class Leases:
         return True
 
     def reap(self) -> None:
-        """Take back the leases and offers that have run out."""
+        """Take back the leases and offers that have expired."""
         for orphan in self._scripts.call("reap", max_losses=MAX_LOSSES, seconds=self.seconds):
             if "result" in orphan:
                 result = Result.model_validate_json(orphan["result"])
@@ -164,9 +173,9 @@ class Leases:
             self._publish(Lease(orphan["run"], orphan["id"], orphan["attempt"]), result)
 
     def _publish(self, lease: Lease, result: Result) -> None:
-        standing = for_feed(self._archive.commit(lease.run, result))
-        sealer = {"ticket": lease.ticket, "attempt": lease.attempt}
-        is_announced = self._scripts.call("announce", result=standing, **sealer)
+        stored = for_feed(self._archive.commit(lease.run, result))
+        holder = {"ticket": lease.ticket, "attempt": lease.attempt}
+        is_announced = self._scripts.call("announce", result=stored, **holder)
         # A write can come so late that its run was deleted, and the next of that name would own it.
         if not is_announced and not self._archive.has(lease.run):
             self._archive.delete(lease.run)

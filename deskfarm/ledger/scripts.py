@@ -1,4 +1,4 @@
-"""Runs the ledger's Lua. Each verb is one atomic transition, on Redis's own clock."""
+"""Runs the ledger's Lua scripts. Each verb is one atomic transition, on Redis's own clock."""
 
 import hashlib
 import json
@@ -16,17 +16,27 @@ from redis.retry import Retry
 
 from deskfarm.core.errors import Outage
 from deskfarm.core.records import Result
-from deskfarm.ledger.linking import link
 
-_PARTS = ("prelude", "runs", "leases", "watching", "inbox", "pins")
+_PARTS = ("prelude", "runs", "leases", "live", "inbox", "pins")
 _DISPATCH = """
 local reply = verbs[args.verb]()
 if reply == nil then return 'null' end
 return cjson.encode(reply)
 """
-_AWAY = (redis.ConnectionError, redis.TimeoutError, redis.OutOfMemoryError, redis.ReadOnlyError)
-_REFUSES = re.compile(r"\b(MISCONF|READONLY|BUSY|NOREPLICAS)\b")
-"""Its disk is full, it has failed over, a script is slow, or it is short of replicas."""
+_UNAVAILABLE = (
+    redis.ConnectionError,
+    redis.TimeoutError,
+    redis.OutOfMemoryError,
+    redis.ReadOnlyError,
+)
+_REFUSALS = re.compile(r"\b(MISCONF|READONLY|BUSY|NOREPLICAS)\b")
+"""Redis's disk is full, it has failed over, a script is slow, or it lacks replicas."""
+
+_FUNCTION = re.compile(
+    r"^(?:local )?function ([\w.]+)\([^)\n]*\)\n.*?^end$", re.MULTILINE | re.DOTALL
+)
+_COMMENT = re.compile(r"^--.*", re.MULTILINE)
+_NAME = re.compile(r"verbs\.\w+|\w+")
 
 
 class Scripts:
@@ -41,7 +51,11 @@ class Scripts:
         )
 
     def call(self, verb: str, **args: Any) -> Any:
-        """Lua cannot tell an empty list from an empty object: iterate over a reply, or test it."""
+        """Run one verb, and return its reply.
+
+        Lua cannot tell an empty list from an empty object, so iterate over a reply or test its
+        truth.
+        """
         (lua, sha), encoded = script_for(verb), json.dumps(present(verb=verb, **args))
         with reachable():
             try:
@@ -53,10 +67,10 @@ class Scripts:
 
 @cache
 def script_for(verb: str) -> tuple[str, str]:
-    """Its Lua, and the hash under which Redis keeps that."""
+    """The verb's Lua source, and the hash under which Redis caches it."""
     folder = files(__package__) / "lua"
     parts = [(folder / f"{part}.lua").read_text() for part in _PARTS]
-    lua = link("\n".join([*parts, _DISPATCH]), verb)
+    lua = strip_unused("\n".join([*parts, _DISPATCH]), verb)
     return lua, hashlib.sha1(lua.encode(), usedforsecurity=False).hexdigest()
 
 
@@ -66,7 +80,7 @@ def present(**fields: Any) -> dict[str, Any]:
 
 
 def for_feed(result: Result) -> dict[str, Any]:
-    """Lua would round the numbers in a result, so it gets the text and what it counts."""
+    """Lua would round a result's numbers, so it gets the JSON text and the few fields it counts."""
     return {
         "status": result.status,
         "succeeded": result.succeeded,
@@ -78,9 +92,28 @@ def for_feed(result: Result) -> dict[str, Any]:
 
 @contextmanager
 def reachable() -> Iterator[None]:
+    """Turn the errors of a Redis that is down or refusing into `Outage`."""
     try:
         yield
     except redis.RedisError as error:
-        if isinstance(error, _AWAY) or _REFUSES.search(str(error)):
+        if isinstance(error, _UNAVAILABLE) or _REFUSALS.search(str(error)):
             raise Outage(f"Redis cannot be used: {error}") from error
         raise
+
+
+def strip_unused(source: str, verb: str) -> str:
+    """Blank the top-level functions that neither `verb` nor the top level can reach.
+
+    Redis runs a script from its top at every call, and defining unused functions costs more than
+    the call itself. Their lines stay, so that an error has the same line number in every script.
+    """
+    code = _COMMENT.sub("", source)
+    names_in: dict[str, list[str]] = {}
+    for function in _FUNCTION.finditer(code):
+        names_in.setdefault(function[1], []).extend(_NAME.findall(function[0]))
+    reached, pending = set(), [f"verbs.{verb}", *_NAME.findall(_FUNCTION.sub("", code))]
+    while pending:
+        if (name := pending.pop()) not in reached:
+            reached.add(name)
+            pending += names_in.get(name, [])
+    return _FUNCTION.sub(lambda f: f[0] if f[1] in reached else "\n" * f[0].count("\n"), source)

@@ -12,9 +12,9 @@ from deskfarm.core.names import Name
 from deskfarm.core.records import Group, Result
 from deskfarm.core.spec import RunSpec
 
-PATIENCE_SECONDS = 60
+IDLE_TIMEOUT_SECONDS = 60
 
-Phase = Literal["starting", "ready", "busy", "ended"]
+DesktopStatus = Literal["starting", "ready", "busy", "ended"]
 
 
 class DesktopRequest(Model):
@@ -24,7 +24,7 @@ class DesktopRequest(Model):
     """The run's settings, with a name, and with `client` as `policy.kind`."""
     group: Group
     """A group of one sample. Sending the same group again adds no episode."""
-    patience: float = Field(PATIENCE_SECONDS, ge=1, le=24 * 3600)
+    patience: float = Field(IDLE_TIMEOUT_SECONDS, ge=1, le=24 * 3600)
     """The seconds without any request from its owner after which the desktop is reclaimed."""
     versions: dict[str, str] = Field(default_factory=dict, max_length=50)
 
@@ -56,7 +56,7 @@ class StepResponse(Model):
 class DesktopState(Model):
     """Whether a leased desktop can take a step, and what its last step gave."""
 
-    phase: Phase
+    phase: DesktopStatus
     """Only a desktop that is `ready` takes a step."""
     waiting: str | None = None
     """What the desktop is waiting for, such as the approval of a command."""

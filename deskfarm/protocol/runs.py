@@ -51,7 +51,7 @@ class Receipt(Model):
     """Warnings about the tasks that need something that the run lacks."""
 
 
-class Running(Model):
+class RunningEpisode(Model):
     """An episode that a worker is playing."""
 
     id: str
@@ -79,7 +79,7 @@ class Progress(Model):
     """The outage that holds the run up."""
     stopped: str | None = None
     """Why the farm cancelled the run by itself. Submitting it again resumes it."""
-    episodes: list[Running] = Field(default_factory=list)
+    episodes: list[RunningEpisode] = Field(default_factory=list)
     """A sample of the running episodes."""
     slots: int = 0
     """The slots of all the farm's live workers."""
@@ -123,7 +123,7 @@ class Ask(Model):
     expires: datetime
 
 
-class Answer(Model):
+class ApprovalAnswer(Model):
     """A person's decision on an approval request."""
 
     approve: bool

@@ -36,7 +36,9 @@ class Archive:
         self._store.put(f"runs/{record.name}/run.json", record.to_bytes())
 
     def delete(self, run: str) -> None:
-        """The record goes last, so that no later run of this name can inherit a result."""
+        """Delete a run. Its record goes last, so that no later run of this name inherits a
+        result.
+        """
         for part in ("results", "unscored", "attempts", "costs", "groups", "assets"):
             self._store.delete_all(f"runs/{run}/{part}")
         self._store.delete_all(f"runs/{run}")
@@ -49,8 +51,8 @@ class Archive:
         return record
 
     def add_group(self, run: str, group: Group) -> Group:
-        """Returns the group that holds the key: this one, or an earlier one."""
-        return self._first(f"runs/{run}/groups/{group.key}.json", group)
+        """Store a group, unless its key is taken. Returns the group that has the key."""
+        return self._create_or_read(f"runs/{run}/groups/{group.key}.json", group)
 
     def groups(self, record: RunRecord) -> list[Group]:
         return [*record.groups, *self._read_all(Group, f"runs/{record.name}/groups")]
@@ -65,14 +67,16 @@ class Archive:
         return self._read(AssetPin, f"runs/{run}/assets/{asset}.json")
 
     def pin(self, run: str, asset: str, pin: AssetPin) -> AssetPin:
-        """Returns the pin that stands: this one, or an earlier one."""
-        return self.find_pin(run, asset) or self._first(f"runs/{run}/assets/{asset}.json", pin)
+        """Pin an asset, unless it is already pinned. Returns the pin that applies."""
+        return self.find_pin(run, asset) or self._create_or_read(
+            f"runs/{run}/assets/{asset}.json", pin
+        )
 
     def commit(self, run: str, result: Result) -> Result:
-        """Store how an episode ended. Returns what stands, which is its first score if any."""
+        """Store how an episode ended. Returns the result that counts: its first score, if any."""
         scored = f"runs/{run}/results/{result.id}.json"
         if result.status == "scored":
-            return self._first(scored, result)
+            return self._create_or_read(scored, result)
         self._store.put(f"runs/{run}/unscored/{result.id}.json", result.to_bytes())
         return self._read(Result, scored) or result
 
@@ -83,7 +87,7 @@ class Archive:
         return self._read_all(Result, f"runs/{run}/results")
 
     def unscored(self, run: str) -> Iterator[Result]:
-        """Failures. One counts only while its episode has no score."""
+        """The failures. A failure counts only while its episode has no score."""
         return self._failures(run, retried=False)
 
     def final(self, run: str) -> Iterator[Result]:
@@ -103,7 +107,7 @@ class Archive:
         return failure
 
     def reopen(self, run: str) -> None:
-        """Forget each failure that is not final. Its attempts stay, each with its error."""
+        """Forget each failure that is not final. The attempts stay, each with its error."""
         self._store.delete(f"runs/{run}/progress.json")
         folder = f"runs/{run}/unscored"
         if final := {f"{failure.id}.json" for failure in self.final(run)}:
@@ -113,18 +117,18 @@ class Archive:
             self._store.delete_all(folder)
 
     def forget_failure(self, run: str, failure: Result) -> None:
-        """It is marked, since a deletion could meet the episode's next failure instead."""
+        """Mark a failure as retried. Deleting it could hit the episode's next failure instead."""
         self._store.put(f"runs/{run}/unscored/{_retry_mark(failure)}", b"")
 
-    def keep_progress(self, run: str, progress: Progress) -> None:
-        """A finished run's counts, so that listing runs need not read their results."""
+    def save_progress(self, run: str, progress: Progress) -> None:
+        """Save a finished run's counts, so that listing runs need not read their results."""
         if not self.has(run):
             return
         self._store.put(key := f"runs/{run}/progress.json", progress.to_bytes())
         if not self.has(run):  # It was deleted meanwhile.
             self._store.delete(key)
 
-    def kept_progress(self, run: str) -> Progress | None:
+    def saved_progress(self, run: str) -> Progress | None:
         try:
             return Progress.model_validate_json(self._store.get(f"runs/{run}/progress.json") or b"")
         except ValidationError:  # It can always be worked out again.
@@ -144,7 +148,7 @@ class Archive:
         return dict(costs)
 
     def total_cost(self, run: str) -> float:
-        """A run that was stored before attempts noted their costs has them only in its results."""
+        """A run's cost. A run from before attempts stored their costs has them only in results."""
         costs = self.costs(run)
         for result in self.results(run).values():
             costs[result.id] = max(costs.get(result.id, 0), result.usage.cost + result.retry_cost)
@@ -178,17 +182,17 @@ class Archive:
         failures = self._read_all(Result, folder) if names else ()
         return (failure for failure in failures if (_retry_mark(failure) in names) == retried)
 
-    def _first(self, key: str, record: R) -> R:
+    def _create_or_read(self, key: str, record: R) -> R:
         if self._store.create(key, record.to_bytes()):
             return record
-        return self._read(type(record), key) or self._first(key, record)
+        return self._read(type(record), key) or self._create_or_read(key, record)
 
     def _read(self, kind: type[R], key: str) -> R | None:
         data = self._store.get(key)
         return None if data is None else kind.from_bytes(data, key)
 
     def _read_all(self, kind: type[R], folder: str) -> Iterator[R]:
-        """Several at a time, for a bucket's latency, but never all in memory at once."""
+        """Read several records at a time, to hide a bucket's latency, but never all at once."""
         keys = [f"{folder}/{n}" for n in self._store.children(folder) if n.endswith(".json")]
         with ThreadPoolExecutor(8) as pool:
             for start in range(0, len(keys), 1024):
@@ -212,7 +216,7 @@ class ActiveRuns:
 
     @staticmethod
     def any_in(store: Store, *, but: str) -> bool:
-        """Whether another farm that uses this store has one."""
+        """Whether any farm other than `but` has an active run in this store."""
         return any(any(ActiveRuns(store, farm)) for farm in store.children("active") if farm != but)
 
     def __iter__(self) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """A node's copies of imported assets, in `CACHE/DIGEST`.
 
-Each is fetched once, a chunk at a time, however many processes want it. A folder gets its name
-when it is whole and verified, and never changes.
+Each asset is fetched once, a chunk at a time, however many processes want it. A folder gets its
+name only when it is complete and verified, and never changes.
 """
 
 import os
@@ -17,6 +17,7 @@ from deskfarm.core.folders import Manifest
 from deskfarm.core.model import Digest
 from deskfarm.core.settings import Settings
 from deskfarm.runtime.cancellation import CancelToken
+from deskfarm.runtime.files import atomic_remove
 from deskfarm.runtime.locks import locked
 
 _KEEP_UNUSED_SECONDS = 7 * 24 * 3600
@@ -50,13 +51,13 @@ class AssetCache:
         try:
             self._root.mkdir(parents=True, exist_ok=True)
             with locked(self._root / f"{digest}.lock", cancel_token.check):
-                return self.find(digest) or self._fill(digest, origin, cancel_token)
+                return self.find(digest) or self._download(digest, origin, cancel_token)
         except OSError as error:
             raise FarmFault(f"DESKFARM_ASSET_CACHE: cannot use {self._root}: {error}") from error
         finally:
             cancel_token.waiting = before
 
-    def _fill(self, digest: Digest, origin: Origin, cancel_token: CancelToken) -> Path:
+    def _download(self, digest: Digest, origin: Origin, cancel_token: CancelToken) -> Path:
         manifest = origin.manifest()
         if manifest is None or manifest.digest != digest:
             raise FarmFault(f"the store has lost the asset {digest}: import it again")
@@ -67,24 +68,25 @@ class AssetCache:
 
         self._prune()
         partial = self._root / f"{digest}.partial"
-        shutil.rmtree(partial, ignore_errors=True)  # What a process left when it was killed.
+        # Its name is fixed, so that the gigabytes that a killed process left are freed here.
+        shutil.rmtree(partial, ignore_errors=True)
         try:
             folders.unpack(manifest, read, partial / "files")
-            _finish(partial / "files")
+            _sync_and_share(partial / "files")
             return (partial / "files").rename(self._root / digest)
         finally:
             shutil.rmtree(partial, ignore_errors=True)
 
     def _prune(self) -> None:
-        for folder in self._root.glob(f"{'[0-9a-f]' * 64}*/"):
+        """Remove the assets that nothing has used lately, and what killed processes left."""
+        for folder in [*self._root.glob(f"{'[0-9a-f]' * 64}*/"), *self._root.glob(".partial-*/")]:
             with suppress(OSError):
                 if time.time() - folder.stat().st_mtime > _KEEP_UNUSED_SECONDS:
-                    # Renamed first, so that half of one is never taken for the whole.
-                    shutil.rmtree(folder.rename(folder.with_suffix(".old")))
+                    atomic_remove(folder)
 
 
-def _finish(folder: Path) -> None:
-    """Put it on the disk for good, where the unprivileged user of a grader may read it."""
+def _sync_and_share(folder: Path) -> None:
+    """Flush the folder to disk, and let the unprivileged user of a grader read it."""
     for path in (folder, *folder.rglob("*")):
         path.chmod(0o755 if os.access(path, os.X_OK) else 0o644)
         if path.is_file():

@@ -1,6 +1,7 @@
-"""A store in a folder: the default on one machine.
+"""A store in a folder, which is the default on one machine.
 
-Each system call makes a thread queue for the interpreter again, so the common paths make few.
+Each system call makes a thread wait for the GIL again, so the common paths make few. That, and the
+`fsync`, is why writes do not use `atomic_write`.
 """
 
 import errno
@@ -22,7 +23,7 @@ T = TypeVar("T")
 
 _NO_FILE = (FileNotFoundError, IsADirectoryError, NotADirectoryError)
 _NOT_A_KEY = re.compile(r"(?:\A|/)(?:[./]|\Z)")
-"""A part is empty or hidden."""
+"""Matches a key with an empty or hidden part."""
 _STALE_SECONDS = 3600
 
 
@@ -45,7 +46,7 @@ class FolderStore:
     def put(self, key: str, data: bytes) -> None:
         with self._staged(key, data) as (draft, path):
             try:
-                _in_its_folder(path, partial(draft.replace, path))
+                _with_parents(path, partial(draft.replace, path))
             except IsADirectoryError:  # Deleting its keys leaves a folder behind.
                 path.rmdir()
                 draft.replace(path)
@@ -53,7 +54,7 @@ class FolderStore:
     def create(self, key: str, data: bytes) -> bool:
         with self._staged(key, data) as (draft, path):
             try:
-                _in_its_folder(path, partial(os.link, draft, path))
+                _with_parents(path, partial(os.link, draft, path))
             except FileExistsError:
                 return False
             finally:
@@ -104,7 +105,7 @@ class FolderStore:
             draft = self._drafts / secrets.token_hex(8)
             try:
                 with io.BufferedWriter(
-                    _in_its_folder(draft, partial(io.FileIO, draft, "w"))
+                    _with_parents(draft, partial(io.FileIO, draft, "w"))
                 ) as file:
                     file.write(data)
                     file.flush()
@@ -122,7 +123,8 @@ class FolderStore:
             raise Outage(f"the store {self._root} cannot be used: {error}") from error
 
 
-def _in_its_folder(path: Path, make: Callable[[], T]) -> T:
+def _with_parents(path: Path, make: Callable[[], T]) -> T:
+    """Call `make`, and create the folders above `path` only if it fails without them."""
     try:
         return make()
     except FileNotFoundError:

@@ -16,14 +16,14 @@ class StoredFolder:
     store: Store
     manifest_key: str
     chunks_folder: str
-    """This folder's alone, so that freeing a chunk never needs a look at another."""
+    """No other folder shares these chunks, so freeing one needs no look at other folders."""
 
     def manifest(self) -> Manifest | None:
         data = self.store.get(self.manifest_key)
         return None if data is None else Manifest.from_bytes(data, self.manifest_key)
 
     def chunks(self) -> set[Digest]:
-        """Those of an upload that was cut short are among them."""
+        """The stored chunks, including those of an upload that was cut short."""
         return set(self.store.children(self.chunks_folder))
 
     def chunk(self, digest: Digest) -> bytes:
@@ -47,7 +47,7 @@ class StoredFolder:
             self.store.delete(f"{self.chunks_folder}/{digest}")
 
     def unpack(self, target: Path) -> bool:
-        """Write it into `target`, if it exists."""
+        """Write the folder into `target`. Returns False if there is no such folder."""
         if manifest := self.manifest():
             folders.unpack(manifest, self.chunk, target)
         return manifest is not None
@@ -59,7 +59,7 @@ class StoredFolder:
 
 @dataclass(frozen=True)
 class HashedFolder(StoredFolder):
-    """Kept under the hash of its content, so that no upload can change it."""
+    """A folder that is kept under the hash of its content, so that no upload can change it."""
 
     digest: Digest
 

@@ -1,4 +1,4 @@
-"""The layout of jobs in a store. docs/store.md describes it."""
+"""The layout of jobs in a store."""
 
 from collections.abc import Iterator
 from pathlib import PurePosixPath
@@ -23,6 +23,7 @@ _SAVED = "@"
 
 class LogPage(Record):
     lines: list[Line]
+    """The log from line `start` to the end of that line's page."""
 
 
 class CurvesPage(Record):
@@ -34,13 +35,16 @@ def job_names(store: Store) -> list[str]:
 
 
 def job_of(store: Store, spec: RunSpec) -> "StoredJob | None":
-    """The job that a run belongs to. Only its holder can say so: any run can name a sweep."""
+    """The job that a run belongs to. The job must list the run, as any run can name a sweep."""
     job = StoredJob(store, spec.sweep or "")
     return job if spec.name and job.exists() and job.has_run(spec.name) else None
 
 
 class StoredJob:
-    """One writer at a time: the log and the curves are changed by rewriting a page."""
+    """One job's record, files, log and curves.
+
+    It needs one writer at a time, since the log and the curves change by rewriting a page.
+    """
 
     def __init__(self, store: Store, name: str) -> None:
         self.name = name
@@ -67,14 +71,16 @@ class StoredJob:
         self._store.delete_all(self._root)
 
     def runs(self) -> list[str]:
-        """Those that it has submitted, or was about to."""
+        """The names of the runs that the job has submitted, or was about to."""
         return list(self._store.children(f"{self._root}/runs"))
 
     def has_run(self, run: str) -> bool:
         return self._store.exists(f"{self._root}/runs/{run}")
 
     def records(self) -> list[RunRecord]:
-        """A name that the job asked for is not its run if another experiment had it."""
+        """The job's runs. A name that it claimed is left out if another experiment had that
+        name.
+        """
         archive = Archive(self._store)
         asked = map(archive.record, filter(archive.has, self.runs()))
         return [record for record in asked if record.spec.sweep == self.name]
@@ -84,7 +90,7 @@ class StoredJob:
         return AssetPin.from_bytes(data, key) if data else None
 
     def pin(self, asset: str, pin: AssetPin) -> AssetPin:
-        """Returns the pin that stands: this one, or an earlier one."""
+        """Pin an asset, unless it is already pinned. Returns the pin that applies."""
         is_first = self._store.create(f"{self._root}/assets/{asset}.json", pin.to_bytes())
         return pin if is_first else self.find_pin(asset) or pin
 
@@ -145,7 +151,7 @@ class StoredJob:
         self._store.put(self._page_key("curves", point.step), page.to_bytes())
 
     def curves(self, *, pages: int | None = None) -> Curves:
-        """All of them, or only their last `pages`."""
+        """The job's curves: all of their steps, or only their last `pages`."""
         curves: Curves = {}
         for start in sorted(self._pages("curves"))[-pages if pages else 0 :]:
             for step, values in sorted(self._steps(start).items()):

@@ -1,8 +1,15 @@
 """Waiting out an outage of the store or the ledger, so that it costs no work already done."""
 
-import time
 from collections.abc import Callable, Iterator
 from typing import TypeVar
+
+from tenacity import (
+    RetryCallState,
+    Retrying,
+    retry_if_exception_type,
+    stop_after_delay,
+    wait_exponential,
+)
 
 from deskfarm.core.errors import Outage
 from deskfarm.runtime.cancellation import CancelToken
@@ -11,20 +18,31 @@ from deskfarm.store.base import Store
 T = TypeVar("T")
 
 PATIENCE_SECONDS = 300
+_FIRST_WAIT_SECONDS = 0.1
 
 
 def retry_outages(call: Callable[[], T], cancel_token: CancelToken) -> T:
-    deadline, pause, before = time.monotonic() + PATIENCE_SECONDS, 0.1, cancel_token.waiting
+    """Repeat `call` through an outage, which the attempt's heartbeat reports meanwhile."""
+    # Every step passes here, and tenacity costs more than a read, so the first try is outside it.
     try:
-        while True:
-            try:
-                return call()
-            except Outage as outage:
-                if time.monotonic() > deadline:
-                    raise
-                cancel_token.waiting = str(outage)
-                cancel_token.sleep(pause)
-                pause = min(2 * pause, 5)
+        return call()
+    except Outage as outage:
+        before, cancel_token.waiting = cancel_token.waiting, str(outage)
+
+    def report(state: RetryCallState) -> None:
+        cancel_token.waiting = str(state.outcome and state.outcome.exception())
+
+    retrying = Retrying(
+        retry=retry_if_exception_type(Outage),
+        stop=stop_after_delay(PATIENCE_SECONDS),
+        wait=wait_exponential(2 * _FIRST_WAIT_SECONDS, max=5),
+        before_sleep=report,
+        sleep=cancel_token.sleep,
+        reraise=True,
+    )
+    try:
+        cancel_token.sleep(_FIRST_WAIT_SECONDS)
+        return retrying(call)
     finally:
         cancel_token.waiting = before
 

@@ -29,7 +29,7 @@ class S3Store:
         if parts.username:
             raise BadInput("DESKFARM_STORE may hold no key: set DESKFARM_STORE_ACCESS_KEY")
         self._url = url
-        self._is_unproven = False
+        self._needs_probe = False
         self._bucket, _, prefix = parts.path.strip("/").partition("/")
         self._prefix = f"{prefix}/" if prefix else ""
         if not self._bucket:
@@ -63,10 +63,10 @@ class S3Store:
             except S3Error as error:
                 if error.code != "BucketAlreadyOwnedByYou":
                     raise
-        self._is_unproven = True
-        # Runs must be readable and deletable in a full store. The proof then waits for a write.
+        self._needs_probe = True
+        # Runs must be readable and deletable in a full store. The probe then waits for a write.
         with suppress(_Full):
-            self._prove()
+            self._probe()
 
     def get(self, key: str) -> bytes | None:
         with self._reachable(), _unless_absent():
@@ -88,18 +88,18 @@ class S3Store:
             self._client.put_object(self._bucket, self._prefix + key, io.BytesIO(data), len(data))
 
     def create(self, key: str, data: bytes) -> bool:
-        if self._is_unproven:
-            self._prove()
+        if self._needs_probe:
+            self._probe()
         return self._create(key, data)
 
-    def _prove(self) -> None:
+    def _probe(self) -> None:
         """The probe stays, under one name, so that no crash here leaves anything more behind."""
         if self._create(_PROBE, b"first") and self._create(_PROBE, b"second"):
             raise BadInput(
                 f"{self._url} ignores If-None-Match, so a score could be overwritten: "
                 "use MinIO, S3 or a folder"
             )
-        self._is_unproven = False
+        self._needs_probe = False
 
     def _create(self, key: str, data: bytes) -> bool:
         # The SDK has no conditional put. A retry would meet its own first write, so there is none.

@@ -15,7 +15,7 @@ class Catalog:
         self._store = store
 
     def claim(self, line: Line) -> Line:
-        """Returns the line that holds the name: this one, or an earlier one."""
+        """Store a line, unless its name is taken. Returns the line that has the name."""
         self._store.create(f"weights/{line.name}/line.json", line.to_bytes())
         return self.line(line.name) or line
 
@@ -27,32 +27,32 @@ class Catalog:
         return list(self._store.children("weights"))
 
     def numbers(self, name: str) -> list[int]:
-        """Every version there has been, in order."""
+        """The number of every version there has been, withdrawn or not, in order."""
         files = self._store.children(f"weights/{name}/versions")
         return sorted(int(file.removesuffix(".json")) for file in files)
 
     def record(self, name: str, version: int) -> Weights | None:
-        """Whether or not it was withdrawn."""
+        """A version's record, whether or not the version was withdrawn."""
         data = self._store.get(key := f"weights/{name}/versions/{version}.json")
         return None if data is None else Weights.from_bytes(data, key)
 
     def versions(self, name: str) -> list[Weights]:
-        return [weights for n in self._standing(name) if (weights := self.record(name, n))]
+        return [weights for n in self._available(name) if (weights := self.record(name, n))]
 
     def newest(self, name: str) -> Weights | None:
-        standing = self._standing(name)
-        return self.record(name, standing[-1]) if standing else None
+        available = self._available(name)
+        return self.record(name, available[-1]) if available else None
 
     def require(self, ref: Ref) -> Weights:
-        standing = self._standing(ref.name)
-        version = max(standing, default=0) if ref.version is None else ref.version
+        available = self._available(ref.name)
+        version = max(available, default=0) if ref.version is None else ref.version
         weights = self.record(ref.name, version)
-        if weights and version in standing:
+        if weights and version in available:
             return weights
         if weights:
             raise NotFound(f"the weights {ref} were withdrawn")
-        if standing:
-            raise NotFound(f"there are no weights {ref}: the newest are {ref.name}@{standing[-1]}")
+        if available:
+            raise NotFound(f"there are no weights {ref}: the newest are {ref.name}@{available[-1]}")
         others = [name for name in self.names() if name != ref.name]
         raise NotFound(f"nothing is published as {ref.name}{suggest(ref.name, others)}")
 
@@ -64,7 +64,7 @@ class Catalog:
             raise NotFound(f"the store has lost the files of {ref}")
 
     def add(self, weights: Weights) -> Weights:
-        """Returns what holds the number: these weights, or earlier ones."""
+        """Store a version, unless its number is taken. Returns the weights that have the number."""
         name, version = weights.name, weights.version
         self._store.create(f"weights/{name}/versions/{version}.json", weights.to_bytes())
         first = self.record(name, version) or weights
@@ -73,11 +73,11 @@ class Catalog:
         return first
 
     def withdraw(self, weights: Weights) -> None:
-        """Its record stays, and so keeps its number from other weights."""
+        """Free a version's files. Its record stays, so that no other weights get its number."""
         self._store.put(f"weights/{weights.name}/withdrawn/{weights.version}", b"")
         if all(other.digest != weights.digest for other in self.versions(weights.name)):
             self.files(weights.name, weights.digest).delete()
 
-    def _standing(self, name: str) -> list[int]:
+    def _available(self, name: str) -> list[int]:
         withdrawn = set(self._store.children(f"weights/{name}/withdrawn"))
         return [number for number in self.numbers(name) if str(number) not in withdrawn]

@@ -12,8 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from deskfarm.core import limits
 from deskfarm.core.errors import BadInput, DeskfarmError
 from deskfarm.protocol.runs import User
-from deskfarm.scheduler.jobs.tokens import JobTokens
-from deskfarm.scheduler.users import Users
+from deskfarm.scheduler.users import JobTokens, Users
 
 
 class AuthMiddleware:

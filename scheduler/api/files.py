@@ -16,7 +16,7 @@ from deskfarm.core.names import Name
 from deskfarm.core.weights import Publication, Weights
 from deskfarm.protocol.runs import User
 from deskfarm.scheduler.api.auth import Caller
-from deskfarm.scheduler.publishing import Publishing
+from deskfarm.scheduler.publishing import Publisher
 from deskfarm.scheduler.services import Services
 from deskfarm.store.assets import Assets
 from deskfarm.store.base import Store
@@ -95,8 +95,8 @@ def _check_admin(user: User) -> None:
         raise Forbidden("what is imported serves the whole farm, so only an admin may import")
 
 
-def weights_routes(publishing: Publishing) -> APIRouter:
-    router, catalog = APIRouter(), publishing.catalog
+def weights_routes(publisher: Publisher) -> APIRouter:
+    router, catalog = APIRouter(), publisher.catalog
 
     @router.get("/{name}")
     def list_versions(name: Name) -> list[Weights]:
@@ -104,20 +104,20 @@ def weights_routes(publishing: Publishing) -> APIRouter:
         return catalog.versions(name)
 
     @router.post("/{name}")
-    def publish(name: Name, offer: Publication, user: Caller) -> Weights | None:
+    def publish(name: Name, publication: Publication, user: Caller) -> Weights | None:
         """Publish a folder as a version of the weights, or return null until it is uploaded."""
-        return publishing.publish(name, offer, user)
+        return publisher.publish(name, publication, user)
 
     @router.delete("/{name}/{version}")
     def withdraw(name: Name, version: int, user: Caller) -> bool:
         """Free a version's files, or return false while an unfinished run needs them."""
-        return publishing.withdraw(name, version, user)
+        return publisher.withdraw(name, version, user)
 
     def readable(name: Name, content: Digest) -> StoredFolder:
         return catalog.files(name, content)
 
     def writable(name: Name, content: Digest, user: Caller) -> StoredFolder:
-        publishing.owned(name, user)
+        publisher.check_owner(name, user)
         return catalog.files(name, content)
 
     router.include_router(folder_routes(readable, writable), prefix="/{name}/files/{content}")

@@ -21,7 +21,7 @@ from deskfarm.core.names import Name
 from deskfarm.protocol.runs import Deletion
 from deskfarm.scheduler.api.auth import Caller
 from deskfarm.scheduler.api.files import binary_response, folder_routes
-from deskfarm.scheduler.jobs.holds import Jobs
+from deskfarm.scheduler.jobs.lifecycle import Jobs
 from deskfarm.scheduler.services import Services
 from deskfarm.store.folders import StoredFolder
 from deskfarm.store.jobs import StoredJob
@@ -64,7 +64,7 @@ def _lifecycle_routes(services: Services) -> APIRouter:
 
     @router.get("/{name}/hold", status_code=204)
     def check_hold(name: Name, user: Caller, holder: HolderId) -> None:
-        """Answer 409 if the job was cancelled, or the caller no longer holds it."""
+        """ApprovalAnswer 409 if the job was cancelled, or the caller no longer holds it."""
         jobs.held(name, user, holder)
 
     @router.post("/{name}/launch", status_code=204)

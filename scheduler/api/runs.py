@@ -16,7 +16,7 @@ from deskfarm.core.permissions import Decision
 from deskfarm.core.records import Attempt, Episode, Group
 from deskfarm.protocol.leases import DesktopRequest, DesktopState, StepRequest
 from deskfarm.protocol.runs import (
-    Answer,
+    ApprovalAnswer,
     Ask,
     Deletion,
     Page,
@@ -26,7 +26,7 @@ from deskfarm.protocol.runs import (
     Submission,
 )
 from deskfarm.scheduler.api.auth import Caller
-from deskfarm.scheduler.leasing import Leasing
+from deskfarm.scheduler.leased_desktops import LeasedDesktops
 from deskfarm.scheduler.services import Services
 
 Cursor = Annotated[str, Query(pattern=r"^[0-9]{1,18}-[0-9]{1,18}$")]
@@ -81,7 +81,7 @@ def run_reading_routes(services: Services) -> APIRouter:
         An attempt that is under way shows from about a second after the first request.
         """
         runs.progress(name)
-        live, ended = services.watching.watch(name, episode), runs.archive.attempts(name, episode)
+        live, ended = services.live.watch(name, episode), runs.archive.attempts(name, episode)
         return [*ended, live] if live and all(live.id != a.id for a in ended) else ended
 
     return router
@@ -137,25 +137,25 @@ def run_writing_routes(services: Services) -> APIRouter:
 
 
 def approval_routes(services: Services) -> APIRouter:
-    router, watching = APIRouter(), services.watching
+    router, live = APIRouter(), services.live
 
     @router.get("")
     def list_approval_requests(run: Name | None = None) -> list[Ask]:
         """List the commands that wait for approval, in one run or in all."""
-        return watching.asks(run)
+        return live.approval_requests(run)
 
     @router.post("/{ask_id}")
-    def decide(ask_id: Name, answer: Answer, user: Caller) -> Decision:
+    def decide(ask_id: Name, answer: ApprovalAnswer, user: Caller) -> Decision:
         """Approve or reject a command that waits, as its run's owner or an admin."""
-        if ask := next((ask for ask in watching.asks() if ask.id == ask_id), None):
-            services.runs.owned(ask.run, user)
+        if held := next((held for held in live.approval_requests() if held.id == ask_id), None):
+            services.runs.owned(held.run, user)
             decision = Decision(
                 verdict="approved" if answer.approve else "rejected",
                 by=user.name,
                 at=datetime.now(UTC),
                 note=answer.note,
             )
-            if watching.decide(ask, decision) == decision:
+            if live.decide(held, decision) == decision:
                 return decision
         raise NotFound(f"no action waits under {ask_id}: it may have been decided, or timed out")
 
@@ -163,7 +163,7 @@ def approval_routes(services: Services) -> APIRouter:
 
 
 def leased_desktop_routes(services: Services) -> APIRouter:
-    router, leasing, limiter = APIRouter(), Leasing(services), CapacityLimiter(_LONG_POLLS)
+    router, desktops, limiter = APIRouter(), LeasedDesktops(services), CapacityLimiter(_LONG_POLLS)
 
     async def long_poll(call: Callable[..., T], *args: Any) -> T:
         """Each leased desktop keeps a request waiting, which would use up the API's own threads."""
@@ -172,7 +172,7 @@ def leased_desktop_routes(services: Services) -> APIRouter:
     @router.post("")
     def lease(request: DesktopRequest, user: Caller) -> Receipt:
         """Lease a desktop for an uploaded task, as a new episode of the run that the spec names."""
-        return leasing.lease(request, user)
+        return desktops.lease(request, user)
 
     @router.get("/{name}/{episode}")
     async def read_state(
@@ -182,26 +182,26 @@ def leased_desktop_routes(services: Services) -> APIRouter:
 
         Each such request by its owner keeps the desktop from being reclaimed.
         """
-        return await long_poll(leasing.state, name, episode, user, wait)
+        return await long_poll(desktops.state, name, episode, user, wait)
 
     @router.post("/{name}/{episode}/steps")
     async def take_step(
         name: Name, episode: EpisodeId, request: StepRequest, user: Caller, wait: Wait = 0
     ) -> DesktopState:
         """Take the desktop's next step, which runs once however often the same `id` is sent."""
-        await long_poll(leasing.send, name, episode, request, user)
-        return await long_poll(leasing.state, name, episode, user, wait)
+        await long_poll(desktops.send, name, episode, request, user)
+        return await long_poll(desktops.state, name, episode, user, wait)
 
     @router.get("/{name}/{episode}/screen")
     async def read_screen(name: Name, episode: EpisodeId, user: Caller) -> Response:
         """Read the screen as a PNG, outside any step, or 204 if the desktop is not ready."""
-        png = await long_poll(leasing.screen, name, episode, user)
+        png = await long_poll(desktops.screen, name, episode, user)
         headers = {"Cache-Control": "no-store"}
         return Response(png, 200 if png else 204, headers, "image/png")
 
     @router.delete("/{name}/{episode}", status_code=204)
     def release(name: Name, episode: EpisodeId, user: Caller) -> None:
         """Give a desktop back, which cancels its episode unless that has ended."""
-        leasing.release(name, episode, user)
+        desktops.release(name, episode, user)
 
     return router

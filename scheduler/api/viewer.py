@@ -14,11 +14,10 @@ from deskfarm.core.names import Name
 from deskfarm.protocol.runs import RunInfo
 from deskfarm.scheduler import viewer
 from deskfarm.scheduler.services import Services
-from deskfarm.scheduler.viewer.episode_view import UNSHOWN, EpisodeView, episode_view
-from deskfarm.scheduler.viewer.figures import Figures, Fresh
+from deskfarm.scheduler.viewer.episode_view import OMITTED_FIELDS, EpisodeView, episode_view
 from deskfarm.scheduler.viewer.lineage import Lineage, lineage_of
 from deskfarm.scheduler.viewer.rows import Row, Selection
-from deskfarm.scheduler.viewer.run_cache import RunCache
+from deskfarm.scheduler.viewer.run_cache import Cached, ReportCache, RunCache
 
 _FOLDER = Path(viewer.__file__).with_name("static")
 # The host's own table of types may call a module plain text, which browsers refuse to run.
@@ -63,7 +62,7 @@ class Neighbours(Model):
 
 
 def viewer_run_routes(services: Services) -> APIRouter:
-    router, cache, figures = APIRouter(), RunCache(services.runs), Figures(services.runs)
+    router, cache, reports = APIRouter(), RunCache(services.runs), ReportCache(services.runs)
 
     @router.get("/{name}/episodes")
     def list_episodes(name: Name, window: Annotated[Window, Query()]) -> Listing:
@@ -77,7 +76,7 @@ def viewer_run_routes(services: Services) -> APIRouter:
     def read_episode_view(name: Name, episode: str) -> Response:
         """Read all that the viewer shows of one episode, whether or not it has ended."""
         view = episode_view(services, name, episode)
-        return Response(view.model_dump_json(exclude=UNSHOWN), media_type="application/json")
+        return Response(view.model_dump_json(exclude=OMITTED_FIELDS), media_type="application/json")
 
     @router.get("/{name}/episodes/{episode}/neighbours")
     def find_neighbours(
@@ -91,16 +90,16 @@ def viewer_run_routes(services: Services) -> APIRouter:
         return Neighbours(position=at - 1, before=ids[at - 1], after=ids[at + 1])
 
     @router.get("/{name}/figures")
-    def read_report(name: Name) -> Fresh[Report]:
+    def read_report(name: Name) -> Cached[Report]:
         """Read a run's report, for the viewer's charts."""
-        return figures.report(name)
+        return reports.report(name)
 
     @router.get("/{name}/comparison")
     def read_comparison(
         name: Name, other: Annotated[list[Name], Query(max_length=200)]
-    ) -> Fresh[Comparison]:
+    ) -> Cached[Comparison]:
         """Compare other runs with this one as the baseline, for the viewer."""
-        return figures.comparison(name, *other)
+        return reports.comparison(name, *other)
 
     return router
 

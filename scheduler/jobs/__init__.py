@@ -1,1 +1,1 @@
-"""Long jobs: who holds each, their routes, and their Kubernetes Jobs."""
+"""Long jobs: which process holds each one, and the Kubernetes Jobs that can run them."""

@@ -11,7 +11,7 @@ from deskfarm.core.jobs import ClusterAsk, Launch, State
 from deskfarm.core.model import explain
 from deskfarm.core.settings import Settings
 from deskfarm.scheduler.jobs.manifest import ClusterJobs, Json, job_for, name_of, secret_for
-from deskfarm.scheduler.jobs.tokens import token_for
+from deskfarm.scheduler.users import token_for
 
 if TYPE_CHECKING:
     from deskfarm.desktops.kubernetes import Api
@@ -25,13 +25,14 @@ class Cluster:
         except ValidationError as error:
             raise BadInput(f"DESKFARM_JOBS: {explain(error)}") from error
 
-    def check(self, ask: ClusterAsk) -> None:
-        profile = self._config.profiles.get(ask.profile)
+    def check(self, needs: ClusterAsk) -> None:
+        profile = self._config.profiles.get(needs.profile)
         if profile is None:
-            raise BadInput(f"--cluster: the chart's jobs.{ask.profile}.enabled is false")
-        if ask.gpus and ask.gpus > profile.max_gpus:
+            raise BadInput(f"--cluster: the chart's jobs.{needs.profile}.enabled is false")
+        if needs.gpus and needs.gpus > profile.max_gpus:
             raise BadInput(
-                f"--gpus {ask.gpus}: the chart's jobs.{ask.profile}.maxGpus is {profile.max_gpus}"
+                f"--gpus {needs.gpus}: the chart's jobs.{needs.profile}.maxGpus is "
+                f"{profile.max_gpus}"
             )
 
     def start(self, job: str, launch: Launch) -> None:
@@ -49,14 +50,14 @@ class Cluster:
         if self._given:
             self._api.delete("jobs", name_of(job, launch))
 
-    def fate(self, job: str, launch: Launch) -> tuple[State, str]:
-        """What has become of a job that no pod holds."""
+    def state(self, job: str, launch: Launch) -> tuple[State, str]:
+        """The state of a launched job that no pod holds, and the reason for it."""
         if not self._given:
             return "interrupted", "it was started on a cluster that is not this farm's"
         name = name_of(job, launch)
         try:
             pods = self._api.find("pods", f"batch.kubernetes.io/job-name={name}")
-            return fate(self._api.get("jobs", name), pods)
+            return state_of(self._api.get("jobs", name), pods)
         except FarmFault as fault:
             return "pending", str(fault)
 
@@ -71,25 +72,24 @@ class Cluster:
 
     @cached_property
     def _api(self) -> "Api":
-        from deskfarm.desktops.kubernetes import (
-            Api,  # Only a cluster pays for importing its client.
-        )
+        # Only a cluster pays for importing Kubernetes' client.
+        from deskfarm.desktops.kubernetes import Api
 
         return Api.connect(self._config.namespace)
 
 
-def fate(job: Json | None, pods: Sequence[Json]) -> tuple[State, str]:
+def state_of(job: Json | None, pods: Sequence[Json]) -> tuple[State, str]:
     if job is None:
         return "interrupted", "its Kubernetes Job was deleted"
     last = max(pods, key=lambda pod: pod["metadata"]["creationTimestamp"], default=None)
-    cause = next(_troubles(last["status"]), None) if last else None
+    cause = next(_problems(last["status"]), None) if last else None
     for condition in job.get("status", {}).get("conditions", ()):
         if condition["type"] in ("Failed", "FailureTarget") and condition["status"] == "True":
             return "failed", f"Kubernetes gave it up: {cause or condition.get('message')}"
     return "pending", cause or ("its pod is starting" if last else "it has no pod yet")
 
 
-def _troubles(status: Json) -> Iterator[str]:
+def _problems(status: Json) -> Iterator[str]:
     for condition in status.get("conditions", ()):
         if condition["type"] == "PodScheduled" and condition["status"] == "False":
             yield f"its pod cannot be scheduled: {condition.get('message')}"
@@ -97,6 +97,6 @@ def _troubles(status: Json) -> Iterator[str]:
         if (waiting := container["state"].get("waiting", {})).get("message"):
             yield f"its pod cannot start: {waiting['message']}"
         if ended := container["state"].get("terminated"):
-            last_words = ended.get("message", "").strip().rpartition("\n")[2]
+            last_line = ended.get("message", "").strip().rpartition("\n")[2]
             how = f"{ended.get('reason')}, status {ended['exitCode']}"
-            yield f"its last pod ended ({how}) {last_words}".rstrip()
+            yield f"its last pod ended ({how}) {last_line}".rstrip()

@@ -1,4 +1,4 @@
-"""The Kubernetes objects of one launch. Of a user's, only a name and a count of GPUs is in them."""
+"""The Kubernetes objects of one launch. A user supplies only the job's name and a GPU count."""
 
 import re
 import signal
@@ -29,7 +29,7 @@ class ClusterJobs(Model):
 
     namespace: str
     url: str
-    """The scheduler's, as a pod reaches it."""
+    """The scheduler's URL, as a pod reaches it."""
     profiles: dict[str, Profile]
     pull_policy: str = "IfNotPresent"
     gpu_resource: str = "nvidia.com/gpu"
@@ -68,7 +68,7 @@ def job_for(job: str, launch: Launch, config: ClusterJobs) -> Json:
 
 
 def secret_for(created: Json, token: str) -> Json:
-    """It belongs to the Job, and goes with it."""
+    """The Secret with the pods' token. The Job owns it, so it is deleted with the Job."""
     owner = {key: created["metadata"][key] for key in ("name", "uid")}
     owners = [{"apiVersion": "batch/v1", "kind": "Job", **owner}]
     return {

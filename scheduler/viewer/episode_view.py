@@ -42,7 +42,9 @@ class EpisodeView(Model):
 
 
 _EACH = "__all__"
-UNSHOWN = {"attempts": {_EACH: {"steps": {_EACH: {"calls": {_EACH: {"token_ids", "logprobs"}}}}}}}
+OMITTED_FIELDS = {
+    "attempts": {_EACH: {"steps": {_EACH: {"calls": {_EACH: {"token_ids", "logprobs"}}}}}}
+}
 
 
 def episode_view(services: Services, run: str, episode: str) -> EpisodeView:
@@ -51,14 +53,16 @@ def episode_view(services: Services, run: str, episode: str) -> EpisodeView:
     group, spec = _group_of(archive, record, episode), record.spec
     # Read in the order that they are written, so that an episode never ends without its attempt.
     progress = services.runs.progress(run)
-    live = services.watching.watch(run, episode)
+    live = services.live.watch(run, episode)
     result = archive.result(run, episode)
     attempts = archive.attempts(run, episode)
     if live and all(live.id != attempt.id for attempt in attempts):
         attempts.append(live)
     held = next((running for running in progress.episodes if running.id == episode), None)
     unended = "cancelled" if progress.finished else "running" if live or held else "queued"
-    ask = next((ask for ask in services.watching.asks(run) if ask.episode == episode), None)
+    ask = next(
+        (ask for ask in services.live.approval_requests(run) if ask.episode == episode), None
+    )
     size = (spec.desktop.width, spec.desktop.height)
     return EpisodeView(
         task_id=group.task_id,

@@ -1,4 +1,4 @@
-"""An episode as one line of a list, and choosing and ordering such lines. No I/O."""
+"""An episode as one row of the viewer's list, and filtering and sorting rows. It does no I/O."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ DETAIL_CHARS = 240
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """Far smaller than a `Result`, since the scheduler keeps a whole run's."""
+    """A row is far smaller than a `Result`, since the scheduler keeps those of a whole run."""
 
     id: str
     task: str
@@ -34,7 +34,7 @@ class Row:
     flagged: bool
     stop: str | None
     checkpoint: str | None
-    """The first that failed."""
+    """The first checkpoint that failed."""
     detail: str
     steps: int
     slips: int
@@ -45,7 +45,7 @@ class Row:
 
 
 class Selection(Model):
-    """Each field that is given must fit."""
+    """The filters and order of a list. A row must match every filter that is given."""
 
     q: str = ""
     """Part of the id, the task, the first failed checkpoint or the detail, in any case."""
@@ -55,7 +55,7 @@ class Selection(Model):
     stop: str | None = None
     checkpoint: str | None = None
     sort: Sort = "task"
-    """Descending after a `-`."""
+    """The column to sort by, in descending order after a `-`."""
 
 
 def outcome_of(result: Result) -> Outcome:
@@ -87,19 +87,19 @@ def row_of(result: Result) -> Row:
 
 
 def select(rows: Iterable[Row], selection: Selection) -> list[Row]:
-    """Ties stay in the order of task and sample. What has no score comes last either way."""
-    chosen = sorted(filter(_test(selection), rows), key=attrgetter("task", "sample", "id"))
+    """Ties stay in the order of task and sample. Rows with no value come last in either order."""
+    chosen = sorted(filter(_matcher(selection), rows), key=attrgetter("task", "sample", "id"))
     key = attrgetter(selection.sort.removeprefix("-"))
     known = (row for row in chosen if key(row) is not None)
     ordered = sorted(known, key=key, reverse=selection.sort.startswith("-"))
     return ordered + [row for row in chosen if key(row) is None]
 
 
-def _test(selection: Selection) -> Callable[[Row], bool]:
+def _matcher(selection: Selection) -> Callable[[Row], bool]:
     exact = selection.model_dump(exclude={"q", "sort"}, exclude_none=True).items()
     text = selection.q.strip().casefold()
 
-    def fits(row: Row) -> bool:
+    def matches(row: Row) -> bool:
         for name, value in exact:
             if getattr(row, name) != value:
                 return False
@@ -111,7 +111,7 @@ def _test(selection: Selection) -> Callable[[Row], bool]:
             ).casefold()
         )
 
-    return fits
+    return matches
 
 
 def _shortened(text: str) -> str:

@@ -1,13 +1,21 @@
-"""The runs that people are looking at, kept in memory so that turning a page reads only the news.
+"""In-memory caches of the runs that people are looking at: their episode lists and reports.
 
-It is a cache of the ledger's feed, and nothing is lost with it.
+Both are built from the ledger's feed, so nothing is lost with them.
 """
 
 import threading
+import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from typing import Generic, TypeVar
 
+from cachetools import LRUCache
+
+from deskfarm.analysis.comparison import Comparison, Entrant, compare
+from deskfarm.analysis.summary import Report, report_on
+from deskfarm.core.model import Model
+from deskfarm.core.records import RunRecord
 from deskfarm.protocol.runs import Page
 from deskfarm.scheduler.runs import Runs
 from deskfarm.scheduler.viewer.rows import Row, Selection, row_of, select
@@ -17,9 +25,15 @@ SELECTIONS_KEPT = 8
 
 _START = "0-0"
 
+T = TypeVar("T", bound=Model)
+
+REPORTS_KEPT = 32
+STALE_FACTOR = 10
+"""While a run goes on, a report is reused for this many times its time to compute."""
+
 
 def pages_of(runs: Runs, name: str, after: str = _START) -> Iterator[Page]:
-    """The feed as far as it goes now."""
+    """Yield the pages of a run's feed, up to its current end."""
     while True:
         yield (page := runs.page(name, after, wait=0))
         if page.caught_up:
@@ -29,10 +43,12 @@ def pages_of(runs: Runs, name: str, after: str = _START) -> Iterator[Page]:
 
 class RunCache:
     def __init__(self, runs: Runs) -> None:
-        self.open = lru_cache(RUNS_KEPT)(lambda name: OpenRun(runs, name))
+        self.open = lru_cache(RUNS_KEPT)(lambda name: _EpisodeIndex(runs, name))
 
 
-class OpenRun:
+class _EpisodeIndex:
+    """One run's rows. Turning a page reads only the results that are new."""
+
     def __init__(self, runs: Runs, name: str) -> None:
         self._runs = runs
         self._name = name
@@ -40,15 +56,11 @@ class OpenRun:
         self._clear()
 
     def select(self, selection: Selection) -> tuple[list[Row], dict[str, list[str]]]:
-        """The rows, and the values that a filter can take."""
+        """The selected rows, and the values that each filter can take."""
         with self._lock:
             self._catch_up()
-            rows = self._selections.pop(selection, None)
-            if rows is None:
-                rows = select(self._rows.values(), selection)
-            self._selections[selection] = rows
-            if len(self._selections) > SELECTIONS_KEPT:
-                del self._selections[next(iter(self._selections))]
+            if (rows := self._selections.get(selection)) is None:
+                rows = self._selections[selection] = select(self._rows.values(), selection)
             return rows, {name: sorted(values) for name, values in self._choices.items()}
 
     def _clear(self) -> None:
@@ -56,22 +68,83 @@ class OpenRun:
         self._rows: dict[str, Row] = {}
         self._counts = Counter[str]()
         self._choices: dict[str, set[str]] = {"domain": set(), "stop": set()}
-        self._selections: dict[Selection, list[Row]] = {}
+        self._selections = LRUCache[Selection, list[Row]](SELECTIONS_KEPT)
 
     def _catch_up(self) -> None:
-        self._read_news()
+        self._read_new_results()
         # Resuming or deleting a run takes results out of its feed, which shows only in the counts.
         progress = self._runs.progress(self._name)
         if any(count > getattr(progress, status) for status, count in self._counts.items()):
             self._clear()
-            self._read_news()
+            self._read_new_results()
 
-    def _read_news(self) -> None:
+    def _read_new_results(self) -> None:
         for page in pages_of(self._runs, self._name, self._cursor):
             for result in page.results:
                 self._rows[result.id] = row = row_of(result)
                 self._counts[result.status] += 1
                 self._choices["domain"].add(row.domain)
                 self._choices["stop"].add(row.stop or "")
+            if page.results:
                 self._selections.clear()
             self._cursor = page.cursor
+
+
+class Cached(Model, Generic[T]):
+    value: T
+    fresh: bool
+    """False if results have come in since the value was computed."""
+
+
+class ReportCache:
+    """Reports and comparisons, computed again only when one of their runs has changed."""
+
+    def __init__(self, runs: Runs) -> None:
+        self._reports = lru_cache(REPORTS_KEPT)(
+            lambda *names: _CachedAnalysis(runs, names, _report)
+        )
+        self._comparisons = lru_cache(REPORTS_KEPT)(
+            lambda *names: _CachedAnalysis(runs, names, compare)
+        )
+
+    def report(self, name: str) -> Cached[Report]:
+        return self._reports(name).get()
+
+    def comparison(self, *names: str) -> Cached[Comparison]:
+        return self._comparisons(*names).get()
+
+
+def _report(runs: Sequence[Entrant]) -> Report:
+    return report_on(runs[0].results, runs[0].groups)
+
+
+class _CachedAnalysis(Generic[T]):
+    def __init__(
+        self, runs: Runs, names: Sequence[str], compute: Callable[[Sequence[Entrant]], T]
+    ) -> None:
+        self._runs = runs
+        self._names = names
+        self._compute = compute
+        self._lock = threading.Lock()
+        self._value: T | None = None
+        self._state: object = None
+        self._reusable_until = 0.0
+
+    def get(self) -> Cached[T]:
+        with self._lock:
+            records = [self._runs.archive.record(name) for name in self._names]
+            progress = [self._runs.progress(name) for name in self._names]
+            state = [
+                (record.created, len(record.events), p.total, p.scored, p.failed, p.cancelled)
+                for record, p in zip(records, progress, strict=True)
+            ]
+            started = time.monotonic()
+            may_be_stale = started < self._reusable_until and not all(p.finished for p in progress)
+            if self._value is None or not (state == self._state or may_be_stale):
+                self._value, self._state = self._compute([*map(self._load, records)]), state
+                self._reusable_until = started + STALE_FACTOR * (time.monotonic() - started)
+            return Cached(value=self._value, fresh=state == self._state)
+
+    def _load(self, record: RunRecord) -> Entrant:
+        results = (result for page in pages_of(self._runs, record.name) for result in page.results)
+        return Entrant.of(self._runs.info(record.name), self._runs.archive.groups(record), results)

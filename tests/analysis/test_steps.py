@@ -1,7 +1,6 @@
 import pytest
 
-from deskfarm.analysis.purpose import purposes
-from deskfarm.analysis.steps import tally
+from deskfarm.analysis.steps import purposes, tally
 from deskfarm.core.actions import ActionRecord
 from deskfarm.core.records import Step
 

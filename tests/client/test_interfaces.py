@@ -2,7 +2,7 @@
 
 import pytest
 
-from deskfarm.client.interfaces import find
+from deskfarm.client.files import find_interface
 from deskfarm.core import interfaces
 from deskfarm.core.errors import BadInput
 from deskfarm.core.model import digest_of
@@ -20,8 +20,12 @@ def test_a_source_is_a_shipped_name_before_a_folder_or_else_a_variant(tmp_path, 
     monkeypatch.chdir(tmp_path)
     (tmp_path / "seed/helpers").mkdir(parents=True)
     (tmp_path / "seed/helpers/a.py").write_bytes(FILES["helpers/a.py"])
-    assert find("seed", read_job_file) == interfaces.seed()
-    assert find("./seed", read_job_file) == find("job:tools@v3", read_job_file) == FILES
+    assert find_interface("seed", read_job_file) == interfaces.seed()
+    assert (
+        find_interface("./seed", read_job_file)
+        == find_interface("job:tools@v3", read_job_file)
+        == FILES
+    )
 
 
 @pytest.mark.parametrize(
@@ -37,7 +41,7 @@ def test_a_source_is_a_shipped_name_before_a_folder_or_else_a_variant(tmp_path, 
 )
 def test_a_bad_source_is_refused_by_its_setting(source, cause):
     with pytest.raises(BadInput, match=rf"^agent\.interface: .*{cause}"):
-        find(source, read_job_file)
+        find_interface(source, read_job_file)
 
 
 def test_the_farm_takes_only_a_repository_that_it_has_and_has_checked(farm, tmp_path):

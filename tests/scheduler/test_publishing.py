@@ -1,4 +1,4 @@
-"""Publishing through the client, and what runs may ask for. Each test has a line of its own."""
+"""Publisher through the client, and what runs may ask for. Each test has a line of its own."""
 
 from contextlib import ExitStack
 

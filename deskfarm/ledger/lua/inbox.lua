@@ -1,5 +1,6 @@
 -- What the client of a leased desktop and its attempt say to each other. An inbox is a hash, and
--- beside it a stream, the bell, on which both sides wait for it to change.
+-- beside it a stream, under the key `bell`, on which both sides wait for the hash to change.
+-- `InboxState` in inbox.py describes the hash's fields.
 
 local INBOX_KEPT_SECONDS = 3600
 
@@ -8,9 +9,9 @@ local function inbox_key(part)
 end
 
 local function keep_inbox()
-  local patience = tonumber(redis.call('HGET', inbox_key('inbox'), 'patience'))
+  local idle_timeout = tonumber(redis.call('HGET', inbox_key('inbox'), 'patience'))
   for _, part in ipairs({'inbox', 'bell'}) do
-    redis.call('EXPIRE', inbox_key(part), math.ceil(patience) + INBOX_KEPT_SECONDS)
+    redis.call('EXPIRE', inbox_key(part), math.ceil(idle_timeout) + INBOX_KEPT_SECONDS)
   end
 end
 
@@ -22,25 +23,25 @@ end
 
 function verbs.inbox_open()
   if redis.call('EXISTS', inbox_key('inbox')) == 1 then return end
-  put_in_inbox({owner = args.owner, patience = args.patience, heard = now})
+  put_in_inbox({owner = args.owner, patience = args.idle_timeout, heard = now})
 end
 
--- A read by its owner is the sign of life that keeps the desktop.
+-- A read by its owner resets the idle time-out, and so keeps the desktop.
 function verbs.inbox_read()
   if args.user and args.user == redis.call('HGET', inbox_key('inbox'), 'owner') then
     redis.call('HSET', inbox_key('inbox'), 'heard', now)
     keep_inbox()
   end
-  local mail, stored = {}, redis.call('HGETALL', inbox_key('inbox'))
-  for i = 1, #stored, 2 do mail[stored[i]] = stored[i + 1] end
-  mail.silence, mail.heard = now - tonumber(mail.heard or now), nil
-  local rung = redis.call('XREVRANGE', inbox_key('bell'), '+', '-', 'COUNT', 1)[1]
-  mail.mark = rung and rung[1] or '0-0'
+  local inbox, stored = {}, redis.call('HGETALL', inbox_key('inbox'))
+  for i = 1, #stored, 2 do inbox[stored[i]] = stored[i + 1] end
+  inbox.idle_seconds, inbox.heard = now - tonumber(inbox.heard or now), nil
+  local last_change = redis.call('XREVRANGE', inbox_key('bell'), '+', '-', 'COUNT', 1)[1]
+  inbox.cursor = last_change and last_change[1] or '0-0'
   if known(run) then
     local entry = read(run, id) or {state = 'pending'}
-    mail.state, mail.holder, mail.waiting = entry.state, entry.attempt, entry.waiting
+    inbox.episode_state, inbox.holder, inbox.waiting = entry.state, entry.attempt, entry.waiting
   end
-  return mail
+  return inbox
 end
 
 -- An attempt writes only while it holds the episode.
@@ -50,11 +51,12 @@ function verbs.inbox_put()
   put_in_inbox(args.fields)
 end
 
--- The first move for the next step stands. Returns whether that is this one.
+-- The first request for the next step wins. Returns whether this request is the one.
 function verbs.inbox_send()
-  local shown, sent, move = unpack(redis.call('HMGET', inbox_key('inbox'), 'shown', 'sent', 'move'))
-  if move == args.move then return true end
+  local shown, sent, request = unpack(
+    redis.call('HMGET', inbox_key('inbox'), 'shown', 'sent', 'move'))
+  if request == args.request then return true end
   if tonumber(shown) ~= args.step - 1 or tonumber(sent) == args.step then return false end
-  put_in_inbox({sent = args.step, move = args.move})
+  put_in_inbox({sent = args.step, move = args.request})
   return true
 end

@@ -65,14 +65,14 @@ function verbs.claim()
 end
 
 -- This runs at each beat for every episode, so it writes only what has changed.
-local function note(run, id, entry, sign, costs)
-  local has_spent = entry.state == 'running' and sign.cost > (entry.spent or 0)
+local function record_heartbeat(run, id, entry, heartbeat, costs)
+  local has_spent = entry.state == 'running' and heartbeat.cost > (entry.spent or 0)
   if has_spent then
-    costs[run] = (costs[run] or 0) + sign.cost - (entry.spent or 0)
-    entry.spent = sign.cost
+    costs[run] = (costs[run] or 0) + heartbeat.cost - (entry.spent or 0)
+    entry.spent = heartbeat.cost
   end
-  if has_spent or entry.step ~= sign.step or entry.waiting ~= sign.waiting then
-    entry.step, entry.waiting = sign.step, sign.waiting
+  if has_spent or entry.step ~= heartbeat.step or entry.waiting ~= heartbeat.waiting then
+    entry.step, entry.waiting = heartbeat.step, heartbeat.waiting
     write(run, id, entry)
   end
 end
@@ -84,7 +84,7 @@ function verbs.beat()
   elseif redis.call('ZADD', WORKERS, now + args.seconds, worker) == 1 then
     wake()
   end
-  local news, costs, renewed, holders = {}, {}, {}, {}
+  local replies, costs, renewed, holders = {}, {}, {}, {}
   local is_sweeping = redis.call('EXISTS', SWEEPS) == 1
   for _, lease in ipairs(args.leases) do
     local run, id = split(lease.ticket)
@@ -92,23 +92,23 @@ function verbs.beat()
     local state = entry and entry.attempt == lease.attempt and entry.state
     -- A sealed result is kept with its worker while that waits for the store.
     if state == 'sealed' or (state == 'running' and expiry > now) then
-      note(run, id, entry, lease, costs)
-      news[lease.attempt] = (entry.watched or 0) > now and 'watched' or nil
+      record_heartbeat(run, id, entry, lease, costs)
+      replies[lease.attempt] = (entry.watched or 0) > now and 'watched' or nil
       if expiry - now < 0.9 * args.seconds then
         table.insert(renewed, lease.ticket)
         table.insert(holders, lease.attempt)
       end
     else
-      news[lease.attempt] = 'revoked'
+      replies[lease.attempt] = 'revoked'
       table.insert(holders, lease.attempt)  -- Its record is yet to be stored.
     end
-    if is_sweeping and is_private(lease.attempt) then news[lease.attempt] = 'disclose' end
+    if is_sweeping and is_private(lease.attempt) then replies[lease.attempt] = 'disclose' end
   end
   extend(LEASES, renewed)
   extend(PRIVATE, holders)
   for _, holder in ipairs(holders) do keep_pins(holder) end
   for run, cost in pairs(costs) do add_cost(run, cost) end
-  return news
+  return replies
 end
 
 -- Counts what the attempt has spent, and gives its nearest cap. False if its lease has ended.

@@ -44,7 +44,7 @@ local function hold(run, id, seconds)
   redis.call('ZADD', LEASES, now + seconds, run .. '/' .. id)
 end
 
-local function let_go(run, id)
+local function drop_lease(run, id)
   redis.call('SREM', key(run, 'held'), id)
   redis.call('ZREM', LEASES, run .. '/' .. id)
 end
@@ -77,7 +77,7 @@ local function cost_of(entry)
   return (entry.cost or 0) + (entry.spent or 0)
 end
 
--- Bring the run's cost up to date with what the present attempt has spent. News of it can be old.
+-- Bring the run's cost up to date with what the present attempt has spent. The figure can be stale.
 local function charge(run, entry, spent)
   if spent <= (entry.spent or 0) then return end
   add_cost(run, spent - (entry.spent or 0))
@@ -97,11 +97,11 @@ local function nearest_cap(run)
 end
 
 -- An episode waits in the `queue`, or is `parked` while another has its turn at Google Drive.
-local function requeue(run, id, entry, line)
+local function requeue(run, id, entry, list)
   write(run, id, {state = 'pending', attempts = entry.attempts, faults = entry.faults,
     losses = entry.losses, cost = cost_of(entry)})
-  let_go(run, id)
-  redis.call('LPUSH', key(run, line or 'queue'), id)
+  drop_lease(run, id)
+  redis.call('LPUSH', key(run, list or 'queue'), id)
   wake()
 end
 
@@ -115,7 +115,7 @@ local function finish(run, id, entry, result)
   local is_final = result and result.final or nil
   write(run, id, {state = status, position = position, cost = cost > 0 and cost or nil,
     final = is_final})
-  let_go(run, id)
+  drop_lease(run, id)
   redis.call('HINCRBY', key(run, 'run'), status, 1)
   if result and result.succeeded then redis.call('HINCRBY', key(run, 'run'), 'succeeded', 1) end
   if is_final then redis.call('HINCRBY', key(run, 'run'), 'final', 1) end

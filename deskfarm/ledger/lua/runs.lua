@@ -10,7 +10,7 @@ local function recount(entry, stored)
   local more = stored - cost_of(entry)
   if more <= 0 then return entry end
   add_cost(run, more)
-  -- Its worker stores a cost before it tells the ledger, and that news must not count again.
+  -- Its worker stores a cost before it tells the ledger, and that report must not count again.
   local part = entry.state == 'running' and 'spent' or 'cost'
   entry[part] = (entry[part] or 0) + more
   return entry
@@ -118,9 +118,9 @@ end
 -- True once nothing is queued. Until then the run is paused, so that nothing more of it starts.
 function verbs.cancel()
   if args.why and known(run) then redis.call('HSET', key(run, 'run'), 'stopped', args.why) end
-  local line = key(run, redis.call('EXISTS', key(run, 'parked')) == 1 and 'parked' or 'queue')
-  local pending = redis.call('LRANGE', line, 0, args.count - 1)
-  redis.call('LTRIM', line, args.count, -1)
+  local list = key(run, redis.call('EXISTS', key(run, 'parked')) == 1 and 'parked' or 'queue')
+  local pending = redis.call('LRANGE', list, 0, args.count - 1)
+  redis.call('LTRIM', list, args.count, -1)
   for _, ids in ipairs({redis.call('SMEMBERS', key(run, 'held')), pending}) do
     for _, id in ipairs(ids) do
       local entry = read(run, id)
@@ -226,7 +226,7 @@ function verbs.recent()
 end
 
 function verbs.forget()
-  for _, id in ipairs(redis.call('SMEMBERS', key(run, 'held'))) do let_go(run, id) end
+  for _, id in ipairs(redis.call('SMEMBERS', key(run, 'held'))) do drop_lease(run, id) end
   for _, part in ipairs(PARTS) do redis.call('UNLINK', key(run, part)) end
   redis.call('SREM', ACTIVE, run)
 end

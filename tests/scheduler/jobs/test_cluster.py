@@ -5,7 +5,7 @@ import pytest
 import deskfarm
 from deskfarm.core.errors import BadInput, FarmFault, Forbidden, JobStopped
 from deskfarm.core.jobs import ClusterAsk, JobSpec
-from deskfarm.scheduler.jobs.cluster import fate
+from deskfarm.scheduler.jobs.cluster import state_of
 from tests.support.farm import write_task
 from tests.support.kubernetes import CLUSTER_JOBS
 
@@ -18,8 +18,8 @@ def farm(start_farm, kubernetes):
     return start_farm(jobs=CLUSTER_JOBS, lease_seconds=600)
 
 
-def launch(client, ask=LIGHT):
-    with client.open_job("toy", SPEC, cluster=ask) as job:
+def launch(client, needs=LIGHT):
+    with client.open_job("toy", SPEC, cluster=needs) as job:
         return job
 
 
@@ -106,5 +106,5 @@ GIVEN_UP = {"status": {"conditions": [{"type": "Failed", "status": "True", "mess
     ],
 )
 def test_a_job_that_no_pod_holds_says_why(job, pods, state, words):
-    found, detail = fate(job, pods)
+    found, detail = state_of(job, pods)
     assert found == state and words in detail

@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from deskfarm.client.folders import RemoteFolder
+from deskfarm.client.files import RemoteFolder
 from deskfarm.core import folders
 from deskfarm.core.errors import BadInput
 from deskfarm.core.jobs import JobSpec, Line
-from deskfarm.scheduler.jobs.metrics import JobsCollector
+from deskfarm.scheduler.metrics import JobsCollector
 from deskfarm.store import jobs as stored_jobs
 from tests.support.farm import running_farm
 from tests.support.trees import read_tree, write_tree

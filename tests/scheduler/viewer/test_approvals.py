@@ -29,7 +29,7 @@ class Held:
     def __init__(self, farm, task):
         self.name = f"held-{next(NUMBERS)}"
         spec = {"name": self.name, "samples": 2, "tasks": {"path": task}}
-        self.run, self._watching = farm.client("alice").submit(spec), farm.services.watching
+        self.run, self._live = farm.client("alice").submit(spec), farm.services.live
         leases = [claim(farm, self.name).lease for _ in range(2)]
         self._leases = sorted(leases, key=lambda lease: lease.episode)
 
@@ -45,33 +45,33 @@ class Held:
             since=NOON + timedelta(seconds=number),
             expires=NOON + timedelta(hours=1),
         )
-        self._watching.ask(lease, ask)
+        self._live.ask(lease, ask)
         return ask
 
     def verdict(self, ask):
-        decision = self._watching.decide(ask)
+        decision = self._live.decide(ask)
         return decision and decision.verdict
 
-    def settle(self, ask, verdict):
-        self._watching.decide(ask, Decision(verdict=verdict, by="admin", at=NOON))
+    def decide_elsewhere(self, ask, verdict):
+        self._live.decide(ask, Decision(verdict=verdict, by="admin", at=NOON))
 
 
 @pytest.fixture(scope="module")
-def patient(tmp_path_factory):
+def approvals_farm(tmp_path_factory):
     with running_farm(tmp_path_factory.mktemp("farm"), lease_seconds=600) as farm:
         yield farm
 
 
 @pytest.fixture
-def held(patient, tmp_path):
-    held = Held(patient, write_task(tmp_path / "job"))
+def held(approvals_farm, tmp_path):
+    held = Held(approvals_farm, write_task(tmp_path / "job"))
     yield held
     held.run.cancel()
 
 
 @pytest.fixture
-def show(visit, patient, held):
-    return lambda page, user="alice": visit(page.format(run=held.name), patient, user)
+def show(visit, approvals_farm, held):
+    return lambda page, user="alice": visit(page.format(run=held.name), approvals_farm, user)
 
 
 def card_of(tab, command):
@@ -122,7 +122,7 @@ def test_a_note_outlasts_its_card_and_the_keys_stay_in_it(show, held, page):
     card = card_of(tab, "rm one")
     card.get_by_label("Note").fill("Not that ")
     place, url = card.bounding_box(), tab.url
-    held.settle(first, "timed_out")
+    held.decide_elsewhere(first, "timed_out")
     held.hold("rm two")
     expect(card).to_contain_text("It waits no longer")
     approve_of(tab, "rm two")
@@ -150,7 +150,7 @@ def test_an_error_and_another_user_s_decision_move_no_card_and_leave_nothing_sta
     approve_of(tab, "rm one").click()
     expect(above.get_by_role("alert")).to_contain_text("only they or an admin")
     assert below.bounding_box() == place
-    held.settle(first, "rejected")
+    held.decide_elsewhere(first, "rejected")
     expect(above.locator(".decision")).to_have_text(
         "It waits no longer: it was decided elsewhere, or it timed out.", use_inner_text=True
     )

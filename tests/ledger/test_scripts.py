@@ -1,7 +1,6 @@
 import re
 
-from deskfarm.ledger.linking import link
-from deskfarm.ledger.scripts import script_for
+from deskfarm.ledger.scripts import script_for, strip_unused
 
 SOURCE = """\
 local function deep()
@@ -45,12 +44,12 @@ def functions(lua):
 
 def test_a_verb_keeps_what_it_or_the_top_level_can_reach_and_no_more():
     kept = ["deep", "near", "always", "at_the_top", "verbs.first", "verbs.second"]
-    assert functions(link(SOURCE, "first")) == kept
+    assert functions(strip_unused(SOURCE, "first")) == kept
 
 
 def test_every_line_that_is_kept_keeps_its_number():
-    lines = zip(link(SOURCE, "second").split("\n"), SOURCE.split("\n"), strict=True)
-    assert all(linked in ("", whole) for linked, whole in lines)
+    lines = zip(strip_unused(SOURCE, "second").split("\n"), SOURCE.split("\n"), strict=True)
+    assert all(stripped in ("", whole) for stripped, whole in lines)
 
 
 def test_a_small_verb_carries_few_functions():

@@ -5,8 +5,8 @@ from prometheus_client import REGISTRY
 from deskfarm.inference.pools.backoff import Ceiling
 from deskfarm.ledger.leases import Heartbeat
 from deskfarm.ledger.runs import Demand
+from deskfarm.scheduler.backpressure import limit_to_ceilings
 from deskfarm.scheduler.fair_share import allot
-from deskfarm.scheduler.throttle import within
 from tests.support.desktops import eventually
 from tests.support.farm import start_farm, write_task  # noqa: F401
 from tests.support.model import MODEL
@@ -28,7 +28,7 @@ DEMANDS = st.lists(
 @given(DEMANDS, st.integers(0, 30))
 def test_a_ceiling_is_filled_never_passed_and_holds_back_no_other_run(demands, episodes):
     ceilings = {"slow": Ceiling(episodes), "free": Ceiling(None)}
-    granted = allot(1000, within(ceilings, demands))
+    granted = allot(1000, limit_to_ceilings(ceilings, demands))
     slow = [demand for demand in demands if demand.pool == "slow"]
     room = max(0, episodes - sum(demand.held for demand in slow))
     assert sum(granted[d.run] for d in slow) == min(room, sum(d.pending for d in slow))
@@ -37,7 +37,7 @@ def test_a_ceiling_is_filled_never_passed_and_holds_back_no_other_run(demands, e
 
 def test_the_room_under_a_ceiling_goes_to_the_owner_who_holds_least():
     demands = [Demand("a", 50, 6, "alice", pool="m"), Demand("b", 50, 0, "bobby", pool="m")]
-    assert allot(100, within({"m": Ceiling(10)}, demands)) == {"b": 4}
+    assert allot(100, limit_to_ceilings({"m": Ceiling(10)}, demands)) == {"b": 4}
 
 
 def test_a_run_waits_for_its_pool_and_then_follows_its_queue(start_farm, tmp_path):  # noqa: F811

@@ -1,6 +1,6 @@
-"""Holds episodes back from a pool that is not ready, or whose queue is full.
+"""Holds episodes back from a vLLM pool that is not ready, or whose queue is full.
 
-Replicas are read on a thread of their own. The dispatcher only looks at the latest ceilings.
+Each pool's replicas are polled on a separate thread. The dispatcher reads only the latest ceilings.
 """
 
 import dataclasses
@@ -23,14 +23,14 @@ PAUSE_SECONDS = 3
 """A pause is renewed each round, and ends by itself."""
 
 
-class Throttle:
+class Backpressure:
     def __init__(self, pools: Mapping[str, Pool], ledger: RunLedger) -> None:
         self.ceilings = dict.fromkeys(pools, Ceiling(0))
         self._pools = pools
         self._ledger = ledger
 
     def start(self, stop: threading.Event) -> None:
-        """A thread for each pool, so that one which is slow to answer delays no other."""
+        """Start a thread for each pool, so that a slow pool delays no other."""
         for model in self._pools:
             threading.Thread(target=self._watch, args=(model, stop), daemon=True).start()
 
@@ -40,7 +40,7 @@ class Throttle:
         demands = [demand for demand in self._ledger.demand()[1] if demand.pool == model]
         limit = ceiling(pool, readings, sum(map(self._playing, demands)))
         self.ceilings[model] = limit
-        metrics.note_pool(pool, readings, demands, limit)
+        metrics.record_pool(pool, readings, demands, limit)
         if limit.cause and sum(demand.held for demand in demands) >= (limit.episodes or 0):
             for demand in demands:
                 if demand.pending:
@@ -51,13 +51,13 @@ class Throttle:
             try:
                 self.update(model)
             except Outage:
-                pass  # The dispatcher meets it too, and logs it.
+                pass  # The dispatcher meets the same outage, and logs it.
             except Exception:
                 log.exception("Could not watch the pool for %s", model)
             stop.wait(ROUND_SECONDS)
 
     def _playing(self, demand: Demand) -> int:
-        """Of a large run the ledger shows a sample."""
+        """Estimate the episodes that are past set-up, from the ledger's sample of running ones."""
         progress = self._ledger.progress(demand.run)
         if progress is None or not progress.episodes:
             return 0
@@ -65,14 +65,14 @@ class Throttle:
         return progress.running * sum(episode.step > 0 for episode in shown) // len(shown)
 
 
-def within(
+def limit_to_ceilings(
     ceilings: Mapping[str, Ceiling], demands: Sequence[Demand], default_limit: int | None = None
 ) -> list[Demand]:
-    """The demands, each cut to its fair share of the room under its pool's ceiling."""
-    cut: dict[str, Demand] = {}
+    """Limit each demand to its fair share of the room under its pool's ceiling."""
+    limited: dict[str, Demand] = {}
     for model, limit in ceilings.items():
         if limit.episodes is not None:
-            rivals = [demand for demand in demands if demand.pool == model]
-            shares = allot(limit.episodes, rivals, default_limit)
-            cut |= {d.run: dataclasses.replace(d, pending=shares[d.run]) for d in rivals}
-    return [cut.get(demand.run, demand) for demand in demands]
+            competing = [demand for demand in demands if demand.pool == model]
+            shares = allot(limit.episodes, competing, default_limit)
+            limited |= {d.run: dataclasses.replace(d, pending=shares[d.run]) for d in competing}
+    return [limited.get(demand.run, demand) for demand in demands]

@@ -1,9 +1,10 @@
-"""A job's life. The store's record names its one holder, and the ledger says if that is alive.
+"""Opens, closes and cancels jobs.
 
-A holder that was silent for a while, or outlived Redis, goes on unless another took its place.
+A job's record in the store names the one process that holds it, and the ledger says whether that
+process is alive. A holder that was silent for a while, or that outlived Redis, goes on unless
+another has taken its place.
 """
 
-import itertools
 import json
 from datetime import UTC, datetime
 from typing import Any
@@ -11,10 +12,10 @@ from typing import Any
 from deskfarm.core.errors import BadInput, Forbidden, JobStopped
 from deskfarm.core.jobs import INPUTS, Closing, JobInfo, JobRecord, Launch, Opening, fixed
 from deskfarm.core.model import differing, digest_of
+from deskfarm.core.names import SETTINGS_SINCE_FORMAT_1, numbered_name
 from deskfarm.core.records import RunRecord
-from deskfarm.ledger.jobs import Heartbeats
+from deskfarm.ledger.jobs import JobHeartbeats
 from deskfarm.protocol.runs import User
-from deskfarm.scheduler.identity import SINCE_FORMAT_1
 from deskfarm.scheduler.jobs.cluster import Cluster
 from deskfarm.scheduler.runs import Runs
 from deskfarm.store.base import Store
@@ -22,7 +23,9 @@ from deskfarm.store.jobs import StoredJob, job_names
 
 
 class Jobs:
-    def __init__(self, store: Store, heartbeats: Heartbeats, runs: Runs, cluster: Cluster) -> None:
+    def __init__(
+        self, store: Store, heartbeats: JobHeartbeats, runs: Runs, cluster: Cluster
+    ) -> None:
         self.heartbeats = heartbeats
         self._store = store
         self._runs = runs
@@ -32,6 +35,7 @@ class Jobs:
         return StoredJob(self._store, name)
 
     def info(self, name: str) -> JobInfo:
+        """The job's record, with its state corrected if its holder has vanished."""
         record = self.stored(name).record()
         left = record.holder and self.heartbeats.lapses_in(name, record.holder.id)
         info = JobInfo(**dict(record), lapses_in=left)
@@ -39,7 +43,7 @@ class Jobs:
             return info
         state, detail = ("interrupted", "its process vanished")
         if record.launch:
-            state, detail = self._cluster.fate(name, record.launch)
+            state, detail = self._cluster.state(name, record.launch)
         return info.model_copy(update={"state": state, "detail": detail})
 
     def all(self) -> list[JobInfo]:
@@ -49,7 +53,7 @@ class Jobs:
         return [record.name for record in self.stored(name).records()]
 
     def check_unneeded(self, run: RunRecord) -> None:
-        """A job that may resume would do a deleted run's episodes again, or miss them."""
+        """Refuse to delete a run whose job may resume, and would then repeat or miss episodes."""
         job = self.stored(run.spec.sweep or "")
         if job.exists() and job.record().state != "done" and run.name in job.runs():
             raise BadInput(
@@ -58,6 +62,7 @@ class Jobs:
             )
 
     def owned(self, name: str, user: User) -> JobRecord:
+        """Return the job's record, or raise `Forbidden` if this user may not change the job."""
         record = self.stored(name).record()
         if not user.admin and user.name != record.owner:
             raise Forbidden(
@@ -66,6 +71,9 @@ class Jobs:
         return record
 
     def held(self, name: str, user: User, holder: str, *, or_cancelled: bool = False) -> JobRecord:
+        """Return the job's record, or raise `JobStopped` unless `holder` may still write to the
+        job.
+        """
         record = self.owned(name, user)
         if record.holder is None or record.holder.id != holder:
             raise JobStopped(f"this process no longer holds the job {name}")
@@ -74,10 +82,10 @@ class Jobs:
         return record
 
     def open(self, opening: Opening, user: User) -> JobInfo:
-        """The reply names the holder: the asker, or else one that may still be alive."""
+        """Start or resume a job. The reply's holder is the caller, or another that may be alive."""
         if opening.cluster:
             self._cluster.check(opening.cluster)
-        name, now = opening.name or self._made_up_name(opening, user), datetime.now(UTC)
+        name, now = opening.name or self._default_name(opening, user), datetime.now(UTC)
         taken = {"kind": opening.kind, "settings": opening.settings, "holder": opening.holder}
         with self.heartbeats.locked(name):
             if self.stored(name).exists():
@@ -94,15 +102,15 @@ class Jobs:
                 new = {"name": name, "owner": user.name, "created": now, "changed": now}
                 record = JobRecord.model_validate({**taken, **new, "state": "running"})
             self.heartbeats.beat(name, opening.holder.id)
-            self._change(record, **taken, state="running", detail=None, starts=record.starts + 1)
+            self._update(record, **taken, state="running", detail=None, starts=record.starts + 1)
         self._runs.budgets.load(self.stored(name))
         return self.info(name)
 
     def launch(self, name: str, launch: Launch, user: User, holder: str) -> None:
-        """Its first pod takes the job once this holder has closed it."""
+        """Start a Kubernetes Job, whose first pod takes over once this holder closes the job."""
         self._cluster.check(launch)
         with self.heartbeats.locked(name):
-            self._change(self.held(name, user, holder), launch=launch)
+            self._update(self.held(name, user, holder), launch=launch)
             self._cluster.start(name, launch)
 
     def close(self, name: str, closing: Closing, user: User, holder: str) -> JobInfo:
@@ -111,11 +119,11 @@ class Jobs:
             if record.holder and record.holder.id == holder:
                 if record.launch and record.is_active and closing.state == "interrupted":
                     # Its runs go on, and the next pod finds their results.
-                    self._change(record, holder=None, state="pending")
+                    self._update(record, holder=None, state="pending")
                 else:
                     self._cancel_runs(name, user)
                     ending = dict(closing) if record.is_active else {}
-                    self._change(record, holder=None, **ending)
+                    self._update(record, holder=None, **ending)
         return self.info(name)
 
     def cancel(self, name: str, user: User) -> JobInfo:
@@ -123,7 +131,7 @@ class Jobs:
             record = self.owned(name, user)
             # The record first: whoever sees the runs end must find the job cancelled.
             if record.is_active:
-                self._change(record, state="cancelled", detail=f"cancelled by {user.name}")
+                self._update(record, state="cancelled", detail=f"cancelled by {user.name}")
             self._cancel_runs(name, user)
             if record.launch:
                 self._cluster.remove(name, record.launch)
@@ -149,25 +157,27 @@ class Jobs:
             )
 
     def _has_work(self, name: str) -> bool:
-        """One that stopped on a wrong setting before it made anything may be corrected."""
+        """A job that stopped on a wrong setting before it made anything may be corrected."""
         job = self.stored(name)
         return bool(set(job.children("")) - {INPUTS} or job.curves(pages=1) or self.runs(name))
 
-    def _made_up_name(self, opening: Opening, user: User) -> str:
+    def _default_name(self, opening: Opening, user: User) -> str:
         """The next free name, or that of this experiment's last job if it is not done."""
-        newer = [key for key in opening.defaults if key in SINCE_FORMAT_1]
+        newer = [key for key in opening.defaults if key in SETTINGS_SINCE_FORMAT_1]
         settings = fixed(opening.settings, [*opening.adjustable, *newer])
-        same = json.dumps([user.name, settings], sort_keys=True)
-        stem = f"{opening.kind}-{digest_of(same.encode())[:6]}"
-        free = next(n for n in itertools.count(1) if not self.stored(f"{stem}-{n}").exists())
-        last = self.stored(f"{stem}-{free - 1}")
-        return last.name if free > 1 and last.record().state != "done" else f"{stem}-{free}"
+        identity = json.dumps([user.name, settings], sort_keys=True)
+        stem = f"{opening.kind}-{digest_of(identity.encode())[:6]}"
+        return numbered_name(
+            stem,
+            exists=lambda name: self.stored(name).exists(),
+            resumes=lambda name: self.stored(name).record().state != "done",
+        )
 
     def _cancel_runs(self, name: str, user: User) -> None:
         for run in self.runs(name):
             if not self._runs.info(run).progress.finished:
                 self._runs.cancel(run, by=user.name)
 
-    def _change(self, record: JobRecord, **changes: Any) -> None:
+    def _update(self, record: JobRecord, **changes: Any) -> None:
         changed = record.model_copy(update={**changes, "changed": datetime.now(UTC)})
         self.stored(record.name).write(changed)

@@ -23,7 +23,7 @@ def store(tmp_path):
 def test_a_run_that_is_deleted_just_before_the_write(store, monkeypatch):
     put = store.put
     monkeypatch.setattr(store, "put", lambda *args: (Archive(store).delete("r"), put(*args)))
-    Archive(store).keep_progress("r", PROGRESS)
+    Archive(store).save_progress("r", PROGRESS)
     assert list(store.children("runs/r")) == []
 
 
@@ -31,7 +31,7 @@ def test_a_write_that_lands_after_the_deletion_has_listed_the_run(store, monkeyp
     def delete_all(folder):
         listed = list(store.children(folder))
         if folder == "runs/r":
-            Archive(store).keep_progress("r", PROGRESS)
+            Archive(store).save_progress("r", PROGRESS)
         for name in listed:
             store.delete(f"{folder}/{name}")
 

@@ -1,4 +1,4 @@
-"""A run keeps the graders, downloads and disk that it first used, and so does a whole job."""
+"""Pins the graders, downloads and disk that a run first used, and likewise for a whole job."""
 
 from deskfarm.core.assets import AssetPin, asset_name
 from deskfarm.core.records import RunRecord
@@ -8,8 +8,8 @@ from deskfarm.store.base import Store
 from deskfarm.store.jobs import job_of
 
 
-class Pinning:
-    """For one run, whether or not it exists yet."""
+class AssetPins:
+    """The pins of one run, whether or not the run exists yet."""
 
     def __init__(self, store: Store, spec: RunSpec) -> None:
         self._archive = Archive(store)
@@ -21,6 +21,7 @@ class Pinning:
         return self.for_addition(asset) if self._job else None
 
     def for_addition(self, asset: str) -> AssetPin | None:
+        """The pin for a group that is added later: the run's own, or else its job's."""
         own = self._archive.has(self._run) and self._used(self._archive.record(self._run), asset)
         if own or not self._job:
             return own or None
@@ -29,22 +30,22 @@ class Pinning:
         # A job that was stored before jobs had pins has them only in its runs.
         earlier = sorted(self._job.records(), key=lambda record: record.created)
         pins = filter(None, (self._used(record, asset) for record in earlier))
-        return next((pin for pin in pins if _decides(asset, pin)), None)
+        return next((pin for pin in pins if _is_binding(asset, pin)), None)
 
-    def keep_for_job(self, spec: RunSpec) -> bool:
-        """False if another of the job's runs has just pinned something else."""
+    def pin_for_job(self, spec: RunSpec) -> bool:
+        """Pin the spec's assets for the job. False if another run has just pinned others."""
         if self._job is None:
             return True
-        pins = {asset: pin for asset, pin in _pins_in(spec).items() if _decides(asset, pin)}
+        pins = {asset: pin for asset, pin in _pins_in(spec).items() if _is_binding(asset, pin)}
         for asset, pin in pins.items():
             self._job.pin(asset, pin)
         return all(self.for_addition(asset) == pin for asset, pin in pins.items())
 
-    def keep_for_run(self, spec: RunSpec) -> None:
-        """Of a run that exists, what its submission did not use."""
+    def pin_for_run(self, spec: RunSpec) -> None:
+        """Pin the assets that an existing run's submission did not use."""
         submitted = _pins_in(self._archive.record(self._run).spec)
         for asset, pin in _pins_in(spec).items():
-            if asset not in submitted and _decides(asset, pin):
+            if asset not in submitted and _is_binding(asset, pin):
                 self._archive.pin(self._run, asset, self._job.pin(asset, pin) if self._job else pin)
 
     def _used(self, record: RunRecord, asset: str) -> AssetPin | None:
@@ -56,6 +57,10 @@ def _pins_in(spec: RunSpec) -> dict[str, AssetPin]:
     return {asset: AssetPin(digest=digest) for asset, digest in (spec.assets | disk).items()}
 
 
-def _decides(asset: str, pin: AssetPin) -> bool:
-    """With no checkout the packaged graders apply. The lack of downloads an import may mend."""
+def _is_binding(asset: str, pin: AssetPin) -> bool:
+    """Whether the pin must be kept.
+
+    Having no checkout is a choice, since the packaged graders then apply. Missing downloads are not
+    pinned, so that a later import can supply them.
+    """
     return pin.digest is not None or asset.endswith(asset_name("", "checkout"))

@@ -1,7 +1,8 @@
-"""Leased desktops: an episode is added to a run, and its owner's moves go to its inbox.
+"""The scheduler's side of a leased desktop: it adds an episode to a run, and relays the steps.
 
-The run is never open. It has finished whenever its episodes have, and the next lease takes it up
-again, so any number of clients can share one, and a client that vanishes leaves nothing running.
+The run is never open. It counts as finished whenever its episodes have ended, and the next lease
+takes it up again. So any number of clients can share one run, and a client that vanishes leaves
+nothing running.
 """
 
 import time
@@ -19,12 +20,12 @@ from deskfarm.scheduler import admission
 from deskfarm.scheduler.services import Services
 from deskfarm.store.archive import ActiveRuns
 
-_LOOK_SECONDS = 1
-_LAST_LOOK_SECONDS = 0.05
+_POLL_SECONDS = 1
+_RESULT_POLL_SECONDS = 0.05
 _SCREEN_SECONDS = 10
 
 
-class Leasing:
+class LeasedDesktops:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._archive = services.runs.archive
@@ -37,7 +38,7 @@ class Leasing:
             _check_owner(spec.name, archive.record(spec.name).owner, user)
         [episode] = group.episode_ids()
         # Before the episode exists, since an attempt that finds no inbox fails.
-        self._services.watching.inbox(spec.name, episode).open(user.name, request.patience)
+        self._services.live.inbox(spec.name, episode).open(user.name, request.patience)
         if not archive.has(spec.name):
             submission = Submission(spec=spec, groups=[group], versions=request.versions)
             try:
@@ -45,72 +46,77 @@ class Leasing:
             except BadInput:
                 if not archive.has(spec.name):  # Or else another client has just made the run.
                     raise
-        return self._extend(archive.record(spec.name), spec, group, user)
+        return self._add_episode(archive.record(spec.name), spec, group, user)
 
     def state(self, run: str, episode: str, user: User, wait: float) -> DesktopState:
-        """Waits that long for the desktop to be ready, or to have ended."""
+        """The desktop's state, after up to `wait` seconds for it to be ready or to end."""
         inbox = self._inbox(run, episode, user)
-        mail = _until(inbox, user, wait, lambda mail: mail.phase in ("ready", "ended"))
-        if mail.phase != "ended":
-            return DesktopState(phase=mail.phase, waiting=mail.waiting, sight=mail.sight)
-        sight, result = mail.sight, self._archive.result(run, episode)
-        if result is None and mail.state == "cancelled":
+        state = _wait_for(inbox, user, wait, lambda state: state.status in ("ready", "ended"))
+        if state.status != "ended":
+            return DesktopState(phase=state.status, waiting=state.waiting, sight=state.response)
+        response, result = state.response, self._archive.result(run, episode)
+        if result is None and state.episode_state == "cancelled":
             cause = self._services.runs.progress(run).stopped
             result = self._group(run, episode).result(episode, "cancelled", error=cause)
-        # An attempt shows a sight only to ask for a move, so the last is in its record alone.
-        if result and sight and (steps := self._archive.episode(run, result).steps):
+        # An attempt responds only when it wants another step, so the last step is only stored.
+        if result and response and (steps := self._archive.episode(run, result).steps):
             last = {"screenshot": steps[-1].screenshot, "results": steps[-1].actions}
-            sight = sight.model_copy(update={"step": len(steps), **last})
-        return DesktopState(phase="ended", sight=sight, result=result)
+            response = response.model_copy(update={"step": len(steps), **last})
+        return DesktopState(phase="ended", sight=response, result=result)
 
-    def send(self, run: str, episode: str, move: StepRequest, user: User) -> None:
-        """A move for a desktop that has ended is dropped: its state says so."""
+    def send(self, run: str, episode: str, request: StepRequest, user: User) -> None:
+        """Pass a step to the attempt. A step for an ended desktop is dropped, as its state
+        shows.
+        """
         inbox, agent = self._inbox(run, episode, user), self._archive.record(run).spec.agent
         # A client has a shell even beside a kernel. The gate keeps it to the run's mode.
         shell = agent.model_copy(update={"mode": "hybrid"})
         try:
-            actions = [checked(a, shell if a.name == "bash" else agent) for a in move.actions]
+            actions = [checked(a, shell if a.name == "bash" else agent) for a in request.actions]
         except Unparseable as error:
-            raise BadInput(f"step {move.step}: {error}") from error
-        if inbox.send(move.model_copy(update={"actions": actions})):
+            raise BadInput(f"step {request.step}: {error}") from error
+        if inbox.send(request.model_copy(update={"actions": actions})):
             return
-        mail = inbox.read()
-        if mail.phase == "starting":
+        state = inbox.read()
+        if state.status == "starting":
             raise BadInput(f"the desktop of {episode} is still starting")
-        if mail.phase != "ended" and mail.owner:
+        if state.status != "ended" and state.owner:
             raise BadInput(
-                f"step {move.step} was not run: the next step of {episode} is {mail.sent + 1}. "
-                "Does something else drive it too?"
+                f"step {request.step} was not run: the next step of {episode} is "
+                f"{state.requested_step + 1}. Does something else drive it too?"
             )
 
     def screen(self, run: str, episode: str, user: User) -> bytes | None:
-        """As it is now. None if the desktop is not ready."""
+        """The current screen as a PNG, or None if the desktop is not ready."""
         inbox = self._inbox(run, episode, user)
-        inbox.ask_for_screen()
-        mail = _until(
-            inbox, user, _SCREEN_SECONDS, lambda m: not m.wants_screen or m.phase != "ready"
+        inbox.request_screen()
+        state = _wait_for(
+            inbox,
+            user,
+            _SCREEN_SECONDS,
+            lambda state: not state.wants_screen or state.status != "ready",
         )
-        return inbox.screen() if mail.phase == "ready" and not mail.wants_screen else None
+        return inbox.screen() if state.status == "ready" and not state.wants_screen else None
 
     def release(self, run: str, episode: str, user: User) -> None:
-        self._inbox(run, episode, user).give_back()
+        self._inbox(run, episode, user).release()
 
-    def _extend(self, record: RunRecord, spec: RunSpec, group: Group, user: User) -> Receipt:
+    def _add_episode(self, record: RunRecord, spec: RunSpec, group: Group, user: User) -> Receipt:
         services, name = self._services, record.name
         _check_owner(name, record.owner, user)
-        same = services.submissions.plan(Submission(spec=spec, groups=record.groups), user)
-        limits.check_episodes(same.kept + same.remaining + 1)
+        receipt = services.submissions.plan(Submission(spec=spec, groups=record.groups), user)
+        limits.check_episodes(receipt.kept + receipt.remaining + 1)
         if spec.judge != record.spec.judge:
             admission.check_judge(spec, services.settings)
         admission.check_cap(name, spec, services.runs.progress(name).cost)
-        settled = services.submissions.admit(record, [group])
+        resolved = services.submissions.admit(record, [group])
         known = self._archive.group(record, group.key) or self._archive.add_group(name, group)
         if known != group:
             raise BadInput(f"the run {name} has another group with the key {group.key}")
         changes = {
-            # As on resuming: its address and credential may have gone with an earlier farm.
+            # As on resuming, the judge's address and credential may be an earlier farm's.
             "spec": record.spec.model_copy(update={"judge": spec.judge, "max_cost": spec.max_cost}),
-            "provenance": record.provenance | settled.provenance,
+            "provenance": record.provenance | resolved.provenance,
         }
         if (updated := record.model_copy(update=changes)) != record:
             self._archive.update(record := updated)
@@ -118,11 +124,11 @@ class Leasing:
             services.runs.progress(name)  # The ledger must have the run's other episodes.
             services.ledger.start(record, [group], [])
             ActiveRuns(services.store, services.settings.farm).add(name)
-        return same.model_copy(update={"warnings": list(settled.warnings)})
+        return receipt.model_copy(update={"warnings": list(resolved.warnings)})
 
     def _inbox(self, run: str, episode: str, user: User) -> Inbox:
-        """While there is an inbox the store is not asked, so its outage silences no client."""
-        inbox = self._services.watching.inbox(run, episode)
+        """The store is read only if there is no inbox, so that its outage times out no client."""
+        inbox = self._services.live.inbox(run, episode)
         owner = inbox.read().owner
         if owner is None:
             self._group(run, episode)
@@ -139,15 +145,17 @@ class Leasing:
 
 
 def _check_owner(run: str, owner: str, user: User) -> None:
-    """Not even an admin: an episode's steps are its owner's work."""
+    """Not even an admin may drive a desktop, since its steps are recorded as the owner's."""
     if user.name != owner:
         raise Forbidden(f"the run {run} is {owner}'s: only they may drive its desktops")
 
 
-def _until(
-    inbox: Inbox, user: User, seconds: float, holds: Callable[[InboxState], bool]
+def _wait_for(
+    inbox: Inbox, user: User, seconds: float, condition: Callable[[InboxState], bool]
 ) -> InboxState:
     deadline = time.monotonic() + seconds
-    while not holds(mail := inbox.read(user.name)) and (left := deadline - time.monotonic()) > 0:
-        inbox.wait(mail, min(left, _LAST_LOOK_SECONDS if mail.is_over else _LOOK_SECONDS))
-    return mail
+    while (
+        not condition(state := inbox.read(user.name)) and (left := deadline - time.monotonic()) > 0
+    ):
+        inbox.wait(state, min(left, _RESULT_POLL_SECONDS if state.is_finished else _POLL_SECONDS))
+    return state

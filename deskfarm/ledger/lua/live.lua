@@ -1,18 +1,18 @@
--- What people ask of running episodes, and what running episodes ask of people.
+-- What passes between people and running episodes: approval requests, and live steps.
 
 local function running(run, id)
   local entry = read(run, id)
   return entry and leased(run, id, entry.attempt)
 end
 
-function verbs.ask()
+function verbs.request_approval()
   local entry = leased(run, id, args.attempt)
-  if not entry or (entry.ask and entry.ask.id == args.ask.id) then return end
-  entry.ask = args.ask
+  if not entry or (entry.ask and entry.ask.id == args.request.id) then return end
+  entry.ask = args.request
   write(run, id, entry)
 end
 
-function verbs.asks()
+function verbs.approval_requests()
   local open = {}
   for _, run in ipairs(run and {run} or redis.call('SMEMBERS', ACTIVE)) do
     for _, id in ipairs(redis.call('SMEMBERS', key(run, 'held'))) do
@@ -23,12 +23,12 @@ function verbs.asks()
   return open
 end
 
--- The first decision stands. Without one to give, this only reads it.
+-- The first decision is final. With no decision to give, this only reads.
 function verbs.decide()
   local entry = running(run, id)
-  if not entry or not entry.ask or entry.ask.id ~= args.ask then return nil end
+  if not entry or not entry.ask or entry.ask.id ~= args.request_id then return nil end
   if args.decision and not entry.ask.decision then
-    entry.ask = {id = args.ask, decision = args.decision}
+    entry.ask = {id = args.request_id, decision = args.decision}
     write(run, id, entry)
   end
   return entry.ask.decision

@@ -1,0 +1,121 @@
+"""Moves files to and from the farm by content hash, so that nothing is uploaded twice."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from deskfarm.client.connection import Connection
+from deskfarm.core import folders, interfaces
+from deskfarm.core.errors import BadInput
+from deskfarm.core.folders import Manifest
+from deskfarm.core.interfaces import Repository
+from deskfarm.core.model import Digest, digest_of
+from deskfarm.core.names import is_name, name_for
+from deskfarm.core.records import Group
+from deskfarm.tasks import LoadedTask
+
+ReadJobFile = Callable[[str, str], bytes | None]
+
+
+def group_of(loaded: LoadedTask, samples: int, key: str | None = None) -> Group:
+    """The group of `samples` episodes of a task, under `key` or else the task's id."""
+    task = loaded.task
+    return Group(
+        key=name_for(key or task.id),
+        task_id=task.id,
+        task=digest_of(task.to_bytes()),
+        domain=task.domain,
+        samples=samples,
+    )
+
+
+def upload_tasks(connection: Connection, tasks: Sequence[LoadedTask]) -> None:
+    contents: dict[Digest, bytes | Path] = {}
+    for loaded in tasks:
+        task = loaded.task.to_bytes()
+        contents |= {**loaded.files, **loaded.contents, digest_of(task): task}
+    upload_blobs(connection, contents)
+
+
+def upload_blobs(connection: Connection, contents: Mapping[Digest, bytes | Path]) -> None:
+    for digest in connection.call(list[Digest], "POST", "/blobs/missing", json=list(contents)):
+        content = contents[digest]
+        try:
+            data = content.read_bytes() if isinstance(content, Path) else content
+        except OSError as error:
+            raise BadInput(f"{error.filename}: {error.strerror}") from error
+        connection.send("PUT", f"/blobs/{digest}", content=data)
+
+
+def find_interface(source: str, read_job_file: ReadJobFile) -> Repository:
+    """Read the interface repository that `agent.interface` names."""
+    try:
+        if source.startswith("job:"):
+            return _read_variant(source, read_job_file)
+        shipped, folder = interfaces.shipped(), Path(source).expanduser()
+        if source not in shipped and not folder.exists():
+            choices = f"a folder, job:NAME@VARIANT or one of {', '.join(shipped)}"
+            raise BadInput(f"there is no {source}: give {choices}")
+        return interfaces.read_folder(shipped.get(source, folder))
+    except (BadInput, OSError, RuntimeError) as error:
+        raise BadInput(f"agent.interface: {error}") from error
+
+
+def upload_interface(connection: Connection, files: Repository) -> Digest:
+    interfaces.check(files)
+    packed = interfaces.pack(files)
+    upload_blobs(connection, {digest_of(packed): packed})
+    return digest_of(packed)
+
+
+def _read_variant(source: str, read_job_file: ReadJobFile) -> Repository:
+    job, _, variant = source.removeprefix("job:").partition("@")
+    if not (is_name(job) and is_name(variant)):
+        raise BadInput(f"{source} is not of the form job:NAME@VARIANT")
+    packed = read_job_file(job, f"variants/{variant}/interface.tar")
+    if packed is None:
+        raise BadInput(f"the job {job} has no variant {variant}")
+    return interfaces.unpack(packed, source)
+
+
+class RemoteFolder:
+    """A folder behind the scheduler's folder routes. Memory holds one chunk of it at a time."""
+
+    def __init__(self, connection: Connection, url: str, **request: Any) -> None:
+        """`request` holds the `params` or `headers` that go with every request."""
+        self._connection = connection
+        self._url = url
+        self._request = request
+
+    def send(self, folder: Path) -> Manifest:
+        """Replace the remote folder with `folder`. Chunks that are already there are not sent
+        again.
+        """
+        stored = set(TypeAdapter(list[Digest]).validate_json(self._send("GET", "chunks")))
+
+        def add(digest: Digest, chunk: bytes) -> None:
+            if digest not in stored:
+                self._send("PUT", f"chunks/{digest}", content=chunk)
+                stored.add(digest)
+
+        manifest = folders.describe(folder, add)
+        self._send("PUT", "manifest", json=manifest.model_dump(mode="json"))
+        return manifest
+
+    def fetch(self, target: Path) -> bool:
+        """Download the folder into `target`. Returns False if there is no such folder."""
+        if manifest := self.manifest():
+            folders.unpack(manifest, self.chunk, target)
+        return manifest is not None
+
+    def manifest(self) -> Manifest | None:
+        data = self._send("GET", "manifest")
+        return None if data == b"null" else Manifest.from_bytes(data, self._url)
+
+    def chunk(self, digest: Digest) -> bytes:
+        return self._send("GET", f"chunks/{digest}")
+
+    def _send(self, method: str, path: str, **body: Any) -> bytes:
+        return self._connection.send(method, f"{self._url}/{path}", **self._request, **body)
