@@ -1,5 +1,6 @@
 """The routes that only the viewer reads. No reply grows with the number of a run's episodes."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,7 @@ from deskfarm.analysis.summary import Report
 from deskfarm.core.errors import NotFound
 from deskfarm.core.model import Model
 from deskfarm.core.names import Name
+from deskfarm.desktops.isolation.survey import WAIVED
 from deskfarm.protocol.runs import RunInfo
 from deskfarm.scheduler import viewer
 from deskfarm.scheduler.services import Services
@@ -129,6 +131,12 @@ def static_routes() -> APIRouter:
     """The viewer's pages and scripts hold no data, and so need no token."""
     router = APIRouter(include_in_schema=False)
     files = {path.name: path for path in _FOLDER.iterdir() if path.suffix in _TYPES}
+
+    @router.get("/viewer/constants.js")
+    def constants() -> Response:
+        """The stored values that the scripts must recognise, so that each is written only once."""
+        module = f"export const NO_ISOLATION = {json.dumps(WAIVED)};\n"
+        return Response(module, media_type=_TYPES[".js"], headers=_HEADERS)
 
     @router.get("/viewer/{name}")
     def read(name: str) -> Response:

@@ -1,23 +1,24 @@
 // Runs compared task by task with the first of them.
 
-import { ask, watch } from "./api.js";
+import { fetchJson, poll } from "./api.js";
 import { badge, h, redraw, table } from "./dom.js";
-import { estimate, interval } from "./figures.js";
 import * as format from "./format.js";
-import { ROW_KEYS } from "./keys.js";
-import { address, go } from "./route.js";
+import { estimate, interval } from "./report.js";
+import { openPage, pageUrl } from "./route.js";
+import { ROW_KEYS } from "./shortcuts.js";
 
 const CHANGES_SHOWN = 100;
 
 export async function comparePage({ parts: [baseline, ...other], signal }) {
   const node = h("div.page");
   let isLive;
-  const look = async () => {
-    const { value } = await ask(`browse/${baseline}/comparison`, { query: { other }, signal });
+  const load = async () => {
+    const path = `browse/${baseline}/comparison`;
+    const { value } = await fetchJson(path, { query: { other }, signal });
     isLive = value.runs.some(({ summary }) => summary.unfinished);
     redraw(node, value, () => comparison(value));
   };
-  await watch(signal, look, () => isLive && 3);
+  await poll(signal, load, () => isLive && 3);
   return { node, keys: ROW_KEYS, crumbs: [["Comparison"]] };
 }
 
@@ -82,7 +83,7 @@ function comparison(compared) {
       headings,
       h(
         "tbody",
-        runs.map((run) => standing(run, reach)),
+        runs.map((run) => runRow(run, reach)),
       ),
     ),
     runs.slice(1).map(changes),
@@ -100,7 +101,7 @@ function deviations(runs) {
 
 function baselines(names) {
   const onchange = ({ target: { value } }) =>
-    go(address(["compare", value, ...names.filter((name) => name !== value)]));
+    openPage(pageUrl(["compare", value, ...names.filter((name) => name !== value)]));
   return h(
     "label.muted",
     "Baseline ",
@@ -123,7 +124,7 @@ function verdict({ runs, unbeaten, best, lead, could_change }) {
   return lead.is_real ? `${ahead}, by more than chance` : `${ahead}, but it could be chance`;
 }
 
-function standing({ name, settings, summary, difference }, reach) {
+function runRow({ name, settings, summary, difference }, reach) {
   const number = (text) => h("td.number", text);
   const unscored = ["failed", "cancelled", "unfinished"].filter((state) => summary[state]);
   const tone = difference?.is_real ? (difference.success > 0 ? "good" : "bad") : "";
@@ -134,7 +135,7 @@ function standing({ name, settings, summary, difference }, reach) {
   plot?.prepend(h("span.zero"));
   return h(
     "tr",
-    h("td", h("a.row", { href: address(["runs", name]), "data-key": name }, name)),
+    h("td", h("a.row", { href: pageUrl(["runs", name]), "data-key": name }, name)),
     h("td", format.settings(settings).map(format.chip)),
     number([
       format.range(summary.success_range, format.percent),
@@ -173,7 +174,7 @@ function changes({ name, difference }) {
   const list = (change, title) => {
     const all = difference[change];
     const row = ({ task_id: task, before_range: before, after_range: after }) => {
-      const href = address(["task", difference.against, name], { task, change });
+      const href = pageUrl(["task", difference.against, name], { task, change });
       return h(
         "tr",
         h("td.name", h("a.row", { href, "data-key": href }, task)),

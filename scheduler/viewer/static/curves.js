@@ -3,7 +3,7 @@
 import { h, redraw } from "./dom.js";
 import * as format from "./format.js";
 import { plot } from "./plot.js";
-import { remember } from "./route.js";
+import { setQuery } from "./route.js";
 
 const LEADING = {
   reward: "Reward",
@@ -23,7 +23,7 @@ const HIGH = "_high";
 /** If none is a leading one, all are shown, unless the page has charts that matter more. */
 export function curveCharts(query, { isSecondary }) {
   const [first, rest, summary] = [h("div.curves"), h("div.curves"), h("summary")];
-  const ontoggle = () => remember({ more: more.open ? "1" : null });
+  const ontoggle = () => setQuery({ more: more.open ? "1" : null });
   const more = h("details.settings", { open: query.more && "", ontoggle }, summary, rest);
   const update = (curves) => {
     const isUpperEnd = (name) => name.endsWith(HIGH) && name.slice(0, -HIGH.length) in curves;

@@ -13,12 +13,12 @@ export function changedFiles(patch) {
     const body = rest.findIndex((line) => /^(@@|Binary files)/.test(line));
     // It is `a/PATH b/PATH`, and PATH may hold spaces.
     const path = names.match(/^a\/(.*) b\/\1$/s)?.[1] ?? names;
-    const fate = rest[0]?.match(/^(new|deleted) file/)?.[1];
-    return { path, fate, lines: body < 0 ? [] : rest.slice(body) };
+    const change = rest[0]?.match(/^(new|deleted) file/)?.[1];
+    return { path, change, lines: body < 0 ? [] : rest.slice(body) };
   });
 }
 
-export function fileDiff({ path, fate, lines }) {
+export function fileDiff({ path, change, lines }) {
   const signed = (sign) => lines.filter((line) => line[0] === sign).length;
   return h(
     "details.diff",
@@ -26,7 +26,7 @@ export function fileDiff({ path, fate, lines }) {
     h(
       "summary",
       h("code", path),
-      fate && h("span.muted", fate),
+      change && h("span.muted", change),
       h("span.legend.good", `+${signed("+")}`),
       h("span.legend.bad", `−${signed("-")}`),
     ),

@@ -1,11 +1,11 @@
 // The only place where elements are made. A string always becomes text, and never markup.
 
 // Control codes and direction marks could make a command read as another.
-const UNSEEN = /[\0-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069]/g;
+const INVISIBLE = /[\0-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069]/g;
 
 function visible(text) {
   const named = (mark) => `‹${mark.charCodeAt(0).toString(16).toUpperCase().padStart(2, "0")}›`;
-  return String(text).replace(UNSEEN, named);
+  return String(text).replace(INVISIBLE, named);
 }
 
 /** `h("a.quiet", {href}, "text", node, [more])`. Null, false and "" are left out. */

@@ -1,14 +1,14 @@
-// One episode: its player, and under it the evidence.
+// One episode: its player, and tabs for its outcome, prompts, set-up log and attempts.
 
-import { ask, watch } from "./api.js";
+import { fetchJson, poll } from "./api.js";
 import { fill, h, redraw } from "./dom.js";
-import { selection } from "./episodes.js";
-import { attemptsPanel, log, outcomePanel } from "./evidence.js";
+import { selection } from "./episode-table.js";
 import * as format from "./format.js";
-import { headline, pin } from "./pair.js";
+import { attemptsPanel, log, outcomePanel } from "./outcome.js";
 import { controls, isLive, Player } from "./player.js";
 import { promptPanel } from "./prompt.js";
-import { address, go, remember, whole } from "./route.js";
+import { openPage, pageUrl, parseCount, setQuery } from "./route.js";
+import { headline, pickForComparison } from "./side-by-side.js";
 import { Tabs } from "./tabs.js";
 
 const TABS = { outcome: "Outcome", prompt: "Prompt", setup: "Set-up log", attempts: "Attempts" };
@@ -19,22 +19,22 @@ export async function episodePage({ parts: [run, id], query, signal }) {
   const [head, tabs] = [h("div"), new Tabs(TABS, query.tab, onmove)];
 
   function onmove() {
-    remember({ step: player.step, attempt: player.chosen, tab: tabs.chosen });
+    setQuery({ step: player.step, attempt: player.chosen, tab: tabs.chosen });
     draw();
   }
 
   function draw() {
-    const { story, attempt, frame } = player;
+    const { view, attempt, frame } = player;
     const state = [
-      story.outcome,
-      story.attempts.length,
+      view.outcome,
+      view.attempts.length,
       attempt.id,
       attempt.running,
       attempt.steps.length,
     ];
-    redraw(head, state, () => headline(story, attempt, () => tabs.open("attempts")));
+    redraw(head, state, () => headline(view, attempt, () => tabs.open("attempts")));
     const panels = {
-      outcome: [[state, story.waiting], () => outcomePanel(story, attempt)],
+      outcome: [[state, view.waiting], () => outcomePanel(view, attempt)],
       prompt: [
         [attempt.id, frame, frame === player.last],
         () => promptPanel(attempt.steps[frame], frame + 1),
@@ -47,39 +47,41 @@ export async function episodePage({ parts: [run, id], query, signal }) {
             "Set-up printed nothing.",
           ),
       ],
-      attempts: [state, () => attemptsPanel(story, attempt, (chosen) => player.choose(chosen))],
+      attempts: [state, () => attemptsPanel(view, attempt, (chosen) => player.choose(chosen))],
     };
-    tabs.draw(panels, { attempts: story.attempts.length });
+    tabs.draw(panels, { attempts: view.attempts.length });
   }
 
-  const look = async () => {
-    const story = await ask(`browse/${run}/episodes/${id}`, { signal });
-    if (player) player.update(story);
-    else player = new Player(story, { attempt: query.attempt, step: whole(query.step), onmove });
+  const load = async () => {
+    const view = await fetchJson(`browse/${run}/episodes/${id}`, { signal });
+    if (player) player.update(view);
+    else
+      player = new Player(view, { attempt: query.attempt, step: parseCount(query.step), onmove });
     draw();
   };
-  await watch(signal, look, () => isLive(player.story) && 1);
+  await poll(signal, load, () => isLive(player.view) && 1);
 
   const transport = controls([player], signal);
   player.transport.prepend(transport.node);
   const around = neighbours(run, id, selected, signal);
   const node = h(
     "div.page.wide",
-    h("div.headline", head, h("div.end", compareMenu(run, id, player.story, signal), around.node)),
+    h("div.headline", head, h("div.end", compareMenu(run, id, player.view, signal), around.node)),
     player.node,
     tabs.row,
     tabs.panel,
   );
+  const pick = () => pickForComparison(run, id);
   const keys = [
     ...transport.keys,
     ...around.keys,
-    [["c"], "Pin this episode, or compare it with the pinned one", () => pin(run, id)],
+    [["c"], "Pin this episode, or compare it with the pinned one", pick],
     ...tabs.keys,
   ];
   return {
     node,
     keys,
-    crumbs: [[run, address(["runs", run], { ...selected, at: id })], [id]],
+    crumbs: [[run, pageUrl(["runs", run], { ...selected, at: id })], [id]],
     shown: () => player.reveal(),
   };
 }
@@ -87,11 +89,10 @@ export async function episodePage({ parts: [run, id], query, signal }) {
 /** The episodes before and after this one, in the list that it was opened from. */
 function neighbours(run, id, selected, signal) {
   const node = h("span.buttons");
-  const found = ask(`browse/${run}/episodes/${id}/neighbours`, { query: selected, signal }).catch(
-    () => ({}),
-  );
-  const target = (other) => other && address(["runs", run, other], selected);
-  const visit = (which) => async () => go(target((await found)[which]));
+  const path = `browse/${run}/episodes/${id}/neighbours`;
+  const found = fetchJson(path, { query: selected, signal }).catch(() => ({}));
+  const target = (other) => other && pageUrl(["runs", run, other], selected);
+  const visit = (which) => async () => openPage(target((await found)[which]));
   const button = (text, which, other) =>
     h("button", { disabled: !other, onclick: visit(which) }, text);
   const draw = ({ before, after }) =>
@@ -110,14 +111,14 @@ function neighbours(run, id, selected, signal) {
 function compareMenu(run, id, { sweep, samples }, signal) {
   const [, group, sample] = id.match(/^(.*)\.(\d+)$/);
   const link = (other, episode, text) =>
-    h("a", { href: address(["pair", run, id, other, episode]) }, text);
+    h("a", { href: pageUrl(["pair", run, id, other, episode]) }, text);
   const others = [...Array(Math.min(samples, 8)).keys()].filter(
     (number) => number !== Number(sample),
   );
   const inSweep = h("div");
   const ontoggle = async () => {
     if (!menu.open || !sweep) return;
-    const runs = await ask("runs", { signal }).catch(() => []);
+    const runs = await fetchJson("runs", { signal }).catch(() => []);
     const siblings = runs.filter(({ name, spec }) => spec.sweep === sweep && name !== run);
     fill(
       inSweep,
@@ -126,7 +127,7 @@ function compareMenu(run, id, { sweep, samples }, signal) {
   };
   const onclick = () => {
     menu.open = false;
-    pin(run, id);
+    pickForComparison(run, id);
   };
   const menu = h(
     "details.menu",

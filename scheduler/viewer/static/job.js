@@ -1,26 +1,26 @@
 // One job: its state, its curves, and under them its log, its runs and its settings.
 
-import { ask, watch } from "./api.js";
+import { fetchJson, poll } from "./api.js";
 import { curveCharts } from "./curves.js";
 import { facts, h, redraw } from "./dom.js";
 import * as format from "./format.js";
+import { jobLog } from "./job-log.js";
 import { isActive, modelOf } from "./jobs.js";
-import { ROW_KEYS } from "./keys.js";
 import { lineageGraph, scoreChart, variantTable } from "./lineage.js";
-import { jobLog } from "./log.js";
-import { remember } from "./route.js";
+import { setQuery } from "./route.js";
 import { runTable } from "./runs.js";
+import { ROW_KEYS } from "./shortcuts.js";
 import { Tabs } from "./tabs.js";
 
 export async function jobPage({ parts: [name], query, signal }) {
-  let job = await ask(`jobs/${name}`, { signal });
+  let job = await fetchJson(`jobs/${name}`, { signal });
   const isEvolution = job.kind === "evolve";
   const titles = { log: "Log", runs: "Runs", settings: "Settings" };
   const tabs = new Tabs(
     isEvolution ? { variants: "Variants", ...titles } : titles,
     query.tab,
     () => {
-      remember({ tab: tabs.chosen });
+      setQuery({ tab: tabs.chosen });
       drawTabs();
     },
   );
@@ -39,13 +39,14 @@ export async function jobPage({ parts: [name], query, signal }) {
     if (tabs.draw(panels, { variants: lineage.variants.length, runs: runs.length })) log.reveal();
   }
 
-  const look = async () => {
+  const load = async () => {
     // Its state first: if it has ended, what is read after that is the whole of it.
-    job = await ask(`jobs/${name}`, { signal });
+    job = await fetchJson(`jobs/${name}`, { signal });
     const [curves] = await Promise.all([
-      ask(`jobs/${name}/curves`, { signal }),
-      ask(`jobs/${name}/run-infos`, { signal }).then((found) => (runs = found.reverse())),
-      isEvolution && ask(`jobs/${name}/lineage`, { signal }).then((found) => (lineage = found)),
+      fetchJson(`jobs/${name}/curves`, { signal }),
+      fetchJson(`jobs/${name}/run-infos`, { signal }).then((found) => (runs = found.reverse())),
+      isEvolution &&
+        fetchJson(`jobs/${name}/lineage`, { signal }).then((found) => (lineage = found)),
       log.refresh(),
     ]);
     redraw(head, { ...job, lapses_in: null }, () => heading(job));
@@ -54,7 +55,7 @@ export async function jobPage({ parts: [name], query, signal }) {
     charts.update(curves);
     drawTabs();
   };
-  await watch(signal, look, () => (isActive(job) ? 2 : 10));
+  await poll(signal, load, () => (isActive(job) ? 2 : 10));
 
   return {
     node: h("div.page", head, graph.node, scores, charts.nodes, tabs.row, tabs.panel),

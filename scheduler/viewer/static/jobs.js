@@ -1,11 +1,11 @@
 // Every job, newest first.
 
-import { ask, watch } from "./api.js";
+import { fetchJson, poll } from "./api.js";
 import { empty, h, redraw, table } from "./dom.js";
 import * as format from "./format.js";
-import { ROW_KEYS } from "./keys.js";
-import { address } from "./route.js";
+import { pageUrl } from "./route.js";
 import { listHeading, matches, searchBox } from "./search.js";
+import { ROW_KEYS } from "./shortcuts.js";
 
 const HEADINGS = ["Job", "Kind", "Model", "State", "Detail", "Owner", "Created"];
 
@@ -18,12 +18,13 @@ export async function jobsPage({ query, signal }) {
   const list = h("div");
   const draw = () => redraw(list, [jobs, search.value], () => listing(jobs, search.value));
   const search = searchBox("Search jobs", "Name, kind, owner or model", query.q, draw);
-  const look = async () => {
+  const load = async () => {
     // The time to its next heartbeat is never the same twice.
-    jobs = (await ask("jobs", { signal })).reverse().map((job) => ({ ...job, lapses_in: null }));
+    const found = await fetchJson("jobs", { signal });
+    jobs = found.reverse().map((job) => ({ ...job, lapses_in: null }));
     draw();
   };
-  await watch(signal, look, () => (jobs.some(isActive) ? 2 : 5));
+  await poll(signal, load, () => (jobs.some(isActive) ? 2 : 5));
   return {
     node: h("div.page", listHeading("Jobs", search), list),
     keys: [...ROW_KEYS, [["/"], "Search", () => search.focus()]],
@@ -47,7 +48,7 @@ function row(job) {
   const { name, kind, state, detail, owner, created } = job;
   return h(
     "tr",
-    h("td", h("a.row", { href: address(["jobs", name]), "data-key": name }, name)),
+    h("td", h("a.row", { href: pageUrl(["jobs", name]), "data-key": name }, name)),
     h("td", kind),
     h("td.muted", modelOf(job) ?? "–"),
     h("td", format.jobState(state)),

@@ -3,7 +3,7 @@
 import { badge, h, redraw, svg, table } from "./dom.js";
 import * as format from "./format.js";
 import { plot } from "./plot.js";
-import { address } from "./route.js";
+import { pageUrl } from "./route.js";
 
 const BOX = { width: 72, height: 36 };
 const GAP = { x: 34, y: 14 };
@@ -18,15 +18,16 @@ const STATUSES = {
   failed: ["fault", "Failed", "A fault of the farm. It has no score."],
 };
 
-const look = ({ id, status }, winner) => (id === winner ? ["good", "Winner"] : STATUSES[status]);
+const appearance = ({ id, status }, winner) =>
+  id === winner ? ["good", "Winner"] : STATUSES[status];
 
-export const variantState = (variant, winner) => badge(...look(variant, winner));
+export const variantState = (variant, winner) => badge(...appearance(variant, winner));
 
-export const isUnderWay = ({ status }) => STATUSES[status][0] === "live";
+export const isInProgress = ({ status }) => STATUSES[status][0] === "live";
 
 export const score = (value) => format.number(value, 3);
 
-export const variantAddress = (job, id, query) => address(["jobs", job, id], query);
+export const variantUrl = (job, id, query) => pageUrl(["jobs", job, id], query);
 
 /** A column for each generation, and each variant in the free row nearest to its first parent's. */
 function arrange(variants) {
@@ -98,12 +99,12 @@ function drawing(job, { variants, winner }, current, query) {
     );
   const box = (variant) => {
     const { id } = variant;
-    const [tone, state] = look(variant, winner);
+    const [tone, state] = appearance(variant, winner);
     const { x, y } = places.get(id);
     return h(
       `a.${tone}.${line.has(id) ? "chosen" : ""}`,
       {
-        href: variantAddress(job, id, query),
+        href: variantUrl(job, id, query),
         "data-key": id,
         "aria-current": id === current && "page",
         title: [state, variant.summary].filter(Boolean).join(": "),
@@ -130,7 +131,7 @@ export function scoreChart(job, { variants, winner }) {
     step,
     value,
     label: id,
-    href: variantAddress(job, id),
+    href: variantUrl(job, id),
     tone: id === winner ? "good" : "",
   }));
   let best = -Infinity;
@@ -147,7 +148,7 @@ export function variantTable(job, { variants, winner }) {
     const { id, operator, parents, scores, tools, error, summary } = variant;
     return h(
       "tr",
-      h("td", h("a.row", { href: variantAddress(job, id), "data-key": id }, id)),
+      h("td", h("a.row", { href: variantUrl(job, id), "data-key": id }, id)),
       h("td.muted.tight", parents.length ? `${operator} of ${parents.join(" and ")}` : operator),
       h("td", variantState(variant, winner)),
       h("td.number", score(variant.score)),

@@ -1,33 +1,33 @@
 // Signs in, and shows the page that the URL names.
 //
-// A page is `async ({parts, query, signal, user}) => ({node, crumbs, keys, shown})`. The one before
-// stays until it is ready, and `signal` aborts when it is left.
+// A page is `async ({parts, query, signal, user}) => ({node, crumbs, keys, shown})`. The previous
+// page stays until the new one is ready, and `signal` aborts when the user leaves the page.
 
-import { ask, token, watch } from "./api.js";
-import { asksPage } from "./asks.js";
+import { fetchJson, poll, token } from "./api.js";
+import { approvalsPage } from "./approvals.js";
 import { comparePage } from "./compare.js";
 import { empty, fill, h, redraw } from "./dom.js";
 import { episodePage } from "./episode.js";
 import { jobPage } from "./job.js";
 import { jobsPage } from "./jobs.js";
-import { bind, showHelp } from "./keys.js";
-import { livePage } from "./live.js";
-import { pairPage, pinned, taskPage } from "./pair.js";
-import { go, here } from "./route.js";
+import { leasedDesktopPage } from "./leased-desktop.js";
+import { currentRoute, openPage } from "./route.js";
 import { runPage } from "./run.js";
 import { runsPage } from "./runs.js";
+import { bind, showHelp } from "./shortcuts.js";
+import { pickedBadge, sideBySidePage, taskPage } from "./side-by-side.js";
 import { signIn, takeTokenFromUrl } from "./signin.js";
 import { variantPage } from "./variant.js";
 
 const NAME = "/[A-Za-z0-9][\\w.-]*";
 const PAGES = [
   ["", runsPage],
-  ["/asks", asksPage],
+  ["/asks", approvalsPage],
   [`/runs${NAME}`, runPage],
   [`/runs${NAME}${NAME}`, episodePage],
-  [`/live${NAME}${NAME}`, livePage],
+  [`/live${NAME}${NAME}`, leasedDesktopPage],
   [`/compare(${NAME}){2,}`, comparePage],
-  [`/pair(${NAME}){4}`, pairPage],
+  [`/pair(${NAME}){4}`, sideBySidePage],
   [`/task(${NAME}){2}`, taskPage],
   ["/jobs", jobsPage],
   [`/jobs${NAME}`, jobPage],
@@ -36,26 +36,26 @@ const PAGES = [
 const THEME = "deskfarm.theme";
 
 const [main, crumbs, tools] = ["page", "crumbs", "tools"].map((id) => document.getElementById(id));
-let visit = new AbortController();
+let navigation = new AbortController();
 let session = new AbortController();
 let user = null;
 
 async function navigate() {
   if (takeTokenFromUrl()) user = null;
-  visit.abort();
-  const { signal } = (visit = new AbortController());
-  const { parts, query } = here();
+  navigation.abort();
+  const { signal } = (navigation = new AbortController());
+  const { parts, query } = currentRoute();
   const path = parts.map((part) => `/${part}`).join("");
-  const [, page = lost] = PAGES.find(([pattern]) => RegExp(`^${pattern}$`).test(path)) ?? [];
+  const [, page = notFound] = PAGES.find(([pattern]) => RegExp(`^${pattern}$`).test(path)) ?? [];
   bind();
   document.body.classList.add("loading");
   let shown;
   try {
-    user ??= await enter(signal);
+    user ??= await startSession(signal);
     shown = await page({ parts: parts.slice(1), query, signal, user });
   } catch (error) {
     if (signal.aborted) return;
-    if (error.status === 401) leave();
+    if (error.status === 401) endSession();
     if (error.status === undefined) reportError(error);
     shown = error.status === 401 ? signIn(navigate) : failure(error);
   }
@@ -73,10 +73,10 @@ function show({ node, crumbs: trail = [], keys = [], shown }) {
   scrollTo(0, 0);
   const up = trail.findLast(([, href]) => href)?.[1] ?? "#/";
   const everywhere = [
-    [["u"], "Up one level", () => go(up)],
-    [["r"], "All runs", () => go("#/")],
-    [["J"], "All jobs", () => go("#/jobs")],
-    [["a"], "Actions that wait for approval", () => go("#/asks")],
+    [["u"], "Up one level", () => openPage(up)],
+    [["r"], "All runs", () => openPage("#/")],
+    [["J"], "All jobs", () => openPage("#/jobs")],
+    [["a"], "Actions that wait for approval", () => openPage("#/asks")],
     [["t"], "Light or dark", switchTheme],
     [["?"], "This help", showHelp],
   ];
@@ -84,8 +84,8 @@ function show({ node, crumbs: trail = [], keys = [], shown }) {
   shown?.();
 }
 
-async function enter(signal) {
-  const me = await ask("me", { signal });
+async function startSession(signal) {
+  const me = await fetchJson("me", { signal });
   session.abort();
   session = new AbortController();
   const waiting = h("span");
@@ -93,21 +93,21 @@ async function enter(signal) {
   fill(
     tools,
     waiting,
-    pinned,
+    pickedBadge,
     button("Theme", switchTheme),
     button("Keys", showHelp),
     button(`Sign out ${me.name}`, signOut),
   );
-  const look = async () => {
-    const { length } = await ask("asks", { signal: session.signal });
+  const load = async () => {
+    const { length } = await fetchJson("asks", { signal: session.signal });
     const link = () => h("a.badge.part", { href: "#/asks" }, `${length} to approve`);
     redraw(waiting, length, () => length > 0 && link());
   };
-  await watch(session.signal, look, () => 3);
+  await poll(session.signal, load, () => 3);
   return me;
 }
 
-function leave() {
+function endSession() {
   user = null;
   session.abort();
   fill(tools);
@@ -116,7 +116,7 @@ function leave() {
 function signOut() {
   token.clear();
   sessionStorage.clear();
-  leave();
+  endSession();
   navigate();
 }
 
@@ -127,7 +127,7 @@ function switchTheme() {
   localStorage.setItem(THEME, root.theme === system ? "" : root.theme);
 }
 
-function lost() {
+function notFound() {
   return { node: empty("There is no such page", h("a", { href: "#/" }, "See all runs")) };
 }
 
@@ -142,8 +142,8 @@ function failure(error) {
 
 document.documentElement.dataset.theme = localStorage.getItem(THEME) ?? "";
 addEventListener("hashchange", navigate);
-addEventListener("refused", () => {
-  leave();
+addEventListener("unauthorized", () => {
+  endSession();
   navigate();
 });
 navigate();

@@ -1,13 +1,13 @@
 // Plays one attempt. Frame N shows step N on the screen that came before it, and the last frame
 // shows how it all ended.
 
-import { picture } from "./api.js";
-import { askList } from "./asks.js";
+import { imageUrl } from "./api.js";
+import { approvalList } from "./approvals.js";
 import { badge, fill, h, redraw } from "./dom.js";
-import { ending } from "./evidence.js";
 import * as format from "./format.js";
-import { screen } from "./screen.js";
-import { isTroubled, kindOf, secondsOf, stepDetail, summaryOf, troubleOf } from "./step.js";
+import { ending } from "./outcome.js";
+import { screen } from "./screenshot.js";
+import { hasProblem, kindOf, problemBadge, secondsOf, stepDetail, summaryOf } from "./step.js";
 
 const PLAY_MS = 1100;
 const NOT_BEGUN = { id: null, steps: [], first_screenshot: null };
@@ -16,29 +16,29 @@ export class Player {
   frame = 0;
   /** It may lie ahead of `frame`, since a running attempt's steps arrive late. */
   #wanted;
-  #held = askList({ linked: false });
+  #approvals = approvalList({ linked: false });
   #timeline = h("div.timeline");
   #caption = h("span.caption");
   #list = h("ol.steps", { "aria-label": "Steps" });
   #items = [];
 
   /** `onmove` is called whenever the frame may have changed. */
-  constructor(story, { attempt, step, onmove }) {
-    this.screen = screen(story.screen);
+  constructor(view, { attempt, step, onmove }) {
+    this.screen = screen(view.screen);
     this.chosen = attempt;
     this.onmove = onmove;
     this.transport = h("div.transport", this.#timeline, this.#caption);
     this.node = h(
       "div.player",
       h("div.stage", this.screen.node, this.transport),
-      h("div.script", this.#held.node, this.#list),
+      h("div.sidebar", this.#approvals.node, this.#list),
     );
-    this.#wanted = step ? step - 1 : isLive(story) ? Infinity : 0;
-    this.update(story);
+    this.#wanted = step ? step - 1 : isLive(view) ? Infinity : 0;
+    this.update(view);
   }
 
   get attempt() {
-    const { attempts, result } = this.story;
+    const { attempts, result } = this.view;
     const withId = (id) => attempts.find((attempt) => attempt.id === id);
     return withId(this.chosen) ?? withId(result?.attempt) ?? attempts.at(-1) ?? NOT_BEGUN;
   }
@@ -49,16 +49,16 @@ export class Player {
 
   /** The step to name in a link: none while it follows a running episode. */
   get step() {
-    return this.#wanted === Infinity && isLive(this.story) ? null : this.frame + 1;
+    return this.#wanted === Infinity && isLive(this.view) ? null : this.frame + 1;
   }
 
-  update(story) {
-    this.story = story;
+  update(view) {
+    this.view = view;
     const { id, steps, running } = this.attempt;
-    redraw(this.#list, [id, steps.length, running, story.outcome], () => this.#script());
+    redraw(this.#list, [id, steps.length, running, view.outcome], () => this.#stepItems());
     redraw(this.#timeline, [id, steps.length], () => this.#ticks());
     const room = this.#list.clientHeight;
-    this.#held.update(story.ask ? [story.ask] : []);
+    this.#approvals.update(view.ask ? [view.ask] : []);
     this.#show();
     if (this.#list.clientHeight !== room) this.reveal();
   }
@@ -66,7 +66,7 @@ export class Player {
   choose(attempt) {
     this.chosen = attempt;
     this.#wanted = 0;
-    this.update(this.story);
+    this.update(this.view);
     this.onmove();
   }
 
@@ -84,13 +84,13 @@ export class Player {
     this.frame = frame;
     const shots = [first_screenshot, ...steps.map((step) => step.screenshot)];
     const latest = shots.slice(0, frame + 1).findLast(Boolean);
-    const isSeen = shots[frame] && this.story.sees_screen;
-    const absence = isLive(this.story) ? "Waiting for the desktop…" : "There is no screenshot.";
-    this.screen.show(latest, shots[frame] ? (this.story.marks[id]?.[frame] ?? []) : [], absence);
+    const isSeen = shots[frame] && this.view.sees_screen;
+    const placeholder = isLive(this.view) ? "Waiting for the desktop…" : "There is no screenshot.";
+    this.screen.show(latest, shots[frame] ? (this.view.marks[id]?.[frame] ?? []) : [], placeholder);
     shots
       .slice(frame + 1, frame + 3)
       .filter(Boolean)
-      .forEach(picture);
+      .forEach(imageUrl);
 
     let caption = `Step ${frame + 1} of ${this.last}: ${isSeen ? "what the model saw" : "the model saw no screen"}`;
     if (frame === this.last)
@@ -107,11 +107,11 @@ export class Player {
       const isCurrent = index === frame;
       item.classList.toggle("current", isCurrent);
       const draw = () =>
-        index < this.last ? stepDetail(steps[index]) : ending(this.story, this.attempt);
+        index < this.last ? stepDetail(steps[index]) : ending(this.view, this.attempt);
       // Whoever follows a running episode wants to see what it has just done.
       const isOpen = isCurrent || (running && frame === this.last && index === frame - 1);
-      const news = index === this.last && [this.story.waiting, this.story.ask?.id];
-      redraw(item.lastChild, [isOpen, news], () => isOpen && draw());
+      const status = index === this.last && [this.view.waiting, this.view.ask?.id];
+      redraw(item.lastChild, [isOpen, status], () => isOpen && draw());
     });
     if (hasMoved) this.reveal();
   }
@@ -123,12 +123,12 @@ export class Player {
     list.scrollTop = Math.min(Math.max(list.scrollTop, lowest), item.offsetTop - 40);
   }
 
-  #script() {
+  #stepItems() {
     const item = (index, number, text, ...end) => {
       const onclick = () => getSelection().isCollapsed && this.goTo(index);
       return h(
         "li",
-        h("div.line", { onclick }, h("span.index", number), h("span.said", text), end),
+        h("div.line", { onclick }, h("span.index", number), h("span.step-text", text), end),
         h("div.detail"),
       );
     };
@@ -137,11 +137,11 @@ export class Player {
         index,
         index + 1,
         summaryOf(step),
-        troubleOf(step),
+        problemBadge(step),
         kindOf(step) !== "control" && badge(kindOf(step), kindOf(step)),
       ),
     );
-    const isOver = this.attempt.id ? !this.attempt.running : !isLive(this.story);
+    const isOver = this.attempt.id ? !this.attempt.running : !isLive(this.view);
     this.#items = [...steps, item(this.last, isOver ? "■" : "…", isOver ? "The end" : "Now")];
     return this.#items;
   }
@@ -161,7 +161,7 @@ export class Player {
     const ticks = this.attempt.steps.map((step, index) => {
       const seconds = secondsOf([...step.calls, ...step.actions]);
       const title = `Step ${index + 1}, ${format.duration(seconds)}`;
-      return tick(index, isTroubled(step) ? "bad" : kindOf(step), title, 1 + 1000 * seconds);
+      return tick(index, hasProblem(step) ? "bad" : kindOf(step), title, 1 + 1000 * seconds);
     });
     return [ticks, tick(this.last, "finish", "The end", 0)];
   }
@@ -186,13 +186,13 @@ export function controls(players, signal) {
     fill(play, "Pause");
     timer = setInterval(() => (isAtEnd() ? stop() : move(1)), PLAY_MS);
   };
-  const byHand = (act, amount) => () => {
+  const manually = (act, amount) => () => {
     stop();
     act(amount);
   };
   signal.addEventListener("abort", stop);
   const play = h("button.play", { onclick: toggle }, "Play");
-  const [back, on] = [byHand(move, -1), byHand(move, 1)];
+  const [back, on] = [manually(move, -1), manually(move, 1)];
   const node = h(
     "span.buttons",
     h("button", { onclick: back, "aria-label": "Previous step" }, "←"),
@@ -202,8 +202,8 @@ export function controls(players, signal) {
   const keys = [
     [["ArrowRight", "j"], "Next step", on],
     [["ArrowLeft", "k"], "Previous step", back],
-    [["Home", "g"], "First step", byHand(jump, 0)],
-    [["End", "G"], "The end, or follow it live", byHand(jump, Infinity)],
+    [["Home", "g"], "First step", manually(jump, 0)],
+    [["End", "G"], "The end, or follow it live", manually(jump, Infinity)],
     [[" "], "Play or pause", toggle],
   ];
   return { node, keys };

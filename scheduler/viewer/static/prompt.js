@@ -1,10 +1,10 @@
 // A step's calls to the model exactly as they were made: every message, every image, the reply.
 
-import { picture, record } from "./api.js";
+import { fetchRecord, imageUrl } from "./api.js";
 import { fill, h } from "./dom.js";
 import * as format from "./format.js";
 
-export const ASIDES = {
+export const SIDE_CALLS = {
   tool: "asked by a tool",
   summary: "summary of earlier steps",
   sizing: "counting the tokens of a screenshot",
@@ -27,11 +27,11 @@ export function promptPanel(step, number) {
 }
 
 async function conversation(call, number) {
-  const prompt = await record(call.prompt);
-  const messages = await Promise.all(prompt.messages.map(record));
+  const prompt = await fetchRecord(call.prompt);
+  const messages = await Promise.all(prompt.messages.map(fetchRecord));
   const about = [
     `Step ${number}`,
-    ASIDES[call.purpose],
+    SIDE_CALLS[call.purpose],
     call.model,
     format.count(messages.length, "message"),
     call.usage.input_tokens && format.count(call.usage.input_tokens, "token"),
@@ -55,7 +55,7 @@ function message(role, parts) {
 
 export function image(digest) {
   const link = h("a", { target: "_blank", title: "Open at full size" });
-  picture(digest).then(
+  imageUrl(digest).then(
     (url) => (fill(link, h("img", { src: url, alt: "An image in the prompt" })).href = url),
     (error) => fill(link, `The image cannot be shown: ${error.message}`),
   );

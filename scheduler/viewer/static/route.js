@@ -1,12 +1,12 @@
 // All that decides what is shown is in the URL's fragment, so that any view is a link.
 
-export function address(parts, query = {}) {
+export function pageUrl(parts, query = {}) {
   const given = Object.entries(query).filter(([, value]) => (value ?? "") !== "");
   const search = new URLSearchParams(given).toString().replaceAll("%2C", ",");
   return `#/${parts.map(encodeURIComponent).join("/")}${search && "?"}${search}`;
 }
 
-export function here() {
+export function currentRoute() {
   const [, path, search] = location.hash.match(/^#?([^?]*)\??(.*)/);
   return {
     // No name has a character that needs escaping, so none is unescaped.
@@ -16,15 +16,16 @@ export function here() {
 }
 
 /** Note a page's state in the URL, without loading the page again. */
-export function remember(changes, { push = false } = {}) {
-  const { parts, query } = here();
-  const next = address(parts, { ...query, ...changes });
+export function setQuery(changes, { push = false } = {}) {
+  const { parts, query } = currentRoute();
+  const next = pageUrl(parts, { ...query, ...changes });
   if (next !== location.hash) history[push ? "pushState" : "replaceState"](null, "", next);
 }
 
-export function go(target) {
+export function openPage(target) {
   if (target) location.hash = target;
 }
 
 /** A whole number from a URL that anyone may have typed. */
-export const whole = (text, otherwise) => (/^\d{1,9}$/.test(text ?? "") ? Number(text) : otherwise);
+export const parseCount = (text, otherwise) =>
+  /^\d{1,9}$/.test(text ?? "") ? Number(text) : otherwise;

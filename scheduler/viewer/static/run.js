@@ -1,12 +1,13 @@
-// One run: its state, its figures, what is running now, and its episodes.
+// One run: its state, its report, what is running now, and its episodes.
 
-import { ask, watch } from "./api.js";
-import { askList } from "./asks.js";
+import { fetchJson, poll } from "./api.js";
+import { approvalList } from "./approvals.js";
+import { NO_ISOLATION } from "./constants.js";
 import { facts, h, redraw } from "./dom.js";
-import { episodeTable } from "./episodes.js";
-import { figures } from "./figures.js";
+import { episodeTable } from "./episode-table.js";
 import * as format from "./format.js";
-import { address } from "./route.js";
+import { reportView } from "./report.js";
+import { pageUrl } from "./route.js";
 import { progressBar } from "./runs.js";
 
 const RUNNING_SHOWN = 12;
@@ -14,29 +15,31 @@ const RUNNING_SHOWN = 12;
 export async function runPage({ parts: [name], query, signal }) {
   const [head, charts, running, settings] = [
     h("div"),
-    h("div.figures"),
+    h("div.report"),
     h("div.section"),
     h("div"),
   ];
-  const held = askList({ linked: true });
+  const approvals = approvalList({ linked: true });
   const episodes = await episodeTable(name, query, signal);
   let run;
   let job;
   let listed;
 
-  const look = async () => {
-    run = await ask(`runs/${name}`, { signal });
+  const load = async () => {
+    run = await fetchJson(`runs/${name}`, { signal });
     const { progress, spec } = run;
     // A job's runs have its name for their sweep.
-    job ??= Boolean(spec.sweep) && (await ask(`jobs/${spec.sweep}`, { signal }).catch(() => false));
+    job ??=
+      Boolean(spec.sweep) && (await fetchJson(`jobs/${spec.sweep}`, { signal }).catch(() => false));
     redraw(head, [run.events, { ...progress, episodes: null }], () => heading(run, job));
     redraw(
       running,
       [progress.running, inOrder(progress)],
-      () => progress.running > 0 && underWay(run),
+      () => progress.running > 0 && runningEpisodes(run),
     );
     redraw(settings, [run.spec, run.provenance], () => details(run));
-    held.update(progress.finished ? [] : await ask("asks", { query: { run: name }, signal }));
+    const ofThisRun = { query: { run: name }, signal };
+    approvals.update(progress.finished ? [] : await fetchJson("asks", ofThisRun));
     const counts = [progress.scored, progress.failed, progress.cancelled, progress.finished].join();
     if (counts !== listed) await episodes.refresh();
     listed = counts;
@@ -45,23 +48,23 @@ export async function runPage({ parts: [name], query, signal }) {
   const chart = async () => {
     const wanted = listed;
     if (wanted === charted) return;
-    const { value, fresh } = await ask(`browse/${name}/figures`, { signal });
-    redraw(charts, value, () => figures(value, run, episodes.show));
+    const { value, fresh } = await fetchJson(`browse/${name}/figures`, { signal });
+    redraw(charts, value, () => reportView(value, run, episodes.show));
     if (fresh) charted = wanted;
   };
-  await watch(signal, look, () => (run.progress.finished ? 10 : 1.5));
-  await watch(signal, chart, () => 2);
+  await poll(signal, load, () => (run.progress.finished ? 10 : 1.5));
+  await poll(signal, chart, () => 2);
 
-  const node = h("div.page", head, held.node, charts, running, episodes.node, settings);
+  const node = h("div.page", head, approvals.node, charts, running, episodes.node, settings);
   const crumbs = job
-    ? [[job.name, address(["jobs", job.name], { tab: "runs" })], [name]]
+    ? [[job.name, pageUrl(["jobs", job.name], { tab: "runs" })], [name]]
     : [[name]];
   return { node, keys: episodes.keys, crumbs, shown: episodes.shown };
 }
 
 function heading({ name, owner, created, spec, progress, events, provenance }, job) {
   const { total, scored, failed, cancelled, paused, stopped, finished, slots } = progress;
-  const href = job ? address(["jobs", job.name]) : address([], { q: spec.sweep });
+  const href = job ? pageUrl(["jobs", job.name]) : pageUrl([], { q: spec.sweep });
   const ended = `${format.number(scored + failed + cancelled)} of ${format.count(total, "episode")} ended`;
   return h(
     "div.section",
@@ -84,21 +87,19 @@ function heading({ name, owner, created, spec, progress, events, provenance }, j
     ]),
     paused && h("p.notice.part", `Paused: ${paused}`),
     stopped && h("p.notice.bad", `Stopped: ${stopped}. The same command resumes it.`),
-    provenance.deviations.filter(isAboutIsolation).map((it) => h("p.notice.part", it)),
+    provenance.deviations.includes(NO_ISOLATION) && h("p.notice.part", NO_ISOLATION),
     !finished && !slots && h("p.notice.part", "No worker is up, so nothing can start."),
   );
 }
 
-const isAboutIsolation = (deviation) => deviation.includes("without network isolation");
-
 const inOrder = ({ episodes }) =>
   episodes.toSorted((a, b) => a.id.localeCompare(b.id)).slice(0, RUNNING_SHOWN);
 
-function underWay({ name, progress }) {
+function runningEpisodes({ name, progress }) {
   const tile = ({ id, step, waiting }) =>
     h(
       "a.card",
-      { href: address(["runs", name, id]), "data-key": id, title: waiting },
+      { href: pageUrl(["runs", name, id]), "data-key": id, title: waiting },
       h("strong", id),
       h("span.muted", waiting ?? (step ? `step ${step}` : "setting up")),
     );

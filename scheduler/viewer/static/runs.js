@@ -1,11 +1,11 @@
 // Every run, newest first, with those of a sweep or a job together.
 
-import { ask, watch } from "./api.js";
+import { fetchJson, poll } from "./api.js";
 import { empty, h, redraw, share, table } from "./dom.js";
 import * as format from "./format.js";
-import { ROW_KEYS } from "./keys.js";
-import { address } from "./route.js";
+import { pageUrl } from "./route.js";
 import { listHeading, matches, searchBox } from "./search.js";
+import { ROW_KEYS } from "./shortcuts.js";
 
 const HEADINGS = [
   "Run",
@@ -25,12 +25,12 @@ export async function runsPage({ query, signal }) {
   const draw = () =>
     redraw(list, [runs, jobs, search.value], () => listing(runs, jobs, search.value));
   const search = searchBox("Search runs", "Name, sweep, owner or model", query.q, draw);
-  const look = async () => {
-    const found = await Promise.all([ask("runs", { signal }), ask("jobs", { signal })]);
+  const load = async () => {
+    const found = await Promise.all([fetchJson("runs", { signal }), fetchJson("jobs", { signal })]);
     [runs, jobs] = [found[0].reverse(), found[1].map((job) => job.name)];
     draw();
   };
-  await watch(signal, look, () => (runs.some((run) => !run.progress.finished) ? 2 : 5));
+  await poll(signal, load, () => (runs.some((run) => !run.progress.finished) ? 2 : 5));
   return {
     node: h("div.page", listHeading("Runs", search), list),
     keys: [...ROW_KEYS, [["/"], "Search", () => search.focus()]],
@@ -50,8 +50,8 @@ function listing(runs, jobs, text) {
   if (!groups.size) return empty("No run matches", "Try fewer letters.");
   const group = (members) => {
     const { sweep } = members[0].spec;
-    if (jobs.includes(sweep)) return ofAJob(sweep, members, text);
-    return sweep && members.length > 1 ? ofASweep(sweep, members) : plain(members);
+    if (jobs.includes(sweep)) return jobRows(sweep, members, text);
+    return sweep && members.length > 1 ? sweepRows(sweep, members) : plain(members);
   };
   return table(HEADINGS, [...groups.values()].map(group));
 }
@@ -75,17 +75,17 @@ function titled(name, href, note, invitation, rows) {
   return h("tbody.sweep", h("tr.title", title), rows);
 }
 
-function ofASweep(sweep, runs) {
-  const href = address(["compare", ...runs.map((run) => run.name)]);
+function sweepRows(sweep, runs) {
+  const href = pageUrl(["compare", ...runs.map((run) => run.name)]);
   const settings = format.differences(runs);
   const rows = runs.map((run, index) => row(run, settings[index]));
   return titled(sweep, href, `a sweep of ${runs.length} runs`, "compare them", rows);
 }
 
 /** A job may have hundreds, so those that have finished show only in a search. */
-function ofAJob(job, runs, text) {
+function jobRows(job, runs, text) {
   const rows = runs.filter((run) => text || !run.progress.finished).map((run) => row(run, []));
-  const href = address(["jobs", job], { tab: "runs" });
+  const href = pageUrl(["jobs", job], { tab: "runs" });
   return titled(job, href, `${format.count(runs.length, "run")} of a job`, "see all", rows);
 }
 
@@ -95,7 +95,7 @@ function row({ name, owner, created, spec, progress }, settings) {
   const who = `${format.agentName(spec)} · ${format.policyName(spec)}`;
   return h(
     "tr",
-    h("td", h("a.row", { href: address(["runs", name]), "data-key": name }, name)),
+    h("td", h("a.row", { href: pageUrl(["runs", name]), "data-key": name }, name)),
     h("td.muted", settings.length ? settings : who),
     h("td", format.runState(progress)),
     h(

@@ -1,7 +1,7 @@
 // What the lists of runs and of jobs share: their heading, and its search box.
 
 import { h } from "./dom.js";
-import { remember } from "./route.js";
+import { setQuery } from "./route.js";
 
 const LISTS = { Runs: "#/", Jobs: "#/jobs" };
 
@@ -12,7 +12,7 @@ export function listHeading(current, search) {
 
 export function searchBox(label, placeholder, value, onchange) {
   const oninput = ({ target }) => {
-    remember({ q: target.value });
+    setQuery({ q: target.value });
     onchange();
   };
   return h("input", { type: "search", placeholder, "aria-label": label, value, oninput });

@@ -1,9 +1,9 @@
 // One step in full: the model's words, each action with its output, and what it all took.
 
-import { verdict } from "./asks.js";
+import { verdict } from "./approvals.js";
 import { badge, h, pre } from "./dom.js";
 import * as format from "./format.js";
-import { ASIDES, image, isCut } from "./prompt.js";
+import { image, isCut, SIDE_CALLS } from "./prompt.js";
 
 const WRAPPED = /^(python3? (?:- )?<<'?(\w+)'?\n(?:import pyautogui\n)?)([^]*?)(\n\2\s*)$/;
 
@@ -15,17 +15,17 @@ export function kindOf({ actions }) {
 }
 
 /** As `ActionRecord.failed_cli` has it, exit 1 with nothing on stderr is no failure. */
-const wentWrong = ({ refusal, timed_out, exit_code, stderr }) =>
+const hasFailed = ({ refusal, timed_out, exit_code, stderr }) =>
   Boolean(refusal || timed_out || (exit_code && (exit_code !== 1 || stderr.trim())));
 
-export const isTroubled = ({ actions, slip }) =>
-  Boolean(slip) || !actions.length || actions.some(wentWrong);
+export const hasProblem = ({ actions, slip }) =>
+  Boolean(slip) || !actions.length || actions.some(hasFailed);
 
 /** What stands out in a step's line. */
-export function troubleOf(step) {
+export function problemBadge(step) {
   if (step.calls.some(isCut)) return badge("bad", "cut short", "The server cut a reply short");
   if (step.slip) return badge("bad", "slip", "The reply could not be run");
-  return isTroubled(step) && badge("bad", "!", "Something went wrong");
+  return hasProblem(step) && badge("bad", "!", "Something went wrong");
 }
 
 export const secondsOf = (parts) => parts.reduce((sum, part) => sum + part.seconds, 0);
@@ -45,7 +45,7 @@ export function stepDetail({ calls, actions, slip }) {
   ];
   const replies = calls.filter((call) => call.purpose === "act" && !call.fault);
   return [
-    asides(calls, "summary"),
+    sideCalls(calls, "summary"),
     replies.map(
       ({ reasoning }) =>
         reasoning && h("details", h("summary", "Reasoning"), h("p.prose", reasoning)),
@@ -54,16 +54,16 @@ export function stepDetail({ calls, actions, slip }) {
     calls.some(isCut) && h("p.wrong", "The server cut a reply short, at its limit of tokens."),
     slip && [h("p.muted.small", "A slip. The model was told:"), pre(slip, "stderr")],
     actions.map(actionDetail),
-    asides(calls, "tool"),
+    sideCalls(calls, "tool"),
     h("p.muted.small", timings.filter(Boolean).join(" · ")),
   ];
 }
 
 /** What the model said to a tool, or in a summary. */
-const asides = (calls, purpose) =>
+const sideCalls = (calls, purpose) =>
   calls
     .filter((call) => call.purpose === purpose)
-    .map(({ text }) => h("details", h("summary", `Model: ${ASIDES[purpose]}`), pre(text)));
+    .map(({ text }) => h("details", h("summary", `Model: ${SIDE_CALLS[purpose]}`), pre(text)));
 
 function toolUse([tool, { calls, errors }]) {
   const failed = errors ? `, ${format.count(errors, "error")}` : "";
@@ -91,7 +91,7 @@ export function actionDetail(it) {
     it.output.trim() && pre(it.output, "output"),
     it.stderr.trim() && pre(it.stderr, "stderr"),
     it.timed_out && h("p", badge("bad", `stopped after ${format.duration(it.time_limit)}`)),
-    Boolean(it.exit_code) && h("p", badge(wentWrong(it) ? "bad" : "", `exit ${it.exit_code}`)),
+    Boolean(it.exit_code) && h("p", badge(hasFailed(it) ? "bad" : "", `exit ${it.exit_code}`)),
     it.notice && h("p.muted", it.notice),
     Object.keys(it.tools).length > 0 && h("p.tools", Object.entries(it.tools).map(toolUse)),
     it.images.length > 0 && h("p.attached", it.images.map(image)),

@@ -4,10 +4,10 @@ import { h, redraw } from "./dom.js";
 
 export class Tabs {
   /** `titles` has each tab's title by its name, and `onopen` is told when one is chosen. */
-  constructor(titles, asked, onopen) {
+  constructor(titles, initial, onopen) {
     this.titles = titles;
     this.first = Object.keys(titles)[0];
-    this.current = Object.hasOwn(titles, asked) ? asked : this.first;
+    this.current = Object.hasOwn(titles, initial) ? initial : this.first;
     this.onopen = onopen;
     this.row = h("div.tabs", { role: "tablist" });
     this.panel = h("div.panel", { role: "tabpanel" });

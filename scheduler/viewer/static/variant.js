@@ -1,10 +1,10 @@
 // One variant of an `evolve` job: its place in the lineage, its diff, its notebook and its tools.
 
-import { ask, Refusal, text, watch } from "./api.js";
+import { ApiError, fetchJson, fetchText, poll } from "./api.js";
 import { changedFiles, fileDiff } from "./diff.js";
 import { badge, facts, h, pre, redraw } from "./dom.js";
-import { isUnderWay, lineageGraph, score, variantAddress, variantState } from "./lineage.js";
-import { address, go, remember } from "./route.js";
+import { isInProgress, lineageGraph, score, variantState, variantUrl } from "./lineage.js";
+import { openPage, pageUrl, setQuery } from "./route.js";
 import { Tabs } from "./tabs.js";
 
 const TABS = { diff: "Diff", notebook: "Notebook", tools: "Tools" };
@@ -13,17 +13,18 @@ const NOTEBOOK = "notebook.jsonl";
 export async function variantPage({ parts: [job, id], query, signal }) {
   let lineage, variant, files;
   const tabs = new Tabs(TABS, query.tab, () => {
-    remember({ tab: tabs.chosen });
+    setQuery({ tab: tabs.chosen });
     draw();
   });
   const [head, graph] = [h("div"), lineageGraph(job, id)];
   const named = (other) => lineage.variants.find((it) => it.id === other);
-  const link = (other) => variantAddress(job, other, { tab: tabs.chosen });
+  const link = (other) => variantUrl(job, other, { tab: tabs.chosen });
 
   function draw() {
     redraw(head, [variant, lineage.winner, tabs.chosen], () => heading(variant, lineage, link));
     graph.update(lineage, { tab: tabs.chosen });
-    const unbuilt = () => h("p.muted", `It has no repository${isUnderWay(variant) ? " yet" : ""}.`);
+    const unbuilt = () =>
+      h("p.muted", `It has no repository${isInProgress(variant) ? " yet" : ""}.`);
     const panel = (draw) => [
       [variant.commit ?? variant.status, variant.tools],
       files ? draw : unbuilt,
@@ -38,17 +39,17 @@ export async function variantPage({ parts: [job, id], query, signal }) {
     tabs.draw(panels, { ...counts, tools: variant.tools.length });
   }
 
-  const look = async () => {
-    lineage = await ask(`jobs/${job}/lineage`, { signal });
+  const load = async () => {
+    lineage = await fetchJson(`jobs/${job}/lineage`, { signal });
     const found = named(id);
-    if (!found) throw new Refusal(404, `the job ${job} has no variant ${id}`);
+    if (!found) throw new ApiError(404, `the job ${job} has no variant ${id}`);
     if (found.commit !== variant?.commit) files = found.commit && (await read(job, id, signal));
     variant = found;
     draw();
   };
-  await watch(signal, look, () => (lineage.variants.some(isUnderWay) ? 2 : 10));
+  await poll(signal, load, () => (lineage.variants.some(isInProgress) ? 2 : 10));
 
-  const visit = (other) => other && go(link(other));
+  const visit = (other) => other && openPage(link(other));
   const beside = (by) => () => visit(lineage.variants[lineage.variants.indexOf(variant) + by]?.id);
   return {
     node: h("div.page", head, graph.node, tabs.row, tabs.panel),
@@ -58,14 +59,14 @@ export async function variantPage({ parts: [job, id], query, signal }) {
       [["p"], "Its first parent", () => visit(variant.parents[0])],
       ...tabs.keys,
     ],
-    crumbs: [["Jobs", "#/jobs"], [job, address(["jobs", job])], [id]],
+    crumbs: [["Jobs", "#/jobs"], [job, pageUrl(["jobs", job])], [id]],
     shown: graph.reveal,
   };
 }
 
 async function read(job, id, signal) {
   const file = (name) =>
-    text(`jobs/${job}/file`, { query: { path: `variants/${id}/${name}` }, signal });
+    fetchText(`jobs/${job}/file`, { query: { path: `variants/${id}/${name}` }, signal });
   const [patch, notes] = await Promise.all(["diff.patch", NOTEBOOK].map(file));
   return {
     changed: changedFiles(patch).filter(({ path }) => path !== NOTEBOOK),
@@ -86,7 +87,7 @@ function heading(variant, { winner }, link) {
     " and ",
   );
   const each = Object.values(scores).map(score);
-  const played = Object.entries(runs).map(([purpose, run]) => to(address(["runs", run]), purpose));
+  const played = Object.entries(runs).map(([purpose, run]) => to(pageUrl(["runs", run]), purpose));
   return h(
     "div.section",
     h("div.heading", h("h1", id), variantState(variant, winner)),

@@ -44,7 +44,7 @@ def test_a_sweep_leads_to_its_comparison_and_that_to_the_task_that_regressed(vis
     expect(tab.locator("main")).to_contain_text("2 tasks")
     expect(tab.locator("main")).to_contain_text("could not change this verdict")
     tab.get_by_role("link", name="chart", exact=True).click()
-    expect(tab.locator(".pair .heading .badge")).to_have_text(["Succeeded", "Partial"])
+    expect(tab.locator(".side-by-side .heading .badge")).to_have_text(["Succeeded", "Partial"])
 
 
 def test_a_failure_makes_the_score_a_range_and_a_chart_filters_the_episodes(visit):

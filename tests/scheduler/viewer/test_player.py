@@ -142,13 +142,13 @@ def test_two_episodes_step_together_or_apart(visit):
     tab = visit(CHART)
     tab.get_by_text("Compare with").click()
     tab.get_by_role("link", name="This task in modes-gui").click()
-    said = tab.locator(".pair .current .said")
-    expect(said).to_have_text(["Open the menu.", "Try 1."])
+    texts = tab.locator(".side-by-side .current .step-text")
+    expect(texts).to_have_text(["Open the menu.", "Try 1."])
     tab.keyboard.press("ArrowRight")
-    expect(said).to_have_text(["List the files.", "Try 2."])
+    expect(texts).to_have_text(["List the files.", "Try 2."])
     tab.keyboard.press(",")
     tab.reload()
-    expect(said).to_have_text(["List the files.", "Try 1."])
+    expect(texts).to_have_text(["List the files.", "Try 1."])
 
 
 def test_text_from_a_model_a_task_or_a_desktop_stays_text(visit, farm):
@@ -166,7 +166,7 @@ def test_text_from_a_model_a_task_or_a_desktop_stays_text(visit, farm):
     expect(tab.locator("#made")).to_have_count(0)
     tab.locator("a.row").click()
     expect(tab.locator(".command")).to_have_text("echo ‹1B›[31m ‹202E›txt.exe")
-    for place in (".instruction", ".current .said", ".output"):
+    for place in (".instruction", ".current .step-text", ".output"):
         expect(tab.locator(place)).to_have_text(markup)
     for key in "321":
         tab.keyboard.press(key)

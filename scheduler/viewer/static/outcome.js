@@ -14,7 +14,7 @@ const STOPS = {
   desktop_broken: "The agent broke its desktop.",
   interface_broken: "The setup.sh of its interface repository failed, so the agent never began.",
 };
-const PHASES = ["desktop", "setup", "model", "actions", "grade"];
+const TIMINGS = ["desktop", "setup", "model", "actions", "grade"];
 
 const labelled = (title, text, tone) => text && [h("h3", title), pre(text, tone)];
 
@@ -22,12 +22,12 @@ const labelled = (title, text, tone) => text && [h("h3", title), pre(text, tone)
 const resultOf = ({ result }, attempt) => (result?.attempt === attempt.id ? result : null);
 
 /** The last frame's text. */
-export function ending(story, attempt) {
-  if (attempt.running || (!attempt.id && story.outcome === "running")) {
-    return h("p.muted", story.ask ? "Waiting for a decision." : (story.waiting ?? "Running…"));
+export function ending(view, attempt) {
+  if (attempt.running || (!attempt.id && view.outcome === "running")) {
+    return h("p.muted", view.ask ? "Waiting for a decision." : (view.waiting ?? "Running…"));
   }
-  if (!attempt.id && story.outcome === "queued") return h("p.muted", "It waits for a slot.");
-  const result = resultOf(story, attempt);
+  if (!attempt.id && view.outcome === "queued") return h("p.muted", "It waits for a slot.");
+  const result = resultOf(view, attempt);
   const checkpoints = Object.entries(attempt.grade?.checkpoints ?? {});
   return [
     result?.stop_reason && h("p", STOPS[result.stop_reason] ?? format.words(result.stop_reason)),
@@ -60,14 +60,14 @@ export function checklist(checkpoints) {
   );
 }
 
-export function outcomePanel(story, attempt) {
-  const { usage, slips, step_count } = resultOf(story, attempt) ?? {};
+export function outcomePanel(view, attempt) {
+  const { usage, slips, step_count } = resultOf(view, attempt) ?? {};
   const tokens =
     usage?.input_tokens > 0 &&
     `${format.number(usage.input_tokens)} in (${format.number(usage.cached_tokens)} cached), ${format.number(usage.output_tokens)} out`;
   return h(
     "div.columns",
-    h("div", h("h3", "Ending"), ending(story, attempt)),
+    h("div", h("h3", "Ending"), ending(view, attempt)),
     h(
       "div",
       h("h3", "The grader's output"),
@@ -77,7 +77,7 @@ export function outcomePanel(story, attempt) {
       h(
         "div",
         h("h3", `Time: ${format.duration(attempt.seconds)}`),
-        phases(attempt),
+        timings(attempt),
         facts([
           ["Started", format.moment(attempt.started, "medium")],
           ["Worker", attempt.worker],
@@ -91,10 +91,10 @@ export function outcomePanel(story, attempt) {
 
 export const log = (text, otherwise) => (text?.trim() ? pre(text) : h("p.muted", otherwise));
 
-function phases({ phases: spent, seconds }) {
+function timings({ phases: spent, seconds }) {
   return h(
     "div.bars",
-    PHASES.filter((name) => name in spent).map((name) =>
+    TIMINGS.filter((name) => name in spent).map((name) =>
       h(
         "div",
         h("span", name),

@@ -6,7 +6,7 @@ import * as format from "./format.js";
 const BARS_SHOWN = 8;
 
 /** `show` lists the episodes that fit a filter. */
-export function figures(report, run, show) {
+export function reportView(report, run, show) {
   const charts = [domains, stops, checkpoints, purposes, tools, passAt, failures];
   return [
     notice(report, show),

@@ -16,21 +16,22 @@ const NEXT_CLICK_MS = 300;
 const NOTCH = 100;
 
 /** JSON's strings are Python's too. */
-const call = (name, ...args) => `pyautogui.${name}(${args.map((it) => JSON.stringify(it)).join(", ")})`;
+const call = (name, ...args) =>
+  `pyautogui.${name}(${args.map((it) => JSON.stringify(it)).join(", ")})`;
 
-function held(event) {
+function modifiersOf(event) {
   const down = Object.keys(MODIFIERS).filter((modifier) => event[modifier]);
   return [...new Set(down.map((modifier) => MODIFIERS[modifier]))];
 }
 
-const holding = (keys, lines) => [
+const withModifiers = (keys, lines) => [
   ...keys.map((key) => call("keyDown", key)),
   ...lines,
   ...keys.map((key) => call("keyUp", key)),
 ];
 
 /** Returns a function that sends at once a click that still waits to become a double one. */
-export function listen(element, { width, height }, send) {
+export function captureInput(element, { width, height }, send) {
   let pressed;
   let clicked;
   let scrolled = 0;
@@ -50,10 +51,10 @@ export function listen(element, { width, height }, send) {
     const { at, button, keys, count, timer } = clicked;
     clearTimeout(timer);
     clicked = null;
-    send(holding(keys, [call("click", ...at, count, 0, button)]));
+    send(withModifiers(keys, [call("click", ...at, count, 0, button)]));
   }
 
-  function then(lines) {
+  function flushAndSend(lines) {
     flush();
     send(lines);
   }
@@ -68,12 +69,12 @@ export function listen(element, { width, height }, send) {
   });
   on("pointerup", (event) => {
     if (!pressed) return;
-    const [from, button, keys] = [pressed, BUTTONS[pressed.button], held(event)];
+    const [from, button, keys] = [pressed, BUTTONS[pressed.button], modifiersOf(event)];
     pressed = null;
     if (isFar(from, event)) {
       const [start, end] = [place(from), place(event)];
       const drag = [call("mouseDown", ...start, button), call("moveTo", ...end, 0.2)];
-      return then(holding(keys, [...drag, call("mouseUp", ...end, button)]));
+      return flushAndSend(withModifiers(keys, [...drag, call("mouseUp", ...end, button)]));
     }
     if (clicked && (clicked.button !== button || isFar(clicked.from, from))) flush();
     clicked ??= { from, at: place(from), button, keys, count: 0 };
@@ -87,7 +88,8 @@ export function listen(element, { width, height }, send) {
     scrolled += event.deltaMode ? Math.sign(event.deltaY) * NOTCH : event.deltaY;
     const notches = Math.trunc(scrolled / NOTCH);
     scrolled -= notches * NOTCH;
-    if (notches) then(holding(held(event), [call("scroll", -notches, ...place(event))]));
+    if (!notches) return;
+    flushAndSend(withModifiers(modifiersOf(event), [call("scroll", -notches, ...place(event))]));
   });
   on("keydown", (event) => {
     event.stopPropagation(); // The viewer's own keys would take them.
@@ -96,10 +98,10 @@ export function listen(element, { width, height }, send) {
     const isCharacter = [...key].length === 1;
     if (!isCharacter && !KEYS[key] && !NAMED.test(key)) return;
     event.preventDefault();
-    const keys = held(event);
+    const keys = modifiersOf(event);
     const isText = event.getModifierState("AltGraph") || keys.every((it) => it === "shift");
-    if (isCharacter && isText) return then([call("write", key)]);
-    then([call("hotkey", ...keys, KEYS[key] ?? key.toLowerCase())]);
+    if (isCharacter && isText) return flushAndSend([call("write", key)]);
+    flushAndSend([call("hotkey", ...keys, KEYS[key] ?? key.toLowerCase())]);
   });
   return flush;
 }

@@ -1,20 +1,20 @@
-// Buttons whose press cannot be taken back. One that has just appeared or moved ignores a press,
-// which was aimed at whatever was there before.
+// Buttons whose press cannot be taken back. A button that has just appeared or moved ignores a
+// press, which was aimed at whatever was there before.
 
 import { h } from "./dom.js";
 
-const STEADY_MS = 500;
-const LOOK_MS = 100;
+const ARMING_MS = 500;
+const CHECK_MS = 100;
 
 const places = new WeakMap();
 
-export function steadyButton(name, text, act) {
+export function guardedButton(name, text, act) {
   const button = h(
-    `${name}.steady`,
+    `${name}.guarded`,
     {
       "aria-disabled": "true",
       // A double click's second click, like a key that is held down, is no second decision.
-      onclick: ({ detail }) => isSteady(button) && detail < 2 && act(),
+      onclick: ({ detail }) => isArmed(button) && detail < 2 && act(),
       onkeydown: (event) => event.repeat && event.key !== "Tab" && event.preventDefault(),
     },
     text,
@@ -22,25 +22,25 @@ export function steadyButton(name, text, act) {
   return button;
 }
 
-/** What a user's own scrolling leaves as it is. */
+/** The button's place in the page, which the user's own scrolling does not change. */
 function layoutOf(button) {
   const layout = [document.documentElement.scrollHeight];
   for (let it = button; it; it = it.offsetParent) layout.push(it.offsetLeft, it.offsetTop);
   return layout.join();
 }
 
-function isSteady(button) {
+function isArmed(button) {
   const { x, y } = button.getBoundingClientRect();
   const [now, layout, last] = [performance.now(), layoutOf(button), places.get(button)];
   const hasMoved = !last || ((x !== last.x || y !== last.y) && layout !== last.layout);
   const since = hasMoved ? now : last.since;
   places.set(button, { x, y, layout, since });
-  const isReady = now - since >= STEADY_MS;
+  const isReady = now - since >= ARMING_MS;
   button.ariaDisabled = String(!isReady);
   return isReady;
 }
 
-/** Dim those that have moved, and light those that have come to rest. */
-export const checkSteadiness = () => document.querySelectorAll("button.steady").forEach(isSteady);
+/** Dim the buttons that have moved, and arm those that have come to rest. */
+export const updateGuards = () => document.querySelectorAll("button.guarded").forEach(isArmed);
 
-setInterval(checkSteadiness, LOOK_MS);
+setInterval(updateGuards, CHECK_MS);

@@ -1,28 +1,28 @@
-// Two episodes side by side, and the pin that picks the first of them.
+// Two episodes side by side, and picking the two to compare.
 
-import { ask, Refusal, watch } from "./api.js";
+import { ApiError, fetchJson, poll } from "./api.js";
 import { fill, h, redraw } from "./dom.js";
 import * as format from "./format.js";
 import { controls, isLive, Player } from "./player.js";
-import { address, go, remember, whole } from "./route.js";
+import { openPage, pageUrl, parseCount, setQuery } from "./route.js";
 
-export const pinned = h("span");
+export const pickedBadge = h("span");
 let first = null;
 
-export function pin(run, episode) {
+export function pickForComparison(run, episode) {
   const other = first;
   first = other ? null : [run, episode];
   fill(
-    pinned,
+    pickedBadge,
     first &&
       h(
         "button.badge.live",
-        { onclick: () => pin(run, episode), title: "Unpin" },
+        { onclick: () => pickForComparison(run, episode), title: "Unpin" },
         `Pinned ${episode}: press c on another ✕`,
       ),
   );
   if (other && other.join() !== [run, episode].join())
-    go(address(["pair", ...other, run, episode]));
+    openPage(pageUrl(["pair", ...other, run, episode]));
 }
 
 export function headline(
@@ -61,33 +61,33 @@ export async function taskPage({ parts: runs, query: { task, change }, signal })
   const sorts = change === "improved" ? ["score", "-score"] : ["-score", "score"];
   const sides = await Promise.all(
     runs.map(async (run, side) => {
-      const { rows } = await ask(`browse/${run}/episodes`, {
+      const { rows } = await fetchJson(`browse/${run}/episodes`, {
         query: { task, sort: sorts[side], limit: 1 },
         signal,
       });
-      if (!rows.length) throw new Refusal(404, `no episode of ${task} has ended in ${run}`);
+      if (!rows.length) throw new ApiError(404, `no episode of ${task} has ended in ${run}`);
       return [run, rows[0].id];
     }),
   );
-  location.replace(address(["pair", ...sides.flat()]));
+  location.replace(pageUrl(["pair", ...sides.flat()]));
   return { node: null };
 }
 
-export async function pairPage({ parts, query, signal }) {
+export async function sideBySidePage({ parts, query, signal }) {
   const players = [];
-  const onmove = () => remember({ a: players[0].step, b: players[1].step });
+  const onmove = () => setQuery({ a: players[0].step, b: players[1].step });
   const sides = await Promise.all(
     [parts.slice(0, 2), parts.slice(2)].map(async ([run, id], side) => {
       const head = h("div");
-      const look = async () => {
-        const story = await ask(`browse/${run}/episodes/${id}`, { signal });
-        if (players[side]) players[side].update(story);
-        else players[side] = new Player(story, { step: whole(query["ab"[side]]), onmove });
+      const load = async () => {
+        const view = await fetchJson(`browse/${run}/episodes/${id}`, { signal });
+        if (players[side]) players[side].update(view);
+        else players[side] = new Player(view, { step: parseCount(query["ab"[side]]), onmove });
         const { attempt } = players[side];
-        redraw(head, [story.outcome, attempt.id], () => headline(story, attempt));
+        redraw(head, [view.outcome, attempt.id], () => headline(view, attempt));
       };
-      await watch(signal, look, () => isLive(players[side].story) && 1);
-      const link = h("a", { href: address(["runs", run, id]) }, run);
+      await poll(signal, load, () => isLive(players[side].view) && 1);
+      const link = h("a", { href: pageUrl(["runs", run, id]) }, run);
       return h(
         "section",
         { "aria-label": `${run} ${id}` },
@@ -98,7 +98,7 @@ export async function pairPage({ parts, query, signal }) {
   );
   const both = controls(players, signal);
   const nudge = (by) => () => players[1].goTo(players[1].frame + by);
-  const swap = () => go(address(["pair", ...parts.slice(2), ...parts.slice(0, 2)]));
+  const swap = () => openPage(pageUrl(["pair", ...parts.slice(2), ...parts.slice(0, 2)]));
   const keys = [
     ...both.keys,
     [["."], "Next step, on the right only", nudge(1)],
@@ -106,7 +106,7 @@ export async function pairPage({ parts, query, signal }) {
     [["s"], "Swap sides", swap],
   ];
   players[0].transport.prepend(both.node);
-  const node = h("div.page.wide", h("div.pair", sides));
-  const crumbs = [[parts[0], address(["runs", parts[0]])], ["Side by side"]];
+  const node = h("div.page.wide", h("div.side-by-side", sides));
+  const crumbs = [[parts[0], pageUrl(["runs", parts[0]])], ["Side by side"]];
   return { node, keys, crumbs, shown: () => players.forEach((player) => player.reveal()) };
 }

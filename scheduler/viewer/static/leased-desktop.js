@@ -1,24 +1,28 @@
 // A leased desktop, driven by a person: mouse and keyboard on its screen, and a shell beside it.
 
-import { ask, picture, send, watch } from "./api.js";
+import { fetchJson, imageUrl, poll, send } from "./api.js";
 import { badge, empty, fill, h, redraw } from "./dom.js";
-import { checklist } from "./evidence.js";
 import * as format from "./format.js";
-import { listen } from "./hands.js";
-import { address } from "./route.js";
+import { captureInput } from "./input.js";
+import { checklist } from "./outcome.js";
+import { pageUrl } from "./route.js";
 import { actionDetail } from "./step.js";
 
 const WAIT = { wait: 10 };
 const COMMAND_SECONDS = 60;
 const LOG_KEPT = 200;
 const HINT = "Click the screen to give it the keyboard and the wheel. Shift+Esc takes them back.";
-const PHASES = { starting: ["", "Setting up"], ready: ["good", "Live"], busy: ["live", "Working"] };
+const STATUSES = {
+  starting: ["", "Setting up"],
+  ready: ["good", "Live"],
+  busy: ["live", "Working"],
+};
 
 const bash = (command) => ({ name: "bash", kind: "cli", command, time_limit: COMMAND_SECONDS });
 const gui = (lines) => bash(["python3 <<'EOF'", "import pyautogui", ...lines, "EOF"].join("\n"));
 
 /** Sends what a person does, one step at a time and in order. */
-class Driver {
+class StepQueue {
   state = { phase: "starting" };
   /** Actions, and lists of pyautogui's lines, which grow until their turn comes. */
   #queue = [];
@@ -33,7 +37,7 @@ class Driver {
   }
 
   async refresh(query) {
-    this.#note(await ask(this.path, { query, signal: this.signal }));
+    this.#setState(await fetchJson(this.path, { query, signal: this.signal }));
   }
 
   add(work) {
@@ -47,11 +51,12 @@ class Driver {
     this.#isSending = true;
     this.onchange();
     try {
-      while ((await this.#settled()) && this.#queue.length) {
+      while ((await this.#waitUntilReady()) && this.#queue.length) {
         const work = this.#queue.shift();
         const actions = [Array.isArray(work) ? gui(work) : work];
         const body = { step: this.state.sight.step + 1, actions };
-        this.#note(await ask(`${this.path}/steps`, { body, query: WAIT, signal: this.signal }));
+        const options = { body, query: WAIT, signal: this.signal };
+        this.#setState(await fetchJson(`${this.path}/steps`, options));
       }
     } catch (error) {
       this.onerror(error);
@@ -62,13 +67,13 @@ class Driver {
     this.onchange();
   }
 
-  async #settled() {
+  async #waitUntilReady() {
     while (["starting", "busy"].includes(this.state.phase)) await this.refresh(WAIT);
     return this.state.phase === "ready";
   }
 
   /** A slow reply must not take the page back. */
-  #note(state) {
+  #setState(state) {
     const isStale = (state.sight?.step ?? Infinity) < (this.state.sight?.step ?? 0);
     if (isStale || this.state.phase === "ended") return;
     this.state = state;
@@ -76,12 +81,12 @@ class Driver {
   }
 }
 
-export async function livePage({ parts: [run, id], signal }) {
-  const episode = address(["runs", run, id]);
+export async function leasedDesktopPage({ parts: [run, id], signal }) {
+  const episode = pageUrl(["runs", run, id]);
   const [head, stage, log] = [h("div"), h("div.stage"), h("ol.steps.transcript")];
   const problem = h("p.wrong", { role: "alert" });
   const image = h("img", { alt: "The desktop", draggable: "false" });
-  const driver = new Driver(`desktops/${run}/${id}`, signal, {
+  const steps = new StepQueue(`desktops/${run}/${id}`, signal, {
     onchange: draw,
     onerror: (error) => signal.aborted || fill(problem, error.message),
   });
@@ -91,7 +96,7 @@ export async function livePage({ parts: [run, id], signal }) {
   function perform(action) {
     flush();
     fill(problem);
-    driver.add(action);
+    steps.add(action);
   }
 
   const line = h("input", {
@@ -108,27 +113,29 @@ export async function livePage({ parts: [run, id], signal }) {
   const grade = h("button.primary", { onclick: () => perform(done) }, "Grade and end");
 
   function draw() {
-    const { state } = driver;
-    const phase = driver.isBusy && state.phase === "ready" ? "busy" : state.phase;
-    const { sight, waiting, result } = state;
-    redraw(head, [phase, waiting, result, sight?.instruction], () => heading(id, state, phase));
-    line.disabled = grade.disabled = !sight || phase === "ended";
-    if (!sight) return fill(stage, empty(phase === "ended" ? "It has ended" : "Setting up…"));
-    if (drawnStep === undefined) fill(stage, display(sight), h("p.muted.small", HINT));
-    if (sight.step === drawnStep) return;
-    drawnStep = sight.step;
-    if (sight.screenshot) picture(sight.screenshot).then((url) => show(url, sight.step), reportError);
-    log.append(...sight.results.map((it) => h("li.detail", actionDetail(it))));
+    const { state } = steps;
+    const phase = steps.isBusy && state.phase === "ready" ? "busy" : state.phase;
+    const { sight: observation, waiting, result } = state;
+    const shown = [phase, waiting, result, observation?.instruction];
+    redraw(head, shown, () => heading(id, state, phase));
+    line.disabled = grade.disabled = !observation || phase === "ended";
+    if (!observation) return fill(stage, empty(phase === "ended" ? "It has ended" : "Setting up…"));
+    if (drawnStep === undefined) fill(stage, display(observation), h("p.muted.small", HINT));
+    if (observation.step === drawnStep) return;
+    drawnStep = observation.step;
+    if (observation.screenshot)
+      imageUrl(observation.screenshot).then((url) => show(url, observation.step), reportError);
+    log.append(...observation.results.map((it) => h("li.detail", actionDetail(it))));
     while (log.childElementCount > LOG_KEPT) log.firstChild.remove();
     log.scrollTop = log.scrollHeight;
   }
 
-  function display(sight) {
-    const style = { aspectRatio: `${sight.width} / ${sight.height}` };
+  function display(observation) {
+    const style = { aspectRatio: `${observation.width} / ${observation.height}` };
     const about = { style, tabindex: 0, role: "application", "aria-label": "Live desktop" };
-    const frame = h("div.screen.driven", about, image);
-    frame.style.setProperty("--ratio", sight.width / sight.height);
-    flush = listen(frame, sight, (lines) => driver.add(lines));
+    const frame = h("div.screen.interactive", about, image);
+    frame.style.setProperty("--ratio", observation.width / observation.height);
+    flush = captureInput(frame, observation, (lines) => steps.add(lines));
     return frame;
   }
 
@@ -137,28 +144,28 @@ export async function livePage({ parts: [run, id], signal }) {
   }
 
   // The screen also changes by itself, as when a page loads.
-  let glimpse;
-  async function look() {
-    if (driver.isBusy) return;
-    await driver.refresh();
-    if (driver.state.phase !== "ready") return;
+  let previewUrl;
+  async function load() {
+    if (steps.isBusy) return;
+    await steps.refresh();
+    if (steps.state.phase !== "ready") return;
     const step = drawnStep;
-    const png = await (await send(`${driver.path}/screen`, { signal })).blob();
+    const png = await (await send(`${steps.path}/screen`, { signal })).blob();
     if (!png.size) return;
-    URL.revokeObjectURL(glimpse);
-    show((glimpse = URL.createObjectURL(png)), step);
+    URL.revokeObjectURL(previewUrl);
+    show((previewUrl = URL.createObjectURL(png)), step);
   }
-  await watch(signal, look, () => driver.state.phase !== "ended" && 1);
+  await poll(signal, load, () => steps.state.phase !== "ended" && 1);
 
   const node = h(
     "div.page.wide",
     h("div.headline", head, h("div.end.heading", h("a", { href: episode }, "Its record"), grade)),
-    h("div.player.live-desktop", stage, h("div.script", log, problem, line)),
+    h("div.player.live-desktop", stage, h("div.sidebar", log, problem, line)),
   );
-  return { node, crumbs: [[run, address(["runs", run])], [id, episode], ["Live"]] };
+  return { node, crumbs: [[run, pageUrl(["runs", run])], [id, episode], ["Live"]] };
 }
 
-function heading(id, { sight, waiting, result }, phase) {
+function heading(id, { sight: observation, waiting, result }, phase) {
   const checkpoints = Object.entries(result?.checkpoints ?? {});
   const ending =
     result?.status === "scored"
@@ -168,10 +175,10 @@ function heading(id, { sight, waiting, result }, phase) {
     h(
       "div.heading",
       h("h1", id),
-      phase === "ended" ? ending : badge(...PHASES[phase]),
+      phase === "ended" ? ending : badge(...STATUSES[phase]),
       h("span.muted", waiting ?? result?.error),
     ),
-    sight && h("p.instruction", sight.instruction),
+    observation && h("p.instruction", observation.instruction),
     checkpoints.length > 0 && checklist(checkpoints),
   ];
 }

@@ -1,13 +1,13 @@
 // A job's log. It opens at its last lines, and follows new ones unless it was scrolled back.
 
-import { ask } from "./api.js";
+import { fetchJson } from "./api.js";
 import { fill, h } from "./dom.js";
 import { moment } from "./format.js";
 
 const LINES_AT_ONCE = 200;
 
 export async function jobLog(job, signal) {
-  const length = await ask(`jobs/${job}/log/length`, { signal });
+  const length = await fetchJson(`jobs/${job}/log/length`, { signal });
   let start = Math.max(0, length - LINES_AT_ONCE);
   let end = start;
   let isFollowing = true;
@@ -20,7 +20,8 @@ export async function jobLog(job, signal) {
   async function read(from, until = Infinity) {
     const found = [];
     while (from + found.length < until) {
-      const page = await ask(`jobs/${job}/log`, { query: { start: from + found.length }, signal });
+      const query = { start: from + found.length };
+      const page = await fetchJson(`jobs/${job}/log`, { query, signal });
       if (!page.length) break;
       found.push(...page);
     }

@@ -1,6 +1,6 @@
 // A screenshot, with the pointer's marks drawn on it.
 
-import { picture } from "./api.js";
+import { imageUrl } from "./api.js";
 import { fill, h, share, svg } from "./dom.js";
 
 export function screen({ width, height }) {
@@ -10,14 +10,14 @@ export function screen({ width, height }) {
   let shown;
 
   /** The last picture stays until this one is decoded, so marks never lie on the wrong one. */
-  async function show(digest, marks, absence) {
-    const mine = (wanted = JSON.stringify([digest, marks, absence]));
+  async function show(digest, marks, placeholder) {
+    const mine = (wanted = JSON.stringify([digest, marks, placeholder]));
     frame.ariaBusy = String(shown !== mine);
     if (shown === mine) return;
-    let content = h("p", absence);
+    let content = h("p", placeholder);
     try {
       if (digest) {
-        const image = h("img", { src: await picture(digest), alt: "The desktop" });
+        const image = h("img", { src: await imageUrl(digest), alt: "The desktop" });
         await image.decode();
         const link = { href: image.src, target: "_blank", title: "Open at full size" };
         content = [h("a", link, image), overlay(marks)];

@@ -1,11 +1,11 @@
 // A run's episodes. The scheduler filters, sorts and pages them: the browser holds one page.
 
-import { ask } from "./api.js";
+import { fetchJson } from "./api.js";
 import { badge, empty, h, redraw, table } from "./dom.js";
 import * as format from "./format.js";
-import { ROW_KEYS } from "./keys.js";
-import { pin } from "./pair.js";
-import { address, remember, whole } from "./route.js";
+import { pageUrl, parseCount, setQuery } from "./route.js";
+import { ROW_KEYS } from "./shortcuts.js";
+import { pickForComparison } from "./side-by-side.js";
 
 const PAGE_ROWS = 50;
 const FILTERS = ["q", "outcome", "domain", "stop", "checkpoint", "task"];
@@ -31,11 +31,11 @@ export const selection = (query) =>
 /** `query.at` names an episode to return to, on whichever page it now is. */
 export async function episodeTable(run, query, signal) {
   const around = query.at && `browse/${run}/episodes/${encodeURIComponent(query.at)}/neighbours`;
-  const { position } = around ? await ask(around, { query: selection(query), signal }) : {};
-  const page = position ? 1 + Math.floor(position / PAGE_ROWS) : whole(query.page, 1) || 1;
+  const { position } = around ? await fetchJson(around, { query: selection(query), signal }) : {};
+  const page = position ? 1 + Math.floor(position / PAGE_ROWS) : parseCount(query.page, 1) || 1;
   let state = { ...selection(query), page };
   let pages = 1;
-  let asked = 0;
+  let latestRequest = 0;
   const [controls, rows, pager] = [h("span.filters"), h("div"), h("div.pager")];
   const search = h("input", {
     type: "search",
@@ -46,13 +46,13 @@ export async function episodeTable(run, query, signal) {
   });
 
   async function refresh() {
-    const mine = ++asked;
+    const request = ++latestRequest;
     const range = { offset: (state.page - 1) * PAGE_ROWS, limit: PAGE_ROWS };
-    const reply = await ask(`browse/${run}/episodes`, {
+    const reply = await fetchJson(`browse/${run}/episodes`, {
       query: { ...selection(state), ...range },
       signal,
     });
-    if (mine !== asked) return;
+    if (request !== latestRequest) return;
     pages = Math.ceil(reply.total / PAGE_ROWS) || 1;
     if (state.page > pages) return change({ page: pages }, { push: false });
     redraw(rows, [reply.rows, state], () => (reply.total ? sheet(reply.rows) : nothing()));
@@ -62,7 +62,7 @@ export async function episodeTable(run, query, signal) {
 
   async function change(changes, { push = true } = {}) {
     state = { ...state, page: 1, ...changes };
-    remember({ ...state, at: null, page: state.page > 1 ? state.page : null }, { push });
+    setQuery({ ...state, at: null, page: state.page > 1 ? state.page : null }, { push });
     await refresh().catch((error) => {
       if (!signal.aborted) redraw(rows, error.message, () => empty("No answer", error.message));
     });
@@ -148,16 +148,16 @@ export async function episodeTable(run, query, signal) {
     h("div.heading", h("h2", "Episodes"), search, controls, h("div.end", pager)),
     rows,
   );
-  const pinRow = () => {
+  const pickRow = () => {
     const { episode } = document.activeElement.dataset;
-    if (episode) pin(run, episode);
+    if (episode) pickForComparison(run, episode);
   };
   const keys = [
     ...ROW_KEYS,
     [["ArrowLeft", "["], "Previous page", () => turn(-1)],
     [["ArrowRight", "]"], "Next page", () => turn(1)],
     [["/"], "Search", () => search.focus()],
-    [["c"], "Pin the row, or compare it with the pinned one", pinRow],
+    [["c"], "Pin the row, or compare it with the pinned one", pickRow],
   ];
   const show = (filter) => only(filter).then(() => node.scrollIntoView({ behavior: "smooth" }));
   const shown = () => rows.querySelector(`[data-episode="${CSS.escape(query.at ?? "")}"]`)?.focus();
@@ -165,7 +165,7 @@ export async function episodeTable(run, query, signal) {
 }
 
 function row(run, it, selected) {
-  const href = address(["runs", run, it.id], selected);
+  const href = pageUrl(["runs", run, it.id], selected);
   const stop = it.stop && h("span", format.words(it.stop));
   const ending = [it.checkpoint && `missed ${it.checkpoint}`, it.detail]
     .filter(Boolean)
@@ -177,7 +177,7 @@ function row(run, it, selected) {
       "td.name",
       h(
         "a.row",
-        { href, "data-key": it.id, "data-episode": it.id, onclick: () => remember({ at: it.id }) },
+        { href, "data-key": it.id, "data-episode": it.id, onclick: () => setQuery({ at: it.id }) },
         it.task,
       ),
       h("span.muted", ` #${it.sample}`),
