@@ -1,4 +1,4 @@
-"""The agent of a leased desktop, whose turns a client sends through the episode's inbox.
+"""The worker's side of a leased desktop: an agent whose steps a client sends through the inbox.
 
 Once the client has seen a desktop, no other can take its place, so the attempt is never repeated.
 """
@@ -21,7 +21,7 @@ from deskfarm.store.retrying import retry_outages
 from deskfarm.workers.episode.agent_source import NewAgent, PolicySource
 from deskfarm.workers.episode.environment import Environment
 
-_LOOK_SECONDS = 1
+_POLL_SECONDS = 1
 
 
 @dataclass
@@ -46,10 +46,10 @@ class RemoteClient:
                 if state.owner is None
                 else "the worker that held the leased desktop was lost or stopped"
             )
-        if state.given_back:
+        if state.is_released:
             raise Abandoned("it gave the desktop back before the episode had ended")
-        if state.silence > state.patience:
-            raise Abandoned(f"nothing was heard from it for {state.patience:g} s")
+        if state.idle_seconds > state.idle_timeout:
+            raise Abandoned(f"nothing was heard from it for {state.idle_timeout:g} s")
         return state
 
     @contextmanager
@@ -62,29 +62,29 @@ class RemoteClient:
                 with suppress(Outage):  # It only makes the client look for the result more often.
                     self.inbox.finish(self.attempt)
 
-    def exchange(self, desktop: Desktop, instruction: str, seen: Observation) -> StepRequest:
-        """Show the client how things stand, and wait for its next step."""
+    def exchange(self, desktop: Desktop, instruction: str, observation: Observation) -> StepRequest:
+        """Send the client the observation, and wait for its next step."""
         response = StepResponse(
             step=self._step,
             instruction=instruction,
             width=desktop.size[0],
             height=desktop.size[1],
-            screenshot=self.blobs.put(seen.screenshot) if seen.screenshot else None,
-            results=seen.results,
+            screenshot=self.blobs.put(observation.screenshot) if observation.screenshot else None,
+            results=observation.results,
         )
-        retry_outages(partial(self.inbox.show, self.attempt, response), self.cancel_token)
+        retry_outages(partial(self.inbox.respond, self.attempt, response), self.cancel_token)
         self._step += 1
         deadline = time.monotonic() + self.spec.policy.timeout
-        while not ((state := self.check()).move and state.sent == self._step):
+        while not ((state := self.check()).request and state.requested_step == self._step):
             self.cancel_token.check()
             if time.monotonic() > deadline:
                 raise Abandoned(f"it sent no step in policy.timeout={self.spec.policy.timeout:g} s")
             if state.wants_screen:
-                call = partial(self.inbox.show_screen, self.attempt, desktop.observe())
+                call = partial(self.inbox.send_screen, self.attempt, desktop.observe())
             else:
-                call = partial(self.inbox.wait, state, _LOOK_SECONDS)
+                call = partial(self.inbox.wait, state, _POLL_SECONDS)
             retry_outages(call, self.cancel_token)
-        return state.move
+        return state.request
 
 
 @dataclass(frozen=True)
