@@ -20,7 +20,7 @@ from deskfarm.store.archive import Archive
 from deskfarm.store.blobs import Blobs
 
 NOON = datetime(2026, 1, 5, 12, tzinfo=UTC)
-PATIENCE_MS = 60_000
+TIMEOUT_MS = 60_000
 
 
 class StoredRun:
@@ -102,7 +102,7 @@ def running_chromium():
     if program is None:
         pytest.fail("the viewer's tests need `chromium` on PATH")
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-    expect.set_options(timeout=PATIENCE_MS)
+    expect.set_options(timeout=TIMEOUT_MS)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
             executable_path=program, args=[*quiet, "--disable-quic", "--disable-gpu"]
@@ -124,7 +124,7 @@ def open_tab(chromium, **options):
 
     options = {"viewport": {"width": 1280, "height": 800}, "timezone_id": "UTC", **options}
     with chromium.new_context(locale="en-GB", **options) as context:
-        context.set_default_timeout(PATIENCE_MS)
+        context.set_default_timeout(TIMEOUT_MS)
         tab = context.new_page()
         tab.on("pageerror", lambda error: faults.append(error.stack))
         tab.on("console", on_console)

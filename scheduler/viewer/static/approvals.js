@@ -2,7 +2,7 @@
 // approved in passing.
 
 import { fetchJson, poll } from "./api.js";
-import { badge, empty, fill, h, redraw } from "./dom.js";
+import { badge, empty, h, redraw } from "./dom.js";
 import { count, moment } from "./format.js";
 import { guardedButton, updateGuards } from "./guarded-button.js";
 import { pageUrl } from "./route.js";

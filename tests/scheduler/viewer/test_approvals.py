@@ -13,6 +13,8 @@ from tests.support.farm import running_farm, write_task
 from tests.support.hands import claim
 from tests.support.viewer import NOON
 
+pytestmark = pytest.mark.desktop
+
 PAGES = {
     "episode": "/runs/{run}/job.0",
     "pair": "/pair/{run}/job.0/{run}/job.1",

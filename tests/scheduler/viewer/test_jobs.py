@@ -12,6 +12,8 @@ from deskfarm.store.jobs import StoredJob
 from tests.support.farm import running_farm
 from tests.support.viewer import NOON, StoredRun
 
+pytestmark = pytest.mark.desktop
+
 MARKUP = "<img src=x onerror=alert(1)>"
 CLICK = b"def click():\n    pass\n"
 
@@ -44,6 +46,13 @@ def busy(tmp_path_factory):
         with client.open_job("evolve", JobSpec(name="tools")) as job:
             _evolve(Population(job))
             job.put(SUMMARY, b'{"winner": "v3"}')
+        yield farm
+
+
+@pytest.fixture(scope="module")
+def farm(tmp_path_factory):
+    """Shared by the tests that store something of their own, each under its own name."""
+    with running_farm(tmp_path_factory.mktemp("farm")) as farm:
         yield farm
 
 

@@ -1,7 +1,10 @@
+import pytest
 from playwright.sync_api import expect
 
 from deskfarm.actions.reply_protocol import gui_command
 from tests.support.farm import write_task
+
+pytestmark = pytest.mark.desktop
 
 
 def test_a_running_episode_is_followed_and_its_held_commands_are_decided(visit, farm, tmp_path):

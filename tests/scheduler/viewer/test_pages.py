@@ -1,11 +1,14 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from deskfarm.desktops.isolation.survey import WAIVED
 from tests.support.farm import TOKENS
 from tests.support.results import store_stopped_run
 from tests.support.viewer import StoredRun
+
+pytestmark = pytest.mark.desktop
 
 
 def test_the_links_token_leaves_the_address_bar_and_is_in_no_request_url(stocked, tab, visit):

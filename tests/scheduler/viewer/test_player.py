@@ -9,9 +9,19 @@ from deskfarm.core.actions import ActionRecord, ToolUse
 from deskfarm.core.records import Step
 from deskfarm.core.task import Grade
 from tests.support.desktops import eventually
+from tests.support.farm import running_farm
 from tests.support.viewer import StoredRun, shell_step
 
+pytestmark = pytest.mark.desktop
+
 CHART = "/runs/modes-hybrid/chart.0"
+
+
+@pytest.fixture(scope="module")
+def farm(tmp_path_factory):
+    """Shared by the tests that store something of their own, each under its own name."""
+    with running_farm(tmp_path_factory.mktemp("farm")) as farm:
+        yield farm
 
 
 def colour_of(locator):
