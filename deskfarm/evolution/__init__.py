@@ -1,1 +1,1 @@
-"""Agent S4: evolving an agent's tools while its model stays frozen."""
+"""Agent S4's method: an evolutionary search over an agent's tools, with its model frozen."""

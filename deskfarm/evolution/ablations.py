@@ -1,12 +1,12 @@
-"""The final table: what each part of the method is worth, on tasks that selection never saw."""
+"""The ablations that end an evolution, which run on test tasks that selection never saw."""
 
 from deskfarm.analysis.comparison import Entrant, compare
 from deskfarm.analysis.pairing import Difference
 from deskfarm.analysis.summary import Summary, summary_of
 from deskfarm.core.model import Model
 from deskfarm.core.spec import AgentSpec
-from deskfarm.evolution.breeding import Breeder
-from deskfarm.evolution.runner import Play
+from deskfarm.evolution.pipeline import VariantPipeline
+from deskfarm.evolution.runner import TrackedRun
 from deskfarm.evolution.variant import SEED
 
 
@@ -18,41 +18,43 @@ class Ablation(Model):
 
 class Table(Model):
     rungs: list[Ablation]
-    """A fixed interface, the agent with no library, the seed and the winner."""
+    """The rows are a fixed interface, the agent with no library, the seed and the winner."""
     gain: Difference | None
-    """The winner minus the seed, task by task. None if the seed won."""
+    """The winner minus the seed, task by task, or None if the seed won."""
 
 
-def measure(breeder: Breeder, winner: str) -> Table:
-    spec, population = breeder.spec, breeder.population
+def measure(pipeline: VariantPipeline, winner: str) -> Table:
+    spec, population = pipeline.spec, pipeline.population
     agent = spec.run().agent
 
-    def start(part: str, agent: AgentSpec, variant: str | None = None) -> Play:
+    def submit(part: str, agent: AgentSpec, variant: str | None = None) -> TrackedRun:
         run = spec.run(agent=agent, samples=spec.test_samples)
         repository = population.repository(variant) if variant else None
-        return breeder.runner.start("test", f"test-{part}", run, breeder.splits.test, repository)
+        return pipeline.runner.submit("test", f"test-{part}", run, pipeline.splits.test, repository)
 
-    # The same limits on steps and time. A user's prompt is for the other agent's actions.
-    fixed = start("fixed", agent.model_copy(update={"mode": spec.fixed_mode, "prompt": None}))
-    bare = start("bare", agent)
-    mounted = {name: start(name, agent, name) for name in dict.fromkeys([SEED, winner])}
-    breeder.runner.finish(fixed, bare, *mounted.values())
-    plays = {
+    # The baseline keeps the limits on steps and time, but a custom prompt describes other actions.
+    fixed = submit("fixed", agent.model_copy(update={"mode": spec.fixed_mode, "prompt": None}))
+    bare = submit("bare", agent)
+    mounted = {name: submit(name, agent, name) for name in dict.fromkeys([SEED, winner])}
+    pipeline.runner.wait(fixed, bare, *mounted.values())
+    runs = {
         f"Fixed interface ({spec.fixed_mode})": fixed,
         f"{agent.mode.capitalize()}, no library": bare,
         f"Seed ({SEED})": mounted[SEED],
         f"Winner ({winner})": mounted[winner],
     }
-    rungs = [_rung(label, play) for label, play in plays.items()]
+    ablations = [_ablation(label, tracked) for label, tracked in runs.items()]
     if winner == SEED:
-        return Table(rungs=rungs, gain=None)
-    compared = compare([_entrant(play) for play in mounted.values()])
-    return Table(rungs=rungs, gain=compared.runs[1].difference)
+        return Table(rungs=ablations, gain=None)
+    compared = compare([_entrant(tracked) for tracked in mounted.values()])
+    return Table(rungs=ablations, gain=compared.runs[1].difference)
 
 
-def _rung(label: str, play: Play) -> Ablation:
-    return Ablation(label=label, run=play.run.name, summary=summary_of(play.results.values()))
+def _ablation(label: str, tracked: TrackedRun) -> Ablation:
+    return Ablation(label=label, run=tracked.run.name, summary=summary_of(tracked.results.values()))
 
 
-def _entrant(play: Play) -> Entrant:
-    return Entrant(play.run.name, play.run.info().spec, play.run.groups(), play.results.values())
+def _entrant(tracked: TrackedRun) -> Entrant:
+    return Entrant(
+        tracked.run.name, tracked.run.info().spec, tracked.run.groups(), tracked.results.values()
+    )

@@ -1,6 +1,6 @@
-"""The Builder: an ordinary episode of the code agent, which turns parents into a child.
+"""The Builder is an ordinary episode of the code agent, which turns parents into a child.
 
-Everything that it is given is in `Parent`, which has no room for a score or a validation task.
+All its input is in `Parent`, which has no field for a score or a validation task.
 """
 
 import random
@@ -14,11 +14,11 @@ from deskfarm.core.errors import BadInput
 from deskfarm.core.interfaces import COMPACTION, PACKAGE, SETUP, Repository
 from deskfarm.core.records import Result
 from deskfarm.core.spec import AgentSpec, RunSpec
-from deskfarm.evolution import evidence, notebook
-from deskfarm.evolution.evidence import Trajectory
-from deskfarm.evolution.lineage import without_git_files
+from deskfarm.evolution import notebook
+from deskfarm.evolution.git_history import without_git_files
 from deskfarm.evolution.spec import BuilderSpec, EvolveSpec
-from deskfarm.evolution.variant import Broken, Variant
+from deskfarm.evolution.trajectories import Trajectory, as_files
+from deskfarm.evolution.variant import BrokenVariant, Variant
 from deskfarm.tasks import LoadedTask, errand
 
 _SECOND = "second-parent"
@@ -59,8 +59,8 @@ and tools that fail or go unused. A few tools that always work are worth more th
 making variant {}, and others may start from the same library. So where the evidence leaves a \
 choice, favour tools that {}."""
 
-# Siblings get other angles and their evidence in another order, or at temperature 0 they are twins.
-_ANGLES = (
+# Siblings get different hints and shuffled trajectories, so that they differ at temperature 0.
+_TOOL_HINTS = (
     "check a result before the agent stops",
     "batch mouse and keyboard actions, or wait for a long job",
     "work on an application's live data, and return what changed",
@@ -85,39 +85,39 @@ End with the answer action, and say in a sentence or two what you changed and wh
 @dataclass(frozen=True)
 class Parent:
     repository: Repository
-    notebook: bytes
+    notes: bytes
     trajectories: Sequence[Trajectory]
-    """On training tasks."""
+    """The parent's episodes on the training tasks."""
 
 
-def run_for(spec: EvolveSpec) -> RunSpec:
+def run_spec(spec: EvolveSpec) -> RunSpec:
     agent = AgentSpec(
         mode="code",
         max_steps=spec.builder.max_steps,
         max_seconds=spec.builder.max_seconds,
         context_tokens=spec.builder.context_tokens or spec.agent.context_tokens,
-        # The same as the agent's, so that on one machine the two can share a vLLM.
+        # These match the agent's, so that on one machine both can share a vLLM server.
         max_images=spec.agent.max_images,
         image_size=spec.agent.image_size,
     )
     return spec.run(agent=agent, policy=spec.builder_policy)
 
 
-def errand_for(child: Variant, parents: Sequence[Parent], spec: BuilderSpec) -> LoadedTask:
-    """One parent makes it a mutation, and two a crossover."""
-    inputs: dict[str, bytes | Image] = {_NOTEBOOK: _inherited(parents)}
+def task(child: Variant, parents: Sequence[Parent], spec: BuilderSpec) -> LoadedTask:
+    """The Builder's errand is a mutation if there is one parent, and a crossover if two."""
+    inputs: dict[str, bytes | Image] = {_NOTEBOOK: _inherited_notes(parents)}
     prepare = ["set -e"]
     for parent, folder, rank in zip(parents, (PACKAGE, _SECOND), ("first", "second"), strict=False):
         inputs[f"{folder}.tar"] = interfaces.pack(parent.repository)
         prepare += [f"mkdir -p {folder}", f"tar -xmf {folder}.tar -C {folder}", f"rm {folder}.tar"]
         shuffled = random.Random(child.step).sample(parent.trajectories, len(parent.trajectories))
-        for path, content in evidence.files_of(shuffled, spec.screenshots).items():
+        for path, content in as_files(shuffled, spec.screenshots).items():
             inputs[f"trajectories/{rank}/{path}"] = content
     if not spec.scratch:
         prepare.append(_CLOSE_SCREEN)
-    crossing = _CROSSOVER if parents[1:] else ""
-    advice = _ADVICE.format(child.id, _ANGLES[child.step % len(_ANGLES)])
-    parts = (_GOAL, _LIBRARY, _MUTATION, crossing, advice, _SCREEN[spec.scratch], spec.guidance)
+    crossover = _CROSSOVER if parents[1:] else ""
+    advice = _ADVICE.format(child.id, _TOOL_HINTS[child.step % len(_TOOL_HINTS)])
+    parts = (_GOAL, _LIBRARY, _MUTATION, crossover, advice, _SCREEN[spec.scratch], spec.guidance)
     return errand(
         f"build-{child.id}",
         "\n\n".join([*filter(None, parts), _ENDING]),
@@ -131,22 +131,24 @@ def summary_of(result: Result) -> str | None:
     return (result.answer or "").strip()[:_SUMMARY_CHARS] or None
 
 
-def child_from(
+def read_child(
     run: Run, result: Result, variant: str, parents: Sequence[Parent]
 ) -> tuple[Repository, bytes]:
-    """The repository and the notebook as the Builder left them, however it stopped."""
+    """Return the repository and the notes that the Builder left, whatever its stop reason."""
     if not result.succeeded:
         grade = run.grade(result)
-        raise Broken((grade and grade.output) or result.stop_detail)
+        raise BrokenVariant((grade and grade.output) or result.stop_detail)
     outputs, prefix = run.outputs(result), f"{PACKAGE}/"
     inside = {p.removeprefix(prefix): data for p, data in outputs.items() if p.startswith(prefix)}
     repository = without_git_files(inside)
     try:
         interfaces.check(repository, PACKAGE)
     except BadInput as error:
-        raise Broken(error) from error
-    return repository, notebook.extend(_inherited(parents), outputs.get(_NOTEBOOK, b""), variant)
+        raise BrokenVariant(error) from error
+    return repository, notebook.extend(
+        _inherited_notes(parents), outputs.get(_NOTEBOOK, b""), variant
+    )
 
 
-def _inherited(parents: Sequence[Parent]) -> bytes:
-    return notebook.merge(parent.notebook for parent in parents)
+def _inherited_notes(parents: Sequence[Parent]) -> bytes:
+    return notebook.merge(parent.notes for parent in parents)

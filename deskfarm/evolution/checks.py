@@ -1,6 +1,6 @@
-"""Whether a variant sets up, imports and lists its tools: one desktop, and no call to a model.
+"""A smoke test that a variant sets up, imports and lists its tools. No model is called.
 
-The check is replayed as an agent's action, so whatever the variant's code does is its own fault.
+The test is replayed as an agent's action, so a failure counts against the variant and not the farm.
 """
 
 from pydantic import TypeAdapter, ValidationError
@@ -12,7 +12,7 @@ from deskfarm.core.records import Result
 from deskfarm.core.spec import AgentSpec, PolicySpec, RunSpec
 from deskfarm.core.task import SolutionStep
 from deskfarm.evolution.spec import EvolveSpec
-from deskfarm.evolution.variant import Broken
+from deskfarm.evolution.variant import BrokenVariant
 from deskfarm.tasks import LoadedTask, errand
 from deskfarm.tasks.setup.runner import tail
 
@@ -20,7 +20,7 @@ _LISTER = "/tmp/lister.py"
 _LISTING = "check/tools.json"
 _TOOLS = TypeAdapter(dict[str, str])
 
-# Its own command line may pass over a module that fails to import, so the seed's has the last word.
+# A variant's own command line may hide a module that fails to import, so the seed's runs as well.
 _COMMAND = f"""\
 set -e
 python3 -m {PACKAGE} capabilities
@@ -40,23 +40,25 @@ def task() -> LoadedTask:
     )
 
 
-def run_for(spec: EvolveSpec) -> RunSpec:
+def run_spec(spec: EvolveSpec) -> RunSpec:
     agent = AgentSpec(max_steps=1, max_images=0)
     return spec.run(agent=agent, policy=PolicySpec(kind="reference"), rules=[])
 
 
-def tools_from(run: Run, result: Result) -> list[str]:
-    """Raises `Broken`."""
+def read_tools(run: Run, result: Result) -> list[str]:
+    """Return the names of the variant's tools, or raise `BrokenVariant`."""
     if result.stop_detail:
-        raise Broken(result.stop_detail)
+        raise BrokenVariant(result.stop_detail)
     [action] = run.with_steps(result).steps[0].actions
     if action.exit_code != 0:
         cause = "it ran out of time" if action.timed_out else tail(action.stderr or action.output)
-        raise Broken(f"its tools cannot be listed: {cause or 'Python ended without a word'}")
+        raise BrokenVariant(f"its tools cannot be listed: {cause or 'Python ended without a word'}")
     try:
         tools = sorted(_TOOLS.validate_json(run.outputs(result).get(_LISTING, b"")))
     except ValidationError as error:
-        raise Broken("its tools cannot be listed: a module ends Python as it loads") from error
+        raise BrokenVariant(
+            "its tools cannot be listed: a module ends Python as it loads"
+        ) from error
     if not tools:
-        raise Broken("it has no tools")
+        raise BrokenVariant("it has no tools")
     return tools

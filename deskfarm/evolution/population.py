@@ -1,6 +1,6 @@
-"""Every variant that was ever begun, kept among the job's files.
+"""Every variant of an evolution, stored among the job's files.
 
-A variant's record is written after the files that it speaks of, so no kill can make it untrue.
+A variant's record is written after the files that it refers to, so a crash leaves it consistent.
 """
 
 from collections.abc import Iterator, Mapping
@@ -9,14 +9,14 @@ from deskfarm.client import Job
 from deskfarm.core import interfaces
 from deskfarm.core.errors import BadInput
 from deskfarm.core.interfaces import Repository
-from deskfarm.evolution import lineage, notebook
-from deskfarm.evolution.variant import Variant, id_at
+from deskfarm.evolution import git_history, notebook
+from deskfarm.evolution.variant import Variant, variant_id
 
 GIT = "variants.git"
 
 
 class Population:
-    """Any thread may use it, while only one at a time changes a given variant."""
+    """A population is thread-safe, provided that one thread at a time changes each variant."""
 
     def __init__(self, job: Job) -> None:
         self._job = job
@@ -32,7 +32,7 @@ class Population:
         return self._variants[name]
 
     def at(self, step: int) -> Variant | None:
-        return self._variants.get(id_at(step))
+        return self._variants.get(variant_id(step))
 
     def save(self, variant: Variant) -> Variant:
         self._job.put(f"variants/{variant.id}/variant.json", variant.to_bytes())
@@ -40,22 +40,24 @@ class Population:
         return variant
 
     def commit(self, variant: Variant, repository: Repository, notes: bytes) -> Variant:
-        """Store its files. It returns with its commit, for the caller to `save`."""
+        """Store a variant's files, and return it with its commit id for the caller to `save`."""
         parents = [self[name].commit or "" for name in variant.parents]
-        first = variant.parents[:1]
-        before = _tree(self.repository(*first), self.notebook(*first)) if first else {}
-        entry = lineage.enter(variant, _tree(repository, notes), parents, before)
-        own = {
+        first = next(iter(variant.parents), None)
+        parent_files = _tree(self.repository(first), self.notebook(first)) if first else {}
+        commit = git_history.make_commit(
+            variant, _tree(repository, notes), parents=parents, parent_files=parent_files
+        )
+        files = {
             "interface.tar": interfaces.pack(repository),
             notebook.FILE: notes,
-            "diff.patch": entry.diff,
+            "diff.patch": commit.diff,
         }
-        self._put(f"variants/{variant.id}", own)
-        self._put(GIT, entry.files)
-        return variant.but(commit=entry.commit)
+        self._put(f"variants/{variant.id}", files)
+        self._put(GIT, commit.files)
+        return variant.but(commit=commit.id)
 
     def point_head_at(self, name: str) -> None:
-        self._put(GIT, lineage.head(name))
+        self._put(GIT, git_history.head(name))
 
     def repository(self, name: str) -> Repository:
         return interfaces.unpack(self._get(name, "interface.tar"), f"the variant {name}")

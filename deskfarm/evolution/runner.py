@@ -1,4 +1,4 @@
-"""Plays an evolution's runs, from any thread, and stops them all at a cap or at the first error."""
+"""Submits and follows an evolution's runs from any thread, until a cap or the first error."""
 
 import itertools
 import threading
@@ -15,12 +15,12 @@ from deskfarm.core.interfaces import Repository
 from deskfarm.core.records import Result
 from deskfarm.core.spec import RunSpec
 from deskfarm.evolution.spec import EvolveSpec
-from deskfarm.evolution.spending import Account, Purpose, Spent, cap_reached
+from deskfarm.evolution.spending import Purpose, Spending, Spent, cap_reached
 from deskfarm.protocol.runs import Page
 from deskfarm.tasks import LoadedTask
 
-_ACCOUNT = "account.json"
-_LOOK_SECONDS = 0.5
+_SPENDING = "account.json"
+_POLL_SECONDS = 0.5
 _SAVE_SECONDS = 10
 
 
@@ -28,26 +28,26 @@ class CapReached(DeskfarmError):
     """The job has used up its cost or its time."""
 
 
-class Unscored(DeskfarmError):
-    """A fault of the farm left an episode without a score, so its run has no mean to trust."""
+class UnscoredRun(DeskfarmError):
+    """A fault of the farm left an episode without a score, so its run's mean would be biased."""
 
     def __init__(self, cause: str, *, final: bool = False) -> None:
-        way_on = (
+        remedy = (
             "It is not played again, which would be a second try: mend the task and use a new name."
             if final
             else "Running the job again retries it."
         )
-        super().__init__(f"{cause}\n{way_on} See also skip_faults.")
+        super().__init__(f"{cause}\n{remedy} See also skip_faults.")
         self.cause = cause
 
 
 class Halted(Exception):
-    """Another thread's error ends this one's work."""
+    """This thread stops because another thread has met an error."""
 
 
 @dataclass
-class Play:
-    """One run, and the results that have come so far."""
+class TrackedRun:
+    """A submitted run, with the results that have arrived so far."""
 
     purpose: Purpose
     run: Run
@@ -56,11 +56,11 @@ class Play:
     paused: str | None = None
 
     def scored(self) -> list[Result]:
-        """All its results. Raises `Unscored`."""
+        """Return all the results, or raise `UnscoredRun` if any lacks a score."""
         for result in self.results.values():
             if result.status != "scored":
                 cause = f"episode {result.id} of {self.run.name} failed: {result.error}"
-                raise Unscored(cause, final=result.final)
+                raise UnscoredRun(cause, final=result.final)
         return list(self.results.values())
 
     def mean(self) -> float:
@@ -71,53 +71,57 @@ class Runner:
     def __init__(self, spec: EvolveSpec, job: Job) -> None:
         self._spec = spec
         self._job = job
-        kept = job.get(_ACCOUNT)
-        self._account = Account.from_bytes(kept, _ACCOUNT) if kept else Account()
+        stored = job.get(_SPENDING)
+        self._spending = Spending.from_bytes(stored, _SPENDING) if stored else Spending()
         self._saved = time.monotonic()
-        self._origin = self._saved - self._account.seconds
-        self._plays: list[Play] = []
+        self._origin = self._saved - self._spending.seconds
+        self._runs: list[TrackedRun] = []
         self._lock = threading.RLock()
         self.error: BaseException | None = None
-        """What ended the work of all threads."""
+        """The first error in any thread, which stops all the others."""
 
     def close(self) -> None:
-        """Keep what has been spent, however the job ends."""
+        """Save the spending, however the job ends."""
         with suppress(DeskfarmError):  # A job that was cancelled can write no more.
             self._save()
 
     @property
-    def account(self) -> Account:
-        return self._account.model_copy(update={"seconds": time.monotonic() - self._origin})
+    def spending(self) -> Spending:
+        return self._spending.model_copy(update={"seconds": time.monotonic() - self._origin})
 
-    def start(
+    def submit(
         self,
         purpose: Purpose,
         part: str,
         spec: RunSpec,
         tasks: Sequence[LoadedTask],
         interface: Repository | None = None,
-    ) -> Play:
+    ) -> TrackedRun:
         """A run that exists is resumed, and keeps the episodes that it has scored."""
-        self._check(self.account.spent().cost)
-        play = Play(purpose, self._job.submit(part, spec, tasks=tasks, interface=interface))
+        self._check(cost=self.spending.spent().cost)
+        tracked = TrackedRun(
+            purpose, self._job.submit(part, spec, tasks=tasks, interface=interface)
+        )
         with self._lock:
-            self._plays.append(play)
-        return play
+            self._runs.append(tracked)
+        return tracked
 
-    def finish(self, *plays: Play) -> None:
-        feeds = [play.run.follow(seconds=_LOOK_SECONDS / len(plays)) for play in plays]
+    def wait(self, *runs: TrackedRun) -> None:
+        """Follow the runs to their end, unless a cap or another thread's error comes first."""
+        feeds = [tracked.run.follow(seconds=_POLL_SECONDS / len(runs)) for tracked in runs]
         for pages in itertools.zip_longest(*feeds):
-            news = [(play, page) for play, page in zip(plays, pages, strict=True) if page]
-            for play, page in news:
-                self._note(play, page)
-            for play, page in news:
+            updates = [(tracked, page) for tracked, page in zip(runs, pages, strict=True) if page]
+            for tracked, page in updates:
+                self._update(tracked, page)
+            for tracked, page in updates:
                 if page.progress.cancelled:
                     self._job.check()
-                    if page.progress.stopped and play.run.info().events[-1].by == "max_cost":
+                    if page.progress.stopped and tracked.run.info().events[-1].by == "max_cost":
                         raise CapReached(page.progress.stopped)
-                    check_whole(play.run, page.progress)
+                    check_whole(tracked.run, page.progress)
                 if not page.progress.finished:
-                    # The farm holds runs to max_cost, and lets requests end so as to count them.
+                    # Only time is checked. The farm enforces max_cost on a run in progress, and
+                    # lets its requests finish so that their cost is counted.
                     self._check(cost=0)
         self._save()
 
@@ -128,28 +132,30 @@ class Runner:
     def _save(self) -> None:
         with self._lock:
             self._saved = time.monotonic()
-            self._job.put(_ACCOUNT, self.account.to_bytes())
+            self._job.put(_SPENDING, self.spending.to_bytes())
 
-    def _note(self, play: Play, page: Page) -> None:
-        play.results |= {result.id: result for result in page.results}
-        if page.progress.paused and not play.paused:
-            self._job.say(f"{play.run.name} is paused: {page.progress.paused}")
-        play.running, play.paused = page.progress.running, page.progress.paused
-        seconds = sum(result.seconds for result in play.results.values())
-        spent = Spent(episodes=len(play.results), cost=page.progress.cost, desktop_seconds=seconds)
+    def _update(self, tracked: TrackedRun, page: Page) -> None:
+        tracked.results |= {result.id: result for result in page.results}
+        if page.progress.paused and not tracked.paused:
+            self._job.say(f"{tracked.run.name} is paused: {page.progress.paused}")
+        tracked.running, tracked.paused = page.progress.running, page.progress.paused
+        seconds = sum(result.seconds for result in tracked.results.values())
+        spent = Spent(
+            episodes=len(tracked.results), cost=page.progress.cost, desktop_seconds=seconds
+        )
         with self._lock:
-            width = max(self._account.width, sum(each.running for each in self._plays))
-            noted = self._account.noting(play.purpose, play.run.name, spent)
-            self._account = noted.model_copy(update={"width": width})
+            width = max(self._spending.width, sum(each.running for each in self._runs))
+            spending = self._spending.with_run(tracked.purpose, tracked.run.name, spent)
+            self._spending = spending.model_copy(update={"width": width})
             if time.monotonic() - self._saved > _SAVE_SECONDS:
                 self._save()
 
     def _check(self, cost: float) -> None:
         if self.error:
             raise Halted
-        account = self.account
-        if cap := cap_reached(self._spec, cost, account.seconds):
+        spending = self.spending
+        if cap := cap_reached(self._spec, cost, spending.seconds):
             raise CapReached(
-                f"the job {self._job.name} reached {cap}, at ${account.spent().cost:.4g} and "
-                f"{account.seconds:.0f} s. What has finished is kept: raise {cap} to go on"
+                f"the job {self._job.name} reached {cap}, at ${spending.spent().cost:.4g} and "
+                f"{spending.seconds:.0f} s. What has finished is kept: raise {cap} to go on"
             )

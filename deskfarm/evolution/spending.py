@@ -13,31 +13,31 @@ Cap = Literal["max_cost", "max_seconds"]
 
 
 class Spent(Model):
-    """On one run, or on several."""
+    """What one run, or several together, have used."""
 
     episodes: int = 0
     cost: float = 0
-    """Dollars, episodes under way and repeated attempts included."""
+    """The cost in dollars, including episodes in progress and repeated attempts."""
     desktop_seconds: float = 0
 
     def __add__(self, other: "Spent") -> "Spent":
         return Spent(**{key: value + getattr(other, key) for key, value in self})
 
 
-class Account(Record):
-    """Kept with the job, so that its caps hold over all its starts."""
+class Spending(Record):
+    """The job's spending is stored with it, so that the caps hold across restarts."""
 
     seconds: float = 0
     width: int = 1
-    """The most episodes that were seen to run at once."""
+    """The peak concurrency: the most episodes that were seen to run at once."""
     runs: dict[Purpose, dict[str, Spent]] = Field(default_factory=dict)
 
     def spent(self, purposes: Collection[Purpose] | None = None) -> Spent:
         chosen = (runs for key, runs in self.runs.items() if purposes is None or key in purposes)
         return sum((spent for runs in chosen for spent in runs.values()), Spent())
 
-    def noting(self, purpose: Purpose, run: str, spent: Spent) -> Self:
-        """The account of a run that is old enough may know of more than the run itself does."""
+    def with_run(self, purpose: Purpose, run: str, spent: Spent) -> Self:
+        """A run's cost never falls here, though a resumed run may forget its lost attempts."""
         runs = self.runs.get(purpose, {})
         spent = spent.model_copy(update={"cost": max(spent.cost, runs.get(run, spent).cost)})
         return self.model_copy(update={"runs": {**self.runs, purpose: {**runs, run: spent}}})

@@ -1,4 +1,4 @@
-"""The tasks that the Builder learns from, that selection scores, and that the result is told on."""
+"""Loads the training, validation and test splits, and checks that no task leaks between them."""
 
 import itertools
 import json
@@ -11,8 +11,8 @@ from deskfarm.core.spec import TasksSpec
 from deskfarm.core.task import Task
 from deskfarm.tasks import LoadedTask, load
 
-Likeness = Callable[[Task], str | None]
-"""Equal for tasks that are alike in one respect, and None for a task that it cannot judge."""
+Fingerprint = Callable[[Task], str | None]
+"""Gives equal values for tasks that match in one aspect, or None if that does not apply."""
 
 
 @dataclass(frozen=True)
@@ -25,20 +25,26 @@ class Splits:
     def load(cls, **specs: TasksSpec) -> "Splits":
         """Raises `BadInput` if two splits share a task."""
         splits = cls(**{name: load_split(name, spec) for name, spec in specs.items()})
-        for respect, likeness in (("id", _id), ("instruction and set-up", _problem)):
-            if shared := splits._alike(respect, likeness):
+        for aspect, fingerprint in (
+            ("id", _id),
+            ("instruction and set-up", _instruction_and_setup),
+        ):
+            if shared := splits._duplicates(aspect, fingerprint):
                 raise BadInput(f"{shared}. No task may be in two splits: remove it from one")
         return splits
 
     def warnings(self) -> Iterator[str]:
-        """Of tasks that differ, but so little that one may give the other away."""
-        for respect, likeness in (("instruction", _words), ("set-up and grader", _workings)):
-            if shared := self._alike(respect, likeness):
+        """Warn of near-duplicates, which may leak a task from one split to another."""
+        for aspect, fingerprint in (
+            ("instruction", _instruction),
+            ("set-up and grader", _setup_and_grader),
+        ):
+            if shared := self._duplicates(aspect, fingerprint):
                 yield f"Warning: {shared}."
 
-    def _alike(self, respect: str, likeness: Likeness) -> str | None:
+    def _duplicates(self, aspect: str, fingerprint: Fingerprint) -> str | None:
         keyed = {
-            name: {key: one.task.id for one in tasks if (key := likeness(one.task)) is not None}
+            name: {key: one.task.id for one in tasks if (key := fingerprint(one.task)) is not None}
             for name, tasks in vars(self).items()
         }
         pairs = [
@@ -48,7 +54,7 @@ class Splits:
             if key in theirs
         ]
         more = f", as have {len(pairs) - 1} more" if pairs[1:] else ""
-        return f"{pairs[0]} have the same {respect}{more}" if pairs else None
+        return f"{pairs[0]} have the same {aspect}{more}" if pairs else None
 
 
 def load_split(name: str, spec: TasksSpec) -> list[LoadedTask]:
@@ -64,17 +70,17 @@ def _id(task: Task) -> str:
     return task.id
 
 
-def _words(task: Task) -> str:
+def _instruction(task: Task) -> str:
     return " ".join(unicodedata.normalize("NFKC", task.instruction).casefold().split())
 
 
-def _problem(task: Task) -> str:
-    """All that the agent meets. Another grader, solution or label makes no other task of it."""
+def _instruction_and_setup(task: Task) -> str:
+    """Cover all that the agent sees. Another grader, solution or label makes no new task."""
     grader = str(task.definition.get("reward")).removeprefix("./")
     files = sorted(digest for name, digest in task.files.items() if name != grader)
-    return json.dumps([_words(task), task.definition.get("config"), files], sort_keys=True)
+    return json.dumps([_instruction(task), task.definition.get("config"), files], sort_keys=True)
 
 
-def _workings(task: Task) -> str | None:
+def _setup_and_grader(task: Task) -> str | None:
     """An infeasible task has no grader of its own, so its set-up alone tells nothing."""
     return None if task.infeasible else json.dumps([task.definition, task.files], sort_keys=True)

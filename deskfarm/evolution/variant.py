@@ -1,4 +1,4 @@
-"""A member of the population, as the job's files and the viewer have it."""
+"""A member of the population, as the job stores it and the viewer reads it."""
 
 from statistics import fmean
 from typing import Literal, Self
@@ -13,46 +13,48 @@ Status = Literal["building", "checking", "evaluating", "evaluated", "broken", "u
 """The first three are under way. `broken` is the child's fault, and `failed` the farm's."""
 
 FIRST = 0
-"""The key in `Variant.scores` of the run that every variant gets."""
+"""The key in `Variant.scores` of the first validation run, which every variant gets."""
 
 
-class Broken(Exception):
-    """A variant cannot be used, by its Builder's doing. The message is the cause."""
+class BrokenVariant(Exception):
+    """A Builder left a variant that cannot be used. The message gives the cause."""
 
 
-def id_at(step: int) -> str:
+def variant_id(step: int) -> str:
     return f"v{step}"
 
 
-SEED = id_at(0)
+SEED = variant_id(0)
 
 
 class Variant(Record):
     id: str
     step: int
     parents: list[str] = Field(default_factory=list)
-    """It starts as a copy of the first."""
+    """The variant starts as a copy of its first parent."""
     operator: Operator
     status: Status
     error: str | None = None
     summary: str | None = None
-    """What its Builder said it changed."""
+    """The Builder's own description of its changes."""
     commit: str | None = None
-    """None while it has no repository."""
+    """The git commit, or None while the variant has no repository."""
     tools: list[str] = Field(default_factory=list)
-    """Those that its check found, as `module.function`."""
+    """The tools that the check found, as `module.function`."""
     scores: dict[int, float] = Field(default_factory=dict)
-    """Mean partial scores on validation. A re-run is under the step after which it was made."""
+    """The mean partial score of each validation run. A re-run's key is the step before it."""
     score: float | None = None
     """The mean of `scores`."""
     runs: dict[str, str] = Field(default_factory=dict)
-    """By purpose: `build`, `check`, `train`, `validation` and `rerun-STEP`."""
+    """Run names by purpose: `build`, `check`, `train`, `validation` and `rerun-STEP`."""
 
     @classmethod
     def conceived(cls, step: int, parents: list[str]) -> Self:
         operators: tuple[Operator, ...] = ("seed", "mutation", "crossover")
         operator = operators[len(parents)]
-        return cls(id=id_at(step), step=step, parents=parents, operator=operator, status="building")
+        return cls(
+            id=variant_id(step), step=step, parents=parents, operator=operator, status="building"
+        )
 
     @property
     def is_under_way(self) -> bool:

@@ -1,7 +1,11 @@
 """Builders, checks, caps and faults, on one real farm."""
 
+from contextlib import ExitStack
+from dataclasses import dataclass
+
 import pytest
 
+from deskfarm import Farm
 from deskfarm.core import interfaces
 from deskfarm.core.errors import BadInput, DeskfarmError
 from deskfarm.evolution import builder, checks
@@ -9,7 +13,7 @@ from deskfarm.evolution.builder import Parent
 from deskfarm.evolution.evolve import evolve
 from deskfarm.evolution.runner import CapReached
 from deskfarm.evolution.spec import EvolveSpec
-from deskfarm.evolution.variant import Broken, Variant
+from deskfarm.evolution.variant import BrokenVariant, Variant
 from tests.support import evolution
 from tests.support.bundles import write_bundle
 from tests.support.desktops import eventually
@@ -17,17 +21,43 @@ from tests.support.evolution import TINY_SEED, spec_for
 from tests.support.farm import running_farm
 from tests.support.model import Fault, ScriptedModel, by_turn, done, python
 
+PARENTS = [Parent(repository=TINY_SEED, notes=b"", trajectories=[])]
+MISTAKES = {True: "ln -s /etc/hosts hosts", False: "truncate -s 17M big"}
+"""What the Builder does to its child, by the value of `builder.scratch`."""
+
+REPOSITORIES = {
+    "seed": interfaces.seed(),
+    "hidden by its own command line": {"__main__.py": b"", "helpers/a.py": b"import absent"},
+    "exit on import": {"helpers/a.py": b"import os; print('Bye.', flush=True); os._exit(0)"},
+    "no tools": {"helpers/a.py": b"def _private(): ..."},
+}
+
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
-    with running_farm(tmp_path_factory.mktemp("farm")) as farm:
+    with running_farm(tmp_path_factory.mktemp("farm"), slots=4, concurrency=4) as farm:
         farm.start_worker()
         yield farm.client()
 
 
+@dataclass
+class TinyJob:
+    client: Farm
+    settings: dict
+
+    def run(self, **changes):
+        """Start or resume the job."""
+        spec = EvolveSpec.checked(self.settings | changes)
+        with self.client.open_job("evolve", spec) as job:
+            return evolve(spec, self.client, job)
+
+    def runs(self):
+        return self.client.job(self.settings["name"]).runs()
+
+
 @pytest.fixture
-def run_job(client, tmp_path):
-    """Starts or resumes one job of the tiny world, whose Builder's model refuses every request."""
+def job(client, tmp_path):
+    """A job in the tiny world, whose Builder's model refuses every request."""
     with ScriptedModel(evolution.agent) as agent, ScriptedModel([Fault(400)]) as refusing:
         settings = evolution.write_splits(tmp_path) | {
             "name": tmp_path.name,
@@ -36,103 +66,113 @@ def run_job(client, tmp_path):
             "policy": agent.spec(prices={"input": 1}),
             "builder": {"policy": refusing.spec(prices={"input": 1e6})},
         }
+        yield TinyJob(client, settings)
 
-        def run_job(**changes):
-            spec = EvolveSpec.checked(settings | changes)
-            with client.open_job("evolve", spec) as job:
-                return evolve(spec, client, job)
 
-        run_job.runs = lambda: client.job(tmp_path.name).runs()
-        yield run_job
+@pytest.fixture(scope="module")
+def builds(client):
+    """A Builder's run and model for each value of `scratch`. The runs play at the same time."""
+    with ExitStack() as stack:
+        builds = {}
+        for scratch, mistake in MISTAKES.items():
+            cell = python(f"%%bash\ncd shadow_interface && {mistake}; xdotool mousemove 5 5")
+            model = stack.enter_context(ScriptedModel(by_turn(cell, done())))
+            spec = spec_for(builder={"policy": model.spec(), "scratch": scratch})
+            task = builder.task(Variant.conceived(1, ["v0"]), PARENTS, spec.builder)
+            builds[scratch] = client.submit(builder.run_spec(spec), tasks=[task]), model
+        yield builds
 
 
 @pytest.mark.parametrize(
-    ("scratch", "mistake", "cause"),
+    ("scratch", "cause"),
     [
-        (True, "ln -s /etc/hosts hosts", "'shadow_interface/hosts' is a link to '/etc/hosts'"),
-        (False, "truncate -s 17M big", "shadow_interface is over the limit of 16 MiB"),
+        (True, "'shadow_interface/hosts' is a link to '/etc/hosts'"),
+        (False, "shadow_interface is over the limit of 16 MiB"),
     ],
 )
 def test_only_a_scratch_builder_has_a_screen_and_a_bad_child_is_refused_with_the_cause(
-    client, scratch, mistake, cause
+    builds, scratch, cause
 ):
-    cell = python(f"%%bash\ncd shadow_interface && {mistake}; xdotool mousemove 5 5")
-    with ScriptedModel(by_turn(cell, done())) as model:
-        spec = spec_for(builder={"policy": model.spec(), "scratch": scratch})
-        parents = [Parent(TINY_SEED, b"", [])]
-        task = builder.errand_for(Variant.conceived(1, ["v0"]), parents, spec.builder)
-        run = client.submit(builder.run_for(spec), tasks=[task])
-        [episode] = run.episodes()
+    run, model = builds[scratch]
+    [episode] = run.episodes()
     [action] = episode.steps[0].actions
     assert (episode.stop_reason, action.exit_code == 0) == ("done", scratch)
     assert ("Can't open display" in action.stderr) != scratch
     assert ("yours to experiment on" in model.requests[0].text) == scratch
-    with pytest.raises(Broken, match=cause):
-        builder.child_from(run, episode, "v1", parents)
+    with pytest.raises(BrokenVariant, match=cause):
+        builder.read_child(run, episode, "v1", PARENTS)
 
 
-def tools_of(client, repository):
-    run = client.submit(checks.run_for(spec_for()), tasks=[checks.task()], interface=repository)
+@pytest.fixture(scope="module")
+def check_runs(client):
+    """The check of each of `REPOSITORIES`. The runs play at the same time."""
+    spec = checks.run_spec(spec_for())
+    return {
+        name: client.submit(spec, tasks=[checks.task()], interface=repository)
+        for name, repository in REPOSITORIES.items()
+    }
+
+
+def tools_of(run):
     [result] = run.results()
-    return checks.tools_from(run, result)
+    return checks.read_tools(run, result)
 
 
-def test_the_shipped_seed_passes_its_check(client):
-    assert len(tools_of(client, interfaces.seed())) >= 15
+def test_the_shipped_seed_passes_its_check(check_runs):
+    assert len(tools_of(check_runs["seed"])) >= 15
 
 
 @pytest.mark.parametrize(
-    ("files", "cause"),
+    ("repository", "cause"),
     [
-        ({"__main__.py": b"", "helpers/a.py": b"import absent"}, "a.py cannot be imported"),
-        ({"helpers/a.py": b"import os; print('Bye.', flush=True); os._exit(0)"}, "ends Python"),
-        ({"helpers/a.py": b"def _private(): ..."}, "it has no tools"),
+        ("hidden by its own command line", "a.py cannot be imported"),
+        ("exit on import", "ends Python"),
+        ("no tools", "it has no tools"),
     ],
-    ids=["hidden by its own command line", "exit on import", "no tools"],
 )
-def test_a_child_that_does_not_list_its_tools_is_broken(client, files, cause):
-    with pytest.raises(Broken, match=cause):
-        tools_of(client, files)
+def test_a_child_that_does_not_list_its_tools_is_broken(check_runs, repository, cause):
+    with pytest.raises(BrokenVariant, match=cause):
+        tools_of(check_runs[repository])
 
 
-def test_a_dry_run_gives_the_estimate_and_starts_nothing(run_job):
-    summary = run_job(dry_run=True)
+def test_a_dry_run_gives_the_estimate_and_starts_nothing(job):
+    summary = job.run(dry_run=True)
     assert (summary.estimate.builds, summary.estimate.episodes, summary.winner) == (1, 11, None)
-    assert run_job.runs() == []
+    assert job.runs() == []
 
 
-def test_splits_that_share_a_task_start_nothing(run_job, tmp_path):
+def test_splits_that_share_a_task_start_nothing(job, tmp_path):
     with pytest.raises(BadInput, match="No task may be in two splits"):
-        run_job(test={"path": tmp_path / "validation"})
-    assert run_job.runs() == []
+        job.run(test={"path": tmp_path / "validation"})
+    assert job.runs() == []
 
 
-def test_a_builder_s_model_that_is_not_served_starts_nothing(run_job):
+def test_a_builder_s_model_that_is_not_served_starts_nothing(job):
     with ScriptedModel([]) as other, pytest.raises(BadInput, match=r"^builder\.policy: "):
-        run_job(builder={"policy": other.spec(model="misspelt")})
-    assert run_job.runs() == []
+        job.run(builder={"policy": other.spec(model="misspelt")})
+    assert job.runs() == []
 
 
-def test_it_stops_at_its_time_and_resumes_only_with_the_same_tasks(run_job, tmp_path):
+def test_it_stops_at_its_time_and_resumes_only_with_the_same_tasks(job, tmp_path):
     with pytest.raises(CapReached, match="raise max_seconds"):
-        run_job(max_seconds=1e-6)
+        job.run(max_seconds=1e-6)
     write_bundle(tmp_path / "validation" / "new")
     with pytest.raises(BadInput, match="the content of validation has changed"):
-        run_job()
+        job.run()
 
 
-def test_a_job_goes_on_from_its_caps_and_from_a_fault_of_the_farm(run_job):
+def test_a_job_goes_on_from_its_caps_and_from_a_fault_of_the_farm(job):
     with pytest.raises(CapReached, match="raise max_cost"):
-        run_job(max_cost=1e-6)
-    eventually(lambda: all(run.info().progress.finished for run in run_job.runs()))
+        job.run(max_cost=1e-6)
+    eventually(lambda: all(run.info().progress.finished for run in job.runs()))
 
-    capped = run_job(max_cost=1)  # Enough for the seed and the table, but not for a Builder.
+    capped = job.run(max_cost=1)  # Enough for the seed and the table, but not for a Builder.
     assert (capped.stopped_by, capped.winner, len(capped.variants)) == ("max_cost", "v0", 1)
-    assert [rung.summary.scored for rung in capped.table.rungs] == [1] * 4
+    assert [ablation.summary.scored for ablation in capped.table.rungs] == [1] * 4
     assert 0 < capped.evolving.cost + capped.testing.cost < 1
 
     with pytest.raises(DeskfarmError, match=r"(?s)v1-build failed: policy.*skip_faults"):
-        run_job()
-    skipped = run_job(skip_faults=True)
+        job.run()
+    skipped = job.run(skip_faults=True)
     assert [(v.status, v.score) for v in skipped.variants] == [("evaluated", 0), ("failed", None)]
     assert skipped.seconds > capped.seconds

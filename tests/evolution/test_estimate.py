@@ -1,15 +1,15 @@
 import pytest
 
 from deskfarm.evolution.estimate import Estimator
-from deskfarm.evolution.spending import Account, Spent
+from deskfarm.evolution.spending import Spending, Spent
 from deskfarm.evolution.variant import Variant
 from tests.support.evolution import UNCALLED, spec_for
 
 SEED = Variant.conceived(0, []).with_score(0, 0.5).but(status="evaluated")
 AFTER_THE_SEED = (
-    Account(seconds=100, width=45)
-    .noting("train", "v0-train", Spent(episodes=30, cost=30, desktop_seconds=3000))
-    .noting("validation", "v0-validation", Spent(episodes=15, cost=15, desktop_seconds=1500))
+    Spending(seconds=100, width=45)
+    .with_run("train", "v0-train", Spent(episodes=30, cost=30, desktop_seconds=3000))
+    .with_run("validation", "v0-validation", Spent(episodes=15, cost=15, desktop_seconds=1500))
 )
 """An episode costs $1 and takes 100 s."""
 
@@ -24,28 +24,28 @@ def estimator(**fields):
 
 def test_the_first_estimate_counts_every_episode_and_says_what_it_assumes():
     first = estimator()
-    estimate = first.estimate([], 30, Account())
+    estimate = first.estimate([], 30, Spending())
     assert (estimate.builds, estimate.episodes) == (30, 31 * 45 + 6 * 3 * 15 + 4 * 93)
     assert estimate.cost == pytest.approx((2037 * 25 + 30 * 50) * 0.02)
-    assert "for $1,048.50 and " in estimate.in_words(first.spec)
-    assert "That assumes" in estimate.in_words(first.spec)
+    assert "for $1,048.50 and " in estimate.describe(first.spec)
+    assert "That assumes" in estimate.describe(first.spec)
 
 
 def test_a_model_without_prices_is_not_called_free():
     free = estimator(policy=UNCALLED)
-    assert "an unknown cost" in free.estimate([], 1, Account()).in_words(free.spec)
+    assert "an unknown cost" in free.estimate([], 1, Spending()).describe(free.spec)
 
 
 def test_later_estimates_are_of_what_is_left_at_the_rates_measured():
     estimate = estimator(builder={"policy": priced(10)}).estimate([SEED], 1, AFTER_THE_SEED)
     assert (estimate.episodes, estimate.cost) == (45 + 45 + 372, pytest.approx(462 + 10))
     assert estimate.seconds == (1 + 1 + 1 + 9) * 100  # Build, evaluate, re-run, and the table.
-    built = AFTER_THE_SEED.noting("build", "v1-build", Spent(episodes=1, cost=3))
+    built = AFTER_THE_SEED.with_run("build", "v1-build", Spent(episodes=1, cost=3))
     assert estimator().estimate([SEED], 1, built).cost == 462 + 3
 
 
 @pytest.mark.parametrize(
-    ("caps", "in_the_way"),
+    ("caps", "cap"),
     [
         ({}, None),
         ({"max_cost": 509, "max_seconds": 1301}, None),
@@ -53,10 +53,10 @@ def test_later_estimates_are_of_what_is_left_at_the_rates_measured():
         ({"max_seconds": 1299}, "max_seconds"),
     ],
 )
-def test_a_step_is_taken_only_if_the_ending_still_fits(caps, in_the_way):
-    assert estimator(**caps).cap_in_the_way([SEED], 1, AFTER_THE_SEED) == in_the_way
+def test_a_step_is_taken_only_if_the_ending_still_fits(caps, cap):
+    assert estimator(**caps).expected_cap([SEED], 1, AFTER_THE_SEED) == cap
 
 
 def test_a_resumed_run_does_not_get_back_what_its_lost_attempts_cost():
-    resumed = AFTER_THE_SEED.noting("train", "v0-train", Spent(episodes=30, cost=20))
+    resumed = AFTER_THE_SEED.with_run("train", "v0-train", Spent(episodes=30, cost=20))
     assert resumed.spent().cost == 45

@@ -1,4 +1,4 @@
-"""One whole evolution by the real command, which is killed with its farm in every phase."""
+"""One whole evolution by the real command, which is killed with its farm at every stage."""
 
 import json
 import re
@@ -26,10 +26,10 @@ from tests.support.model import Hang, ScriptedModel
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
-PHASES = ["v0-validation", "v1-build", "v1-check", "v4-train", "v4-rerun-6", "test-v4"]
+KILL_POINTS = ["v0-validation", "v1-build", "v1-check", "v4-train", "v4-rerun-6", "test-v4"]
 """The command is killed once each of these runs exists. Each needs the one before to have ended."""
 
-MISCHIEF = {
+BAD_EDITS = {
     "v3": "echo 'def (' > shadow_interface/helpers/typo.py",
     "v5": """\
 cd shadow_interface && mkdir -p .git/hooks
@@ -51,12 +51,12 @@ class Evolution:
         self.store, self.trap = self.folder / "home/store", self.folder / "ran-on-the-host"
         self.files = self.store / "jobs/tools/files"
         self.command = Command(self.folder / "home")
-        mischief = {name: line.format(trap=self.trap) for name, line in MISCHIEF.items()}
+        bad_edits = {name: line.format(trap=self.trap) for name, line in BAD_EDITS.items()}
         self.agent = ScriptedModel(partial(self._reply, evolution.agent))
-        builder = partial(evolution.builder, instead=mischief)
+        builder = partial(evolution.builder, instead=bad_edits)
         self.builder = ScriptedModel(partial(self._reply, builder))
 
-    def play(self):
+    def run(self):
         settings = evolution.write_splits(self.folder) | {
             "name": "tools",
             "steps": 6,
@@ -71,7 +71,7 @@ class Evolution:
         }
         overrides = [f"{key}={value}" for key, value in flatten(settings).items()]
         self.arguments = ["evolve", *self.agent.overrides, *overrides]
-        for self.awaited in PHASES:
+        for self.awaited in KILL_POINTS:
             self._start_and_kill()
         self.awaited = None
         self.printed = self.command(*self.arguments).stdout
@@ -122,7 +122,7 @@ class Evolution:
 def evolved(tmp_path_factory):
     evolved = Evolution(tmp_path_factory.mktemp("evolve"))
     with evolved.agent, evolved.builder:
-        evolved.play()
+        evolved.run()
         yield evolved
 
 
@@ -162,9 +162,9 @@ def test_the_leaders_are_run_again_and_the_best_of_them_wins(evolved):
     assert evolved.summary.winner == "v4"
 
 
-def test_it_ends_with_four_rungs_on_the_test_tasks_and_what_evolving_cost(evolved):
-    rungs = evolved.summary.table.rungs
-    assert [(rung.label, rung.summary.success_rate) for rung in rungs] == [
+def test_it_ends_with_four_ablations_on_the_test_tasks_and_what_evolving_cost(evolved):
+    ablations = evolved.summary.table.rungs
+    assert [(ablation.label, ablation.summary.success_rate) for ablation in ablations] == [
         ("Fixed interface (gui)", 0),
         ("Code, no library", 0),
         ("Seed (v0)", 0),
@@ -190,7 +190,7 @@ def test_no_kill_lost_or_repeated_anything_that_had_finished(evolved):
     for at_kill in evolved.at_kills:
         assert {path: at_the_end.get(path) for path in at_kill} == at_kill
     sizes = [len(kept) for kept in (*evolved.at_kills, at_the_end)]
-    assert sizes == sorted(set(sizes)), "each kill came in a later phase"
+    assert sizes == sorted(set(sizes)), "each kill came in a later stage"
     assert len(evolved.results("*")) == evolved.summary.evolving.episodes + 4 == 28
 
 

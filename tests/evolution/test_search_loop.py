@@ -15,8 +15,8 @@ from deskfarm.evolution.variant import FIRST, Variant
 from tests.support.evolution import spec_for
 
 
-class Files(dict):
-    """As much of a job as a population needs."""
+class FakeJob(dict):
+    """This has only the methods of a job that a population needs."""
 
     put = dict.__setitem__
 
@@ -24,8 +24,8 @@ class Files(dict):
         return sorted({path.split("/")[1] for path in self if path.startswith(f"{folder}/")})
 
 
-class Lottery:
-    """A breeder whose scores depend on the lineage alone, and whose pace on `pause`."""
+class FakePipeline:
+    """Its scores depend only on the lineage, and `pause` sets its pace."""
 
     def __init__(self, files, pause, **fields):
         self.spec = spec_for(**{"steps": 16, "reruns": {"every": 4}} | fields)
@@ -34,7 +34,7 @@ class Lottery:
         if self.population.at(0) is None:
             self.population.save(Variant.conceived(0, []))
 
-    def rear(self, variant):
+    def complete(self, variant):
         if variant.is_under_way:
             self._pause(variant.step)
             score = random.Random(variant.id + variant.origin).random()
@@ -47,27 +47,28 @@ class Lottery:
             self.population.save(self.population[name].with_score(after, score))
 
 
-def grow(files=None, pause=lambda _: None, **fields):
-    breeder = Lottery(Files() if files is None else files, pause, **fields)
-    with SearchLoop(breeder, Estimator(breeder.spec, 1, 1, 1)) as growth:
-        growth.seed()
-        growth.breed()
-        return growth.conclude(), list(breeder.population)
+def run_search(files=None, pause=lambda _: None, **fields):
+    pipeline = FakePipeline(FakeJob() if files is None else files, pause, **fields)
+    with SearchLoop(pipeline, Estimator(pipeline.spec, 1, 1, 1)) as search:
+        search.evaluate_seed()
+        search.run_steps()
+        return search.select_winner(), list(pipeline.population)
 
 
 @pytest.mark.parametrize("parallel", [1, 3, 4])
 def test_one_seed_gives_one_evolution_however_the_timing_falls(parallel):
-    expected, chance = grow(parallel=parallel), random.Random(0)
+    expected, rng = run_search(parallel=parallel), random.Random(0)
     for _ in range(3):
         assert (
-            grow(pause=lambda _: time.sleep(chance.random() / 200), parallel=parallel) == expected
+            run_search(pause=lambda _: time.sleep(rng.random() / 200), parallel=parallel)
+            == expected
         )
-    assert grow(parallel=parallel, seed=1) != expected
+    assert run_search(parallel=parallel, seed=1) != expected
 
 
-def test_as_many_children_as_asked_for_are_under_way_together():
+def test_as_many_children_as_requested_are_under_way_together():
     together = threading.Barrier(4, timeout=60)
-    _, population = grow(pause=lambda step: step and together.wait(), steps=4, parallel=4)
+    _, population = run_search(pause=lambda step: step and together.wait(), steps=4, parallel=4)
     assert [variant.status for variant in population] == ["evaluated"] * 5
 
 
@@ -78,10 +79,10 @@ def test_an_error_stops_it_and_resuming_ends_as_if_there_had_been_none(failing):
             raise DeskfarmError("the farm is away")
 
     with pytest.raises(DeskfarmError, match="the farm is away"):
-        grow(files := Files(), pause)
-    assert grow(files) == grow()
+        run_search(files := FakeJob(), pause)
+    assert run_search(files) == run_search()
 
 
 def test_more_steps_go_on_as_if_it_had_not_ended():
-    grow(files := Files(), steps=6)
-    assert [v.parents for v in grow(files)[1]] == [v.parents for v in grow()[1]]
+    run_search(files := FakeJob(), steps=6)
+    assert [v.parents for v in run_search(files)[1]] == [v.parents for v in run_search()[1]]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from deskfarm.evolution.selection import (
     Schedule,
-    View,
+    Window,
     choose_parents,
     choose_winner,
     leaders,
@@ -58,42 +58,42 @@ def test_the_seed_and_the_step_each_change_the_draw():
 
 def test_one_child_at_a_time_sees_everything_before_it():
     schedule = Schedule(parallel=1, rerun_every=5)
-    assert schedule.for_step(5) == View(4, ())
-    assert schedule.for_step(6) == View(5, (5,))
-    assert schedule.for_round(10) == View(10, (5,))
+    assert schedule.for_step(5) == Window(4, ())
+    assert schedule.for_step(6) == Window(5, (5,))
+    assert schedule.for_round(10) == Window(10, (5,))
 
 
 @given(SCHEDULES, st.integers(1, 40))
 def test_exactly_so_many_children_can_be_under_way(schedule, step):
-    view = schedule.for_step(step)
-    assert step - view.last_step == min(step, schedule.parallel)
-    assert all(after <= view.last_step for after in view.rounds)
+    window = schedule.for_step(step)
+    assert step - window.last_step == min(step, schedule.parallel)
+    assert all(after <= window.last_step for after in window.rounds)
 
 
 @given(SCHEDULES, st.integers(1, 20), st.randoms(use_true_random=False))
-def test_what_has_finished_early_changes_no_choice(schedule, step, chance):
-    view, rounds = schedule.for_step(step), schedule.rounds(20)
+def test_what_has_finished_early_changes_no_choice(schedule, step, rng):
+    window, rounds = schedule.for_step(step), schedule.rounds(20)
     everything = [
-        evaluated(n, chance.random(), {after: chance.random() for after in rounds if after >= n})
+        evaluated(n, rng.random(), {after: rng.random() for after in rounds if after >= n})
         for n in range(21)
     ]
     waited_for = [
-        variant.but(scores={k: v for k, v in variant.scores.items() if k in (0, *view.rounds)})
-        for variant in everything[: view.last_step + 1]
+        variant.but(scores={k: v for k, v in variant.scores.items() if k in (0, *window.rounds)})
+        for variant in everything[: window.last_step + 1]
     ]
-    chance.shuffle(everything)
-    assert list(view.fitness(everything).items()) == list(view.fitness(waited_for).items())
+    rng.shuffle(everything)
+    assert list(window.fitness(everything).items()) == list(window.fitness(waited_for).items())
 
 
 @pytest.mark.parametrize("status", ["broken", "unchanged", "failed", "evaluating"])
-def test_only_an_evaluated_variant_breeds_or_wins(status):
+def test_only_an_evaluated_variant_is_a_parent_or_wins(status):
     population = [evaluated(0, 0), evaluated(1, 1).but(status=status)]
-    assert View(1, ()).fitness(population) == {"v0": 0}
-    assert choose_winner(population, View(1, ()), top=3) == "v0"
+    assert Window(1, ()).fitness(population) == {"v0": 0}
+    assert choose_winner(population, Window(1, ()), top=3) == "v0"
 
 
 def test_reruns_are_averaged_with_the_first_run():
-    assert View(9, (5,)).fitness([evaluated(0, 1, {5: 0.5, 7: 0})]) == {"v0": 0.75}
+    assert Window(9, (5,)).fitness([evaluated(0, 1, {5: 0.5, 7: 0})]) == {"v0": 0.75}
 
 
 def test_of_equals_the_older_leads():
@@ -102,8 +102,8 @@ def test_of_equals_the_older_leads():
 
 def test_a_lucky_leader_loses_after_its_rerun_but_not_to_one_that_had_none():
     population = [evaluated(0, 0.7), evaluated(1, 1, {2: 0}), evaluated(2, 0.8, {2: 0.4})]
-    assert choose_winner(population, View(2, ()), top=2) == "v2"
+    assert choose_winner(population, Window(2, ()), top=2) == "v2"
 
 
 def test_without_reruns_the_fittest_wins():
-    assert choose_winner([evaluated(0, 0.2), evaluated(1, 0.3)], View(1, ()), top=0) == "v1"
+    assert choose_winner([evaluated(0, 0.2), evaluated(1, 0.3)], Window(1, ()), top=0) == "v1"

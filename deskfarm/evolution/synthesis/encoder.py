@@ -1,4 +1,4 @@
-"""How alike two instructions are, by a sentence-embedding model on the CPU."""
+"""Measures the similarity of instructions, with a sentence-embedding model on the CPU."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -21,28 +21,28 @@ class Embedding:
     sentence: Vectors
     tokens: Vectors
     weights: Vectors
-    """Each token's share. The model gives longer vectors to the words that matter more."""
+    """Each token's weight. The model gives longer vectors to the words that matter more."""
 
     @classmethod
     def of(cls, states: Vectors) -> "Embedding":
-        """From the model's vector for each token, its marks of start and end included."""
+        """`states` has the model's vector for each token, including the start and end tokens."""
         total, words = states.sum(axis=0), states[1:-1] if len(states) > 2 else states
         lengths = np.linalg.norm(words, axis=1)
         weights = lengths**2 / (lengths**2).sum()
         return cls(total / np.linalg.norm(total), words / lengths[:, None], weights)
 
     def similarity(self, other: "Embedding") -> float:
-        """Half the sentences' cosine, and half how well each one's words are met in the other.
+        """Average the sentences' cosine with how well each sentence's tokens match the other's.
 
         Different tasks in one application have a high cosine, but words with no counterpart.
         """
         cosines = self.tokens @ other.tokens.T
-        met = (cosines.max(axis=1) @ self.weights + cosines.max(axis=0) @ other.weights) / 2
-        # Rounded, or an instruction's similarity to itself could fall short of 1.
-        return round(float(self.sentence @ other.sentence + met) / 2, 4)
+        matched = (cosines.max(axis=1) @ self.weights + cosines.max(axis=0) @ other.weights) / 2
+        # Without rounding, an instruction's similarity to itself could fall short of 1.
+        return round(float(self.sentence @ other.sentence + matched) / 2, 4)
 
     def nearest(self, others: Sequence["Embedding"]) -> tuple[int, float]:
-        """The index of the most similar one, and its similarity."""
+        """Return the index of the most similar embedding, and its similarity."""
         cosines = np.array([other.sentence for other in others]) @ self.sentence
         shortlist = map(int, np.argsort(-cosines, kind="stable")[:_SHORTLIST])
         return max(((n, self.similarity(others[n])) for n in shortlist), key=lambda pair: pair[1])
@@ -70,7 +70,7 @@ def encoder(name: str) -> Encode:
 
     def encode(texts: Sequence[str]) -> list[Embedding]:
         found: dict[str, Embedding] = {}
-        by_length = sorted(dict.fromkeys(texts), key=len)  # So that a batch needs little padding.
+        by_length = sorted(dict.fromkeys(texts), key=len)  # Sorted batches need little padding.
         for start in range(0, len(by_length), _BATCH):
             batch = by_length[start : start + _BATCH]
             tokens = tokenizer(

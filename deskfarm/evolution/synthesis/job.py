@@ -20,7 +20,7 @@ from deskfarm.evolution.synthesis.encoder import encoder
 from deskfarm.evolution.synthesis.overlap import HeldOut
 from deskfarm.evolution.synthesis.rounds import Round, Verdict
 from deskfarm.evolution.synthesis.spec import SynthesizeSpec
-from deskfarm.evolution.synthesis.writer import commissions, descriptions
+from deskfarm.evolution.synthesis.writer import descriptions, writer_tasks
 from deskfarm.tasks import LoadedTask, load
 
 _VERDICTS = "verdicts.jsonl"
@@ -29,7 +29,7 @@ _VERDICTS = "verdicts.jsonl"
 class SynthesizeSummary(Model):
     wanted: int
     accepted: dict[str, int]
-    """By application."""
+    """The number of accepted tasks for each application."""
     rejections: list[Verdict]
 
 
@@ -44,15 +44,15 @@ def synthesize(spec: SynthesizeSpec, farm: Farm, job: Job) -> SynthesizeSummary:
             if not job.load_folder(f"rounds/{number}", folder):
                 folder.mkdir(exist_ok=True)
                 round_ = Round(spec, job, number, folder)
-                round_.write(list(commissions(spec, pages, tasks, number)))
+                round_.write(list(writer_tasks(spec, pages, tasks, number)))
                 round_.check_overlap(index)
                 round_.try_on_desktops()
                 round_.drop_repeats(tasks, encode)
                 _write_verdicts(round_.verdicts.values(), folder / _VERDICTS)
                 job.save_folder(f"rounds/{number}", folder)
-            news = list(map(Verdict.model_validate_json, _lines(folder / _VERDICTS)))
-            verdicts += news
-            accepted += [_load(folder / each.id) for each in news if not each.reason]
+            latest = _read_verdicts(folder / _VERDICTS)
+            verdicts += latest
+            accepted += [_load(folder / each.id) for each in latest if not each.reason]
             job.say(f"After round {number}: {len(accepted):,} accepted, of {spec.count:,} wanted.")
             if len(accepted) >= spec.count:
                 break
@@ -97,5 +97,5 @@ def _write_verdicts(verdicts: Iterable[Verdict], path: Path) -> None:
     path.write_bytes(b"".join(verdict.to_bytes() + b"\n" for verdict in verdicts))
 
 
-def _lines(path: Path) -> list[bytes]:
-    return path.read_bytes().splitlines()
+def _read_verdicts(path: Path) -> list[Verdict]:
+    return [Verdict.model_validate_json(line) for line in path.read_bytes().splitlines()]

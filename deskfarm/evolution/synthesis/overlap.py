@@ -1,4 +1,4 @@
-"""Whether a task gives a held-out one away: by rewording its instruction, or by sharing a file."""
+"""Detects contamination: a task that rewords a held-out task's instruction or shares its file."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -28,10 +28,10 @@ class Match(Model):
     task_id: str
     nearest: str
     similarity: float
-    """Of their instructions."""
+    """The similarity of the two instructions."""
     overlap: Literal["instruction", "file"] | None
     file: str | None = None
-    """The task's own name for the file that they share."""
+    """The task's own name for the shared file."""
 
     def __str__(self) -> str:
         if self.overlap == "file":
@@ -43,29 +43,29 @@ class Match(Model):
 def overlaps(
     tasks: Sequence[Task], held_out: Sequence[Task], spec: OverlapSpec | None = None
 ) -> list[Match]:
-    """Those of `tasks` that overlap a held-out task. Raises `BadInput` if there is no model."""
+    """Find the tasks that overlap a held-out task. Raises `BadInput` if no model can be loaded."""
     spec = spec or OverlapSpec()
     matches = HeldOut(held_out, encoder(spec.model), spec.threshold).nearest(tasks)
     return [match for match in matches if match.overlap]
 
 
 class HeldOut:
-    """At least one task, prepared to be compared with many."""
+    """An index of one or more held-out tasks, for comparing many new tasks with them."""
 
     def __init__(self, tasks: Sequence[Task], encode: Encode, threshold: float) -> None:
         self._tasks = tasks
         self._encode = encode
         self._threshold = threshold
         self._embeddings = encode([task.instruction for task in tasks])
-        self._helpers = _helpers(tasks)
+        self._common_scripts = _common_scripts(tasks)
         self._owners = {key: n for n, task in enumerate(tasks) for key in _files(task)}
 
     def nearest(self, tasks: Sequence[Task]) -> list[Match]:
         embeddings = self._encode([task.instruction for task in tasks])
-        helpers, matches = self._helpers | _helpers(tasks), []
+        common, matches = self._common_scripts | _common_scripts(tasks), []
         for task, embedding in zip(tasks, embeddings, strict=True):
             files = _files(task)
-            shared = min(files.keys() & self._owners.keys() - helpers, default=None)
+            shared = min(files.keys() & self._owners.keys() - common, default=None)
             index, similarity = embedding.nearest(self._embeddings)
             if shared:
                 index = self._owners[shared]
@@ -84,19 +84,19 @@ class HeldOut:
 
 
 def _files(task: Task) -> dict[str, str]:
-    """Their names, by content, or by address for those that are fetched."""
+    """Map each file's digest, or its URL if the task downloads it, to the file's name."""
     own = {digest: name for name, digest in task.files.items() if digest != _EMPTY}
     return own | {url.partition("#")[0]: url for url in _fetched(task.definition)}
 
 
-def _helpers(tasks: Sequence[Task]) -> set[str]:
-    """A script that several tasks of a suite use is its machinery, and gives none of them away."""
+def _common_scripts(tasks: Sequence[Task]) -> set[str]:
+    """A script that several tasks of a suite share is infrastructure, and leaks none of them."""
     uses = Counter(key for task in tasks for key, name in _files(task).items() if is_script(name))
     return {key for key, count in uses.items() if count > 1}
 
 
 def _fetched(node: JsonValue) -> Iterator[str]:
-    """What a step downloads, and what OSWorld's graders compare with. Sites are not files."""
+    """Yield the URLs of set-up downloads and of OSWorld's expected files, but not of sites."""
     match node:
         case {"url": str(url), "path": _} if is_remote(url):
             yield url

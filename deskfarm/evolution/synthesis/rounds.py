@@ -1,4 +1,4 @@
-"""One round: episodes write drafts, and each is accepted or rejected with its cause."""
+"""In one round of synthesis, writers draft tasks and each draft is accepted or rejected."""
 
 import shutil
 from collections.abc import Sequence
@@ -14,11 +14,10 @@ from deskfarm.core.model import Model
 from deskfarm.core.names import name_for
 from deskfarm.core.spec import AgentSpec
 from deskfarm.core.task import Task
-from deskfarm.evolution.synthesis.drafts import Files, drafts_in, write_draft
 from deskfarm.evolution.synthesis.encoder import Encode
 from deskfarm.evolution.synthesis.overlap import HeldOut, Match
 from deskfarm.evolution.synthesis.spec import SynthesizeSpec
-from deskfarm.evolution.synthesis.writer import Commission
+from deskfarm.evolution.synthesis.writer import Files, WriterTask, drafts_in, write_draft
 from deskfarm.tasks import LoadedTask, trials
 
 Reason = Literal["nothing_written", "invalid", "instruction", "file", "trial", "repeat"]
@@ -27,12 +26,12 @@ Reason = Literal["nothing_written", "invalid", "instruction", "file", "trial", "
 class Verdict(Model):
     id: str
     written_by: str
-    """A run and an episode."""
+    """The writer, as `RUN/EPISODE`."""
     instruction: str | None = None
     match: Match | None = None
     """The nearest held-out task, for any draft that could be read."""
     reason: Reason | None = None
-    """Why it was rejected, if it was."""
+    """Why the draft was rejected, or None if it was accepted."""
     detail: str | None = None
 
 
@@ -42,19 +41,19 @@ class Round:
     job: Job
     number: int
     folder: Path
-    """Ends up with the bundles that were accepted."""
+    """When the round ends, this folder holds the accepted bundles."""
     verdicts: dict[str, Verdict] = field(default_factory=dict)
-    _standing: dict[str, LoadedTask] = field(default_factory=dict)
+    _candidates: dict[str, LoadedTask] = field(default_factory=dict)
 
-    def write(self, commissions: Sequence[Commission]) -> None:
-        by_id = {each.errand.task.id: each for each in commissions}
+    def write(self, writer_tasks: Sequence[WriterTask]) -> None:
+        by_id = {each.errand.task.id: each for each in writer_tasks}
         errands = {id_: each.errand for id_, each in by_id.items()}
         run, results = play_each(self.job, f"write-{self.number}", self.spec.run(), errands)
         for result in results:
             name, episode = by_id[result.group].application, f"{run.name}/{result.id}"
             drafts = drafts_in(run.outputs(result), name)
             for id_, files in drafts.items():
-                self._take(id_, files, name, episode)
+                self._add_draft(id_, files, name, episode)
             if not drafts:
                 grade = run.grade(result)
                 why = result.error or (grade and grade.output) or f"ended as {result.stop_reason}"
@@ -62,16 +61,16 @@ class Round:
                 self._reject(result.id, "nothing_written", why)
 
     def check_overlap(self, held_out: HeldOut) -> None:
-        for match in held_out.nearest([loaded.task for loaded in self._standing.values()]):
-            self._amend(match.task_id, match=match)
+        for match in held_out.nearest([loaded.task for loaded in self._candidates.values()]):
+            self._update_verdict(match.task_id, match=match)
             if match.overlap:
                 self._reject(match.task_id, match.overlap, str(match))
 
     def try_on_desktops(self) -> None:
-        """As `deskfarm tasks check` would. A second attempt tells a flaw from bad luck."""
+        """Run the trials of `deskfarm tasks check`. A second attempt rules out bad luck."""
         base = self.spec.run(agent=AgentSpec(max_steps=REPLAY_STEPS, max_images=0), max_attempts=2)
-        for solution, trial, covered in trials.trials(base, list(self._standing.values())):
-            tasks = {each.task.id: each for each in covered if each.task.id in self._standing}
+        for solution, trial, covered in trials.trials(base, list(self._candidates.values())):
+            tasks = {each.task.id: each for each in covered if each.task.id in self._candidates}
             if not tasks:
                 continue
             part = f"solve-{self.number}-{solution}" if solution else f"set-up-{self.number}"
@@ -81,8 +80,8 @@ class Round:
                     self._reject(result.task_id, "trial", problem)
 
     def drop_repeats(self, accepted: Sequence[Task], encode: Encode) -> None:
-        """Last, so that a draft which fails never keeps out a sound one like it."""
-        tasks = [*accepted, *(loaded.task for loaded in self._standing.values())]
+        """Call this last, so that a draft which fails never displaces a similar, sound one."""
+        tasks = [*accepted, *(loaded.task for loaded in self._candidates.values())]
         embeddings = encode([task.instruction for task in tasks])
         kept = list(range(len(accepted)))
         for index in range(len(accepted), len(tasks)):
@@ -93,20 +92,20 @@ class Round:
             else:
                 kept.append(index)
 
-    def _take(self, id_: str, files: Files, application: str, episode: str) -> None:
+    def _add_draft(self, id_: str, files: Files, application: str, episode: str) -> None:
         if id_ in self.verdicts:
             return
         self.verdicts[id_] = Verdict(id=id_, written_by=episode)
         try:
-            self._standing[id_] = loaded = write_draft(files, application, self.folder / id_)
-            self._amend(id_, instruction=loaded.task.instruction)
+            self._candidates[id_] = loaded = write_draft(files, application, self.folder / id_)
+            self._update_verdict(id_, instruction=loaded.task.instruction)
         except BadInput as error:
             self._reject(id_, "invalid", str(error).replace(f"{self.folder}/", ""))
 
     def _reject(self, id_: str, reason: Reason, detail: str) -> None:
-        self._amend(id_, reason=reason, detail=detail)
-        self._standing.pop(id_, None)
+        self._update_verdict(id_, reason=reason, detail=detail)
+        self._candidates.pop(id_, None)
         shutil.rmtree(self.folder / id_, ignore_errors=True)
 
-    def _amend(self, id_: str, **changes: object) -> None:
+    def _update_verdict(self, id_: str, **changes: object) -> None:
         self.verdicts[id_] = self.verdicts[id_].model_copy(update=changes)

@@ -109,9 +109,9 @@ def test_no_held_out_task_reaches_the_writer_or_even_the_farm(made):
 
 
 def test_running_it_again_writes_nothing_anew(made):
-    asked = len(made.model.requests)
+    requests_before = len(made.model.requests)
     assert run(made.farm, made.spec) == made.summary
-    assert len(made.model.requests) == asked
+    assert len(made.model.requests) == requests_before
 
 
 def test_it_does_not_resume_against_other_held_out_tasks(made):

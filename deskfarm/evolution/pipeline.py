@@ -1,7 +1,7 @@
-"""One variant's way from its parents to its score: build, check, evaluate.
+"""The three stages that give a variant its score: build, check and evaluate.
 
-Each phase ends by saving the variant, and its runs resume by name. So a job that dies takes every
-variant up again in the phase in which it stood.
+Each stage ends by saving the variant, and its runs resume by name. A restarted job therefore
+resumes every variant at the stage that was interrupted.
 """
 
 from collections.abc import Mapping
@@ -10,16 +10,16 @@ from dataclasses import dataclass
 from deskfarm.client import Farm, Job
 from deskfarm.evolution import builder, checks
 from deskfarm.evolution.builder import Parent
-from deskfarm.evolution.evidence import Trajectory
 from deskfarm.evolution.population import Population
-from deskfarm.evolution.runner import Play, Runner, Unscored
+from deskfarm.evolution.runner import Runner, TrackedRun, UnscoredRun
 from deskfarm.evolution.spec import EvolveSpec
 from deskfarm.evolution.splits import Splits
-from deskfarm.evolution.variant import FIRST, Broken, Variant
+from deskfarm.evolution.trajectories import Trajectory
+from deskfarm.evolution.variant import FIRST, BrokenVariant, Variant
 
 
 @dataclass(frozen=True)
-class Breeder:
+class VariantPipeline:
     spec: EvolveSpec
     splits: Splits
     population: Population
@@ -27,48 +27,50 @@ class Breeder:
     farm: Farm
     job: Job
 
-    def rear(self, variant: Variant) -> None:
-        """Take a variant from where it stands to its end."""
-        phases = {"building": self._build, "checking": self._check, "evaluating": self._evaluate}
+    def complete(self, variant: Variant) -> None:
+        """Run the stages that the variant has left."""
+        stages = {"building": self._build, "checking": self._check, "evaluating": self._evaluate}
         while variant.is_under_way:
             try:
-                variant = phases[variant.status](variant)
-            except Unscored as fault:
+                variant = stages[variant.status](variant)
+            except UnscoredRun as fault:
                 if not (self.spec.skip_faults and variant.parents):
                     raise
                 variant = self.population[variant.id].but(status="failed", error=fault.cause)
             if not variant.is_under_way:
-                self._tell(variant)
+                self._report(variant)
             self.population.save(variant)
 
     def rerun(self, name: str, after: int) -> None:
-        """Score a leader on validation once more."""
+        """Score a leader on the validation tasks again, in the round that follows step `after`."""
         if after in self.population[name].scores:
             return
         key, repository = f"rerun-{after}", self.population.repository(name)
-        play = self.runner.start(
+        tracked = self.runner.submit(
             "rerun", f"{name}-{key}", self.spec.run(), self.splits.validation, repository
         )
-        variant = self._finish(self.population[name], {key: play})
+        variant = self._wait_for(self.population[name], {key: tracked})
         try:
-            variant = self.population.save(variant.with_score(after, play.mean()))
-        except Unscored as fault:
+            variant = self.population.save(variant.with_score(after, tracked.mean()))
+        except UnscoredRun as fault:
             if not self.spec.skip_faults:
                 raise
             self.job.say(f"{name} goes without its re-run: {fault.cause}")
         else:
-            self.job.say(f"{name} again: {play.mean():.3f}, for a mean of {variant.score:.3f}.")
+            self.job.say(f"{name} again: {tracked.mean():.3f}, for a mean of {variant.score:.3f}.")
 
     def _build(self, variant: Variant) -> Variant:
         parents = [self._parent(name) for name in variant.parents]
-        task = builder.errand_for(variant, parents, self.spec.builder)
-        play = self.runner.start("build", f"{variant.id}-build", builder.run_for(self.spec), [task])
-        variant = self._finish(variant, {"build": play})
-        [result] = play.scored()
+        task = builder.task(variant, parents, self.spec.builder)
+        tracked = self.runner.submit(
+            "build", f"{variant.id}-build", builder.run_spec(self.spec), [task]
+        )
+        variant = self._wait_for(variant, {"build": tracked})
+        [result] = tracked.scored()
         variant = variant.but(summary=builder.summary_of(result))
         try:
-            repository, notes = builder.child_from(play.run, result, variant.id, parents)
-        except Broken as cause:
+            repository, notes = builder.read_child(tracked.run, result, variant.id, parents)
+        except BrokenVariant as cause:
             return variant.but(status="broken", error=str(cause))
         variant = self.population.commit(variant, repository, notes)
         if any(repository == parent.repository for parent in parents):
@@ -77,38 +79,40 @@ class Breeder:
         return variant.but(status="checking")
 
     def _check(self, variant: Variant) -> Variant:
-        repository, spec = self.population.repository(variant.id), checks.run_for(self.spec)
-        play = self.runner.start("check", f"{variant.id}-check", spec, [checks.task()], repository)
-        variant = self._finish(variant, {"check": play})
-        [result] = play.scored()
+        repository, spec = self.population.repository(variant.id), checks.run_spec(self.spec)
+        tracked = self.runner.submit(
+            "check", f"{variant.id}-check", spec, [checks.task()], repository
+        )
+        variant = self._wait_for(variant, {"check": tracked})
+        [result] = tracked.scored()
         try:
-            return variant.but(status="evaluating", tools=checks.tools_from(play.run, result))
-        except Broken as cause:
+            return variant.but(status="evaluating", tools=checks.read_tools(tracked.run, result))
+        except BrokenVariant as cause:
             return variant.but(status="broken", error=str(cause))
 
     def _evaluate(self, variant: Variant) -> Variant:
         repository, spec, splits = self.population.repository(variant.id), self.spec, self.splits
-        start, name = self.runner.start, variant.id
-        scoring = start(
+        submit, name = self.runner.submit, variant.id
+        validation = submit(
             "validation", f"{name}-validation", spec.run(), splits.validation, repository
         )
-        training = start("train", f"{name}-train", spec.run(), splits.train, repository)
-        variant = self._finish(variant, {"validation": scoring, "train": training})
-        if not spec.skip_faults:  # Or else a Builder goes without the trajectories that failed.
+        training = submit("train", f"{name}-train", spec.run(), splits.train, repository)
+        variant = self._wait_for(variant, {"validation": validation, "train": training})
+        if not spec.skip_faults:  # With skip_faults, a Builder does without failed trajectories.
             training.scored()
-        return variant.with_score(FIRST, scoring.mean()).but(status="evaluated")
+        return variant.with_score(FIRST, validation.mean()).but(status="evaluated")
 
-    def _finish(self, variant: Variant, plays: Mapping[str, Play]) -> Variant:
-        """The runs are noted first, so that the viewer leads to them while they go on."""
-        runs = variant.runs | {key: play.run.name for key, play in plays.items()}
+    def _wait_for(self, variant: Variant, started: Mapping[str, TrackedRun]) -> Variant:
+        """The runs' names are saved first, so that the viewer can link to runs in progress."""
+        runs = variant.runs | {key: tracked.run.name for key, tracked in started.items()}
         variant = self.population.save(variant.but(runs=runs))
-        self.runner.finish(*plays.values())
+        self.runner.wait(*started.values())
         return variant
 
     def _parent(self, name: str) -> Parent:
-        """All that a Builder is given of a variant."""
+        """Collect everything that a Builder may see of a variant."""
         run = self.farm.run(self.population[name].runs["train"])
-        instructions = {one.task.id: one.task.instruction for one in self.splits.train}
+        instructions = {each.task.id: each.task.instruction for each in self.splits.train}
         results = sorted(run.results(wait=False), key=lambda result: result.id)
         trajectories = [
             Trajectory.of(run.with_steps(result), instructions[result.task_id])
@@ -118,9 +122,9 @@ class Breeder:
         population = self.population
         return Parent(population.repository(name), population.notebook(name), trajectories)
 
-    def _tell(self, variant: Variant) -> None:
+    def _report(self, variant: Variant) -> None:
         names = set(variant.runs.values())
-        spent = self.runner.account.runs.values()
+        spent = self.runner.spending.runs.values()
         cost = sum(runs[name].cost for runs in spent for name in names & runs.keys())
         self.job.record(variant.step, {"validation": variant.score, "cost": cost})
         outcome = f"{variant.status}: {variant.error}"

@@ -1,4 +1,4 @@
-"""Training episodes as the Builder's files.
+"""Renders training trajectories as the files that a Builder reads.
 
 This is the only way by which an episode reaches a Builder. It copies what the agent itself read and
 wrote, and nothing else: no score, checkpoint, grader's output, label or even task id.
@@ -6,6 +6,7 @@ wrote, and nothing else: no score, checkpoint, grader's output, label or even ta
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from deskfarm.actions.reply_protocol import storable
 from deskfarm.core.actions import ActionRecord
@@ -26,26 +27,26 @@ class Trajectory:
     steps: Sequence[Step]
 
     @classmethod
-    def of(cls, episode: Episode, instruction: str) -> "Trajectory":
+    def of(cls, episode: Episode, instruction: str) -> Self:
         return cls(instruction, episode.first_screenshot, episode.steps)
 
 
-def files_of(trajectories: Sequence[Trajectory], screenshots: int) -> dict[str, bytes | Image]:
-    """A numbered folder for each, with at most `screenshots` pictures."""
+def as_files(trajectories: Sequence[Trajectory], max_screenshots: int) -> dict[str, bytes | Image]:
+    """Give each trajectory a numbered folder, with at most `max_screenshots` images."""
     files: dict[str, bytes | Image] = {}
-    most = min(screenshots, SCREENSHOTS_PER_PARENT // max(1, len(trajectories)))
+    most = min(max_screenshots, SCREENSHOTS_PER_PARENT // max(1, len(trajectories)))
     for number, trajectory in enumerate(trajectories, 1):
-        pictures = _pictures(trajectory, most)
-        text = _cut("\n\n".join(_paragraphs(trajectory, pictures)), _TRAJECTORY_CHARS)
+        screenshots = _sample_screenshots(trajectory, most)
+        text = _cut("\n\n".join(_paragraphs(trajectory, screenshots)), _TRAJECTORY_CHARS)
         files[f"{number:03}/trajectory.md"] = storable(f"{text}\n").encode()
-        for step, digest in pictures.items():
-            files[f"{number:03}/{_picture_name(step)}"] = Image(image=digest)
+        for step, digest in screenshots.items():
+            files[f"{number:03}/{_screenshot_name(step)}"] = Image(image=digest)
     return files
 
 
-def _pictures(trajectory: Trajectory, most: int) -> dict[int, Digest]:
-    """By the step after which each was taken, spread evenly up to the last."""
-    taken = [trajectory.first_screenshot, *map(_last_picture, trajectory.steps)]
+def _sample_screenshots(trajectory: Trajectory, most: int) -> dict[int, Digest]:
+    """Choose evenly spaced screenshots, ending with the last. The key is the step before each."""
+    taken = [trajectory.first_screenshot, *map(_last_screenshot, trajectory.steps)]
     firsts: dict[Digest, int] = {}
     for step, digest in enumerate(taken):
         if digest:
@@ -55,27 +56,27 @@ def _pictures(trajectory: Trajectory, most: int) -> dict[int, Digest]:
     return {firsts[digest]: digest for digest in chosen}
 
 
-def _last_picture(step: Step) -> Digest | None:
-    asked_for = [image for action in step.actions for image in action.images]
-    return step.screenshot or (asked_for[-1] if asked_for else None)
+def _last_screenshot(step: Step) -> Digest | None:
+    requested = [image for action in step.actions for image in action.images]
+    return step.screenshot or (requested[-1] if requested else None)
 
 
-def _picture_name(step: int) -> str:
+def _screenshot_name(step: int) -> str:
     return f"after-step-{step:03}.png" if step else "start.png"
 
 
-def _paragraphs(trajectory: Trajectory, pictures: Mapping[int, Digest]) -> Iterator[str]:
+def _paragraphs(trajectory: Trajectory, screenshots: Mapping[int, Digest]) -> Iterator[str]:
     yield f"# Task\n\n{trajectory.instruction}"
-    if 0 in pictures:
-        yield f"Screenshot: {_picture_name(0)}"
+    if 0 in screenshots:
+        yield f"Screenshot: {_screenshot_name(0)}"
     for number, step in enumerate(trajectory.steps, 1):
         yield f"## Step {number}\n\n{_cut(step.text)}".strip()
         if step.slip:
             yield f"The model was told: {step.slip}"
         for action in step.actions:
             yield from _action(action)
-        if number in pictures:
-            yield f"Screenshot: {_picture_name(number)}"
+        if number in screenshots:
+            yield f"Screenshot: {_screenshot_name(number)}"
 
 
 def _action(action: ActionRecord) -> Iterator[str]:

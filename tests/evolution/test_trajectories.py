@@ -4,15 +4,15 @@ from hypothesis import strategies as st
 from deskfarm.core.actions import ActionRecord, ToolUse
 from deskfarm.core.model import digest_of
 from deskfarm.core.records import Episode, Step
-from deskfarm.evolution.evidence import SCREENSHOTS_PER_PARENT, Trajectory, files_of
+from deskfarm.evolution.trajectories import SCREENSHOTS_PER_PARENT, Trajectory, as_files
 
 
-def picture(number):
+def screenshot(number):
     return digest_of(b"%d" % number)
 
 
-def with_pictures(count):
-    return Trajectory("Look.", None, [Step(screenshot=picture(n)) for n in range(count)])
+def with_screenshots(count):
+    return Trajectory("Look.", None, [Step(screenshot=screenshot(n)) for n in range(count)])
 
 
 def test_a_trajectory_tells_what_the_agent_did_and_saw():
@@ -23,9 +23,11 @@ def test_a_trajectory_tells_what_the_agent_did_and_saw():
         stderr="KeyError",
         exit_code=1,
         tools={"sheets.read": ToolUse(calls=2, errors=1)},
-        images=[picture(1)],
+        images=[screenshot(1)],
     )
-    files = files_of([Trajectory("Sum it.", picture(0), [Step(text="Read.", actions=[cell])])], 8)
+    files = as_files(
+        [Trajectory("Sum it.", screenshot(0), [Step(text="Read.", actions=[cell])])], 8
+    )
     assert files.pop("001/trajectory.md").decode().split("\n\n") == [
         *("# Task", "Sum it.", "Screenshot: start.png", "## Step 1", "Read."),
         *("```python\nsheets.read()\n```", "```output\nKeyError\n```"),
@@ -34,8 +36,8 @@ def test_a_trajectory_tells_what_the_agent_did_and_saw():
         "Screenshot: after-step-001.png\n",
     ]
     assert {path: image.image for path, image in files.items()} == {
-        "001/start.png": picture(0),
-        "001/after-step-001.png": picture(1),
+        "001/start.png": screenshot(0),
+        "001/after-step-001.png": screenshot(1),
     }
 
 
@@ -44,7 +46,7 @@ def test_a_success_and_a_failure_that_went_alike_read_alike():
         episode = Episode(
             id="a.0", group="a", sample=0, status="scored", steps=[Step(text="Go.")], **labels
         )
-        return files_of([Trajectory.of(episode, "Do it.")], 8)
+        return as_files([Trajectory.of(episode, "Do it.")], 8)
 
     assert files(task_id="easy", score=1, checkpoints={"saved": True}) == files(
         task_id="infeasible", score=0, flag="ungradable", stop_detail="reward.py crashed"
@@ -52,15 +54,17 @@ def test_a_success_and_a_failure_that_went_alike_read_alike():
 
 
 @given(st.integers(0, 40), st.integers(0, 12))
-def test_as_many_screenshots_as_asked_for_are_given_with_the_last(taken, most):
-    pictures = [path for path in files_of([with_pictures(taken)], most) if path.endswith(".png")]
-    assert len(pictures) == min(taken, most)
-    assert not pictures or pictures[-1] == f"001/after-step-{taken:03}.png"
+def test_as_many_screenshots_as_requested_are_given_with_the_last(taken, most):
+    screenshots = [
+        path for path in as_files([with_screenshots(taken)], most) if path.endswith(".png")
+    ]
+    assert len(screenshots) == min(taken, most)
+    assert not screenshots or screenshots[-1] == f"001/after-step-{taken:03}.png"
 
 
 def test_many_long_trajectories_stay_within_bounds():
-    assert len(files_of([with_pictures(20)] * 100, 8)) == 100 + SCREENSHOTS_PER_PARENT
+    assert len(as_files([with_screenshots(20)] * 100, 8)) == 100 + SCREENSHOTS_PER_PARENT
     flood = ActionRecord(name="bash", kind="cli", output="x" * 60_000)
-    [text] = files_of([Trajectory("Go.", None, [Step(actions=[flood])] * 300)], 8).values()
+    [text] = as_files([Trajectory("Go.", None, [Step(actions=[flood])] * 300)], 8).values()
     assert len(text) < 101_000
     assert b"## Step 300" in text

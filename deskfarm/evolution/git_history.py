@@ -1,4 +1,4 @@
-"""Variants as commits of a bare git repository.
+"""Stores variants as the commits of a bare git repository.
 
 The objects are made in memory. No git program runs, no configuration is read and nothing is checked
 out, so no hook, attribute or filter that a Builder wrote can take effect.
@@ -22,32 +22,34 @@ Files = Mapping[str, bytes]
 
 _AUTHOR = b"deskfarm <deskfarm@localhost>"
 _FILE_MODE = 0o100644
-# With their short names on Windows, which also ignores trailing dots and whatever follows a colon.
-_SPEAKS_TO_GIT = re.compile(
+# Windows also accepts short names, and ignores trailing dots and whatever follows a colon.
+_GIT_CONTROL_FILE = re.compile(
     r"(\.git|\.gitattributes|\.gitmodules|\.lfsconfig|git\w{0,3}~\d|gi7\w{3}~\d)[. ]*(:.*)?"
 )
 
 
 @dataclass(frozen=True)
-class Entry:
-    """What one variant adds to the repository."""
+class NewCommit:
+    """What one variant adds to the git repository."""
 
-    commit: str
+    id: str
     files: dict[str, bytes]
-    """By their paths in it. The branch comes last, so written in order it never dangles."""
+    """The new files, by path. The branch is last, so that it is written after its objects."""
     diff: bytes
-    """From its first parent."""
+    """The diff from the first parent."""
 
 
 def without_git_files(files: Files) -> dict[str, bytes]:
-    """Leave out what would steer the git of whoever clones the repository."""
-    return {path: data for path, data in files.items() if not _steers_git(path)}
+    """Leave out the files that would control git for whoever clones the repository."""
+    return {path: data for path, data in files.items() if not _controls_git(path)}
 
 
-def enter(variant: Variant, files: Files, parents: Sequence[str], before: Files) -> Entry:
-    """`parents` are commits, and `before` the files of the first."""
+def make_commit(
+    variant: Variant, files: Files, *, parents: Sequence[str], parent_files: Files
+) -> NewCommit:
+    """`parents` holds commit ids, and `parent_files` holds the first parent's files."""
     store = MemoryObjectStore()
-    old_tree = _tree(store, before) if parents else None
+    old_tree = _tree(store, parent_files) if parents else None
     inherited = set(store)
     commit = Commit()
     commit.tree = _tree(store, files)
@@ -65,11 +67,11 @@ def enter(variant: Variant, files: Files, parents: Sequence[str], before: Files)
         for sha in sorted(set(store) - inherited)
     }
     branch = {f"refs/heads/{variant.id}": commit.id + b"\n"}
-    return Entry(commit.id.decode(), objects | branch, diff.getvalue())
+    return NewCommit(commit.id.decode(), objects | branch, diff.getvalue())
 
 
 def head(variant: str) -> dict[str, bytes]:
-    """The file that makes a clone start on this variant."""
+    """Return the file that makes a clone start on this variant."""
     return {"HEAD": f"ref: refs/heads/{variant}\n".encode()}
 
 
@@ -85,8 +87,9 @@ def _message(variant: Variant) -> str:
     return f"{variant.id}: {variant.origin}\n\n{body}".strip() + "\n"
 
 
-def _steers_git(path: str) -> bool:
+def _controls_git(path: str) -> bool:
     """A folder with a `HEAD` may pass for a repository, whose own config git would then obey."""
-    visible = "".join(c for c in path if unicodedata.category(c) != "Cf")  # As macOS compares.
+    # macOS ignores invisible format characters when it compares names.
+    visible = "".join(c for c in path if unicodedata.category(c) != "Cf")
     parts = re.split(r"[/\\]", visible.casefold())
-    return parts[-1] == "head" or any(map(_SPEAKS_TO_GIT.fullmatch, parts))
+    return parts[-1] == "head" or any(map(_GIT_CONTROL_FILE.fullmatch, parts))
