@@ -16,7 +16,6 @@ from deskfarm.core.errors import BadInput
 from deskfarm.core.weights import Ref
 from deskfarm.store.weights import Catalog
 from deskfarm.training.learner_group import start_learners
-from deskfarm.training.rollouts import batches
 from deskfarm.training.spec import TrainSpec
 from deskfarm.training.train import train
 from tests.support.farm import running_farm, write_task
@@ -77,10 +76,9 @@ class Player:
 
 
 @pytest.fixture
-def player(farm, monkeypatch):
+def player(farm, monkeypatch, short_polls):
     player, check = Player(farm), Job.check
     monkeypatch.setattr(Job, "check", lambda job: (player.catch_up(), check(job)))
-    monkeypatch.setattr(batches, "_POLL_SECONDS", 0.01)
     return player
 
 

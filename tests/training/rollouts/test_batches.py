@@ -19,6 +19,8 @@ from tests.support.farm import running_farm, write_task
 from tests.support.model import Hang, ScriptedModel, bash, done
 from tests.support.sampled import open_run, play, screen
 
+pytestmark = pytest.mark.usefixtures("short_polls")
+
 SMALL = {"groups": 1, "group_size": 2, "staleness": 1}
 
 TRAINER = """
@@ -149,12 +151,11 @@ def test_cancelling_the_run_ends_the_wait(run, tasks):
             coming.result()
 
 
-def test_it_says_what_holds_it_up_until_the_trainer_gives_up(farm, run, tasks, monkeypatch):
+def test_it_says_what_holds_it_up_until_the_trainer_gives_up(farm, run, tasks):
     def check():
         if len(said) == 2:
             raise TimeoutError
 
-    monkeypatch.setattr("deskfarm.training.rollouts.batches._POLL_SECONDS", 0.01)
     farm.services.ledger.pause(run.name, "the server is away", 300)
     said = []
     with (
