@@ -13,7 +13,7 @@ from deskfarm.ledger.broker import send_offers
 from deskfarm.ledger.runs import SLICE, Demand
 from deskfarm.scheduler.backpressure import Backpressure, limit_to_ceilings
 from deskfarm.scheduler.fair_share import allot
-from deskfarm.scheduler.machines import Rationing
+from deskfarm.scheduler.machines import MachineLimits
 from deskfarm.scheduler.services import Services
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ class Dispatcher:
         self._default_limit = services.settings.concurrency
         self._broker = broker
         self._backpressure = Backpressure(services.settings.pools, services.ledger)
-        self._rationing = Rationing(services.machines, services.ledger)
+        self._machine_limits = MachineLimits(services.machines, services.ledger)
         self._recovered: str | None = None
 
     def run_until(self, stop: threading.Event) -> None:
@@ -76,7 +76,7 @@ class Dispatcher:
         """Grant at most `SLICE` free slots, or the first offers would expire before all were
         sent.
         """
-        rationed = self._rationing.within(demands)
-        admitted = limit_to_ceilings(self._backpressure.ceilings, rationed, self._default_limit)
+        limited = self._machine_limits.within(demands)
+        admitted = limit_to_ceilings(self._backpressure.ceilings, limited, self._default_limit)
         slots = min(slots, sum(demand.held for demand in demands) + SLICE)
         return allot(slots, admitted, self._default_limit)

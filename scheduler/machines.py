@@ -22,7 +22,7 @@ _PAUSE_SECONDS = 3
 """A pause is renewed at each count, and ends by itself."""
 
 
-class Rationing:
+class MachineLimits:
     """Episodes wait for a machine in the queue, where they hold no slot that others could use."""
 
     def __init__(self, machines: Machines, ledger: RunLedger) -> None:

@@ -12,7 +12,7 @@ from deskfarm.core.settings import Settings
 from deskfarm.core.spec import AgentSpec, PolicySpec, RunSpec
 from deskfarm.core.task import Task
 from deskfarm.core.weights import Ref
-from deskfarm.desktops.attach.admission import platform_of
+from deskfarm.desktops import platform_of
 from deskfarm.desktops.isolation import survey
 from deskfarm.protocol.runs import Submission
 from deskfarm.store.base import Store

@@ -19,13 +19,15 @@ from deskfarm.tasks import assets
 from deskfarm.tasks.assets import Kept
 
 
-class Settled(Submission):
+class ResolvedSubmission(Submission):
     warnings: Sequence[str]
     """Warnings about the tasks that need something which the run lacks."""
     provenance: Provenance
 
 
-def settle(submission: Submission, store: Store, settings: Settings, kept: Kept) -> Settled:
+def resolve(
+    submission: Submission, store: Store, settings: Settings, kept: Kept
+) -> ResolvedSubmission:
     """Raises `BadInput`. Digests that the client sent are replaced: assets are the farm's."""
     spec = submission.spec
     chosen = admission.check_groups(submission.groups, spec, Blobs(store))
@@ -35,7 +37,7 @@ def settle(submission: Submission, store: Store, settings: Settings, kept: Kept)
     warnings = tasks.check(chosen, spec, settings)
     submission = submission.model_copy(update={"spec": spec})
     provenance = provenance_of(submission, chosen, store, settings)
-    return Settled(**dict(submission), warnings=warnings, provenance=provenance)
+    return ResolvedSubmission(**dict(submission), warnings=warnings, provenance=provenance)
 
 
 def _with_disk(desktop: DesktopSpec, store: Store, settings: Settings, kept: Kept) -> DesktopSpec:

@@ -1,6 +1,7 @@
 """The parts of one scheduler, wired together from its settings."""
 
 from deskfarm.core.settings import Settings
+from deskfarm.desktops import machine_pool
 from deskfarm.ledger.jobs import JobHeartbeats
 from deskfarm.ledger.leases import Leases
 from deskfarm.ledger.machines import Machines
@@ -24,7 +25,7 @@ class Services:
         self.settings = settings
         self.store = store
         self.users = Users(settings)
-        self.ledger = RunLedger(scripts)
+        self.ledger = RunLedger(scripts, machine_pool)
         self.machines = Machines(scripts, store, settings)
         self.live = LiveLedger(scripts)
         self.runs = Runs(store, self.ledger, settings.farm)

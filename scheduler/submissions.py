@@ -19,7 +19,7 @@ from deskfarm.protocol.runs import Receipt, Submission, User
 from deskfarm.scheduler import admission, identity
 from deskfarm.scheduler.asset_pins import AssetPins
 from deskfarm.scheduler.publishing import Publisher
-from deskfarm.scheduler.resolution import Settled, settle
+from deskfarm.scheduler.resolution import ResolvedSubmission, resolve
 from deskfarm.scheduler.runs import Runs
 from deskfarm.store.archive import ActiveRuns, Archive
 from deskfarm.store.base import Store
@@ -49,7 +49,7 @@ class Submissions:
         """Say what `submit` would do. Nothing is written, and the policy need not be up yet."""
         return self._plan(self._resolve(submission), user)
 
-    def _plan(self, submission: Settled, user: User) -> Receipt:
+    def _plan(self, submission: ResolvedSubmission, user: User) -> Receipt:
         receipt, policy = self._receipt(submission, user), submission.spec.policy
         if policy.kind == "vllm" and (receipt.remaining or submission.open):
             others = self._publisher.in_use()
@@ -82,7 +82,7 @@ class Submissions:
     def submit(self, submission: Submission, user: User) -> Receipt:
         return self._submit(self._resolve(submission), user)
 
-    def _submit(self, submission: Settled, user: User) -> Receipt:
+    def _submit(self, submission: ResolvedSubmission, user: User) -> Receipt:
         receipt, policy = self._plan(submission, user), submission.spec.policy
         if not receipt.remaining and not submission.open:
             return receipt
@@ -123,13 +123,13 @@ class Submissions:
                 raise self._closed_error(name)
         return warnings
 
-    def admit(self, record: RunRecord, groups: list[Group]) -> Settled:
+    def admit(self, record: RunRecord, groups: list[Group]) -> ResolvedSubmission:
         """Check new groups as the run's submission was checked, against the assets that it
         pinned.
         """
         pins = AssetPins(self._store, record.spec)
         joining = Submission(spec=record.spec, groups=groups)
-        resolved = settle(joining, self._store, self._settings, pins.for_addition)
+        resolved = resolve(joining, self._store, self._settings, pins.for_addition)
         pins.pin_for_run(resolved.spec)
         return resolved
 
@@ -142,17 +142,19 @@ class Submissions:
             return BadInput(f"the run {name} was stopped: {cause}")
         return BadInput(f"the run {name} is closed, and takes no more episodes")
 
-    def _resolve(self, submission: Submission) -> Settled:
+    def _resolve(self, submission: Submission) -> ResolvedSubmission:
         bounds.check(submission.spec)
         spec = admission.with_farm_defaults(submission.spec, self._settings)
         if not submission.open:
             spec = spec.model_copy(update={"policy": pinned(spec.policy, self._catalog)})
         kept = AssetPins(self._store, spec).for_submission
-        return settle(
+        return resolve(
             submission.model_copy(update={"spec": spec}), self._store, self._settings, kept
         )
 
-    def _record(self, submission: Settled, receipt: Receipt, user: User) -> RunRecord | None:
+    def _record(
+        self, submission: ResolvedSubmission, receipt: Receipt, user: User
+    ) -> RunRecord | None:
         spec, now = submission.spec.model_copy(update={"name": receipt.name}), datetime.now(UTC)
         if receipt.resumed:
             record = self._archive.record(receipt.name)

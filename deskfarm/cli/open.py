@@ -15,7 +15,7 @@ from deskfarm.core.errors import BadInput
 from deskfarm.core.paths import path_problem
 from deskfarm.core.records import Step
 from deskfarm.core.spec import PolicySpec, RunSpec
-from deskfarm.local.farm import PASSING
+from deskfarm.local.farm import TEMPORARY_CREDENTIAL_PREFIX
 from deskfarm.tasks import LoadedTask
 
 IDLE_SECONDS = 3600
@@ -79,7 +79,7 @@ def _for_a_person(spec: RunSpec) -> RunSpec:
         "max_seconds": 24 * 3600,
     }
     judge = spec.judge
-    if judge and (judge.credential or "").startswith(PASSING):
+    if judge and (judge.credential or "").startswith(TEMPORARY_CREDENTIAL_PREFIX):
         judge = judge.model_copy(update={"credential": None})
     changes = {
         "name": spec.name or f"open-{secrets.token_hex(3)}",

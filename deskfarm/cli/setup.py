@@ -9,7 +9,7 @@ from deskfarm.cli.output import plain, say, show_json, show_table
 from deskfarm.client import connect
 from deskfarm.core.errors import DeskfarmError
 from deskfarm.core.settings import Settings
-from deskfarm.local.setup import examine, set_up
+from deskfarm.local.setup import diagnose, set_up
 from deskfarm.runtime.packages import Finding
 
 
@@ -20,7 +20,7 @@ def setup(args: Namespace) -> int:
 
 def doctor(args: Namespace) -> int:
     settings = Settings.load()
-    findings = [_scheduler(settings.url)] if settings.url else examine(settings)
+    findings = [_scheduler(settings.url)] if settings.url else diagnose(settings)
     if args.json:
         for finding in findings:
             show_json(asdict(finding))

@@ -33,7 +33,7 @@ class _OutOfService(Record):
     since: datetime
 
 
-class MachineLease:
+class Reservation:
     def __init__(self, name: str, lock: Lock, seconds: float, requested_at: float) -> None:
         self.name = name
         self.seconds = seconds
@@ -97,10 +97,10 @@ class Machines:
         hosts = self._pools[pool].hosts if pool in self._pools else {}
         return [name for name in hosts if name not in out]
 
-    def lease(self, name: str, holder: str) -> MachineLease | None:
+    def reserve(self, name: str, holder: str) -> Reservation | None:
         """None if another worker has the machine, or it is out of service."""
         lock = self._redis.lock(_key(name), timeout=self._seconds, thread_local=False)
-        reservation = MachineLease(name, lock, self._seconds, requested_at=time.monotonic())
+        reservation = Reservation(name, lock, self._seconds, requested_at=time.monotonic())
         with reachable():
             if not lock.acquire(blocking=False, token=f"{holder}/{secrets.token_hex(8)}"):
                 return None
@@ -116,14 +116,14 @@ class Machines:
         reservation.release()
         return None
 
-    def give_back(self, reservation: MachineLease) -> None:
+    def release(self, reservation: Reservation) -> None:
         with suppress(Outage):
             reservation.renew()
             if reservation.is_held and not reservation.was_abandoned:
                 self._store.delete(f"{self._unreleased}/{reservation.name}")
         reservation.release()
 
-    def take_out(self, reservation: MachineLease, reason: str) -> None:
+    def take_out(self, reservation: Reservation, reason: str) -> None:
         """Needs a live reservation, since to a worker that was frozen every reset seems late."""
         reservation.renew()
         reservation.check()

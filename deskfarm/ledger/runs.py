@@ -3,7 +3,7 @@
 import json
 import secrets
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, cast
@@ -12,7 +12,7 @@ from deskfarm.core import limits
 from deskfarm.core.costs import Cap
 from deskfarm.core.errors import Outage
 from deskfarm.core.records import Group, Result, RunRecord
-from deskfarm.core.spec import Priority
+from deskfarm.core.spec import DesktopSpec, Priority
 from deskfarm.ledger.leases import PAUSE_SECONDS, STALL_SECONDS
 from deskfarm.ledger.scripts import Scripts, for_feed, present, reachable
 from deskfarm.protocol.runs import Progress
@@ -96,7 +96,11 @@ class Spending:
 
 
 class RunLedger:
-    def __init__(self, scripts: Scripts) -> None:
+    def __init__(
+        self, scripts: Scripts, machine_pool: Callable[[DesktopSpec], str | None] = lambda _: None
+    ) -> None:
+        """`machine_pool` names the pool of machines that a run's desktops take up, if any."""
+        self._machine_pool = machine_pool
         self._scripts = scripts
         self._redis = scripts.redis
 
@@ -234,7 +238,7 @@ class RunLedger:
             concurrency=spec.concurrency and min(spec.concurrency, limits.EPISODES_PER_RUN),
             max_cost=spec.max_cost,
             pool=spec.policy.model if spec.policy.kind == "vllm" else None,
-            machines=spec.desktop.image if spec.desktop.backend == "attach" else None,
+            machines=self._machine_pool(spec.desktop),
         )
         run = {"run": record.name, "spec": spec.model_dump_json(), "terms": json.dumps(terms)}
         stage, staged = self._stage(results)

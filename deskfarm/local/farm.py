@@ -14,7 +14,7 @@ from deskfarm.core.spec import RunSpec
 from deskfarm.local.stack import Stack
 from deskfarm.runtime.packages import Say
 
-PASSING = "environment-"
+TEMPORARY_CREDENTIAL_PREFIX = "environment-"
 """How the name of a credential starts if it vanishes with its farm."""
 
 
@@ -93,7 +93,7 @@ class LocalFarm:
         """The key goes in the stack's private folder, and vanishes with it."""
         if (url, key) in self._credentials:
             return self._credentials[url, key]
-        name = f"{PASSING}{secrets.token_hex(4)}"
+        name = f"{TEMPORARY_CREDENTIAL_PREFIX}{secrets.token_hex(4)}"
         (self.stack.folder / f"{name}.json").write_text(json.dumps({"url": url, "key": key}))
         self._credentials[url, key] = name
         return name

@@ -48,7 +48,7 @@ def _graded_like(name: str, settings: Settings) -> str:
     return parent.name if parent else name
 
 
-def examine(settings: Settings) -> list[Finding]:
+def diagnose(settings: Settings) -> list[Finding]:
     redis, vllm = redis_server.find(), shutil.which(settings.vllm)
     no_vllm = "not installed; policy=vllm needs `pip install vllm`, or DESKFARM_VLLM"
     return [

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec
 from deskfarm.core.task import Task
-from deskfarm.desktops.attach.admission import is_attached
+from deskfarm.desktops import backend_for
 from deskfarm.tasks import online
 from deskfarm.tasks.files import is_remote
 from deskfarm.tasks.setup.steps import Drive, Login, OpenTabs, Runs, Step
@@ -61,7 +61,7 @@ def needs_of(steps: Sequence[Step], urls: Iterable[str], labels: Iterable[str]) 
 
 def has_network(desktop: DesktopSpec, settings: Settings) -> bool:
     """Whether desktops have a network. An attached machine is assumed to have one."""
-    return desktop.network or is_attached(desktop, settings)
+    return desktop.network or not backend_for(desktop, settings).is_managed
 
 
 def needing(need: str, tasks: Sequence[Task]) -> list[Task]:

@@ -24,26 +24,26 @@ def machines(redis_process, tmp_path):
 def test_of_many_who_try_at_once_one_gets_the_machine(machines):
     with ThreadPoolExecutor(8) as pool:
         [reservation] = filter(
-            None, pool.map(lambda n: machines.lease("a", f"worker-{n}"), range(32))
+            None, pool.map(lambda n: machines.reserve("a", f"worker-{n}"), range(32))
         )
-    machines.give_back(reservation)
-    assert not machines.lease("a", "next").was_abandoned
+    machines.release(reservation)
+    assert not machines.reserve("a", "next").was_abandoned
 
 
 def test_a_holder_that_was_frozen_can_neither_renew_nor_take_out(machines, monkeypatch):
-    reservation = machines.lease("a", "frozen")
+    reservation = machines.reserve("a", "frozen")
     monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 600))
     with pytest.raises(Evicted):
         machines.take_out(reservation, "it seemed late")
-    machines.give_back(reservation)
-    assert machines.lease("a", "next").was_abandoned
+    machines.release(reservation)
+    assert machines.reserve("a", "next").was_abandoned
 
 
 def test_a_machine_stays_out_through_a_wipe_until_it_is_restored(machines, redis_process):
-    machines.take_out(machines.lease("a", "worker"), "no snapshot")
+    machines.take_out(machines.reserve("a", "worker"), "no snapshot")
     redis_process.client.flushall()
-    assert machines.in_service("lab") == ["b"] and machines.lease("a", "worker") is None
+    assert machines.in_service("lab") == ["b"] and machines.reserve("a", "worker") is None
     assert machines.restore("a").state == "free"
-    assert machines.lease("a", "host:7") and machines.describe()[0].holder == "host:7"
+    assert machines.reserve("a", "host:7") and machines.describe()[0].holder == "host:7"
     with pytest.raises(NotFound, match="no machine aa; did you mean a"):
         machines.restore("aa")

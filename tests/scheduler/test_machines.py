@@ -41,8 +41,10 @@ def test_runs_share_the_machines_and_the_other_slots_go_to_others(queues, machin
 def test_a_run_waits_in_the_queue_and_says_when_no_machine_is_left(farm, tmp_path, command):
     machines, spec = farm.services.machines, {"tasks": {"path": write_task(tmp_path / "task")}}
     for name in "ab":
-        machines.take_out(lease := machines.lease(name, "worker"), f"{name} has no snapshot")
-        machines.give_back(lease)
+        machines.take_out(
+            reservation := machines.reserve(name, "worker"), f"{name} has no snapshot"
+        )
+        machines.release(reservation)
     waiting = farm.client().submit(spec | {"desktop": LAB, "samples": 20})
     eventually(lambda: "no machine of lab is in service" in (waiting.info().progress.paused or ""))
     other = farm.client().submit(spec | {"samples": 7})

@@ -16,7 +16,7 @@ from deskfarm.core.spec import DesktopSpec, RunSpec
 from deskfarm.desktops.attach.desktop import Attached, AttachedWindows
 from deskfarm.desktops.attach.reset import ResetFailed, reset_machine
 from deskfarm.desktops.backend import Backend
-from deskfarm.ledger.machines import MachineLease, Machines, none_left
+from deskfarm.ledger.machines import Machines, Reservation, none_left
 from deskfarm.ledger.scripts import Scripts
 from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.runtime.polling import poll
@@ -81,15 +81,15 @@ class AttachBackend(Backend):
         return pool_of(spec, settings.machines).platform
 
 
-def _reserve(machines: Machines, pool: str, cancel_token: CancelToken) -> MachineLease:
+def _reserve(machines: Machines, pool: str, cancel_token: CancelToken) -> Reservation:
     """The scheduler offers no more episodes than there are machines, so a wait here is rare."""
     holder, all_busy = f"{socket.gethostname()}:{os.getpid()}", f"every machine of {pool} is leased"
 
-    def reserve_any() -> MachineLease | None:
+    def reserve_any() -> Reservation | None:
         if not (names := machines.in_service(pool)):
             raise Outage(none_left(pool))
         for name in names:
-            if reservation := machines.lease(name, holder):
+            if reservation := machines.reserve(name, holder):
                 return reservation
         cancel_token.waiting = all_busy
         return None

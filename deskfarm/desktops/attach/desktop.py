@@ -12,13 +12,13 @@ from deskfarm.desktops.blame import Evidence, blame
 from deskfarm.desktops.channel import Streams
 from deskfarm.desktops.osworld_guest.linux import OSWorldGuestClient
 from deskfarm.desktops.osworld_guest.windows import WindowsClient
-from deskfarm.ledger.machines import MachineLease, Machines
+from deskfarm.ledger.machines import Machines, Reservation
 
 _CONNECT_SECONDS = 10
 
 
 class Attached(OSWorldGuestClient):
-    def __init__(self, pool: MachinePool, machines: Machines, reservation: MachineLease) -> None:
+    def __init__(self, pool: MachinePool, machines: Machines, reservation: Reservation) -> None:
         super().__init__((pool.width, pool.height))
         self.pool, self.reservation, self.streams = pool, reservation, Streams()
         self._machines = machines
@@ -71,7 +71,7 @@ class Attached(OSWorldGuestClient):
             if not self._closed:
                 self._closed = True
                 self.streams.end()
-                self._machines.give_back(self.reservation)
+                self._machines.release(self.reservation)
 
     @property
     def _is_ours(self) -> bool:

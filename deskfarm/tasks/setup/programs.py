@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from deskfarm.desktops.attach.admission import is_attached
+from deskfarm.desktops import backend_for
 from deskfarm.tasks.base import Bench
 from deskfarm.tasks.commands import calls_of
 from deskfarm.tasks.setup.steps import Launch, Step
@@ -43,9 +43,8 @@ _WINDOWLESS = re.compile(
 def find_missing(bench: Bench, config: Sequence[Step] = ()) -> str | None:
     """A message, if the desktop lacks a task's application or a program that `config` launches."""
     desktop, settings = bench.spec.desktop, bench.settings
-    is_custom_image = desktop.image_digest or desktop.image in settings.vm_images
     wanted = set()
-    if not is_custom_image and not is_attached(desktop, settings):
+    if not backend_for(desktop, settings).has_custom_image(desktop, settings):
         wanted = {
             program for need, program in _APPLICATION_PROGRAMS.items() if need in bench.task.needs
         }

@@ -72,7 +72,7 @@ def test_a_machine_is_waited_for_and_reset_before_each_use(lab, tmp_path, monkey
 
 def test_a_long_wait_gives_up_the_slot_and_spends_no_attempt(lab, monkeypatch):
     monkeypatch.setattr(attach, "WAIT_SECONDS", 0)
-    assert ledger(lab()).lease("a", "another worker")
+    assert ledger(lab()).reserve("a", "another worker")
     with pytest.raises(Outage, match="every machine of lab is leased"):
         attached(lab())
 

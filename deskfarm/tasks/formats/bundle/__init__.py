@@ -6,7 +6,7 @@ from deskfarm.core.errors import BadInput
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
 from deskfarm.core.task import Task
-from deskfarm.desktops.attach.admission import platform_of
+from deskfarm.desktops import platform_of
 from deskfarm.tasks import needs
 from deskfarm.tasks.base import Bench, Format, Harness, LoadedTask, Source
 from deskfarm.tasks.formats.bundle.harness import BundleHarness

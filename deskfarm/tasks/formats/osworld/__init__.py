@@ -8,7 +8,7 @@ from deskfarm.core.provenance import Provenance
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
 from deskfarm.core.task import Task
-from deskfarm.desktops.attach.admission import is_attached
+from deskfarm.desktops import backend_for
 from deskfarm.runtime.packages import Finding, Say
 from deskfarm.tasks import isolation, needs
 from deskfarm.tasks.base import Bench, Format, Harness, LoadedTask, Source
@@ -58,7 +58,7 @@ class OSWorldFormat(Format):
 
     def check(self, tasks: Sequence[Task], spec: RunSpec, settings: Settings) -> list[str]:
         desktop = spec.desktop
-        image = None if is_attached(desktop, settings) else desktop.image
+        image = desktop.image if backend_for(desktop, settings).is_managed else None
         if image == "base":
             raise BadInput(
                 f"{name_some(tasks)}: OSWorld's tasks need its applications: "

@@ -8,7 +8,7 @@ from deskfarm.core.provenance import Provenance
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
 from deskfarm.core.task import Task
-from deskfarm.desktops.attach.admission import is_attached
+from deskfarm.desktops import backend_for
 from deskfarm.tasks.base import Bench, Harness, LoadedTask, Source
 from deskfarm.tasks.formats.scienceboard import program as inside
 from deskfarm.tasks.formats.scienceboard.harness import ScienceBoardHarness
@@ -53,7 +53,9 @@ class ScienceBoardFormat(CheckoutFormat):
 
     def check(self, tasks: Sequence[Task], spec: RunSpec, settings: Settings) -> list[str]:
         warnings = super().check(tasks, spec, settings)
-        is_ours = spec.desktop.image in _OUR_IMAGES and not is_attached(spec.desktop, settings)
+        is_ours = (
+            spec.desktop.image in _OUR_IMAGES and backend_for(spec.desktop, settings).is_managed
+        )
         if is_ours and (some := [task for task in tasks if task.domain in APPLICATIONS]):
             raise BadInput(
                 f"{name_some(some)}: the image {spec.desktop.image} has none of ScienceBoard's "
