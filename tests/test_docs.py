@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from deskfarm.cli.main import _parser
+from deskfarm.cli.main import build_parser
 from scripts import reference
 from scripts.reference import commands, keys, settings
 from tests.compatibility import shown
@@ -62,7 +62,7 @@ def test_the_reference_holds_nothing_of_this_machine():
 
 
 def descriptions():
-    for parser in commands.commands(_parser()):
+    for parser in commands.commands(build_parser()):
         yield parser.prog, parser.description
         yield from ((f"{parser.prog} {a.dest}", a.help) for a in commands.arguments(parser))
     for found in [*keys.by_command().values(), settings.variables()]:

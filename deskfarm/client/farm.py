@@ -25,7 +25,7 @@ from deskfarm.client.run import Run
 from deskfarm.core import limits
 from deskfarm.core.errors import BadInput, NotFound
 from deskfarm.core.interfaces import Repository
-from deskfarm.core.jobs import ClusterAsk, JobInfo, JobSpec, opening_for
+from deskfarm.core.jobs import ClusterRequest, JobInfo, JobSpec, opening_for
 from deskfarm.core.machines import MachineInfo
 from deskfarm.core.names import is_name, suggest
 from deskfarm.core.permissions import Decision
@@ -239,7 +239,7 @@ class Farm:
 
     @contextmanager
     def open_job(
-        self, kind: str, spec: JobSpec, *, cluster: ClusterAsk | None = None
+        self, kind: str, spec: JobSpec, *, cluster: ClusterRequest | None = None
     ) -> Iterator[Job]:
         """Start or resume a job, and hold it until the `with` block ends.
 

@@ -24,7 +24,7 @@ from deskfarm.core.jobs import (
     LINE_CHARACTERS,
     OUTPUT,
     Closing,
-    ClusterAsk,
+    ClusterRequest,
     Curves,
     JobInfo,
     JobPath,
@@ -247,7 +247,7 @@ class Job(JobView):
         for write in self.curve_writers:
             write(point)
 
-    def hand_over(self, needs: ClusterAsk) -> None:
+    def hand_over(self, needs: ClusterRequest) -> None:
         """Have a Kubernetes Job take over when this process closes the job.
 
         `Farm.open_job` calls this for you.

@@ -76,7 +76,7 @@ class Holder(Model):
     """This is equal for processes that can see each other's pids."""
 
 
-class ClusterAsk(Model):
+class ClusterRequest(Model):
     """What a job needs of a cluster. Images and resources are the operator's to choose."""
 
     profile: Literal["light", "trainer"]
@@ -84,7 +84,7 @@ class ClusterAsk(Model):
     """The GPUs of the job's pod. By default, the profile's number."""
 
 
-class Launch(ClusterAsk):
+class Launch(ClusterRequest):
     """One Kubernetes Job, whose pods hold the job in turn."""
 
     id: str = Field(default_factory=lambda: secrets.token_hex(4), pattern=r"^[0-9a-f]{8}$")
@@ -102,7 +102,7 @@ class Opening(Model):
     holder: Holder
     replaces: Name | None = None
     """The id of a holder that the requesting process has seen to be dead."""
-    cluster: ClusterAsk | None = None
+    cluster: ClusterRequest | None = None
     """What the job will need of a cluster, so that a refusal comes before any upload."""
 
 
@@ -155,7 +155,9 @@ class Point(Model):
     values: dict[Annotated[str, Field(min_length=1, max_length=100)], float] = Field(max_length=200)
 
 
-def opening_for(kind: str, spec: JobSpec, holder: Holder, cluster: ClusterAsk | None) -> Opening:
+def opening_for(
+    kind: str, spec: JobSpec, holder: Holder, cluster: ClusterRequest | None
+) -> Opening:
     settings = spec.model_dump(mode="json")
     given = flatten(spec.model_dump(mode="json", exclude_defaults=True))
     return Opening(

@@ -20,8 +20,11 @@ class Machine(Model):
     """A machine's address. The short form is `HOST`, or its guest server's `HOST:PORT`."""
 
     host: str = Field(pattern=r"^[A-Za-z0-9:][A-Za-z0-9._:-]*$")
+    """The name or address at which workers reach the machine."""
     ports: dict[Port, Port] = Field(default_factory=dict)
-    """For a port in the machine, the port of `host` that leads to it, if that is another."""
+    """Behind port forwarding, maps a port in the machine, such as the guest server's 5000 or
+    Chrome's 9222, to the port of `host` that leads to it.
+    """
 
     @model_validator(mode="before")
     @classmethod
@@ -42,17 +45,22 @@ class MachinePool(Model):
     """Machines that are alike once they are reset."""
 
     hosts: dict[Name, Machine] = Field(min_length=1)
-    """Each machine's address, by its name."""
+    """The machines by name. Each is `HOST`, `HOST:PORT` if its guest server is not on port 5000, or
+    an object with these fields.
+    """
     reset: list[str] = Field(min_length=1)
-    """The command that restores a machine. It may hold the placeholders `{name}` and `{host}`."""
+    """The command that restores a machine, as a list of words that a worker runs with no shell.
+    `{name}` and `{host}` stand for the machine's. It must exit 0, and only once the old state is
+    gone.
+    """
     reset_seconds: float = Field(300, gt=0, le=24 * 3600)
-    """The time-out of the reset command. The guest server then has as long again to answer."""
+    """How long the command may take. The guest server then has as long again to answer."""
     platform: Platform = "linux"
-    """The system that the machines run."""
+    """The machines' operating system."""
     width: int = 1920
-    """The width of their screens in pixels. A run must use the same."""
+    """The width of the machines' screen, which a run's `desktop.width` must equal."""
     height: int = 1080
-    """The height of their screens in pixels."""
+    """The height of the machines' screen, which a run's `desktop.height` must equal."""
 
     @field_validator("reset", mode="before")
     @classmethod

@@ -14,18 +14,21 @@ class Pool(Model):
     """Replicas that all serve one model."""
 
     name: Name
+    """The pool's name in messages and metrics."""
     urls: list[BaseUrl] = Field(min_length=1)
-    """Each ends in `/v1`."""
+    """The replicas' base URLs, each ending in `/v1`."""
     discover: bool = False
-    """Every address of a URL's host is a replica, as with a headless Service."""
+    """Treats every address of a URL's host as a replica, as with a headless Service."""
     key_variable: str | None = None
     """The environment variable that holds the servers' key."""
     max_images: int | None = Field(None, ge=0)
-    """How many the servers take in one prompt, if that is known."""
+    """How many images the servers take in one prompt. A run that needs more is refused."""
     queue: int = Field(8, ge=0)
-    """No episode starts while this many requests wait at each replica. 0 holds none back."""
+    """No episode starts while this many requests wait at each replica. 0 turns that off."""
     weights: list[Kind] = Field(default_factory=list)
-    """The kinds of published weights that it takes. With `full`, it serves one line at a time."""
+    """The kinds of published weights that the pool takes. With `full`, it serves the versions of
+    one name at a time.
+    """
 
     @property
     def key(self) -> str | None:

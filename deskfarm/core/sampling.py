@@ -12,7 +12,9 @@ _DEFAULTS = "default_sampling."
 
 class Sampling(Model):
     temperature: float = Field(0.0, ge=0)
+    """The temperature that is sent when none is set."""
     max_tokens: int = Field(8192, ge=1)
+    """The limit on a reply's tokens that is sent when none is set."""
 
 
 def with_default_sampling(settings: Mapping[str, Any]) -> dict[str, Any]:

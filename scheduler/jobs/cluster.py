@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from pydantic import ValidationError
 
 from deskfarm.core.errors import BadInput, FarmFault, Outage
-from deskfarm.core.jobs import ClusterAsk, Launch, State
+from deskfarm.core.jobs import ClusterRequest, Launch, State
 from deskfarm.core.model import explain
 from deskfarm.core.settings import Settings
 from deskfarm.scheduler.jobs.manifest import ClusterJobs, Json, job_for, name_of, secret_for
@@ -25,7 +25,7 @@ class Cluster:
         except ValidationError as error:
             raise BadInput(f"DESKFARM_JOBS: {explain(error)}") from error
 
-    def check(self, needs: ClusterAsk) -> None:
+    def check(self, needs: ClusterRequest) -> None:
         profile = self._config.profiles.get(needs.profile)
         if profile is None:
             raise BadInput(f"--cluster: the chart's jobs.{needs.profile}.enabled is false")

@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Iterator
 
-from deskfarm.cli.main import _parser
+from deskfarm.cli.main import build_parser
 
 from .markdown import code, link, listed, prose, table
 
@@ -25,7 +25,7 @@ def arguments(parser: argparse.ArgumentParser) -> list[argparse.Action]:
 
 
 def page() -> Iterator[str]:
-    top, *below = commands(_parser())
+    top, *below = commands(build_parser())
     runnable = [parser for parser in below if parser.get_default("handler")]
     yield "# Commands"
     yield (

@@ -9,11 +9,11 @@ import pytest
 
 from deskfarm.cli import arguments, config, keys
 from deskfarm.cli.jobs.kinds import KINDS, resolve
-from deskfarm.cli.main import _parser, main
+from deskfarm.cli.main import build_parser, main
 from deskfarm.core.spec import RunSpec
 from tests.support.farm import running_farm, write_task
 
-PARSER, CHECK_GRAMMAR = cache(_parser), cache(config._check_grammar)
+PARSER, CHECK_GRAMMAR = cache(build_parser), cache(config._check_grammar)
 MODELS = {"run": RunSpec} | {name: resolve(kind.spec) for name, kind in KINDS.items()}
 POLICY = {"policy.kind": "openai", "policy.model": "m", "policy.url": "http://127.0.0.1:1/v1"}
 HELD_OUT = {"validation.path": "b", "test.path": "c"}
@@ -64,7 +64,7 @@ def refusal(farm, tmp_path, monkeypatch, capsys):
         monkeypatch.setenv(variable, value)
     monkeypatch.setattr("signal.signal", lambda *_: None)
     # These tests run the command a thousand times, and neither result depends on what came before.
-    monkeypatch.setattr("deskfarm.cli.main._parser", PARSER)
+    monkeypatch.setattr("deskfarm.cli.main.build_parser", PARSER)
     monkeypatch.setattr(config, "_check_grammar", CHECK_GRAMMAR)
     monkeypatch.chdir(tmp_path)
     for name in "abc":
@@ -155,7 +155,7 @@ def spelt(action, value):
 
 
 def test_every_argument_refuses_a_wrong_type_an_empty_value_and_a_huge_one(refusal):
-    for words, parser in commands(_parser()):
+    for words, parser in commands(build_parser()):
         taking = [a for a in parser._actions if a.nargs not in (0, argparse.PARSER)]
         for action in taking:
             is_number = action.type not in (None, arguments.path)

@@ -5,7 +5,7 @@ import base64
 import pytest
 
 import deskfarm
-from deskfarm.core.jobs import ClusterAsk, JobSpec
+from deskfarm.core.jobs import ClusterRequest, JobSpec
 from deskfarm.core.spec import TasksSpec
 from deskfarm.tasks import load
 from tests.cluster.helm import get, kubectl
@@ -67,7 +67,9 @@ def test_evolve_finds_its_splits_and_its_seed_in_a_pod(release, client, run_name
 
 
 def test_a_job_says_why_its_pod_cannot_start_and_cancel_removes_it(client, run_name):
-    with client.open_job("train", JobSpec(name=run_name), cluster=ClusterAsk(profile="trainer")):
+    with client.open_job(
+        "train", JobSpec(name=run_name), cluster=ClusterRequest(profile="trainer")
+    ):
         pass
     job = client.job(run_name)
     eventually(lambda: "localhost/absent:test" in job.info().detail, seconds=300)

@@ -9,7 +9,7 @@ import pytest
 
 from deskfarm.core.errors import BadInput
 from deskfarm.core.jobs import JobSpec
-from deskfarm.training.rollouts.figures import Figures
+from deskfarm.training.rollouts.metrics import BatchMetrics
 from tests.cluster.helm import render
 from tests.cluster.release import NAME, NAMESPACE
 from tests.support.desktops import eventually
@@ -73,7 +73,13 @@ def test_a_model_that_is_not_in_the_store_is_reported_with_its_place(release, ep
 
 def test_every_query_of_the_dashboards_and_alerts_has_data(prometheus, episode, client):
     """Those of vLLM's own metrics are run against a real vLLM, in tests/inference."""
-    curves = (*Figures.model_fields, "kl", "loss", "eval_success_rate", "eval_success_rate_high")
+    curves = (
+        *BatchMetrics.model_fields,
+        "kl",
+        "loss",
+        "eval_success_rate",
+        "eval_success_rate_high",
+    )
     with client.open_job("train", JobSpec()) as job:
         job.record(1, dict.fromkeys(curves, 0.5))
     prometheus.assert_data({name: q for name, q in queries().items() if not is_of_vllm(q)})

@@ -15,7 +15,7 @@ from functools import cache
 from importlib.util import find_spec
 
 from deskfarm.cli import keys as cli_keys
-from deskfarm.cli.main import _parser
+from deskfarm.cli.main import build_parser
 from deskfarm.cli.overrides import translate
 from deskfarm.core.errors import BadInput
 from scripts.reference import http, keys, python, settings
@@ -135,7 +135,7 @@ def _is_module(name):
     return False
 
 
-_command_parser, _variables = cache(_parser), cache(settings.variables)
+_command_parser, _variables = cache(build_parser), cache(settings.variables)
 
 
 @cache

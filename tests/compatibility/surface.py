@@ -14,7 +14,7 @@ from pathlib import Path
 
 from omegaconf import MISSING
 
-from deskfarm.cli.main import _parser
+from deskfarm.cli.main import build_parser
 from scripts.reference import commands, http, keys, python, schemas, settings
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
@@ -51,7 +51,7 @@ def written(pairs):
 
 
 def current():
-    for parser in commands.commands(_parser()):
+    for parser in commands.commands(build_parser()):
         yield from of_command(parser)
     for folder, names in keys.configs().items():
         yield from _about(f"configs {folder}", *names)

@@ -99,5 +99,5 @@ def test_an_adapter_cannot_start_from_just_any_folder(tmp_path, file, cause):
 
 
 def test_the_commands_load_without_torch():
-    code = "import sys, deskfarm.cli.training; sys.exit('torch' in sys.modules)"
+    code = "import sys, deskfarm.cli.jobs.summaries; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True, timeout=120)

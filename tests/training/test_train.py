@@ -9,7 +9,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from deskfarm.cli.training import show_train
+from deskfarm.cli.jobs.summaries import show_train
 from deskfarm.client import Farm, Job, RunStopped
 from deskfarm.core.calls import Message
 from deskfarm.core.errors import BadInput

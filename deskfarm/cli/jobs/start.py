@@ -10,7 +10,7 @@ from deskfarm.cli.jobs.kinds import KINDS, resolve
 from deskfarm.cli.output import say
 from deskfarm.client import Farm, Job, connect
 from deskfarm.core.errors import BadInput
-from deskfarm.core.jobs import OUTPUT, SUMMARY, ClusterAsk, JobSpec
+from deskfarm.core.jobs import OUTPUT, SUMMARY, ClusterRequest, JobSpec
 from deskfarm.core.paths import folder_problem
 
 
@@ -57,7 +57,9 @@ def _run_here(
 
 def _run_on_cluster(spec: JobSpec, farm: Farm, args: Namespace) -> int:
     kind = KINDS[args.kind]
-    request = ClusterAsk(profile=kind.profile, gpus=kind.gpus if args.gpus is None else args.gpus)
+    request = ClusterRequest(
+        profile=kind.profile, gpus=kind.gpus if args.gpus is None else args.gpus
+    )
     with farm.open_job(args.kind, spec, cluster=request) as job:
         inputs.upload(spec, job)
         job.say(f"Handing {job.name} to the cluster.")

@@ -1,5 +1,6 @@
 """Prints the summary with which each kind of job ends."""
 
+import shlex
 from collections.abc import Iterator
 
 from deskfarm.analysis.pairing import Difference
@@ -14,6 +15,8 @@ from deskfarm.evolution.synthesis.rounds import Verdict
 from deskfarm.evolution.variant import Variant
 from deskfarm.training.dataset import DatasetSummary
 from deskfarm.training.label import LabelSummary
+from deskfarm.training.sft import SftSummary
+from deskfarm.training.train import TrainSummary
 
 SHOWN_REJECTIONS = 50
 
@@ -130,3 +133,45 @@ def _verdict(gain: Difference | None) -> str:
 def _spent(spent: Spent) -> str:
     hours = f"{spent.desktop_seconds / 3600:,.2f} desktop hours"
     return f"{dollars(spent.cost)} and {hours}, in {count(spent.episodes, 'episode')}"
+
+
+def show_sft(summary: SftSummary) -> None:
+    losses = [
+        [step, f"{loss:.4f}", "best" if step == summary.best_step else ""]
+        for step, loss in summary.validation.items()
+    ]
+    render(
+        [
+            f"{summary.steps} steps on {summary.examples} examples took the loss from "
+            f"{summary.first_loss:.4f} to {summary.last_loss:.4f}.",
+            Table([">Step", ">Validation loss", ""], losses),
+        ]
+    )
+
+
+def show_train(summary: TrainSummary) -> None:
+    render(_train_blocks(summary))
+
+
+def _train_blocks(summary: TrainSummary) -> Iterator[Block]:
+    columns = [">Step", "Run", ">Scored", ">Success [95%]", ">Steps", ">CLI share", ">Errors", ""]
+    rows = [
+        [
+            evaluation.step,
+            evaluation.run,
+            scored_of(found),
+            with_interval(found.success_range, found.success_interval, ".1%"),
+            number(found.mean_steps, ".1f"),
+            number(found.cli_share, ".1%"),
+            number(found.cli_error_rate, ".1%"),
+            "best" if evaluation.step == summary.best_step else "",
+        ]
+        for evaluation in summary.evaluations
+        if (found := evaluation.summary)
+    ]
+    yield Table(columns, rows)
+    if any(gaps(each.summary) for each in summary.evaluations if each.summary):
+        yield f"Some episodes have no score. {RANGES} The best step has the highest lower end."
+    policy = f"policy=vllm policy.model={shlex.quote(summary.model)}"
+    yield f"To run the weights after step {summary.steps}:"
+    yield f"  deskfarm run {policy} policy.weights={summary.weights}"

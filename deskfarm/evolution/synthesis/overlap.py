@@ -17,9 +17,13 @@ _EMPTY = digest_of(b"")
 
 class OverlapSpec(Model):
     model: str = "sentence-transformers/all-MiniLM-L6-v2"
-    """On the Hugging Face hub, or in a folder."""
+    """The sentence encoder, on the Hugging Face Hub or in a folder. The default is downloaded on
+    first use, and reads the first 256 tokens of English.
+    """
     threshold: float = Field(0.496, gt=0, le=1)
-    """The similarity from which an instruction is a rewording. It was chosen for this model."""
+    """The similarity from which an instruction counts as a rewording. It was chosen for the default
+    model, and another model needs its own.
+    """
 
 
 class Match(Model):

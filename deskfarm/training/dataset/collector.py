@@ -20,7 +20,7 @@ from deskfarm.training.dataset.osworld_results import read_result, result_folder
 from deskfarm.training.dataset.rows import with_screenshots_for
 from deskfarm.training.dataset.spec import DatasetSpec
 from deskfarm.training.dataset.teacher_notes import TeacherNotes
-from deskfarm.training.dataset.trajectory import Kind, Trajectory, from_episode, is_plain
+from deskfarm.training.dataset.trajectory import Kind, Trajectory, can_be_student, from_episode
 
 
 class LeftOut(Model):
@@ -58,7 +58,7 @@ class Collector:
 
     def add_stored_runs(self) -> None:
         for run in self._farm.find(self._spec.runs):
-            if not is_plain(run.info().spec.agent):
+            if not can_be_student(run.info().spec.agent):
                 raise BadInput(
                     f"runs: {run.name} had a kernel or tools that the student lacks, "
                     "or another agent.kind"
@@ -88,7 +88,7 @@ class Collector:
         files = {digest: path for loaded in self._tasks for digest, path in loaded.files.items()}
         by_desktop = defaultdict[DesktopSpec, dict[str, LoadedTask]](dict)
         for trajectory in self._foldable:
-            if solution := fold(trajectory.moves):
+            if solution := fold(trajectory.steps):
                 task = trajectory.task.model_copy(update={"solutions": {"folded": solution}})
                 key = f"{name_for(task.id):.80}-{digest_of(task.to_bytes()):.8}"
                 own = {digest: files[digest] for digest in task.files.values() if digest in files}
@@ -127,8 +127,8 @@ class Collector:
     def _add(self, whole: Trajectory) -> None:
         """Keeps a successful trajectory, if a student can be trained on it."""
         source, kind = whole.source, whole.kind
-        identity = (kind, whole.task.id, *(step.reply for step in whole.moves))
-        if not whole.moves:
+        identity = (kind, whole.task.id, *(step.reply for step in whole.steps))
+        if not whole.steps:
             return self._leave_out(source, kind, "it took no action")
         if identity in self._seen:
             return self._leave_out(source, kind, "it repeats another")

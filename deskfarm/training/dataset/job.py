@@ -137,7 +137,7 @@ def _write_rows(
 
 
 def _summarise(available: int, chosen: Sequence[Trajectory]) -> KindSummary:
-    steps = [step for trajectory in chosen for step in trajectory.moves if step.is_target]
+    steps = [step for trajectory in chosen for step in trajectory.steps if step.is_target]
     cli_rows = sum(any(action.used_cli for action in step.actions) for step in steps)
     return KindSummary(
         available=available, trajectories=len(chosen), rows=len(steps), cli_rows=cli_rows

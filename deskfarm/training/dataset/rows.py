@@ -46,11 +46,11 @@ def with_screenshots_for(student: AgentSpec, trajectory: Trajectory) -> Trajecto
     """
     if not student.max_images:
         return trajectory
-    if trajectory.first_screen is None and trajectory.moves:
-        first, *rest = trajectory.moves
-        trajectory = replace(trajectory, first_screen=first.screen, moves=rest)
-    screens = [trajectory.first_screen, *(step.screen for step in trajectory.moves[:-1])]
-    return trajectory if trajectory.moves and all(screens) else None
+    if trajectory.first_screen is None and trajectory.steps:
+        first, *rest = trajectory.steps
+        trajectory = replace(trajectory, first_screen=first.screen, steps=rest)
+    screens = [trajectory.first_screen, *(step.screen for step in trajectory.steps[:-1])]
+    return trajectory if trajectory.steps and all(screens) else None
 
 
 def rows_of(
@@ -62,7 +62,7 @@ def rows_of(
     policy = _ReplayPolicy(blobs)
     agent = ComputerUseAgent(student, task.instruction, policy, blobs, size)
     screen, results = trajectory.first_screen, Observation().results
-    for number, step in enumerate(trajectory.moves, start=1):
+    for number, step in enumerate(trajectory.steps, start=1):
         policy.reply = step.reply
         agent.act(Observation(read(screen) if screen and agent.sees_screen else None, results))
         screen, results = step.screen, step.actions

@@ -10,7 +10,7 @@ from deskfarm.core.driving import DrivingSpec
 from deskfarm.core.model import Model
 from deskfarm.core.names import Name
 from deskfarm.core.spec import TasksSpec
-from deskfarm.training.dataset.trajectory import MODES, Kind, is_plain
+from deskfarm.training.dataset.trajectory import MODES, Kind, can_be_student
 
 
 class Mix(Model):
@@ -66,7 +66,7 @@ class DatasetSpec(DrivingSpec):
 
     @model_validator(mode="after")
     def _can_make_rows(self) -> Self:
-        if not is_plain(self.agent):
+        if not can_be_student(self.agent):
             raise ValueError("the student is agent=hybrid, gui or cli, with no agent.interface")
         if not self.weights:
             raise ValueError(f"mix: every kind that agent={self.agent.mode} could learn is at 0")

@@ -67,7 +67,7 @@ class TeacherNotes:
 
     def find_leak(self, trajectory: Trajectory) -> str | None:
         """Returns words that give the notes away, from any text that the rows would show."""
-        in_instruction, steps = _ngrams(trajectory.task.instruction), trajectory.moves
+        in_instruction, steps = _ngrams(trajectory.task.instruction), trajectory.steps
         if (_NOTES_WORD,) not in in_instruction and any(
             _NOTES_WORD in _words(step.sentence) for step in steps
         ):

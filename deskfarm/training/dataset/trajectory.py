@@ -66,7 +66,7 @@ class Trajectory:
     task: Task
     desktop: DesktopSpec
     first_screen: Screenshot | None
-    moves: list[TrajectoryStep]
+    steps: list[TrajectoryStep]
 
 
 def from_episode(
@@ -106,7 +106,7 @@ def default_sentence(actions: Sequence[ActionRecord]) -> str:
     return "Wait."
 
 
-def is_plain(agent: AgentSpec) -> bool:
+def can_be_student(agent: AgentSpec) -> bool:
     """Whether this is the built-in agent with the shell and the GUI, but no kernel or tools."""
     has_tools = agent.interface or agent.interface_digest
     return agent.kind == OUR_AGENT and agent.mode in MODES.values() and not has_tools

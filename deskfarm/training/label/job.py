@@ -20,7 +20,7 @@ from deskfarm.core.sampling import Sampling
 from deskfarm.core.spec import AgentSpec, PolicySpec, TasksSpec
 from deskfarm.tasks import LoadedTask, load
 from deskfarm.tasks.copying import check_copyable, copy_tasks
-from deskfarm.training.label.rules import MODES, Evidence, Mode, Rollouts, Rule, decide
+from deskfarm.training.label.rules import MODES, Evidence, Mode, ModeResults, Rule, decide
 
 
 class LabelSpec(DrivingSpec):
@@ -70,7 +70,9 @@ def label(spec: LabelSpec, farm: Farm, job: Job) -> LabelSummary:
         for result in wait_for(job, run):
             results[result.task_id, mode].append(result)
     evidence = [
-        decide(id_, {m: Rollouts.of(runs[m].name, results[id_, m]) for m in MODES}, spec.tolerance)
+        decide(
+            id_, {m: ModeResults.of(runs[m].name, results[id_, m]) for m in MODES}, spec.tolerance
+        )
         for id_ in (loaded.task.id for loaded in tasks)
     ]
     _save(tasks, evidence, job)

@@ -15,7 +15,7 @@ MODES: tuple[Mode, ...] = ("gui", "cli", "hybrid")
 Rule = Literal["success_rate", "steps", "simplicity", "unsolved", "incomplete"]
 
 
-class Rollouts(Model):
+class ModeResults(Model):
     """The results of one task's rollouts in one mode."""
 
     run: str
@@ -29,7 +29,7 @@ class Rollouts(Model):
     """The median number of steps among the successes."""
 
     @classmethod
-    def of(cls, run: str, results: Sequence[Result]) -> "Rollouts":
+    def of(cls, run: str, results: Sequence[Result]) -> "ModeResults":
         successes = [result for result in results if result.succeeded]
         scored = sum(result.score is not None for result in results)
         return cls(
@@ -53,10 +53,10 @@ class Evidence(Model):
     cli_preferred: bool | None
     winner: Mode | None
     decided_by: Rule
-    modes: dict[Mode, Rollouts]
+    modes: dict[Mode, ModeResults]
 
 
-def decide(task_id: str, modes: Mapping[Mode, Rollouts], tolerance: float) -> Evidence:
+def decide(task_id: str, modes: Mapping[Mode, ModeResults], tolerance: float) -> Evidence:
     winner, rule = _rank(modes, tolerance)
     hybrid = modes["hybrid"]
     prefers = {
@@ -70,7 +70,7 @@ def decide(task_id: str, modes: Mapping[Mode, Rollouts], tolerance: float) -> Ev
     )
 
 
-def _rank(modes: Mapping[Mode, Rollouts], tolerance: float) -> tuple[Mode | None, Rule]:
+def _rank(modes: Mapping[Mode, ModeResults], tolerance: float) -> tuple[Mode | None, Rule]:
     # A fault of the farm must not decide a label, and one missing episode could.
     if any(rollouts.unscored for rollouts in modes.values()):
         return None, "incomplete"

@@ -2,7 +2,7 @@
 
 from deskfarm.training.rollouts.batches import Batch, Rollouts
 from deskfarm.training.rollouts.buffer import Stalled
-from deskfarm.training.rollouts.figures import Figures
-from deskfarm.training.rollouts.plan import Position, RolloutSpec
+from deskfarm.training.rollouts.metrics import BatchMetrics
+from deskfarm.training.rollouts.spec import Position, RolloutSpec
 
-__all__ = ["Batch", "Figures", "Position", "RolloutSpec", "Rollouts", "Stalled"]
+__all__ = ["Batch", "BatchMetrics", "Position", "RolloutSpec", "Rollouts", "Stalled"]

@@ -17,8 +17,8 @@ from deskfarm.core.errors import BadInput, DeskfarmError
 from deskfarm.runtime.packages import Say
 from deskfarm.tasks import LoadedTask
 from deskfarm.training.rollouts.buffer import ConsumedGroup, GroupBuffer
-from deskfarm.training.rollouts.figures import Figures
-from deskfarm.training.rollouts.plan import (
+from deskfarm.training.rollouts.metrics import BatchMetrics
+from deskfarm.training.rollouts.spec import (
     Position,
     RolloutSpec,
     is_kept,
@@ -40,7 +40,7 @@ class Batch:
     """The groups to train on. Each is fresh, and its rewards differ."""
     samples: list[Sample]
     """The samples of all the groups, one for each turn of the agent."""
-    figures: Figures
+    figures: BatchMetrics
     """The metrics of every group since the last batch, including the dropped ones."""
     position: Position
     """The position to resume from. Store it with the weights that were trained on this batch."""
@@ -114,7 +114,7 @@ class Rollouts:
         consumed, position = self._wait(version)
         groups = [each.group for each in consumed if each.outcome == "used"]
         samples = [sample for group in groups for sample in group.samples()]
-        return Batch(groups, samples, Figures.of(consumed, time.monotonic() - began), position)
+        return Batch(groups, samples, BatchMetrics.of(consumed, time.monotonic() - began), position)
 
     def settle(self, position: Position) -> None:
         """Discards the trajectories of the groups that `position` is past, except the `keep` share.
@@ -123,7 +123,7 @@ class Rollouts:
         earlier checkpoint would need those trajectories.
         """
         for number in range(self._first_awaiting_retention(), position.next):
-            is_new = position.is_spent(number) and not self._retention_done.is_spent(number)
+            is_new = position.is_consumed(number) and not self._retention_done.is_consumed(number)
             if is_new and not is_kept(number, self._spec.keep):
                 self._run.discard(key_of(number))
         self._retention_done = position
@@ -177,7 +177,7 @@ class Rollouts:
 
     def _should_skip(self, key: str) -> bool:
         number = number_of(key)
-        return number is None or self._start.is_spent(number)
+        return number is None or self._start.is_consumed(number)
 
     def _add(self, numbers: Iterable[int]) -> None:
         for number in numbers:

@@ -10,7 +10,7 @@ from typing import Literal
 
 from deskfarm.client.samples import SampledGroup
 from deskfarm.core.errors import DeskfarmError
-from deskfarm.training.rollouts.plan import Position, RolloutSpec
+from deskfarm.training.rollouts.spec import Position, RolloutSpec
 
 Outcome = Literal["used", "equal", "stale", "failed"]
 

@@ -39,13 +39,20 @@ async function conversation(call, number) {
     isCut(call) && "cut short",
     call.fault && `discarded: ${call.fault}`,
   ];
-  const tools = call.tool_calls.map((tool) => `${tool.name}(${tool.arguments})`);
   return [
     h("p.muted", about.filter(Boolean).join(" · ")),
-    messages.map(({ role, parts }) => message(role, parts)),
+    messages.map(storedMessage),
     call.reasoning && message("reasoning", [call.reasoning]),
-    message("reply", [call.text, ...tools]),
+    message("reply", [call.text, ...call.tool_calls.map(callText)]),
   ];
+}
+
+const callText = (call) => `${call.name}(${call.arguments})`;
+
+/** A stored message has the fields about tools only if it uses them. */
+function storedMessage({ role, parts, tools = [], tool_calls: calls = [], is_error: failed }) {
+  const offered = tools.map((tool) => JSON.stringify(tool.native ?? tool, null, 2));
+  return message(failed ? `${role} (failed)` : role, [...parts, ...offered, ...calls.map(callText)]);
 }
 
 function message(role, parts) {

@@ -1,6 +1,5 @@
 from deskfarm.analysis.comparison import Entrant, compare
 from deskfarm.analysis.summary import summary_of
-from deskfarm.cli import training
 from deskfarm.cli.jobs import summaries
 from deskfarm.core.spec import RunSpec
 from deskfarm.evolution.ablations import Ablation, Table
@@ -28,7 +27,7 @@ def test_evolution_s_table_gives_ranges_and_says_that_its_gain_could_change(caps
 
 def test_training_s_table_gives_ranges(capsys):
     evaluation = Evaluation(step=1, version=1, run="job-v1", summary=summary_of(PATCHY[1]))
-    training.show_train(
+    summaries.show_train(
         TrainSummary(steps=1, model="m", weights="job@1", evaluations=[evaluation], best_step=1)
     )
     assert "33.3-100.0%" in capsys.readouterr().out

@@ -4,13 +4,13 @@ import pytest
 
 import deskfarm
 from deskfarm.core.errors import BadInput, FarmFault, Forbidden, JobStopped
-from deskfarm.core.jobs import ClusterAsk, JobSpec
+from deskfarm.core.jobs import ClusterRequest, JobSpec
 from deskfarm.scheduler.jobs.cluster import state_of
 from tests.support.farm import write_task
 from tests.support.kubernetes import CLUSTER_JOBS
 
 SPEC = JobSpec(name="My_job.1")
-LIGHT = ClusterAsk(profile="light")
+LIGHT = ClusterRequest(profile="light")
 
 
 @pytest.fixture
@@ -73,7 +73,7 @@ def test_an_evicted_pod_leaves_its_runs_going_and_a_cancel_stops_all(farm, kuber
 def test_the_operator_bounds_gpus_and_a_refusal_by_kubernetes_fails_the_job(farm, kubernetes):
     alice = farm.client("alice")
     with pytest.raises(BadInput, match=r"--gpus 3: the chart's jobs\.trainer\.maxGpus is 2"):
-        launch(alice, ClusterAsk(profile="trainer", gpus=3))
+        launch(alice, ClusterRequest(profile="trainer", gpus=3))
 
     def refuse(*_):
         raise FarmFault("Kubernetes refused: no")

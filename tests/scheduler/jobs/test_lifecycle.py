@@ -8,7 +8,7 @@ import pytest
 
 from deskfarm.client import holding
 from deskfarm.core.errors import BadInput, Forbidden, JobStopped, Outage
-from deskfarm.core.jobs import ClusterAsk, Holder, JobSpec, opening_for
+from deskfarm.core.jobs import ClusterRequest, Holder, JobSpec, opening_for
 from deskfarm.core.spec import AgentSpec
 from tests.support.farm import running_farm, write_task
 
@@ -227,5 +227,5 @@ def test_a_run_and_a_job_never_share_a_name(alice, spec, run_spec):
 
 def test_a_farm_without_a_cluster_refuses_before_anything_is_stored(alice, spec):
     with pytest.raises(BadInput, match="runs no cluster Jobs"):
-        alice.open_job("toy", spec, cluster=ClusterAsk(profile="light")).__enter__()
+        alice.open_job("toy", spec, cluster=ClusterRequest(profile="light")).__enter__()
     assert spec.name not in [info.name for info in alice.jobs()]

@@ -8,7 +8,7 @@ import deskfarm.tasks
 from deskfarm.actions.classifier import kind_of
 from deskfarm.actions.reply_protocol import gui_command
 from deskfarm.cli.generate import command as generate_command
-from deskfarm.cli.main import _parser
+from deskfarm.cli.main import build_parser
 from deskfarm.core.errors import BadInput
 from deskfarm.core.spec import TasksSpec
 from deskfarm.tasks.families import FAMILIES, GenerateSpec, generate, generation
@@ -113,7 +113,7 @@ def test_another_seed_gives_other_tasks_under_other_ids(drafts):
     ],
 )
 def test_a_bad_option_is_named_and_nothing_is_written(tmp_path, options, message):
-    args = _parser().parse_args(["tasks", "generate", "-o", str(tmp_path / "tasks"), *options])
+    args = build_parser().parse_args(["tasks", "generate", "-o", str(tmp_path / "tasks"), *options])
     with pytest.raises(BadInput, match=re.escape(message)):
         generate_command(args)
     assert not (tmp_path / "tasks").exists()
@@ -139,7 +139,9 @@ def test_a_family_that_runs_dry_says_so_and_leaves_nothing(tmp_path, drafts, mon
 
 
 def test_the_command_lists_each_family_with_its_split_and_interface(tmp_path, capsys):
-    args = _parser().parse_args(["tasks", "generate", "-o", str(tmp_path / "tasks"), "--count=1"])
+    args = build_parser().parse_args(
+        ["tasks", "generate", "-o", str(tmp_path / "tasks"), "--count=1"]
+    )
     assert generate_command(args) == 0
     listed = re.findall(r"^([a-z-]+) +(\w+) +(\w+) +1 *$", capsys.readouterr().out, re.M)
     assert listed == [(name, family.split, family.suits) for name, family in FAMILIES.items()]

@@ -23,18 +23,18 @@ def test_a_result_is_read_at_the_size_of_its_screenshots(tmp_path):
     said = {"response": "Thought: hm.\nAction: Open the menu.\n```python\n...```"}
     found = read(write_result(tmp_path, [(CLICK, said), "WAIT", "DONE"], size=SIZE))
     assert (found.kind, found.desktop.width, found.desktop.height) == ("gui", *SIZE)
-    assert found.moves[0].actions[0].command == gui_command("pyautogui.click(500, 250)")
-    assert [step.sentence for step in found.moves] == [
+    assert found.steps[0].actions[0].command == gui_command("pyautogui.click(500, 250)")
+    assert [step.sentence for step in found.steps] == [
         "Open the menu.",
         "Wait.",
         "The task is done.",
     ]
-    assert [step.actions[0].name for step in found.moves] == ["bash", "wait", "terminate"]
+    assert [step.actions[0].name for step in found.steps] == ["bash", "wait", "terminate"]
 
 
 def test_another_harness_s_coordinates_never_become_a_sentence(tmp_path):
     said = {"response": "Action: click(start_box='(400,150)')"}
-    assert read(write_result(tmp_path, [(CLICK, said)], size=SIZE)).moves[0].sentence == "Click."
+    assert read(write_result(tmp_path, [(CLICK, said)], size=SIZE)).steps[0].sentence == "Click."
 
 
 def test_the_rows_keep_a_teacher_s_gesture_and_not_its_thought(tmp_path):
@@ -60,26 +60,26 @@ def test_a_sentence_is_never_taken_from_a_thought_or_from_typed_text(
     tmp_path, action, response, sentence
 ):
     folder = write_result(tmp_path, [(action, {"response": response})], size=SIZE)
-    assert read(folder).moves[0].sentence == sentence
+    assert read(folder).steps[0].sentence == sentence
 
 
 def test_the_actions_of_one_reply_are_one_step_which_ends_on_its_last_screenshot(tmp_path):
-    [step] = read(write_result(tmp_path, [CLICK, (CLICK, {"step_num": 1})], size=SIZE)).moves
+    [step] = read(write_result(tmp_path, [CLICK, (CLICK, {"step_num": 1})], size=SIZE)).steps
     assert len(step.actions) == 2
     assert step.screen.read_bytes() == png(2, SIZE)
 
 
 def test_only_the_last_try_in_a_file_counts(tmp_path):
     write_result(tmp_path, [CLICK, CLICK, "FAIL"], size=SIZE)
-    assert len(read(write_result(tmp_path, [CLICK, "DONE"], size=SIZE)).moves) == 2
+    assert len(read(write_result(tmp_path, [CLICK, "DONE"], size=SIZE)).steps) == 2
 
 
 def test_without_a_first_screenshot_rows_start_after_the_first_action(tmp_path):
     write_result(tmp_path, [CLICK, "WAIT", "DONE"], size=SIZE)
     shown = with_screenshots_for(AgentSpec(), read(tmp_path))
-    assert (shown.first_screen.read_bytes(), len(shown.moves)) == (png(1, SIZE), 2)
+    assert (shown.first_screen.read_bytes(), len(shown.steps)) == (png(1, SIZE), 2)
     (tmp_path / "step_0.png").write_bytes(png(0, SIZE))
-    assert len(with_screenshots_for(AgentSpec(), read(tmp_path)).moves) == 3
+    assert len(with_screenshots_for(AgentSpec(), read(tmp_path)).steps) == 3
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ def read(*recorded):
 def test_refused_actions_and_unparseable_replies_are_not_taught():
     refused = shell("ls", refusal="Refused.").actions
     found = read(Step(actions=refused), Step(actions=refused + CLICK), Step())
-    assert [step.actions for step in found.moves] == [CLICK]
+    assert [step.actions for step in found.steps] == [CLICK]
 
 
 def test_what_ran_of_a_slip_is_history_and_is_no_target(tmp_path):
@@ -37,13 +37,13 @@ def test_a_step_after_a_slip_is_shown_the_screen_that_its_teacher_saw():
     a, b, c = map(digest_of, (b"a", b"b", b"c"))
     recorded = [Step(screenshot=a), Step(actions=CLICK, screenshot=b), Step(screenshot=c)]
     found = read(*recorded, Step(actions=CLICK))
-    assert (found.first_screen, found.moves[0].screen) == (a, c)
+    assert (found.first_screen, found.steps[0].screen) == (a, c)
 
 
 def test_thinking_that_held_the_call_does_not_become_the_sentence():
     thought = "The gear, perhaps. <tool_call>...</tool_call>"
     call = ModelCall(prompt=digest_of(b""), model="m", text=thought, reasoning=thought)
-    [step] = read(Step(text="The gear, perhaps.", calls=[call], actions=CLICK)).moves
+    [step] = read(Step(text="The gear, perhaps.", calls=[call], actions=CLICK)).steps
     assert step.sentence == "Click."
 
 
@@ -57,7 +57,7 @@ def test_a_model_s_time_limit_is_taught_and_a_replay_s_is_not():
 
     def reply(model):
         call = ModelCall(prompt=digest_of(b""), model=model, text="")
-        return read(Step(calls=[call], actions=slow)).moves[0].reply
+        return read(Step(calls=[call], actions=slow)).steps[0].reply
 
     assert "<parameter=timeout>\n180\n" in reply("teacher")
     assert "timeout" not in reply("reference:cli")

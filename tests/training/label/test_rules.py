@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from deskfarm.core.records import Result
 from deskfarm.training.label import LabelSpec
-from deskfarm.training.label.rules import MODES, Rollouts, decide
+from deskfarm.training.label.rules import MODES, ModeResults, decide
 
 
 def episode(score, steps=1, cli_steps=0):
@@ -21,7 +21,7 @@ def wins(count, steps=10, *, with_cli=0, of=16):
 
 def outcome(gui=None, cli=None, hybrid=None):
     given = dict(zip(MODES, (gui, cli, hybrid), strict=True))
-    modes = {mode: Rollouts.of("run", results or wins(0)) for mode, results in given.items()}
+    modes = {mode: ModeResults.of("run", results or wins(0)) for mode, results in given.items()}
     evidence = decide("a", modes, LabelSpec().tolerance)
     return evidence.cli_preferred, evidence.winner, evidence.decided_by
 

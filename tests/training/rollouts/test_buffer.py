@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 
 from deskfarm.client import SampledGroup
 from deskfarm.core.advantages import RewardSpec
-from deskfarm.training.rollouts import Figures, Position, RolloutSpec, Stalled
+from deskfarm.training.rollouts import BatchMetrics, Position, RolloutSpec, Stalled
 from deskfarm.training.rollouts.buffer import ConsumedGroup, GroupBuffer
-from deskfarm.training.rollouts.plan import is_kept, key_of, number_of, task_of
+from deskfarm.training.rollouts.spec import is_kept, key_of, number_of, task_of
 from tests.support.results import made_up
 
 VARIED, EQUAL, BROKEN = [1, 0], [0, 0], [1, None]
@@ -141,7 +141,7 @@ def test_whatever_the_order_and_the_crashes_each_group_is_used_once_and_fresh(
         assert all(g.has_variance for g in used)
         assert all(0 <= version - g.results[0].weight_version <= staleness for g in used)
         consumed, version = [*consumed, *(number for number, _ in outcomes(batch))], version + 1
-        assert sorted(consumed) == list(filter(buffer.position().is_spent, range(existing)))
+        assert sorted(consumed) == list(filter(buffer.position().is_consumed, range(existing)))
         if random.random() < 0.5:
             checkpoint = Position.model_validate_json(buffer.position().to_bytes()), consumed
         elif random.random() < 0.5:
@@ -151,7 +151,7 @@ def test_whatever_the_order_and_the_crashes_each_group_is_used_once_and_fresh(
 
 def test_episodes_with_no_score_make_success_a_range():
     consumed = [ConsumedGroup(group(0), "used", 0), ConsumedGroup(group(1, BROKEN), "failed", 0)]
-    figures = Figures.of(consumed, waited=0)
+    figures = BatchMetrics.of(consumed, waited=0)
     assert (figures.success_rate, figures.success_rate_high) == (0.5, 0.75)
 
 
@@ -161,7 +161,7 @@ def test_metrics_count_the_dropped_groups_too():
         ConsumedGroup(group(0, **counts), "used", 2),
         ConsumedGroup(group(1, EQUAL, step_count=1), "equal", 0),
     ]
-    assert Figures.of(consumed, waited=1.5).points() == {
+    assert BatchMetrics.of(consumed, waited=1.5).points() == {
         "episodes": 4,
         "reward": 0.25,
         "success_rate": 0.25,
@@ -179,7 +179,9 @@ def test_metrics_count_the_dropped_groups_too():
 
 
 def test_a_share_of_no_steps_is_left_out():
-    assert "error_rate" not in Figures.of([ConsumedGroup(group(0), "used", 0)], waited=0).points()
+    assert (
+        "error_rate" not in BatchMetrics.of([ConsumedGroup(group(0), "used", 0)], waited=0).points()
+    )
 
 
 def test_each_pass_takes_every_task_once_in_an_order_that_the_seed_decides():

@@ -194,8 +194,8 @@ def test_a_slip_is_a_sample_for_rl_and_no_target_for_supervised_training(play, b
     episode = play(["I wonder.", bash("ls"), done()]).episode()
     samples = samples_of(episode, 1, RewardSpec(), blobs.get)
     assert [sample.text for sample in samples] == ["I wonder.", bash("ls"), done()]
-    moves = from_episode("run", episode, None, DesktopSpec()).moves
-    assert [move.reply for move in moves] == [bash("ls"), done()]
+    steps = from_episode("run", episode, None, DesktopSpec()).steps
+    assert [step.reply for step in steps] == [bash("ls"), done()]
 
 
 def test_a_command_that_only_sleeps_is_a_step_of_neither_interface(play):

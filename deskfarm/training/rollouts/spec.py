@@ -52,7 +52,7 @@ class Position(Model):
     settled: int = Field(0, ge=0)
     """Retention has been applied to every group before this one."""
 
-    def is_spent(self, number: int) -> bool:
+    def is_consumed(self, number: int) -> bool:
         return number < self.next and number not in self.pending
 
 

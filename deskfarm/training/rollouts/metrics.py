@@ -9,7 +9,7 @@ from deskfarm.core.model import Model
 from deskfarm.training.rollouts.buffer import ConsumedGroup
 
 
-class Figures(Model):
+class BatchMetrics(Model):
     """The metrics of every group since the last batch, including the dropped ones.
 
     The used groups alone would flatter a weak model and slight a strong one, because they are the
