@@ -21,7 +21,7 @@ from deskfarm.core.errors import DesktopLost
 from deskfarm.core.spec import DesktopSpec
 from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.runtime.service import service
-from deskfarm.tasks.formats.bundle import witness
+from deskfarm.tasks.formats.bundle import tracer
 from deskfarm.workers import app
 
 IMAGE = "stand-in"
@@ -62,7 +62,7 @@ class StandIn:
     def run_sealed(self, script: str, files: Mapping[str, bytes], *, timeout: float) -> Completed:
         self._check()
         printed = io.StringIO()
-        script = json.loads(files[witness.ORDERS])["script"]
+        script = json.loads(files[tracer.OPTIONS_FILE])["script"]
         exec(files[script], {"open": self._open, "print": partial(print, file=printed)})
         return Completed(output=printed.getvalue(), exit_code=0)
 

@@ -16,7 +16,7 @@ from deskfarm.store.assets import Assets
 from deskfarm.store.base import Store
 from deskfarm.store.blobs import Blobs
 from deskfarm.tasks import assets
-from deskfarm.tasks.assets import Kept
+from deskfarm.tasks.assets import PinLookup
 
 
 class ResolvedSubmission(Submission):
@@ -26,7 +26,7 @@ class ResolvedSubmission(Submission):
 
 
 def resolve(
-    submission: Submission, store: Store, settings: Settings, kept: Kept
+    submission: Submission, store: Store, settings: Settings, kept: PinLookup
 ) -> ResolvedSubmission:
     """Raises `BadInput`. Digests that the client sent are replaced: assets are the farm's."""
     spec = submission.spec
@@ -40,7 +40,9 @@ def resolve(
     return ResolvedSubmission(**dict(submission), warnings=warnings, provenance=provenance)
 
 
-def _with_disk(desktop: DesktopSpec, store: Store, settings: Settings, kept: Kept) -> DesktopSpec:
+def _with_disk(
+    desktop: DesktopSpec, store: Store, settings: Settings, kept: PinLookup
+) -> DesktopSpec:
     """The spec with the digest of the imported disk that it boots, if it boots one."""
     name, asset = desktops.backend_for(desktop, settings).imported_disk(desktop, settings), None
     if name and not (asset := kept(name) or Assets(store).find(name)):

@@ -14,23 +14,23 @@ from deskfarm.core.paths import path_problem
 from deskfarm.core.records import Result
 from deskfarm.core.spec import TasksSpec
 from deskfarm.core.task import Task
-from deskfarm.tasks import LoadedTask, load, scaffold, trials
+from deskfarm.tasks import LoadedTask, authoring, load
 from deskfarm.tasks.checks import all_needs
-from deskfarm.tasks.loading import refusal, survey
+from deskfarm.tasks.loading import broken_tasks_error, load_leniently
 
 NOOP = "noop"
 
 
 def new_task(args: Namespace) -> int:
     folder = args.path
-    scaffold.write_bundle(folder)
-    show(f"Wrote {', '.join(scaffold.FILES)} in {folder}.")
+    authoring.write_bundle(folder)
+    show(f"Wrote {', '.join(authoring.FILES)} in {folder}.")
     show(f"Edit them, then run: deskfarm tasks check {shlex.quote(str(folder))}")
     return 0
 
 
 def list_tasks(args: Namespace) -> int:
-    found = survey(TasksSpec(path=_path(args.path)))
+    found = load_leniently(TasksSpec(path=_path(args.path)))
     if args.json:
         for loaded in found.tasks:
             fields = loaded.task.model_dump(exclude={"definition", "files", "format_version"})
@@ -39,7 +39,7 @@ def list_tasks(args: Namespace) -> int:
     elif found.tasks:
         _show_tasks(found.tasks)
     if found.problems:
-        raise refusal(found.problems)
+        raise broken_tasks_error(found.problems)
     return 0
 
 
@@ -62,12 +62,12 @@ def check_tasks(args: Namespace) -> int:
     spec, tasks = spec.model_copy(update={"tasks": chosen, "name": None}), load(chosen)
     tried = defaultdict[str, list[tuple[str | None, str, Result]]](list)
     with connect(say=say) as farm:
-        for solution, trial, covered in trials.trials(spec, tasks):
+        for solution, trial, covered in authoring.validation_runs(spec, tasks):
             run = farm.submit(trial, tasks=covered)
             follow([run])
             for result in run.results():
                 tried[result.task_id].append((solution, run.name, result))
-    problems = {task: list(trials.problems(each)) for task, each in sorted(tried.items())}
+    problems = {task: list(authoring.problems(each)) for task, each in sorted(tried.items())}
     scores = {
         task: [(solution or NOOP, result.score) for solution, _, result in tried[task]]
         for task in problems

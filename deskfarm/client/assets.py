@@ -15,7 +15,7 @@ from deskfarm.core.spec import TasksSpec
 from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.runtime.packages import Say
 from deskfarm.store.asset_cache import AssetCache
-from deskfarm.tasks import LoadedTask, load, parts
+from deskfarm.tasks import LoadedTask, asset_files, load
 from deskfarm.tasks.registry import all_formats
 
 
@@ -75,10 +75,10 @@ class Assets:
             raise BadInput(f"tasks.index: {name} has no {spec.index}")
         return load(spec.model_copy(update={"path": path}))
 
-    def _upload(self, name: str, files: parts.Files) -> Asset:
+    def _upload(self, name: str, files: asset_files.Files) -> Asset:
         size = sum(file.stat().st_size for file in files.values())
         self._say(f"Reading {name} ({size / 1e6:,.1f} MB)")
-        with parts.gathered(files) as folder:
+        with asset_files.gathered(files) as folder:
             digest = folders.describe(folder).digest
             if asset := self._assign_name(name, digest):
                 return asset
@@ -97,7 +97,7 @@ class Assets:
         return RemoteFolder(self._connect(), f"/assets/files/{digest}")
 
 
-def _local_files(benchmark: str, part: Part, path: Path) -> parts.Files:
+def _local_files(benchmark: str, part: Part, path: Path) -> asset_files.Files:
     if not is_name(benchmark) or not is_name(asset_name(benchmark, part)):
         raise BadInput(f"{benchmark!r} is no name: use ASCII letters, digits, '.', '_' and '-'")
     code = {format_.name: format_.code for format_ in all_formats()}
@@ -106,6 +106,6 @@ def _local_files(benchmark: str, part: Part, path: Path) -> parts.Files:
     if benchmark not in formats.get(part, [benchmark]):
         raise BadInput(f"--{part} is for {', '.join(formats[part])}, and not for {benchmark}")
     try:
-        return parts.files_of(part, path.expanduser(), code.get(benchmark, ()))
+        return asset_files.files_of(part, path.expanduser(), code.get(benchmark, ()))
     except BadInput as error:
         raise BadInput(f"--{part}: {error}") from error

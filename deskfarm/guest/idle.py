@@ -18,9 +18,9 @@ BRIEF_QUIET = 0.1
 """The idle time that counts as settled after a click, to which toolkits react at once."""
 QUIET = 0.3
 """The idle time otherwise. Keys start timers: GTK fires a button 250 ms after Enter."""
-PATIENT = 10.0
+TIMEOUT = 10.0
 """The time-out for settling, which is long enough for an application to start."""
-IMPATIENT = 2.0
+SHORT_TIMEOUT = 2.0
 """The time-out while a video or a busy loop keeps the screen from ever settling."""
 
 PACED = "DESKFARM_PACED"
@@ -50,7 +50,7 @@ def quiet_after(code: str) -> float:
 
 def cap_after(unsettled: int) -> float:
     """The time-out after this many time-outs in a row. A single one may be just a slow start."""
-    return PATIENT if unsettled < 2 else IMPATIENT
+    return TIMEOUT if unsettled < 2 else SHORT_TIMEOUT
 
 
 def worked(before: Mapping[int, int], after: Mapping[int, int]) -> bool:
@@ -86,7 +86,7 @@ def wait(drew: Callable[[], bool], cap: float, quiet: float = QUIET) -> bool:
 
 def catch_up(reach_x: Callable[[], object]) -> bool:
     """Wait until every process has handled its input events. Returns False on a time-out."""
-    deadline, idle_polls = time.monotonic() + IMPATIENT, 0
+    deadline, idle_polls = time.monotonic() + SHORT_TIMEOUT, 0
     while time.monotonic() < deadline:
         reach_x()  # The X server is not among the processes, and they may be waiting for it.
         idle_polls = 0 if processes.any_has_work() else idle_polls + 1

@@ -95,12 +95,14 @@ def serve(channel: int, routes: Routes) -> None:
                 os.set_inheritable(descriptor, False)
                 connection = socket.socket(fileno=descriptor)
                 try:
-                    threading.Thread(target=talk, args=(connection, routes), daemon=True).start()
+                    threading.Thread(
+                        target=serve_connection, args=(connection, routes), daemon=True
+                    ).start()
                 except RuntimeError:  # No thread to spare. The caller tries again.
                     connection.close()
 
 
-def talk(connection: socket.socket, routes: Routes) -> None:
+def serve_connection(connection: socket.socket, routes: Routes) -> None:
     with connection, suppress(OSError):
         _Handler(connection, routes)
 

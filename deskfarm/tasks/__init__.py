@@ -32,9 +32,9 @@ from deskfarm.tasks.base import (
     no_judge,
 )
 from deskfarm.tasks.checks import check, require_needs
-from deskfarm.tasks.crashes import GraderCrashed
 from deskfarm.tasks.errands import errand
 from deskfarm.tasks.files import TaskFiles
+from deskfarm.tasks.grader_crashes import GraderCrashed
 from deskfarm.tasks.loading import load
 from deskfarm.tasks.registry import FORMATS, all_formats, format_named
 

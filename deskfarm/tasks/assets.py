@@ -18,15 +18,15 @@ from deskfarm.store.archive import Archive
 from deskfarm.store.asset_cache import AssetCache
 from deskfarm.store.assets import Assets
 from deskfarm.store.base import Store
-from deskfarm.tasks import errands, needs, parts
+from deskfarm.tasks import asset_files, errands, needs
 from deskfarm.tasks.registry import format_named
 
-Kept = Callable[[str], AssetPin | None]
+PinLookup = Callable[[str], AssetPin | None]
 """Looks up the digest that an asset had when a run, or its job, first used it."""
 
 
 def pinned(
-    spec: RunSpec, tasks: Sequence[Task], store: Store, settings: Settings, kept: Kept
+    spec: RunSpec, tasks: Sequence[Task], store: Store, settings: Settings, kept: PinLookup
 ) -> RunSpec:
     """The spec with each asset's current digest, so that a later import does not change the run."""
     digests: dict[str, Digest | None] = {}
@@ -116,7 +116,9 @@ def _checkout_digest(
     if name not in settings.checkouts:
         return _newest(asset_name(name, "checkout"), store)
     with suppress(BadInput):  # Its format's check says what is wrong with it.
-        return parts.digest_of_files(parts.files_of("checkout", settings.checkouts[name], code))
+        return asset_files.digest_of_files(
+            asset_files.files_of("checkout", settings.checkouts[name], code)
+        )
     return None
 
 

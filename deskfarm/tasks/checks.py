@@ -8,7 +8,7 @@ from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
 from deskfarm.core.task import Task
 from deskfarm.desktops import platform_of
-from deskfarm.tasks import errands, needs, online
+from deskfarm.tasks import errands, needs
 from deskfarm.tasks.base import NO_JUDGE, Format
 from deskfarm.tasks.commands import commands_in
 from deskfarm.tasks.needs import name_some, needing
@@ -47,7 +47,7 @@ def all_needs(task: Task) -> list[str]:
     if task.format == errands.FORMAT:
         return task.needs
     found = {*task.needs, *format_named(task.format).further_needs(task)}
-    if online.goes(list(commands_in(task.definition)), task.instruction):
+    if needs.uses_internet(list(commands_in(task.definition)), task.instruction):
         found.add(needs.NETWORK)
     return sorted(found)
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pydantic import JsonValue
 from tree_sitter import Node
 
+from deskfarm.actions.classifier.programs import WRAPPER_ARGUMENT, WRAPPERS
 from deskfarm.actions.classifier.python_syntax import UNREADABLE, parse_python
 from deskfarm.actions.classifier.syntax import parse, unquote, walk
 
@@ -20,11 +21,10 @@ UNKNOWN = "$_"
 PYTHON = re.compile(r"(python[\d.]*w?|py)(\.exe)?")
 SHELL = re.compile(r"(ba|da|z|k)?sh|source|\.")
 
-_WRAPPERS = {
-    *("env", "sudo", "nohup", "setsid", "timeout", "exec", "time", "nice", "stdbuf", "command"),
-    *("fakeroot", "dbus-launch", "dbus-run-session", "xvfb-run", "watch", "xargs", "eval"),
+_WRAPPERS = WRAPPERS | {
+    *("stdbuf", "fakeroot", "dbus-launch", "dbus-run-session", "xvfb-run", "watch", "eval"),
 }
-_WRAPPER_ARGUMENT = re.compile(r"-.*|\w+=.*|[\d.]+[smh]?", re.DOTALL)
+"""The classifier's wrappers, and others that only set-up scripts are read through."""
 _TERMINAL = re.compile(r"[\w-]*term(inal)?(-emulator)?")
 _INLINE = re.compile(r"-[A-Za-z]*c|--command")
 _STARTS_A_PROCESS = re.compile(r"run|call|check_(call|output)|[Pp]open|system|get(status)?output")
@@ -221,7 +221,7 @@ def _unwrapped(words: Sequence[str]) -> Sequence[str]:
     for at, word in enumerate(words):
         if name_of(word) in _WRAPPERS:
             is_wrapped = True
-        elif not is_wrapped or not (_WRAPPER_ARGUMENT.fullmatch(word) or words[at - 1] == "-u"):
+        elif not is_wrapped or not (WRAPPER_ARGUMENT.fullmatch(word) or words[at - 1] == "-u"):
             return words[at:]
     return ()
 

@@ -57,7 +57,7 @@ class _Found:
 
 
 @dataclass(frozen=True)
-class Survey:
+class LoadResult:
     tasks: list[LoadedTask]
     problems: list[str]
     """A message for each broken task or file."""
@@ -65,13 +65,13 @@ class Survey:
 
 def load(spec: TasksSpec) -> list[LoadedTask]:
     """The tasks at `spec.path`, or of `spec.suite`, sorted by id."""
-    found = survey(spec)
+    found = load_leniently(spec)
     if found.problems:
-        raise refusal(found.problems, most=_MAX_NAMED)
+        raise broken_tasks_error(found.problems, most=_MAX_NAMED)
     return found.tasks
 
 
-def refusal(problems: Sequence[str], most: int | None = None) -> BadInput:
+def broken_tasks_error(problems: Sequence[str], most: int | None = None) -> BadInput:
     if len(problems) == 1:
         return BadInput(problems[0])
     lines = [f"{len(problems):,} tasks are broken:", *problems[:most]]
@@ -80,7 +80,7 @@ def refusal(problems: Sequence[str], most: int | None = None) -> BadInput:
     return BadInput("\n  ".join(lines))
 
 
-def survey(spec: TasksSpec) -> Survey:
+def load_leniently(spec: TasksSpec) -> LoadResult:
     """Like `load`, but a broken task is listed in `problems` and does not stop the search."""
     if spec.path is None and spec.suite != TasksSpec().suite:
         raise BadInput(
@@ -103,7 +103,7 @@ def survey(spec: TasksSpec) -> Survey:
     for id_ in filter(found.__contains__, wanted):
         with search.collecting_errors():
             tasks.append(found[id_].load())
-    return Survey(tasks, list(dict.fromkeys(search.problems)))
+    return LoadResult(tasks, list(dict.fromkeys(search.problems)))
 
 
 @dataclass

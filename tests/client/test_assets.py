@@ -12,7 +12,7 @@ from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec, TasksSpec
 from deskfarm.core.task import SolutionStep
 from deskfarm.store.assets import Assets
-from deskfarm.tasks import parts
+from deskfarm.tasks import asset_files
 from deskfarm.tasks.formats.osworld import graders
 from tests.support.bundles import download, write_osworld_task
 from tests.support.checkouts import write_checkout
@@ -144,7 +144,7 @@ def test_the_packaged_graders_have_the_digest_of_a_checkout_with_their_code(sour
     metrics = (release.code["desktop_env"] / "evaluators/metrics/__init__.py").read_text()
     same = write_checkout(source["checkout"].with_name("same"), metrics)
     found = [
-        parts.digest_of_files(parts.files_of("checkout", checkout, ["desktop_env"]))
+        asset_files.digest_of_files(asset_files.files_of("checkout", checkout, ["desktop_env"]))
         for checkout in (same, source["checkout"])
     ]
     assert [digest == graders.digest(release) for digest in found] == [True, False]

@@ -30,7 +30,7 @@ def test_a_request_without_the_token_gets_401(shared_desktop):
 
 def test_one_desktop_can_drive_neither_another_nor_its_own_keeper(shared_desktop, start_desktop):
     other = start_desktop()
-    request = "curl -s -m 30 -o /dev/null -w '%{{http_code}}' -d '{{}}' {}:{}/keeper || true".format
+    request = "curl -s -m 30 -o /dev/null -w '%{{http_code}}' -d '{{}}' {}:{}/init || true".format
     assert output_of(other, request(*shared_desktop.address)) == "401"
     for host in (other.address[0], "127.0.0.1"):
         assert output_of(other, request(host, gateway.PORT)) == "000"
@@ -39,8 +39,8 @@ def test_one_desktop_can_drive_neither_another_nor_its_own_keeper(shared_desktop
 def test_a_desktop_holds_no_key_of_the_clusters_or_its_own(shared_desktop):
     seen = shared_desktop.execute("cat /proc/*/environ /proc/mounts; ps -ef", shell=True).output
     assert "DISPLAY=:0" in seen
-    assert not any(word in seen for word in ("serviceaccount", "PORTER", "Xvfb", "/run/grader"))
-    spy = b"import os; print(os.access('/proc/1/environ', os.R_OK), 'PORTER' in str(os.environ))"
+    assert not any(word in seen for word in ("serviceaccount", "GATEWAY", "Xvfb", "/run/grader"))
+    spy = b"import os; print(os.access('/proc/1/environ', os.R_OK), 'GATEWAY' in str(os.environ))"
     assert shared_desktop.run_sealed("r.py", {"r.py": spy}, timeout=60).output == "False False\n"
 
 

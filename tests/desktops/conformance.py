@@ -5,7 +5,7 @@ import os
 from deskfarm.core import interfaces
 from deskfarm.core.actions import ToolUse
 from deskfarm.desktops.conformance import DesktopConformance
-from tests.support.workbench import equipped
+from tests.support.kernel import equipped
 
 WHOLE = os.environ.get("DESKFARM_TEST_WHOLE_CONFORMANCE") == "1"
 

@@ -12,7 +12,7 @@ _LOOK = """\
 import os, subprocess
 def look():
     files = "find /home/user /tmp /var/tmp /dev/shm -mindepth 1 -type f,l,d ! -name before"
-    rest = "ps -eo args | grep -E 'steward|kernel[.]cells'; cat /proc/net/tcp | grep ' 0A '"
+    rest = "ps -eo args | grep -E 'kernel[.](manager|cells)'; cat /proc/net/tcp | grep ' 0A '"
     said = subprocess.run(f"{files}; {rest}", shell=True, capture_output=True, text=True).stdout
     return {line for line in said.splitlines() if "grep" not in line and "/.tmp" not in line}
 """

@@ -52,10 +52,10 @@ def test_a_poll_that_was_held_up_is_not_a_quiet_spell(monkeypatch):
     assert desktop.now >= 1 + idle.QUIET - 2 * idle.POLL
 
 
-@pytest.mark.parametrize(("starves", "ends"), [(0, 0), (1.2, 1.2), (99, idle.IMPATIENT)])
+@pytest.mark.parametrize(("starves", "ends"), [(0, 0), (1.2, 1.2), (99, idle.SHORT_TIMEOUT)])
 def test_a_scripts_pause_lasts_until_applications_have_had_a_core(monkeypatch, starves, ends):
     desktop = Desktop(monkeypatch, starves=starves)
-    assert idle.catch_up(lambda: None) == (starves < idle.IMPATIENT)
+    assert idle.catch_up(lambda: None) == (starves < idle.SHORT_TIMEOUT)
     assert desktop.now == pytest.approx(ends, abs=idle.POLL)
 
 

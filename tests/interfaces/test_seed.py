@@ -12,7 +12,7 @@ from deskfarm.store.blobs import Blobs
 from deskfarm.store.folder import FolderStore
 from deskfarm.workers.episode.kernel.installing import MOUNT
 from tests.support.desktops import eventually, pixels, running
-from tests.support.workbench import equipped
+from tests.support.kernel import equipped
 
 COMMAND = "python3 -m shadow_interface"
 TOOLS = {

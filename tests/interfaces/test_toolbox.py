@@ -13,7 +13,7 @@ from deskfarm.core import interfaces
 from deskfarm.store.blobs import Blobs
 from deskfarm.store.folder import FolderStore
 from tests.support.desktops import eventually, pixels, running
-from tests.support.workbench import equipped
+from tests.support.kernel import equipped
 
 ROOT = Path(__file__).parents[2]
 TOOLBOX = ROOT / "examples/interfaces/toolbox"

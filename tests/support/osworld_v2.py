@@ -70,7 +70,7 @@ _ADDITIONS = {
 def write_checkout(root, *, runnable=True):
     """Without `runnable`, it has only enough for the checks before a run."""
     if runnable:
-        release = isolation.environment.require(Settings()).package("desktop_env")
+        release = isolation.grader_venv.require(Settings()).package("desktop_env")
         shutil.copytree(release, root / "desktop_env")
     for name, text in _ADDITIONS.items():
         _append(root / name, text)

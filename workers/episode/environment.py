@@ -16,7 +16,7 @@ from deskfarm.core.task import Ending
 from deskfarm.inference import Policy
 from deskfarm.workers.episode.context import AttemptContext
 from deskfarm.workers.episode.judge import open_judge
-from deskfarm.workers.episode.kernel import Workbench
+from deskfarm.workers.episode.kernel import KernelSession
 from deskfarm.workers.episode.loop import Phase, Stop
 
 _ENDS_ALL_PHASES = ("desktop_broken", "max_seconds")
@@ -29,7 +29,7 @@ class Environment:
     harness: tasks.Harness
     setup_log: str
     first_screenshot: bytes
-    kernel: Workbench | None = None
+    kernel: KernelSession | None = None
     """Runs the actions, if the agent has a Python kernel or an interface repository."""
 
     @classmethod
@@ -56,7 +56,7 @@ class Environment:
         context = self.context
         if not repository and context.spec.agent.mode != "code":
             return
-        kernel = Workbench(self.desktop, context.spec.agent, repository, policy, context.blobs)
+        kernel = KernelSession(self.desktop, context.spec.agent, repository, policy, context.blobs)
         with context.recorder.timing("setup"):
             kernel.install()
             self.kernel = kernel

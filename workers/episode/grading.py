@@ -14,8 +14,8 @@ from deskfarm.core.errors import (
     Unscorable,
 )
 from deskfarm.core.task import Ending, Grade
-from deskfarm.tasks import Harness, crashes
-from deskfarm.tasks.crashes import Crash, GraderCrashed
+from deskfarm.tasks import Harness, grader_crashes
+from deskfarm.tasks.grader_crashes import Crash, GraderCrashed
 from deskfarm.workers.episode.environment import Environment
 from deskfarm.workers.episode.loop import Stop
 
@@ -96,7 +96,7 @@ def try_to_grade(harness: Harness, ending: Ending) -> Grade | Failure:
         line = traceback.extract_tb(error.__traceback__)[-1].line or ""
         kinds = [kind.__name__ for kind in type(error).__mro__]
         crash = Crash(kinds=kinds, message=str(error), line=line, looked=True)
-        return crashes.blame(crash)(f"{kinds[0]}: {error}")
+        return grader_crashes.blame(crash)(f"{kinds[0]}: {error}")
 
 
 def require_agents_fault(failure: Failure, control: Callable[[], Grade | Failure]) -> None:

@@ -17,9 +17,9 @@ _HARMLESS_VARIABLE = re.compile(
 _STRAY_DELIMITER = re.compile(r"(PY|PYTHON)?_?(EOF|END)|PY|PYTHON")
 _SYSTEM_FOLDER = re.compile(r"^(/usr)?/bin/")
 _SET_OPTION = re.compile(r"[-+][euxo]+|pipefail")
-_WRAPPER_ARGUMENT = re.compile(r"-.*|\w+=.*|[\d.]+[smh]?", re.DOTALL)
+WRAPPER_ARGUMENT = re.compile(r"-.*|\w+=.*|[\d.]+[smh]?", re.DOTALL)
 _HARMLESS_WRAPPERS = {"env", "timeout", "exec"}
-_WRAPPERS = _HARMLESS_WRAPPERS | {"sudo", "nohup", "setsid", "xargs", "time", "command", "nice"}
+WRAPPERS = _HARMLESS_WRAPPERS | {"sudo", "nohup", "setsid", "xargs", "time", "command", "nice"}
 
 _XDOTOOL_INPUT = re.compile(r"key(up|down)?|type|click|mouse(up|down|move|move_relative)")
 _XDOTOOL_OTHER = re.compile(
@@ -87,7 +87,7 @@ def _unwrap(words: Sequence[str]) -> tuple[Effects, list[str]]:
     """See through `timeout 5 env DISPLAY=:0 ...` to the program that it runs."""
     effects = NOTHING
     for index, word in enumerate(_SYSTEM_FOLDER.sub("", word) for word in words):
-        if word not in _WRAPPERS and not (index and _WRAPPER_ARGUMENT.fullmatch(word)):
+        if word not in WRAPPERS and not (index and WRAPPER_ARGUMENT.fullmatch(word)):
             return effects, list(words[index:])
         if not (word in _HARMLESS_WRAPPERS or is_harmless_variable(word) or word[0].isdigit()):
             effects |= uses(word)

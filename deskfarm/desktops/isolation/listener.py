@@ -74,7 +74,9 @@ class Listener:
         with suppress(OSError):  # The socket was shut down.
             while True:
                 connection, _ = self._server.accept()
-                threading.Thread(target=web.talk, args=(connection, routes), daemon=True).start()
+                threading.Thread(
+                    target=web.serve_connection, args=(connection, routes), daemon=True
+                ).start()
 
     def _answer(self, request: web.Request) -> web.Reply:
         if self._survey is None:

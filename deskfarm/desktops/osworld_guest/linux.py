@@ -26,7 +26,7 @@ from deskfarm.desktops import channel
 from deskfarm.desktops.client import GRACE_SECONDS, GuestClient, reason
 from deskfarm.desktops.osworld_guest.blame import AgentActivity
 from deskfarm.desktops.osworld_guest.helper import Helper
-from deskfarm.guest.idle import IMPATIENT, PATIENT
+from deskfarm.guest.idle import SHORT_TIMEOUT, TIMEOUT
 
 _DEFAULT_SECONDS = 60
 _REQUEST_SECONDS = 120
@@ -65,7 +65,7 @@ class OSWorldGuestClient(GuestClient):
         super().__init__(size)
         self.activity = AgentActivity()
         """A backend's `fault` passes its verdict through this record's `review`."""
-        self._settle_cap = PATIENT
+        self._settle_cap = TIMEOUT
         self._fetched: set[str] = set()
 
     @abstractmethod
@@ -195,7 +195,7 @@ class OSWorldGuestClient(GuestClient):
 
     def _settle(self) -> None:
         self._settle_cap = (
-            PATIENT if self._call_helper("settle", cap=self._settle_cap).settled else IMPATIENT
+            TIMEOUT if self._call_helper("settle", cap=self._settle_cap).settled else SHORT_TIMEOUT
         )
 
     def _screenshot(self) -> bytes:

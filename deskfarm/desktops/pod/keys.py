@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from deskfarm.guest.init import gateway
 
-GUEST, INIT = "/guest", "/keeper"
+GUEST, INIT = "/guest", "/init"
 """The gateway's targets: the guest server, and the init that runs graders."""
 _SECONDS = 15
 _KEEP_ALIVE = {socket.TCP_KEEPIDLE: 15, socket.TCP_KEEPINTVL: 5, socket.TCP_KEEPCNT: 4}

@@ -79,7 +79,7 @@ def _desktop(spec: DesktopSpec, config: PodConfig, keys: Keys, common: Json) -> 
         return [{"name": "disk", "mountPath": f"/{path}", "subPath": path} for path in folders]
 
     seed = container("seed") | {"volumeMounts": [{"name": "disk", "mountPath": pod.DISK}]}
-    init = container("keeper", f"--width={spec.width}", f"--height={spec.height}") | {
+    init = container("init", f"--width={spec.width}", f"--height={spec.height}") | {
         "env": _variables(keys.variables),
         # For graders, the init copies in what the agent has changed outside the shared folders.
         "securityContext": _confined(read_only=False),

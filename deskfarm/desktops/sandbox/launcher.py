@@ -60,7 +60,7 @@ class Launcher:
         command = [*userns.unprivileged(), "unshare", "--map-root-user", "--mount", "--net"]
         command += ["bash", "-c", _SCRIPT.read_text(), "deskfarm-desktop", str(spec.disk_mb)]
         command += [firewall.for_host(egress) if spec.network else ""]
-        command += [f"--door={channels[0]}", f"--guest-door={channels[1]}"]
+        command += [f"--channel={channels[0]}", f"--guest-channel={channels[1]}"]
         command += [f"--width={spec.width}", f"--height={spec.height}"]
         command += [f"--processes={spec.processes}"]
         held = [self._cap_channel.theirs.fileno()] if self.cap else []

@@ -29,7 +29,7 @@ def main() -> str:
     # As pid 1 this process would ignore SIGTERM. When it exits, QEMU's parent kills QEMU.
     signal.signal(signal.SIGTERM, lambda number, _: os._exit(128 + number))
     try:
-        pod_gateway = gateway.Porter(os.environ)
+        pod_gateway = gateway.Gateway(os.environ)
         spec = DesktopSpec.model_validate_json(os.environ[SPEC_VARIABLE])
     except KeyError as missing:
         return f"{missing.args[0]} is not set"

@@ -47,7 +47,7 @@ class BuiltinVm(Vm):
         self._key = key
 
     def run_sealed(self, script: str, files: Mapping[str, bytes], *, timeout: float) -> Completed:
-        completed = self.run_sealed_by_init(lambda: self._dial(vm.KEEPER), script, files, timeout)
+        completed = self.run_sealed_by_init(lambda: self._dial(vm.GRADERS), script, files, timeout)
         self.check_host()
         return completed
 

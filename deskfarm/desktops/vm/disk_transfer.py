@@ -63,7 +63,7 @@ def supply(stream: socket.socket, disk: Origin) -> None:
             stream.sendall(len(data).to_bytes(_LENGTH_BYTES) + data)
 
 
-def receive(digest: Digest, pod_gateway: gateway.Porter, settings: Settings) -> None:
+def receive(digest: Digest, pod_gateway: gateway.Gateway, settings: Settings) -> None:
     """In a pod: wait for the worker, and return when the disk is in the cache."""
     callers: queue.Queue[socket.socket] = queue.Queue()
     with gateway.listen() as listener:

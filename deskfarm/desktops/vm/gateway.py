@@ -34,7 +34,7 @@ _CALLS = (
 )
 
 
-def targets(vm: Vm) -> gateway.Doors:
+def targets(vm: Vm) -> gateway.Endpoints:
     def sealed(request: Request) -> Reply:
         files = {name: base64.b64decode(text) for name, text in request.json["files"].items()}
         done = vm.run_sealed(request.json["script"], files, timeout=request.json["seconds"])
@@ -53,7 +53,7 @@ def targets(vm: Vm) -> gateway.Doors:
 
     def serving(routes: dict[str, Route]) -> Callable[[socket.socket], None]:
         guarded = {path: _guarded(route, vm) for path, route in routes.items()}
-        return lambda connection: web.talk(connection, guarded)
+        return lambda connection: web.serve_connection(connection, guarded)
 
     return {
         GUEST: serving(GuestRoutes(vm).routes()) if isinstance(vm, OSWorldGuestClient) else relay,

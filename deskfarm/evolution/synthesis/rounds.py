@@ -18,7 +18,7 @@ from deskfarm.evolution.synthesis.encoder import Encode
 from deskfarm.evolution.synthesis.overlap import HeldOut, Match
 from deskfarm.evolution.synthesis.spec import SynthesizeSpec
 from deskfarm.evolution.synthesis.writer import Files, WriterTask, drafts_in, write_draft
-from deskfarm.tasks import LoadedTask, trials
+from deskfarm.tasks import LoadedTask, authoring
 
 Reason = Literal["nothing_written", "invalid", "instruction", "file", "trial", "repeat"]
 
@@ -69,14 +69,16 @@ class Round:
     def try_on_desktops(self) -> None:
         """Run the trials of `deskfarm tasks check`. A second attempt rules out bad luck."""
         base = self.spec.run(agent=AgentSpec(max_steps=REPLAY_STEPS, max_images=0), max_attempts=2)
-        for solution, trial, covered in trials.trials(base, list(self._candidates.values())):
+        for solution, trial, covered in authoring.validation_runs(
+            base, list(self._candidates.values())
+        ):
             tasks = {each.task.id: each for each in covered if each.task.id in self._candidates}
             if not tasks:
                 continue
             part = f"solve-{self.number}-{solution}" if solution else f"set-up-{self.number}"
             run, results = play_each(self.job, name_for(part), trial, tasks)
             for result in results:
-                for problem in trials.problems([(solution, run.name, result)]):
+                for problem in authoring.problems([(solution, run.name, result)]):
                     self._reject(result.task_id, "trial", problem)
 
     def drop_repeats(self, accepted: Sequence[Task], encode: Encode) -> None:

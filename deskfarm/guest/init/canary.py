@@ -47,7 +47,7 @@ def serve(listener: socket.socket, node: str) -> NoReturn:
             reached = reaches(caller.removeprefix("::ffff:"), request.json["port"])
             return web.as_json({"node": node, "age": age, "reached": reached})
 
-        web.talk(connection, {"/call-back": call_back})
+        web.serve_connection(connection, {"/call-back": call_back})
 
     while True:
         connection, (caller, *_) = listener.accept()

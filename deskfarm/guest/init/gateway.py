@@ -18,10 +18,10 @@ from contextlib import suppress
 from typing import NoReturn
 
 PORT = 15900
-DIGEST_VARIABLE = "DESKFARM_PORTER_DIGEST"
-COUNTERSIGN_VARIABLE = "DESKFARM_PORTER_COUNTERSIGN"
+DIGEST_VARIABLE = "DESKFARM_GATEWAY_DIGEST"
+COUNTERSIGN_VARIABLE = "DESKFARM_GATEWAY_COUNTERSIGN"
 
-Doors = Mapping[str, Callable[[socket.socket], None]]
+Endpoints = Mapping[str, Callable[[socket.socket], None]]
 """The handler of each endpoint. It runs on its own thread, and must close the connection."""
 
 _HEAD_BYTES = 4096
@@ -30,14 +30,14 @@ _MAX_CONNECTIONS = 4096
 _BEARER = re.compile(rb"^authorization: *bearer +(\S+)\r$", re.IGNORECASE | re.MULTILINE)
 
 
-class Porter:
+class Gateway:
     def __init__(self, variables: Mapping[str, str], *, outsiders_only: bool = False) -> None:
         """`outsiders_only` turns away the pod's own processes before they can tie up a thread."""
         self._digest = variables[DIGEST_VARIABLE]
         self._countersign = variables[COUNTERSIGN_VARIABLE]
         self._outsiders_only = outsiders_only
 
-    def serve(self, listener: socket.socket, endpoints: Doors) -> None:
+    def serve(self, listener: socket.socket, endpoints: Endpoints) -> None:
         """Answer until the listener is shut down."""
         # A new thread per connection would use up the ids that `ProcessStubs` needs.
         threads = ThreadPoolExecutor(_MAX_CONNECTIONS)
@@ -55,7 +55,7 @@ class Porter:
             except (OSError, RuntimeError):  # The latter: no thread to spare.
                 connection.close()
 
-    def _authenticate(self, connection: socket.socket, endpoints: Doors) -> None:
+    def _authenticate(self, connection: socket.socket, endpoints: Endpoints) -> None:
         with suppress(OSError):
             connection.settimeout(_SECONDS)
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -73,9 +73,9 @@ class Porter:
         return connection.close()
 
 
-def serve(endpoints: Doors, port: int = PORT) -> NoReturn:
+def serve(endpoints: Endpoints, port: int = PORT) -> NoReturn:
     """Run the gateway in this process, with the keys in its environment."""
-    Porter(os.environ).serve(listen(port), endpoints)
+    Gateway(os.environ).serve(listen(port), endpoints)
     raise SystemExit("the pod's port was closed")
 
 

@@ -33,7 +33,7 @@ _USER = 1000
 _SIGNALLED = {128 + number for number in signal.Signals}
 _XDOTOOL = """#!/bin/sh
 /usr/bin/xdotool "$@" || exit
-exec python3 -Ic 'from deskfarm_guest import idle; idle.wait(lambda: False, idle.IMPATIENT)'
+exec python3 -Ic 'from deskfarm_guest import idle; idle.wait(lambda: False, idle.SHORT_TIMEOUT)'
 """
 """Waits after xdotool as `PACED` does after pyautogui, since a crowded host saves slowly."""
 _SUDO = """#!/bin/sh

@@ -37,7 +37,7 @@ _PROCESS_COUNTERS = ("/sys/fs/cgroup/pids.current", "/sys/fs/cgroup/pids/pids.cu
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("container", choices=("seed", "keeper", "guest"))
+    parser.add_argument("container", choices=("seed", "init", "guest"))
     for option in ("--width", "--height", "--processes"):
         parser.add_argument(option, type=int)
     options = parser.parse_args()
@@ -46,8 +46,8 @@ def main() -> None:
     os.environ.update(ENVIRONMENT)
     if options.container == "seed":
         _seed()
-    elif options.container == "keeper":
-        _run_init(gateway.Porter(variables, outsiders_only=True), options.width, options.height)
+    elif options.container == "init":
+        _run_init(gateway.Gateway(variables, outsiders_only=True), options.width, options.height)
     else:
         _become_guest(options.processes)
 
@@ -62,7 +62,7 @@ def _seed() -> None:
     Path(DISK, "run/user/1000").mkdir(0o700, exist_ok=True)
 
 
-def _run_init(pod_gateway: gateway.Porter, width: int, height: int) -> None:
+def _run_init(pod_gateway: gateway.Gateway, width: int, height: int) -> None:
     # A grader may run what the agent wrote, and must not find the keys in /proc.
     ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
     # No agent runs yet, so only the guest can connect. Afterwards the channel has no address.
@@ -82,7 +82,10 @@ def _run_init(pod_gateway: gateway.Porter, width: int, height: int) -> None:
         "/sealed": PodGraders(to_guest, SCRATCH).run,
     }
 
-    endpoints: gateway.Doors = {"/guest": to_guest, "/keeper": lambda c: web.talk(c, routes)}
+    endpoints: gateway.Endpoints = {
+        "/guest": to_guest,
+        "/init": lambda c: web.serve_connection(c, routes),
+    }
     pod_gateway.serve(gateway.listen(), endpoints)
 
 
@@ -94,7 +97,7 @@ def _become_guest(processes: int) -> None:
         raise SystemExit("the sandbox init did not start")
     if counter := next(filter(Path.exists, map(Path, _PROCESS_COUNTERS)), None):
         threading.Thread(target=_watch_processes, args=(counter, processes), daemon=True).start()
-    sys.argv[1:] = [f"--door={channel.detach()}"]
+    sys.argv[1:] = [f"--channel={channel.detach()}"]
     runpy.run_module("deskfarm_guest.server", run_name="__main__")
 
 

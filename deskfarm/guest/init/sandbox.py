@@ -37,15 +37,15 @@ ENVIRONMENT = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for option in ("--door", "--guest-door", "--width", "--height", "--processes"):
+    for option in ("--channel", "--guest-channel", "--width", "--height", "--processes"):
         parser.add_argument(option, type=int, required=True)
     options = parser.parse_args()
     os.environ.clear()
     os.environ.update(ENVIRONMENT)
 
     x_server = start_x(options.width, options.height)
-    guest = _start_guest(options.guest_door, options.processes)
-    os.close(options.guest_door)
+    guest = _start_guest(options.guest_channel, options.processes)
+    os.close(options.guest_channel)
     limits = _limits(guest)
 
     def exits(request: web.Request) -> web.Reply:
@@ -54,7 +54,7 @@ def main() -> None:
         ending = _LIMITED if was_limited and _ending(guest) else _ending(guest)
         return web.as_json({"X server": x_server.poll(), "guest": ending})
 
-    web.serve(options.door, {"/exits": exits, "/sealed": Graders(guest).run})
+    web.serve(options.channel, {"/exits": exits, "/sealed": Graders(guest).run})
     os._exit(0)
 
 
@@ -84,7 +84,7 @@ def _start_guest(channel: int, processes: int) -> int:
     argv += ["--bind", str(AGENT_ROOT), "/", "--proc", "/proc", "--dev", "/dev"]
     argv += ["--bind", f"{AGENT_ROOT}/dev/shm", "/dev/shm", "--remount-ro", "/dev", "--chdir", "/"]
     argv += ["--info-fd", str(writer), "python3", "-I", "-m", "deskfarm_guest.server"]
-    argv += [f"--door={channel}", f"--processes={processes}"]
+    argv += [f"--channel={channel}", f"--processes={processes}"]
     with subprocess.Popen(argv, pass_fds=[channel, writer]) as bubblewrap:
         os.close(writer)
         with os.fdopen(reader) as info:

@@ -25,7 +25,7 @@ from .. import web
 PORT = 5000
 FIRST_KEY = bytes(32)
 """A snapshot's key. Each VM gets its own before any task or agent runs in it."""
-GUEST, KEEPER, MACHINE = b"g", b"k", b"m"
+GUEST, GRADERS, MACHINE = b"g", b"k", b"m"
 
 _PYTHON = ["/usr/bin/python3", "-I", "-m", f"{__package__}.vm"]
 _CLONE_NEWNET = 0x40000000
@@ -67,7 +67,7 @@ def _init(options: argparse.Namespace) -> None:
     machine = Machine()
     listener = _listen()
     size = [f"--width={options.width}", f"--height={options.height}"]
-    _spawn([*_PYTHON, "keeper", *size], machine.channel(KEEPER), wait_for_ready=True)
+    _spawn([*_PYTHON, "graders", *size], machine.channel(GRADERS), wait_for_ready=True)
     enter = ["unshare", "--mount", "--pid", "--fork", "/run/enter"]
     _spawn([*enter, *_PYTHON, "guest", f"--processes={options.processes}"], machine.channel(GUEST))
 
@@ -109,7 +109,7 @@ def _join(namespace: int) -> None:
 
 def _spawn(argv: list[str], channel: int, *, wait_for_ready: bool = False) -> None:
     child = subprocess.Popen(
-        [*argv, f"--door={channel}"],
+        [*argv, f"--channel={channel}"],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE if wait_for_ready else None,
         pass_fds=[channel],
@@ -126,7 +126,7 @@ def _serve_graders(options: argparse.Namespace) -> None:
     user = ["setpriv", "--reuid=1000", "--regid=1000", "--clear-groups"]
     sandbox.start_x(options.width, options.height, user)
     print("ready", flush=True)
-    web.serve(options.door, {"/sealed": graders.Graders(_find_guest()).run})
+    web.serve(options.channel, {"/sealed": graders.Graders(_find_guest()).run})
 
 
 def _find_guest() -> int:
@@ -144,15 +144,15 @@ def _find_guest() -> int:
 def _guest(options: argparse.Namespace) -> None:
     # The guest may kill what an action began through sudo. Its children do not inherit that.
     ctypes.CDLL(None).prctl(_PR_CAP_AMBIENT, _CLEAR_ALL, 0, 0, 0)
-    sys.argv[1:] = [f"--door={options.door}", f"--processes={options.processes}"]
+    sys.argv[1:] = [f"--channel={options.channel}", f"--processes={options.processes}"]
     runpy.run_module("deskfarm_guest.server", run_name="__main__")
 
 
 def main() -> None:
-    roles = {"init": _init, "keeper": _serve_graders, "guest": _guest}
+    roles = {"init": _init, "graders": _serve_graders, "guest": _guest}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("role", choices=roles)
-    for option in ("--door", "--width", "--height", "--processes"):
+    for option in ("--channel", "--width", "--height", "--processes"):
         parser.add_argument(option, type=int)
     options = parser.parse_args()
     roles[options.role](options)

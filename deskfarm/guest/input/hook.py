@@ -66,7 +66,7 @@ def _patch_pauses(pyautogui: ModuleType) -> None:
         pause(wanted)
         has_paused = has_paused or bool(wanted and pyautogui.PAUSE)
         if wanted and idle.PACED in os.environ:
-            idle.wait(lambda: False, idle.IMPATIENT)
+            idle.wait(lambda: False, idle.SHORT_TIMEOUT)
 
     def catch_up_and_press(key: str) -> None:
         """Wait first, or keys would overtake the click or shortcut that gives them the focus."""

@@ -89,14 +89,14 @@ def _provide(x11: Any, keys: Sequence[str]) -> None:
     rows = [list(row) for row in x11._display.get_keyboard_mapping(first, 256 - first)]
     changes = assign(wanted, {key: rows[key - first][0] for key in SPARE_KEYS})
     if any(is_character(rows[key - first][0]) for key in changes):
-        idle.wait(lambda: False, idle.PATIENT)  # Until the keys already typed have been read.
+        idle.wait(lambda: False, idle.TIMEOUT)  # Until the keys already typed have been read.
     for key, keysym in changes.items():
         rows[key - first] = [keysym, keysym] + [0] * (len(rows[0]) - 2)
     if changes:
         x11._display.change_keyboard_mapping(first, rows)
         x11._display.sync()
         # Chromium hears of a new map on one connection and of keys on another, in either order.
-        idle.wait(lambda: False, idle.IMPATIENT)
+        idle.wait(lambda: False, idle.SHORT_TIMEOUT)
     for stale in [key for key in x11.keyboardMapping if keysym_of(key)]:
         del x11.keyboardMapping[stale]
     for key in SPARE_KEYS:

@@ -142,7 +142,7 @@ def _take_tool_calls() -> Fields:
 
 def main() -> None:
     with suppress(OSError):
-        Path("/proc/self/comm").write_text("steward")  # `pkill python` then spares it.
+        Path("/proc/self/comm").write_text("kernel-manager")  # `pkill python` then spares it.
     manager, environ = KernelManager(), os.environ
     environ.pop(grid.VARIABLE, None)
     environ.update(model_proxy.serve(manager.request_model), DESKFARM_TOOL_CALLS=str(_CALLS))

@@ -21,7 +21,7 @@ _PR_SET_DUMPABLE = 4
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--door", type=int, required=True, help="see web.serve")
+    parser.add_argument("--channel", type=int, required=True, help="see web.serve")
     parser.add_argument("--processes", type=int, help="the cap on processes and threads")
     options = parser.parse_args()
 
@@ -29,7 +29,7 @@ def main() -> None:
     # Pid 1 gets only the signals that it handles, and Python handles this one.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGCHLD, reap_orphans)
-    threading.Thread(target=_serve, args=(options.door, Runner(options.processes))).start()
+    threading.Thread(target=_serve, args=(options.channel, Runner(options.processes))).start()
     while True:
         signal.pause()
 

@@ -6,9 +6,9 @@ farm's files or variables. It reaches one desktop through forwarded ports, and a
 the worker.
 """
 
-from deskfarm.tasks.isolation import environment
+from deskfarm.tasks.isolation import grader_venv
 from deskfarm.tasks.isolation.checkouts import CheckoutFormat, functions_in
 from deskfarm.tasks.isolation.confinement import Program, probe
 from deskfarm.tasks.isolation.process import Process
 
-__all__ = ["CheckoutFormat", "Process", "Program", "environment", "functions_in", "probe"]
+__all__ = ["CheckoutFormat", "Process", "Program", "functions_in", "grader_venv", "probe"]

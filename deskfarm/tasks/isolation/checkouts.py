@@ -13,9 +13,9 @@ from deskfarm.core.spec import RunSpec
 from deskfarm.core.task import Task
 from deskfarm.runtime.packages import Finding, Say
 from deskfarm.tasks.base import Bench, Format, Harness
-from deskfarm.tasks.isolation import environment
+from deskfarm.tasks.isolation import grader_venv
 from deskfarm.tasks.isolation.confinement import Program, probe
-from deskfarm.tasks.isolation.environment import GraderVenv
+from deskfarm.tasks.isolation.grader_venv import GraderVenv
 from deskfarm.tasks.needs import name_some
 
 _DEFINITION = re.compile(r"^[ \t]*def (\w+)\(", re.MULTILINE)
@@ -59,7 +59,7 @@ class CheckoutFormat(Format):
 
     def prepare(self, image: str, settings: Settings, say: Say) -> None:
         if image == self.name:
-            environment.build(settings, say)
+            grader_venv.build(settings, say)
 
     def findings(self, settings: Settings) -> list[Finding]:
         if self.name not in settings.checkouts:
@@ -80,7 +80,7 @@ class CheckoutFormat(Format):
         [package] = self.code
         if not (root / package).is_dir():
             raise BadInput(f"DESKFARM_CHECKOUTS: {root} has no {package}: is it {self.title}?")
-        return self.program(root / package, environment.require(settings, self.name))
+        return self.program(root / package, grader_venv.require(settings, self.name))
 
 
 def functions_in(code: Path) -> frozenset[str]:

@@ -17,7 +17,7 @@ from deskfarm.core import limits
 from deskfarm.core.desktop import GUEST_PORT
 from deskfarm.core.errors import BadInput
 from deskfarm.core.settings import Settings
-from deskfarm.tasks.isolation.environment import GraderVenv
+from deskfarm.tasks.isolation.grader_venv import GraderVenv
 from deskfarm.tasks.isolation.inside.importing import UPSTREAM
 
 _ROOT = Path(__file__).parents[3]

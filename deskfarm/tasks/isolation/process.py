@@ -18,9 +18,9 @@ from deskfarm.core import limits
 from deskfarm.core.errors import DeskfarmError, FarmFault, GraderFailed, GraderUnavailable
 from deskfarm.core.model import Model, explain
 from deskfarm.inference.questions import Question
-from deskfarm.tasks import crashes
+from deskfarm.tasks import grader_crashes
 from deskfarm.tasks.base import Bench
-from deskfarm.tasks.crashes import Crash, GraderCrashed
+from deskfarm.tasks.grader_crashes import Crash, GraderCrashed
 from deskfarm.tasks.isolation import confinement
 from deskfarm.tasks.isolation.forwarding import Connect, Forwarders
 from deskfarm.tasks.isolation.inside import wire
@@ -161,7 +161,7 @@ class Process:
             return GraderUnavailable
         if message.crash is None or failure is not GraderFailed:
             return failure
-        kind = crashes.blame(
+        kind = grader_crashes.blame(
             message.crash.model_copy(update={"looked": self._has_accessed_desktop})
         )
         if kind is GraderCrashed:

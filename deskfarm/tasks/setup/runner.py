@@ -17,9 +17,9 @@ from deskfarm.core.desktop import PASSWORD
 from deskfarm.core.errors import FarmFault, GraderFailed, GraderUnavailable, SetupFailed
 from deskfarm.runtime.polling import poll
 from deskfarm.tasks.base import Bench
-from deskfarm.tasks.crashes import GraderCrashed
 from deskfarm.tasks.files import file_name, is_remote
-from deskfarm.tasks.online import is_live_site
+from deskfarm.tasks.grader_crashes import GraderCrashed
+from deskfarm.tasks.needs import is_live_site
 from deskfarm.tasks.setup import browser, downloads, drive, programs, proxy, steps
 from deskfarm.tasks.setup.accounts import GoogleAccount, read_accounts
 from deskfarm.tasks.setup.script_cleanup import ScriptCleanup

@@ -57,7 +57,7 @@ def stop(server):
 def pod_init(routes):
     def dial():
         near, far = socket.socketpair()
-        threading.Thread(target=web.talk, args=(far, routes), daemon=True).start()
+        threading.Thread(target=web.serve_connection, args=(far, routes), daemon=True).start()
         return near
 
     return dial

@@ -75,7 +75,7 @@ class Relayed(GuestClient):
 
     def dial(self):
         near, far = socket.socketpair()
-        threading.Thread(target=web.talk, args=(far, self._routes), daemon=True).start()
+        threading.Thread(target=web.serve_connection, args=(far, self._routes), daemon=True).start()
         return near
 
     def fault(self, symptom):

@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from deskfarm.desktops.pod.keys import Keys
-from deskfarm.guest.init.gateway import Porter, read_head, welcome
+from deskfarm.guest.init.gateway import Gateway, read_head, welcome
 
 KEYS = Keys()
 
@@ -25,8 +25,8 @@ def greet_as(name):
 def start_gateway():
     def start(keys=KEYS, **options):
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-        targets = {"/guest": greet_as(b"guest:"), "/keeper": greet_as(b"keeper:")}
-        pod_gateway = Porter(keys.variables, **options)
+        targets = {"/guest": greet_as(b"guest:"), "/init": greet_as(b"init:")}
+        pod_gateway = Gateway(keys.variables, **options)
         serving = threading.Thread(target=pod_gateway.serve, args=(listener, targets))
         serving.start()
         stack.callback(serving.join)
@@ -37,7 +37,7 @@ def start_gateway():
         yield start
 
 
-@pytest.mark.parametrize("target", ["guest", "keeper"])
+@pytest.mark.parametrize("target", ["guest", "init"])
 def test_the_token_opens_a_plain_stream_to_each_target(start_gateway, target):
     with KEYS.dial(start_gateway(), f"/{target}") as stream:
         stream.sendall(b"hello")
@@ -54,7 +54,7 @@ def test_nothing_else_does_not_even_what_the_pods_spec_holds(start_gateway, toke
 
 def test_an_impostor_that_has_learnt_the_token_is_not_believed(start_gateway):
     with pytest.raises(PermissionError, match="is not this desktop"):
-        KEYS.dial(start_gateway(Keys(token=KEYS.token)), "/keeper")
+        KEYS.dial(start_gateway(Keys(token=KEYS.token)), "/init")
 
 
 def test_a_pods_own_processes_are_turned_away_even_with_the_token(start_gateway):

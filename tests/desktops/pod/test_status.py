@@ -18,7 +18,7 @@ def ended(code, reason="Error", **more):
 def pod(init=RUNNING, guest=RUNNING, conditions=(), metadata=(), **status):
     containers = [
         {"name": name, "image": "r/i:1", "state": state}
-        for name, state in (("guest", guest), ("keeper", init))
+        for name, state in (("guest", guest), ("init", init))
     ]
     return {
         "metadata": dict(metadata),

@@ -38,7 +38,7 @@ def feed(stored, tmp_path, settings, monkeypatch):
         monkeypatch.setattr(gateway, "listen", lambda: listener)
         with ThreadPoolExecutor() as pool:
             pod = pool.submit(
-                disk_transfer.receive, stored.digest, gateway.Porter(keys.variables), node
+                disk_transfer.receive, stored.digest, gateway.Gateway(keys.variables), node
             )
             try:
                 with keys.dial(address, disk_transfer.TARGET) as stream:

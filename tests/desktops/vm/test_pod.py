@@ -58,7 +58,7 @@ def test_a_pod_serves_its_vm_to_the_token_alone_and_ends_with_it():
 
             assert post("/guest", "/execute", {"command": "sudo id -u"})["output"] == "0\n"
             sealed = {"script": "a.py", "files": {"a.py": "cHJpbnQoMSk="}, "seconds": 60}
-            assert post("/keeper", "/sealed", sealed)["output"] == "1\n"
+            assert post("/init", "/sealed", sealed)["output"] == "1\n"
             with pytest.raises(PermissionError):
                 Keys().dial(address, "/guest")
 

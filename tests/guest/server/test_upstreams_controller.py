@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from deskfarm.core.settings import Settings
-from deskfarm.tasks.isolation import environment
+from deskfarm.tasks.isolation import grader_venv
 from tests.support.desktops import pixels, running
 from tests.support.machines import forwarding
 
@@ -53,7 +53,7 @@ print(json.dumps({
 
 
 def test_they_set_a_desktop_up_act_in_it_and_read_it(tmp_path):
-    python = environment.require(Settings()).python
+    python = grader_venv.require(Settings()).python
     with running(width=800, height=600) as desktop, forwarding(desktop, 5000) as port:
         command = [python, "-I", "-c", DRIVE, str(port)]
         done = subprocess.run(command, cwd=tmp_path, env={}, capture_output=True, timeout=280)

@@ -52,7 +52,7 @@ def start(tmp_path, blobs, settings, monkeypatch):
         code = {
             path.name: path for path in tmp_path.iterdir() if path.name in ("bench", "requests")
         }
-        environment = isolation.environment.require(settings)
+        environment = isolation.grader_venv.require(settings)
         program = isolation.Program("The grader", ["adapter"], environment, code)
         task = Task(id="a", format="test", instruction="Do it.")
         bench = Bench(task, None, blobs, settings, cancel_token or CancelToken(), judge=judge)

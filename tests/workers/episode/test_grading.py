@@ -7,7 +7,7 @@ import pytest
 
 from deskfarm.core.errors import DesktopBroken, DesktopLost, GraderFailed, GraderUnavailable
 from deskfarm.core.task import Ending, Grade
-from deskfarm.tasks.crashes import GraderCrashed
+from deskfarm.tasks.grader_crashes import GraderCrashed
 from deskfarm.workers.episode.grading import Ungraded, require_agents_fault, try_to_grade
 
 

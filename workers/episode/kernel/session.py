@@ -35,7 +35,7 @@ _TOOL = re.compile(r"(\w+)\.\w{1,100}")
 _SET_UP = f"cd {installing.MOUNT} && CLIENT_PASSWORD=password bash {SETUP}"
 
 
-class Workbench:
+class KernelSession:
     """A desktop with a kernel and an interface repository in it, on any backend."""
 
     def __init__(

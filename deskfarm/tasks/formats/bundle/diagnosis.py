@@ -16,9 +16,9 @@ from deskfarm.core.actions import Completed
 from deskfarm.core.errors import GraderFailed, GraderUnavailable
 from deskfarm.core.model import Model
 from deskfarm.core.task import Task
-from deskfarm.tasks import crashes
-from deskfarm.tasks.crashes import GraderCrashed
+from deskfarm.tasks import grader_crashes
 from deskfarm.tasks.formats.bundle.grader_source import GraderSource
+from deskfarm.tasks.grader_crashes import GraderCrashed
 
 _CATCHES = {
     "module": {"ImportError", "ModuleNotFoundError"},
@@ -60,7 +60,7 @@ class MissingDependency(Model):
     """Whether it is a program that the grader looked for, and did not try to run."""
 
 
-class Crash(crashes.Crash):
+class Crash(grader_crashes.Crash):
     in_agents_code: bool = False
     file: str = ""
     """The file that the exception names."""
@@ -141,7 +141,7 @@ class Diagnosis:
             mentions = sum(name.encode(errors="replace") in data for data in self.files.values())
             is_made = mentions > 1 or name in str(self.task.definition)
             return GraderFailed if is_made else GraderUnavailable
-        return crashes.blame(crash)
+        return grader_crashes.blame(crash)
 
     def author_wrote(self, text: str) -> bool:
         """Whether the task's author wrote this, rather than the agent."""
@@ -167,7 +167,7 @@ class Diagnosis:
             is_known = any(found[2] in each for each in methods.values())
             similar = difflib.get_close_matches(found[2], methods.get(found[1], []), cutoff=0.85)
             return bool(similar) and not is_known
-        if crashes.is_wrong_call(crash):
+        if grader_crashes.is_wrong_call(crash):
             return not self._source.may_load_code
         return self._source.always_raises(crash.line)
 
@@ -176,8 +176,8 @@ class Diagnosis:
         if "FileNotFoundError" in crash.kinds:
             return bool(crash.file) and self._is_named(PurePosixPath(crash.file).name)
         if "KeyError" in crash.kinds:  # It is handed no settings, so a `config` is the agent's.
-            return crash.looked and not crashes.is_reference(crash.line)
-        return crash.looked and crashes.is_wrong_call(crash)
+            return crash.looked and not grader_crashes.is_reference(crash.line)
+        return crash.looked and grader_crashes.is_wrong_call(crash)
 
     def _is_own_defect(self, crash: Crash) -> bool:
         """Whether a crash over a file in the grader's own folder is the author's mistake."""
@@ -191,7 +191,7 @@ class Diagnosis:
         if not path.name or self._is_named(path.name) or self._is_named(str(path.parent)):
             return False
         is_apart = path.is_absolute() and path.parts[1] not in _WORK_FOLDERS
-        return self.author_wrote(path.name) and (is_apart or crashes.is_reference(path.name))
+        return self.author_wrote(path.name) and (is_apart or grader_crashes.is_reference(path.name))
 
     def _is_named(self, name: str) -> bool:
         return bool(re.search(rf"(?i)(?<![\w-]){re.escape(name)}(?![\w-])", self.task.instruction))

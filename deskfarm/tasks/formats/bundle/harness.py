@@ -13,7 +13,7 @@ from deskfarm.core.errors import GraderUnavailable, SetupFailed, Unscorable
 from deskfarm.core.task import Ending, Grade
 from deskfarm.tasks.base import Bench
 from deskfarm.tasks.files import file_name, is_remote
-from deskfarm.tasks.formats.bundle import witness
+from deskfarm.tasks.formats.bundle import tracer
 from deskfarm.tasks.formats.bundle.diagnosis import Diagnosis, extract_trace, to_install
 from deskfarm.tasks.formats.bundle.plan import Plan, is_script, mention, scripts_in
 from deskfarm.tasks.formats.bundle.reward import read_grade
@@ -26,7 +26,7 @@ from deskfarm.tasks.setup.runner import COMMAND_SECONDS, SetupRunner, StepFailed
 from deskfarm.tasks.setup.script_cleanup import string_literals
 
 _TRACER = ".tracer.py"
-_TRACER_SOURCE = Path(witness.__file__).read_bytes()
+_TRACER_SOURCE = Path(tracer.__file__).read_bytes()
 
 _SENDS_KEYS = re.compile(rb"pyautogui|xdotool|pynput|Xlib|xte\b|pyatspi")
 _PROFILE = ".config/libreoffice/4/user/registrymodifications.xcu"
@@ -125,7 +125,7 @@ class BundleHarness:
         marker = secrets.token_hex(16)
         options = {"script": script, "names": list(files), "to_install": to_install(task)}
         sent = files | {
-            witness.ORDERS: json.dumps(options | {"marker": marker}).encode(),
+            tracer.OPTIONS_FILE: json.dumps(options | {"marker": marker}).encode(),
             _TRACER: _TRACER_SOURCE,
         }
         done = self._bench.desktop.run_sealed(_TRACER, sent, timeout=COMMAND_SECONDS)

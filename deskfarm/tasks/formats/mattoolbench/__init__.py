@@ -14,7 +14,7 @@ from deskfarm.tasks.formats.mattoolbench import ocr
 from deskfarm.tasks.formats.mattoolbench import program as inside
 from deskfarm.tasks.formats.mattoolbench.harness import MatToolBenchHarness
 from deskfarm.tasks.formats.mattoolbench.loading import FORMAT, OCR, Definition, load_task
-from deskfarm.tasks.isolation import CheckoutFormat, Program, environment, functions_in
+from deskfarm.tasks.isolation import CheckoutFormat, Program, functions_in, grader_venv
 
 TASKS = 204
 
@@ -43,7 +43,7 @@ class MatToolBenchFormat(CheckoutFormat):
     def load(self, source: Source) -> LoadedTask:
         return load_task(source)
 
-    def program(self, package: Path, installed: environment.GraderVenv) -> Program:
+    def program(self, package: Path, installed: grader_venv.GraderVenv) -> Program:
         title, code = "MatToolBench's code", {_PACKAGE: package}
         return Program(title, [inside.__name__], installed, code, seconds=_SECONDS)
 
@@ -67,7 +67,7 @@ class MatToolBenchFormat(CheckoutFormat):
 
     def prepare(self, image: str, settings: Settings, say: Say) -> None:
         if image == self.name:
-            environment.build(settings, say, lambda built: ocr.install(built, say))
+            grader_venv.build(settings, say, lambda built: ocr.install(built, say))
 
 
 def _deviations(tasks: Sequence[Task], spec: RunSpec) -> Iterator[str]:

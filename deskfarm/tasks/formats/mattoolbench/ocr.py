@@ -4,7 +4,7 @@ from pathlib import Path
 
 from deskfarm.runtime.packages import Say
 from deskfarm.tasks.formats.mattoolbench.program import OCR_FOLDER
-from deskfarm.tasks.isolation.environment import CONSTRAINTS, GraderVenv, run
+from deskfarm.tasks.isolation.grader_venv import CONSTRAINTS, GraderVenv, run
 
 _REQUIREMENTS = Path(__file__).with_name("constraints.txt")
 _FETCH_WEIGHTS = """

@@ -47,7 +47,7 @@ class OSWorldFormat(Format):
 
     def prepare(self, image: str, settings: Settings, say: Say) -> None:
         if image == IMAGE:
-            isolation.environment.build(settings, say)
+            isolation.grader_venv.build(settings, say)
 
     def findings(self, settings: Settings) -> list[Finding]:
         try:
@@ -84,7 +84,7 @@ class OSWorldFormat(Format):
         deviations += upstream.deviations(tasks, spec, read_accounts(settings))
         if FORMAT in settings.checkouts:
             return Provenance(deviations=deviations)
-        release = f"The graders are those of {isolation.environment.RELEASE}, and not a checkout's."
+        release = f"The graders are those of {isolation.grader_venv.RELEASE}, and not a checkout's."
         digests: dict[str, str | None] = {"graders": graders.digest(found)}
         return Provenance(digests=digests, deviations=[release, *deviations])
 

@@ -7,7 +7,7 @@ from deskfarm.core.errors import BadInput
 from deskfarm.core.model import Digest
 from deskfarm.core.settings import Settings
 from deskfarm.core.task import Grade
-from deskfarm.tasks import isolation, parts
+from deskfarm.tasks import asset_files, isolation
 from deskfarm.tasks.base import Bench
 from deskfarm.tasks.formats.osworld import program, run_count
 from deskfarm.tasks.formats.osworld.loading import DRIVE_GETTER, FORMAT, Evaluator
@@ -21,7 +21,7 @@ _UNSUPPORTED = {
 
 def find(settings: Settings) -> isolation.Program:
     """The graders of the farm's checkout, or else those of the packaged release."""
-    environment = isolation.environment.require(settings)
+    environment = isolation.grader_venv.require(settings)
     checkout = settings.checkouts.get(FORMAT)
     code = checkout / PACKAGE if checkout else environment.package(PACKAGE)
     if not (code / "evaluators").is_dir():
@@ -34,7 +34,7 @@ def find(settings: Settings) -> isolation.Program:
 def digest(graders: isolation.Program) -> Digest:
     """What `deskfarm import` would give a checkout with the same code."""
     checkout = graders.code[PACKAGE].parent
-    return parts.digest_of_files(parts.files_of("checkout", checkout, [PACKAGE]))
+    return asset_files.digest_of_files(asset_files.files_of("checkout", checkout, [PACKAGE]))
 
 
 def functions(graders: isolation.Program) -> Set[str]:
@@ -53,7 +53,7 @@ def why_ungradable(
             return f"its grader calls {function}, which needs {_UNSUPPORTED[function]}"
         if function not in defined:
             is_release = graders.code[PACKAGE] == graders.environment.package(PACKAGE)
-            where = isolation.environment.RELEASE if is_release else "the checkout"
+            where = isolation.grader_venv.RELEASE if is_release else "the checkout"
             return (
                 f"its grader calls {function}, which {where} lacks: give `deskfarm import "
                 f"{FORMAT} --checkout` one that has it"

@@ -55,7 +55,7 @@ class OSWorldV2Format(Format):
 
     def prepare(self, image: str, settings: Settings, say: Say) -> None:
         if image == self.name:
-            isolation.environment.build(settings, say)
+            isolation.grader_venv.build(settings, say)
 
     def harness(self, bench: Bench) -> Harness:
         return V2Harness(bench)

@@ -61,7 +61,7 @@ def program(root: Path, assets: Path | None, settings: Settings) -> isolation.Pr
     return isolation.Program(
         title="OSWorld V2's task",
         modules=(f"{__package__}.program", f"{__package__}.web_adapter"),
-        environment=isolation.environment.require(settings, FORMAT),
+        environment=isolation.grader_venv.require(settings, FORMAT),
         code={name: root / name for name in CODE} | ({ASSETS: assets} if assets else {}),
         ports=PORTS,
     )

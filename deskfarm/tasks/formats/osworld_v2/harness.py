@@ -20,12 +20,12 @@ from deskfarm.core.task import Ending, Grade
 from deskfarm.tasks import isolation, needs
 from deskfarm.tasks.base import NO_REPLY, Bench
 from deskfarm.tasks.commands import commands_in
-from deskfarm.tasks.crashes import GraderCrashed
 from deskfarm.tasks.formats.osworld_v2 import checkout
 from deskfarm.tasks.formats.osworld_v2.deviations import is_their_image
 from deskfarm.tasks.formats.osworld_v2.loading import GITLAB, Definition
 from deskfarm.tasks.formats.osworld_v2.scores import Evaluation, Phase, grade_of
 from deskfarm.tasks.formats.osworld_v2.web import Web
+from deskfarm.tasks.grader_crashes import GraderCrashed
 from deskfarm.tasks.isolation.inside.importing import UPSTREAM
 from deskfarm.tasks.reading import read_text
 from deskfarm.tasks.setup import programs

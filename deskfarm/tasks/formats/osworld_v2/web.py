@@ -8,7 +8,7 @@ from pydantic import JsonValue
 
 from deskfarm.core import limits
 from deskfarm.tasks.base import Bench
-from deskfarm.tasks.online import is_live_site
+from deskfarm.tasks.needs import is_live_site
 from deskfarm.tasks.setup import downloads
 
 _SECONDS = 120

@@ -15,7 +15,7 @@ from deskfarm.tasks.formats.scienceboard.harness import ScienceBoardHarness
 from deskfarm.tasks.formats.scienceboard.loading import APPLICATIONS, FORMAT, Definition, load_task
 from deskfarm.tasks.formats.scienceboard.support_check import unsupported_in
 from deskfarm.tasks.isolation import CheckoutFormat, Program
-from deskfarm.tasks.isolation.environment import GraderVenv
+from deskfarm.tasks.isolation.grader_venv import GraderVenv
 from deskfarm.tasks.needs import name_some
 
 TASKS = 169

@@ -101,7 +101,7 @@ def _perform(
 
 
 def _crash(error: BaseException) -> dict[str, Any]:
-    """The fields of a `crashes.Crash`."""
+    """The fields of a `grader_crashes.Crash`."""
     frames = traceback.extract_tb(error.__traceback__)
     own = [f for f in frames if f.filename.startswith(f"{importing.UPSTREAM}/")]
     # Some graders run what they have fetched, whose errors say nothing of the grader.

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from deskfarm.core.errors import SetupFailed, Unscorable
-from deskfarm.tasks import needs, online
+from deskfarm.tasks import needs
 from deskfarm.tasks.base import Bench
 from deskfarm.tasks.commands import HOME, Call, calls_of, name_of
 from deskfarm.tasks.setup.script_cleanup import inside, scripts
@@ -101,7 +101,7 @@ class ScriptCleanup:
         calls = [call for script in run for call in script.calls]
         # Chrome joins its arguments into one.
         calls += [Call(words) for each in scan.processes if (words := " ".join(each).split())]
-        for site in (site for call in calls for site in online.sites_of(call)):
+        for site in (site for call in calls for site in needs.sites_of(call)):
             raise Unscorable(f"its set-up script opens {site:.200}, so {needs.NO_NETWORK}")
 
     def _scan(self) -> DesktopScan:

@@ -10,7 +10,7 @@ from deskfarm.core.actions import Completed
 from deskfarm.core.errors import GraderFailed, GraderUnavailable
 from deskfarm.core.settings import Settings
 from deskfarm.core.task import Ending
-from deskfarm.tasks.crashes import GraderCrashed
+from deskfarm.tasks.grader_crashes import GraderCrashed
 from tests.support.bundles import harness_for, load, write_bundle
 
 PREAMBLE = "import ast, json, os, re, shutil, subprocess, sys\nOUT = HOME + '/out'\n"

@@ -6,7 +6,7 @@ import pytest
 
 from deskfarm.core.settings import Settings
 from deskfarm.core.task import Ending
-from deskfarm.tasks.crashes import GraderCrashed
+from deskfarm.tasks.grader_crashes import GraderCrashed
 from tests.support.bundles import harness_for, load, write_bundle
 from tests.support.desktops import gui, output_of, running
 

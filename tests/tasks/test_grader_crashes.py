@@ -1,7 +1,7 @@
 import pytest
 
 from deskfarm.core.errors import GraderFailed, GraderUnavailable
-from deskfarm.tasks.crashes import Crash, GraderCrashed, blame
+from deskfarm.tasks.grader_crashes import Crash, GraderCrashed, blame
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
 from deskfarm.core.errors import BadInput
-from deskfarm.tasks import scaffold
+from deskfarm.tasks import authoring
 from tests.support.manual import listings
 
 
@@ -15,7 +15,7 @@ def test_a_new_bundle_passes_its_check_as_it_is(command, tmp_path):
 
 
 def test_the_manual_prints_the_new_bundle():
-    assert listings("Writing a bundle") == scaffold.FILES
+    assert listings("Writing a bundle") == authoring.FILES
 
 
 @pytest.mark.parametrize(
@@ -25,5 +25,5 @@ def test_the_manual_prints_the_new_bundle():
 def test_nothing_is_overwritten(tmp_path, name, problem):
     (tmp_path / "mine").write_text("kept")
     with pytest.raises(BadInput, match=problem):
-        scaffold.write_bundle(tmp_path / name)
+        authoring.write_bundle(tmp_path / name)
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("mine", "kept")]

@@ -23,7 +23,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any, Callable  # noqa: UP035
 
-ORDERS = ".tracer.json"
+OPTIONS_FILE = ".tracer.json"
 
 _FILE_EVENTS = ("open", "stat", "os.listdir", "os.scandir", "glob.glob", "sqlite3.connect")
 _MAX_MISSING = 20
@@ -268,8 +268,8 @@ def _needed_by(command: str) -> list[str]:
 
 
 def main() -> None:
-    options = json.loads(Path(ORDERS).read_bytes())
-    for name in (ORDERS, sys.argv[0]):
+    options = json.loads(Path(OPTIONS_FILE).read_bytes())
+    for name in (OPTIONS_FILE, sys.argv[0]):
         Path(name).unlink()
     script = Path(options["script"]).absolute()
     sys.argv[0], sys.path[0] = str(script), str(script.parent)
