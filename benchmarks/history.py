@@ -31,7 +31,7 @@ from deskfarm.inference.chat import ChatPolicy
 from deskfarm.inference.policy import Completion
 from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.store.blobs import Blobs
-from deskfarm.store.folder import FolderStore
+from deskfarm.store.filesystem import FolderStore
 
 MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 ONE_LAYER = json.dumps({f"{part}_config": {"num_hidden_layers": 1} for part in ("text", "vision")})

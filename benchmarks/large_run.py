@@ -8,7 +8,7 @@ from deskfarm.core.calls import Usage
 from deskfarm.core.records import Group, RunRecord
 from deskfarm.core.spec import RunSpec
 from deskfarm.store.archive import Archive
-from deskfarm.store.folder import FolderStore
+from deskfarm.store.filesystem import FolderStore
 
 NAME = "large"
 

@@ -14,7 +14,7 @@ from deskfarm.core.errors import BadInput, Forbidden, NotFound, Unparseable
 from deskfarm.core.records import Group, RunRecord
 from deskfarm.core.spec import RunSpec
 from deskfarm.ledger.inbox import Inbox, InboxState
-from deskfarm.protocol.leases import DesktopRequest, DesktopState, StepRequest
+from deskfarm.protocol.leased_desktops import DesktopRequest, DesktopState, StepRequest
 from deskfarm.protocol.runs import Receipt, Submission, User
 from deskfarm.scheduler import admission
 from deskfarm.scheduler.services import Services

@@ -17,7 +17,7 @@ from deskfarm.core.errors import BadInput, Forbidden, NotFound, Outage
 from deskfarm.core.names import suggest
 from deskfarm.core.records import Episode, Event, Group, RunRecord
 from deskfarm.ledger.runs import RunLedger, Spending
-from deskfarm.protocol.runs import Page, Progress, RunInfo, User
+from deskfarm.protocol.runs import FeedPage, Progress, RunInfo, User
 from deskfarm.store.archive import ActiveRuns, Archive
 from deskfarm.store.base import Store
 from deskfarm.store.jobs import StoredJob, job_of
@@ -154,12 +154,12 @@ class Runs:
     def all(self) -> list[RunInfo]:
         return sorted(map(self.info, self.archive.names()), key=lambda info: info.created)
 
-    def page(self, name: str, after: str, wait: float) -> Page:
+    def page(self, name: str, after: str, wait: float) -> FeedPage:
         progress = self.progress(name)
         wait = 0 if progress.finished else wait
         results, cursor = self._ledger.feed(name, after, count=PAGE_RESULTS, wait=wait)
         caught_up = len(results) < PAGE_RESULTS
-        return Page(results=results, cursor=cursor, caught_up=caught_up, progress=progress)
+        return FeedPage(results=results, cursor=cursor, caught_up=caught_up, progress=progress)
 
     def group(self, name: str, key: str) -> Group:
         if group := self.archive.group(self.archive.record(name), key):

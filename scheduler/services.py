@@ -4,11 +4,11 @@ from deskfarm.core.settings import Settings
 from deskfarm.desktops import machine_pool
 from deskfarm.ledger.jobs import JobHeartbeats
 from deskfarm.ledger.leases import Leases
+from deskfarm.ledger.live import LiveLedger
 from deskfarm.ledger.machines import Machines
 from deskfarm.ledger.pins import Pins
 from deskfarm.ledger.runs import RunLedger
 from deskfarm.ledger.scripts import Scripts
-from deskfarm.ledger.watching import LiveLedger
 from deskfarm.scheduler.janitor import Janitor
 from deskfarm.scheduler.jobs.cluster import Cluster
 from deskfarm.scheduler.jobs.lifecycle import Jobs

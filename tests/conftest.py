@@ -10,7 +10,7 @@ from hypothesis.internal.conjecture import providers
 from deskfarm.core.settings import Settings
 from deskfarm.runtime import plugins
 from deskfarm.store.blobs import Blobs
-from deskfarm.store.folder import FolderStore
+from deskfarm.store.filesystem import FolderStore
 
 pytest_plugins = [
     "tests.support.command",

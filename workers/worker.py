@@ -12,9 +12,9 @@ from deskfarm.core.limits import MIB
 from deskfarm.core.settings import Settings
 from deskfarm.desktops.isolation.guard import IsolationGuard
 from deskfarm.ledger.leases import Heartbeat, Lease, Leases
+from deskfarm.ledger.live import LiveLedger
 from deskfarm.ledger.pins import Pins
 from deskfarm.ledger.scripts import Scripts
-from deskfarm.ledger.watching import LiveLedger
 from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.runtime.service import logging_about
 from deskfarm.store.archive import Archive

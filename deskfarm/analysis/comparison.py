@@ -18,7 +18,7 @@ _NO_PART_OF_A_RESULT: Any = {"name", "sweep", "tasks", "concurrency", "priority"
 
 
 @dataclass(frozen=True)
-class Entrant:
+class RunResults:
     """What a comparison reads of one run."""
 
     name: str
@@ -34,7 +34,7 @@ class Entrant:
         return cls(info.name, info.spec, groups, results, stopped, deviations)
 
 
-class Standing(Model):
+class ComparedRun(Model):
     """One run's row in a comparison."""
 
     name: str
@@ -54,7 +54,7 @@ class Standing(Model):
 
 class Comparison(Model):
     tasks: int
-    runs: list[Standing]
+    runs: list[ComparedRun]
     unbeaten: list[str]
     """The runs that scored something, and trail no other on the tasks that both scored."""
     best: str | None
@@ -65,7 +65,7 @@ class Comparison(Model):
     """Whether the episodes with no score could change the best run, or if its lead is real."""
 
 
-def compare(runs: Sequence[Entrant]) -> Comparison:
+def compare(runs: Sequence[RunResults]) -> Comparison:
     """Compare the runs, with the first as the baseline."""
     names = [run.name for run in runs]
     if len(set(names)) < max(2, len(names)):
@@ -80,7 +80,7 @@ def compare(runs: Sequence[Entrant]) -> Comparison:
     from_baseline = [None, *differences([(other, baseline) for other in others])]
     common = set.intersection(*(set(e.deviations) for e in runs)) - {WAIVED}
     compared = [
-        Standing(
+        ComparedRun(
             name=run.name,
             settings=settings,
             is_model=not run.spec.policy.is_check,
@@ -97,7 +97,7 @@ def compare(runs: Sequence[Entrant]) -> Comparison:
     return _ranked(compared, scores, len(shared))
 
 
-def _ranked(compared: list[Standing], scores: Mapping[str, Scores], tasks: int) -> Comparison:
+def _ranked(compared: list[ComparedRun], scores: Mapping[str, Scores], tasks: int) -> Comparison:
     """Each pair is judged on its own tasks, so a run that scored few takes none from the rest."""
     candidates = [scores[run.name] for run in compared if run.summary.scored]
     unbeaten = [
@@ -123,7 +123,7 @@ def _ranked(compared: list[Standing], scores: Mapping[str, Scores], tasks: int) 
     )
 
 
-def _tally(run: Entrant, tasks: set[str]) -> Tally:
+def _tally(run: RunResults, tasks: set[str]) -> Tally:
     tally = Tally()
     for group in run.groups:
         if group.task_id in tasks:
@@ -134,7 +134,7 @@ def _tally(run: Entrant, tasks: set[str]) -> Tally:
     return tally
 
 
-def _differing(runs: Sequence[Entrant]) -> list[dict[str, Any]]:
+def _differing(runs: Sequence[RunResults]) -> list[dict[str, Any]]:
     specs = [e.spec.model_dump(mode="json", exclude=_NO_PART_OF_A_RESULT) for e in runs]
     flat = [with_default_sampling(flatten(spec)) for spec in specs]
     keys = dict.fromkeys(key for settings in flat for key in settings)

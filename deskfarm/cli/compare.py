@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from deskfarm.analysis import comparison
-from deskfarm.analysis.comparison import Comparison, Entrant, Standing
+from deskfarm.analysis.comparison import ComparedRun, Comparison, RunResults
 from deskfarm.analysis.pairing import Change, Difference
 from deskfarm.cli.document import (
     Block,
@@ -32,7 +32,7 @@ def command(args: Namespace) -> int:
 
 def compare(runs: Sequence[Run], form: str = "table") -> None:
     compared = comparison.compare(
-        [Entrant.of(run.info(), run.groups(), run.results(wait=False)) for run in runs]
+        [RunResults.of(run.info(), run.groups(), run.results(wait=False)) for run in runs]
     )
     stops = [stop_note(run.name, run.stopped) for run in compared.runs if run.stopped]
     if form in ("table", "markdown"):
@@ -116,7 +116,7 @@ def _blocks(compared: Comparison) -> Iterator[Block]:
     yield from _caveats(compared, labels)
 
 
-def _has_gaps(runs: Sequence[Standing]) -> bool:
+def _has_gaps(runs: Sequence[ComparedRun]) -> bool:
     return any(gaps(run.summary) for run in runs)
 
 
@@ -125,7 +125,7 @@ def _change(change: Change) -> str:
     return f"{change.task_id} ({before} to {after})"
 
 
-def _labels(runs: Sequence[Standing]) -> dict[str, str]:
+def _labels(runs: Sequence[ComparedRun]) -> dict[str, str]:
     """The settings that differ, if they are few and tell the runs apart. Otherwise the names."""
     labels = {run.name: ", ".join(map(_word, run.settings.values())) for run in runs}
     is_telling = len(set(labels.values())) == len(runs) and len(runs[0].settings) <= 3

@@ -17,7 +17,7 @@ from deskfarm.cli.output import console, count, one_line, plain, say
 from deskfarm.client import Run
 from deskfarm.core.errors import DeskfarmError
 from deskfarm.core.records import Result
-from deskfarm.protocol.runs import Page, Progress
+from deskfarm.protocol.runs import FeedPage, Progress
 
 SHOWN_EPISODES = 8
 NO_WORKER_SECONDS = 30
@@ -80,7 +80,7 @@ def _ended(run: Run) -> int:
     return progress.scored + progress.failed
 
 
-def _pages(runs: Sequence[Run]) -> Iterator[tuple[str, Page]]:
+def _pages(runs: Sequence[Run]) -> Iterator[tuple[str, FeedPage]]:
     feeds = {run.name: run.follow(seconds=max(0.05, 0.5 / len(runs))) for run in runs}
     while feeds:
         for name in list(feeds):

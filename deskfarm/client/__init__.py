@@ -2,7 +2,7 @@
 
 from deskfarm.client.farm import Farm, connect
 from deskfarm.client.job import Job, JobView
-from deskfarm.client.leased import DesktopView, LeasedDesktop
+from deskfarm.client.leased_desktop import DesktopView, LeasedDesktop
 from deskfarm.client.run import Run, RunStopped
 from deskfarm.client.samples import Sample, SampledGroup
 

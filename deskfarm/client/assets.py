@@ -5,7 +5,6 @@ from pathlib import Path
 
 from deskfarm.client.connection import Connection
 from deskfarm.client.files import RemoteFolder
-from deskfarm.core import folders
 from deskfarm.core.assets import Asset, Content, Part, asset_name, how_to_import
 from deskfarm.core.errors import BadInput, FarmFault
 from deskfarm.core.model import Digest
@@ -14,6 +13,7 @@ from deskfarm.core.settings import Settings
 from deskfarm.core.spec import TasksSpec
 from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.runtime.packages import Say
+from deskfarm.store import chunking
 from deskfarm.store.asset_cache import AssetCache
 from deskfarm.tasks import LoadedTask, asset_files, load
 from deskfarm.tasks.registry import all_formats
@@ -79,7 +79,7 @@ class Assets:
         size = sum(file.stat().st_size for file in files.values())
         self._say(f"Reading {name} ({size / 1e6:,.1f} MB)")
         with asset_files.gathered(files) as folder:
-            digest = folders.describe(folder).digest
+            digest = chunking.describe(folder).digest
             if asset := self._assign_name(name, digest):
                 return asset
             self._say(f"Sending {name}")

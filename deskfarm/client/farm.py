@@ -14,13 +14,13 @@ from weakref import WeakSet
 from pydantic import SecretStr
 
 from deskfarm import inference
-from deskfarm.client import boards, holding
+from deskfarm.client import curve_export
 from deskfarm.client import weights as publishing
 from deskfarm.client.assets import Assets
 from deskfarm.client.connection import Connection, Endpoint
 from deskfarm.client.files import find_interface, group_of, upload_interface, upload_tasks
-from deskfarm.client.job import Job, JobView
-from deskfarm.client.leased import LeasedDesktop
+from deskfarm.client.job import Job, JobView, acquire_job, hold_job, this_process
+from deskfarm.client.leased_desktop import LeasedDesktop
 from deskfarm.client.run import Run
 from deskfarm.core import limits
 from deskfarm.core.errors import BadInput, NotFound
@@ -34,8 +34,8 @@ from deskfarm.core.settings import Settings
 from deskfarm.core.spec import AgentSpec, RunSpec
 from deskfarm.core.weights import Weights
 from deskfarm.local.farm import LocalFarm
-from deskfarm.protocol.leases import IDLE_TIMEOUT_SECONDS, DesktopRequest
-from deskfarm.protocol.runs import Ask, Receipt, RunInfo, Submission, User
+from deskfarm.protocol.leased_desktops import IDLE_TIMEOUT_SECONDS, DesktopRequest
+from deskfarm.protocol.runs import ApprovalRequest, Receipt, RunInfo, Submission, User
 from deskfarm.runtime.packages import Say
 from deskfarm.tasks import LoadedTask
 
@@ -248,18 +248,16 @@ class Farm:
         the job, and a Kubernetes Job then takes it over.
         """
         if not cluster:
-            boards.check_installed(spec)
-        opening = opening_for(kind, spec, holding.this_process(), cluster)
-        info = holding.acquire_job(
-            self._connection, opening, self._say, queue=bool(self.user().job)
-        )
+            curve_export.check_installed(spec)
+        opening = opening_for(kind, spec, this_process(), cluster)
+        info = acquire_job(self._connection, opening, self._say, queue=bool(self.user().job))
         job = Job(self._connection, info.name, opening.holder.id, self.submit, self._say)
-        with holding.hold_job(job, info.lapses_in or self._settings.lease_seconds):
+        with hold_job(job, info.lapses_in or self._settings.lease_seconds):
             if cluster:
                 yield job
                 job.hand_over(cluster)
             else:
-                with boards.open_writers(spec, info) as job.curve_writers:
+                with curve_export.open_writers(spec, info) as job.curve_writers:
                     yield job
 
     def job(self, name: str) -> JobView:
@@ -274,9 +272,11 @@ class Farm:
         """Describe every job on the farm, oldest first."""
         return self._connection.call(list[JobInfo], "GET", "/jobs")
 
-    def asks(self, run: str | None = None) -> list[Ask]:
+    def asks(self, run: str | None = None) -> list[ApprovalRequest]:
         """List the commands that wait for approval, in one run or in all, oldest first."""
-        return self._connection.call(list[Ask], "GET", "/asks", params={"run": run} if run else {})
+        return self._connection.call(
+            list[ApprovalRequest], "GET", "/asks", params={"run": run} if run else {}
+        )
 
     def decide(self, ask: str, *, approve: bool, note: str = "") -> Decision:
         """Approve or reject the command whose approval request has the id `ask`.

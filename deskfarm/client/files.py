@@ -7,13 +7,14 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from deskfarm.client.connection import Connection
-from deskfarm.core import folders, interfaces
+from deskfarm.core import interfaces
 from deskfarm.core.errors import BadInput
 from deskfarm.core.folders import Manifest
 from deskfarm.core.interfaces import Repository
 from deskfarm.core.model import Digest, digest_of
 from deskfarm.core.names import is_name, name_for
 from deskfarm.core.records import Group
+from deskfarm.store import chunking
 from deskfarm.tasks import LoadedTask
 
 ReadJobFile = Callable[[str, str], bytes | None]
@@ -100,14 +101,14 @@ class RemoteFolder:
                 self._send("PUT", f"chunks/{digest}", content=chunk)
                 stored.add(digest)
 
-        manifest = folders.describe(folder, add)
+        manifest = chunking.describe(folder, add)
         self._send("PUT", "manifest", json=manifest.model_dump(mode="json"))
         return manifest
 
     def fetch(self, target: Path) -> bool:
         """Download the folder into `target`. Returns False if there is no such folder."""
         if manifest := self.manifest():
-            folders.unpack(manifest, self.chunk, target)
+            chunking.unpack(manifest, self.chunk, target)
         return manifest is not None
 
     def manifest(self) -> Manifest | None:

@@ -15,7 +15,7 @@ from deskfarm.core.model import Digest
 from deskfarm.core.names import name_for
 from deskfarm.core.records import Attempt, Episode, Group, Result
 from deskfarm.core.task import Grade
-from deskfarm.protocol.runs import Deletion, Page, Progress, Receipt, RunInfo
+from deskfarm.protocol.runs import Deletion, FeedPage, Progress, Receipt, RunInfo
 from deskfarm.tasks import LoadedTask
 
 log = logging.getLogger("deskfarm")
@@ -81,7 +81,7 @@ class Run:
         for page in self.follow(wait=wait):
             yield from page.results
 
-    def follow(self, *, wait: bool = True, seconds: float = 0.5) -> Iterator[Page]:
+    def follow(self, *, wait: bool = True, seconds: float = 0.5) -> Iterator[FeedPage]:
         """Yield new results and the run's progress at least every `seconds`, until it finishes."""
         seen: dict[str, object] = {}
         for page in self._pages(wait=wait, seconds=seconds):
@@ -195,11 +195,11 @@ class Run:
         """
         return self._connection.call(Deletion, "DELETE", self._path, timeout=3600)
 
-    def _pages(self, *, wait: bool, seconds: float = 0.5) -> Iterator[Page]:
+    def _pages(self, *, wait: bool, seconds: float = 0.5) -> Iterator[FeedPage]:
         cursor, ids, rewound_at = _START, set[str](), 0
         while True:
             params = {"after": cursor, "wait": seconds if wait else 0}
-            page = self._connection.call(Page, "GET", f"{self._path}/feed", params=params)
+            page = self._connection.call(FeedPage, "GET", f"{self._path}/feed", params=params)
             cursor, progress = page.cursor, page.progress
             ids.update(result.id for result in page.results)
             ended = progress.scored + progress.failed + progress.cancelled

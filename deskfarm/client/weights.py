@@ -8,11 +8,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from deskfarm.client.connection import Connection
 from deskfarm.client.files import RemoteFolder
-from deskfarm.core import folders, limits
+from deskfarm.core import limits
 from deskfarm.core.errors import BadInput, FarmFault
 from deskfarm.core.model import explain
 from deskfarm.core.names import Name
 from deskfarm.core.weights import ADAPTER_CONFIG, Kind, Publication, Weights
+from deskfarm.store import chunking
 
 _INDEX = "model.safetensors.index.json"
 _HEADER_BYTES = 100 * limits.MIB
@@ -29,7 +30,7 @@ def publish(
     connection: Connection, name: str, folder: Path, base: str, version: int | None
 ) -> Weights:
     route, kind = route_of(name), kind_of(folder)
-    digest = folders.describe(folder).digest
+    digest = chunking.describe(folder).digest
     try:
         publication = Publication(base=base, kind=kind, digest=digest, version=version)
     except ValidationError as error:

@@ -1,6 +1,6 @@
 """The ablations that end an evolution, which run on test tasks that selection never saw."""
 
-from deskfarm.analysis.comparison import Entrant, compare
+from deskfarm.analysis.comparison import RunResults, compare
 from deskfarm.analysis.pairing import Difference
 from deskfarm.analysis.summary import Summary, summary_of
 from deskfarm.core.model import Model
@@ -54,7 +54,7 @@ def _ablation(label: str, tracked: TrackedRun) -> Ablation:
     return Ablation(label=label, run=tracked.run.name, summary=summary_of(tracked.results.values()))
 
 
-def _entrant(tracked: TrackedRun) -> Entrant:
-    return Entrant(
+def _entrant(tracked: TrackedRun) -> RunResults:
+    return RunResults(
         tracked.run.name, tracked.run.info().spec, tracked.run.groups(), tracked.results.values()
     )

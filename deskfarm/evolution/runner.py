@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from deskfarm.client import Job, Run
-from deskfarm.client.waiting import check_whole
+from deskfarm.client.job import check_whole
 from deskfarm.core.errors import DeskfarmError
 from deskfarm.core.interfaces import Repository
 from deskfarm.core.records import Result
 from deskfarm.core.spec import RunSpec
 from deskfarm.evolution.spec import EvolveSpec
 from deskfarm.evolution.spending import Purpose, Spending, Spent, cap_reached
-from deskfarm.protocol.runs import Page
+from deskfarm.protocol.runs import FeedPage
 from deskfarm.tasks import LoadedTask
 
 _SPENDING = "account.json"
@@ -134,7 +134,7 @@ class Runner:
             self._saved = time.monotonic()
             self._job.put(_SPENDING, self.spending.to_bytes())
 
-    def _update(self, tracked: TrackedRun, page: Page) -> None:
+    def _update(self, tracked: TrackedRun, page: FeedPage) -> None:
         tracked.results |= {result.id: result for result in page.results}
         if page.progress.paused and not tracked.paused:
             self._job.say(f"{tracked.run.name} is paused: {page.progress.paused}")

@@ -7,7 +7,7 @@ from pydantic import Field, Json
 
 from deskfarm.core.model import Model
 from deskfarm.ledger.scripts import Scripts, reachable
-from deskfarm.protocol.leases import DesktopStatus, StepRequest, StepResponse
+from deskfarm.protocol.leased_desktops import DesktopStatus, StepRequest, StepResponse
 
 _SCREEN_SECONDS = 30
 

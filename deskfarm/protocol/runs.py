@@ -98,7 +98,7 @@ class RunInfo(Model):
     progress: Progress
 
 
-class Page(Model):
+class FeedPage(Model):
     """The next part of a run's feed."""
 
     results: list[Result]
@@ -110,7 +110,7 @@ class Page(Model):
     """Read before `results`. If it is finished and the page has caught up, no more will come."""
 
 
-class Ask(Model):
+class ApprovalRequest(Model):
     """An approval request: a command that a rule holds until a person decides."""
 
     id: Name

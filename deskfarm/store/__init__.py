@@ -7,7 +7,7 @@ from pydantic import SecretStr
 from deskfarm.core.errors import BadInput
 from deskfarm.core.settings import Settings
 from deskfarm.store.base import Store
-from deskfarm.store.folder import FolderStore
+from deskfarm.store.filesystem import FolderStore
 
 
 def open_store(settings: Settings) -> Store:

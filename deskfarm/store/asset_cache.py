@@ -11,7 +11,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
-from deskfarm.core import folders
 from deskfarm.core.errors import FarmFault
 from deskfarm.core.folders import Manifest
 from deskfarm.core.model import Digest
@@ -19,6 +18,7 @@ from deskfarm.core.settings import Settings
 from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.runtime.files import atomic_remove
 from deskfarm.runtime.locks import locked
+from deskfarm.store import chunking
 
 _KEEP_UNUSED_SECONDS = 7 * 24 * 3600
 
@@ -71,7 +71,7 @@ class AssetCache:
         # Its name is fixed, so that the gigabytes that a killed process left are freed here.
         shutil.rmtree(partial, ignore_errors=True)
         try:
-            folders.unpack(manifest, read, partial / "files")
+            chunking.unpack(manifest, read, partial / "files")
             _sync_and_share(partial / "files")
             return (partial / "files").rename(self._root / digest)
         finally:

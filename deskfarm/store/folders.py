@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from deskfarm.core import folders
 from deskfarm.core.errors import BadInput, NotFound
 from deskfarm.core.folders import Manifest
 from deskfarm.core.model import Digest, digest_of
+from deskfarm.store import chunking
 from deskfarm.store.base import Store
 
 
@@ -49,7 +49,7 @@ class StoredFolder:
     def unpack(self, target: Path) -> bool:
         """Write the folder into `target`. Returns False if there is no such folder."""
         if manifest := self.manifest():
-            folders.unpack(manifest, self.chunk, target)
+            chunking.unpack(manifest, self.chunk, target)
         return manifest is not None
 
     def delete(self) -> None:

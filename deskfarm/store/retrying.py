@@ -17,7 +17,7 @@ from deskfarm.store.base import Store
 
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 300
+RETRY_SECONDS = 300
 _FIRST_WAIT_SECONDS = 0.1
 
 
@@ -34,7 +34,7 @@ def retry_outages(call: Callable[[], T], cancel_token: CancelToken) -> T:
 
     retrying = Retrying(
         retry=retry_if_exception_type(Outage),
-        stop=stop_after_delay(PATIENCE_SECONDS),
+        stop=stop_after_delay(RETRY_SECONDS),
         wait=wait_exponential(2 * _FIRST_WAIT_SECONDS, max=5),
         before_sleep=report,
         sleep=cancel_token.sleep,

@@ -10,10 +10,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from deskfarm.core import folders
 from deskfarm.core.assets import DISK_FILE, Part
 from deskfarm.core.errors import BadInput
 from deskfarm.core.model import Digest
+from deskfarm.store import chunking
 from deskfarm.tasks.files import entries
 
 Files = Mapping[str, Path]
@@ -63,7 +63,7 @@ def digest_of_files(files: Files) -> Digest:
 @functools.lru_cache(maxsize=16)
 def _digest(files: tuple[tuple[str, Path], ...], versions: object) -> Digest:
     with gathered(dict(files)) as folder:
-        return folders.describe(folder).digest
+        return chunking.describe(folder).digest
 
 
 def _walk(path: Path, above: tuple[Path, ...]) -> Iterator[Path]:

@@ -50,7 +50,7 @@ from deskfarm.inference.probing import probe
 from deskfarm.runtime.cancellation import CancelToken, Meter
 from deskfarm.runtime.egress import PUBLIC, Egress
 from deskfarm.store.blobs import Blobs
-from deskfarm.store.folder import FolderStore
+from deskfarm.store.filesystem import FolderStore
 
 __all__ = ["ProviderConformance"]
 

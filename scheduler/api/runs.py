@@ -14,12 +14,12 @@ from deskfarm.core.errors import BadInput, NotFound
 from deskfarm.core.names import EpisodeId, Name
 from deskfarm.core.permissions import Decision
 from deskfarm.core.records import Attempt, Episode, Group
-from deskfarm.protocol.leases import DesktopRequest, DesktopState, StepRequest
+from deskfarm.protocol.leased_desktops import DesktopRequest, DesktopState, StepRequest
 from deskfarm.protocol.runs import (
     ApprovalAnswer,
-    Ask,
+    ApprovalRequest,
     Deletion,
-    Page,
+    FeedPage,
     Progress,
     Receipt,
     RunInfo,
@@ -52,7 +52,7 @@ def run_reading_routes(services: Services) -> APIRouter:
         return runs.info(name)
 
     @router.get("/{name}/feed")
-    def feed(name: Name, after: Cursor = "0-0", wait: Wait = 0) -> Page:
+    def feed(name: Name, after: Cursor = "0-0", wait: Wait = 0) -> FeedPage:
         """Read the results after the cursor `after`, waiting up to `wait` seconds for new ones.
 
         If Redis is lost, the feed repeats what it has announced, so keep results by `id`.
@@ -140,7 +140,7 @@ def approval_routes(services: Services) -> APIRouter:
     router, live = APIRouter(), services.live
 
     @router.get("")
-    def list_approval_requests(run: Name | None = None) -> list[Ask]:
+    def list_approval_requests(run: Name | None = None) -> list[ApprovalRequest]:
         """List the commands that wait for approval, in one run or in all."""
         return live.approval_requests(run)
 

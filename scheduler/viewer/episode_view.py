@@ -10,7 +10,7 @@ from deskfarm.core.model import Model
 from deskfarm.core.names import suggest
 from deskfarm.core.records import Attempt, Group, Result, RunRecord
 from deskfarm.core.task import Task
-from deskfarm.protocol.runs import Ask
+from deskfarm.protocol.runs import ApprovalRequest
 from deskfarm.scheduler.services import Services
 from deskfarm.scheduler.viewer.rows import Outcome, outcome_of
 from deskfarm.store.archive import Archive
@@ -33,7 +33,7 @@ class EpisodeView(Model):
     sees_screen: bool
     outcome: Outcome | Literal["running", "queued"]
     waiting: str | None
-    ask: Ask | None
+    ask: ApprovalRequest | None
     result: Result | None
     attempts: list[Attempt]
     """Oldest first, without their token ids and logprobs."""
@@ -82,7 +82,7 @@ def episode_view(services: Services, run: str, episode: str) -> EpisodeView:
     )
 
 
-def _actions(attempt: Attempt, ask: Ask | None) -> Iterator[Sequence[Action]]:
+def _actions(attempt: Attempt, ask: ApprovalRequest | None) -> Iterator[Sequence[Action]]:
     """A held action is drawn too, once the screen that it was chosen on has been published."""
     yield from (step.actions for step in attempt.steps)
     if ask and attempt.running and ask.step == len(attempt.steps) + 1:

@@ -12,11 +12,11 @@ from typing import Generic, TypeVar
 
 from cachetools import LRUCache
 
-from deskfarm.analysis.comparison import Comparison, Entrant, compare
+from deskfarm.analysis.comparison import Comparison, RunResults, compare
 from deskfarm.analysis.summary import Report, report_on
 from deskfarm.core.model import Model
 from deskfarm.core.records import RunRecord
-from deskfarm.protocol.runs import Page
+from deskfarm.protocol.runs import FeedPage
 from deskfarm.scheduler.runs import Runs
 from deskfarm.scheduler.viewer.rows import Row, Selection, row_of, select
 
@@ -32,7 +32,7 @@ STALE_FACTOR = 10
 """While a run goes on, a report is reused for this many times its time to compute."""
 
 
-def pages_of(runs: Runs, name: str, after: str = _START) -> Iterator[Page]:
+def pages_of(runs: Runs, name: str, after: str = _START) -> Iterator[FeedPage]:
     """Yield the pages of a run's feed, up to its current end."""
     while True:
         yield (page := runs.page(name, after, wait=0))
@@ -114,13 +114,13 @@ class ReportCache:
         return self._comparisons(*names).get()
 
 
-def _report(runs: Sequence[Entrant]) -> Report:
+def _report(runs: Sequence[RunResults]) -> Report:
     return report_on(runs[0].results, runs[0].groups)
 
 
 class _CachedAnalysis(Generic[T]):
     def __init__(
-        self, runs: Runs, names: Sequence[str], compute: Callable[[Sequence[Entrant]], T]
+        self, runs: Runs, names: Sequence[str], compute: Callable[[Sequence[RunResults]], T]
     ) -> None:
         self._runs = runs
         self._names = names
@@ -145,6 +145,8 @@ class _CachedAnalysis(Generic[T]):
                 self._reusable_until = started + STALE_FACTOR * (time.monotonic() - started)
             return Cached(value=self._value, fresh=state == self._state)
 
-    def _load(self, record: RunRecord) -> Entrant:
+    def _load(self, record: RunRecord) -> RunResults:
         results = (result for page in pages_of(self._runs, record.name) for result in page.results)
-        return Entrant.of(self._runs.info(record.name), self._runs.archive.groups(record), results)
+        return RunResults.of(
+            self._runs.info(record.name), self._runs.archive.groups(record), results
+        )

@@ -10,7 +10,7 @@ from deskfarm.core.model import Model
 from deskfarm.core.settings import Settings
 from deskfarm.scheduler.api.app import create_api
 from deskfarm.scheduler.services import Services
-from deskfarm.store.folder import FolderStore
+from deskfarm.store.filesystem import FolderStore
 
 from . import python, schemas
 from .markdown import code, link, prose, table

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from deskfarm.analysis.comparison import Entrant, compare
+from deskfarm.analysis.comparison import RunResults, compare
 from deskfarm.core.errors import BadInput
 from deskfarm.core.spec import RunSpec
 from tests.support.results import made_up
@@ -12,7 +12,7 @@ from tests.support.results import made_up
 def entrant(name, scores, **spec):
     if isinstance(scores, list):
         scores = {f"task-{n}": [score] for n, score in enumerate(scores)}
-    return Entrant(name, RunSpec(name=name, **spec), *made_up(scores))
+    return RunResults(name, RunSpec(name=name, **spec), *made_up(scores))
 
 
 def test_a_steady_gain_is_real_and_the_regressions_are_listed():

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 import httpx
 from playwright.sync_api import expect
 
-from deskfarm.store.folder import FolderStore
+from deskfarm.store.filesystem import FolderStore
 from tests.support.desktops import eventually
 from tests.support.farm import TOKENS, processes_of
 from tests.support.viewer import StoredRun, open_tab, running_chromium

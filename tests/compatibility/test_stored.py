@@ -11,7 +11,7 @@ from deskfarm.core.calls import Image, Message, Prompt
 from deskfarm.core.model import FORMAT_VERSION, digest_of
 from deskfarm.core.task import Task
 from deskfarm.core.weights import Ref
-from deskfarm.store.folder import FolderStore
+from deskfarm.store.filesystem import FolderStore
 from deskfarm.store.weights import Catalog
 from tests.support.desktops import pixels
 

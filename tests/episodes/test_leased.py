@@ -11,7 +11,7 @@ import pytest
 
 from deskfarm import BadInput, EpisodeLost
 from deskfarm.agents.actions import bash, gui, terminate
-from deskfarm.protocol.leases import StepRequest
+from deskfarm.protocol.leased_desktops import StepRequest
 from tests.support.desktops import eventually, is_alive, pixels
 from tests.support.farm import TOKENS, write_task
 

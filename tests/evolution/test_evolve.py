@@ -16,7 +16,7 @@ from deskfarm.core.records import Attempt, Result, RunRecord
 from deskfarm.core.task import Task
 from deskfarm.evolution.evolve import EvolveSummary
 from deskfarm.store.blobs import Blobs
-from deskfarm.store.folder import FolderStore
+from deskfarm.store.filesystem import FolderStore
 from tests.support import evolution
 from tests.support.command import Command
 from tests.support.desktops import eventually

@@ -10,7 +10,7 @@ import pytest
 
 from deskfarm.client import Sample
 from deskfarm.core.pools import Pool
-from deskfarm.store.folder import FolderStore
+from deskfarm.store.filesystem import FolderStore
 from tests.support.farm import running_farm, write_task
 from tests.support.model import MODEL, bash, done
 from tests.support.tiny import build_model, png

@@ -14,7 +14,7 @@ from deskfarm.core.calls import Image, Message, Prompt
 from deskfarm.core.records import Episode
 from deskfarm.inference.pools import replicas
 from deskfarm.store.blobs import Blobs
-from deskfarm.store.folder import FolderStore
+from deskfarm.store.filesystem import FolderStore
 from tests.support.command import Command
 from tests.support.prometheus import free_port, is_of_vllm, queries, scraping
 

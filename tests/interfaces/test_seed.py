@@ -9,7 +9,7 @@ import pytest
 
 from deskfarm.core import interfaces
 from deskfarm.store.blobs import Blobs
-from deskfarm.store.folder import FolderStore
+from deskfarm.store.filesystem import FolderStore
 from deskfarm.workers.episode.kernel.installing import MOUNT
 from tests.support.desktops import eventually, pixels, running
 from tests.support.kernel import equipped

@@ -11,7 +11,7 @@ from deskfarm.core.settings import Settings
 from deskfarm.ledger import machines as module
 from deskfarm.ledger.machines import Machines
 from deskfarm.ledger.scripts import Scripts
-from deskfarm.store.folder import FolderStore
+from deskfarm.store.filesystem import FolderStore
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from deskfarm.ledger.leases import Heartbeat, Lease, Leases
 from deskfarm.ledger.pins import Pins
 from deskfarm.ledger.scripts import Scripts
 from deskfarm.store.archive import Archive
-from deskfarm.store.folder import FolderStore
+from deskfarm.store.filesystem import FolderStore
 from tests.support.desktops import eventually
 
 

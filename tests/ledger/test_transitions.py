@@ -14,7 +14,7 @@ from deskfarm.ledger.pins import AttemptPins, Pins
 from deskfarm.ledger.runs import RunLedger
 from deskfarm.ledger.scripts import Scripts
 from deskfarm.store.archive import Archive
-from deskfarm.store.folder import FolderStore
+from deskfarm.store.filesystem import FolderStore
 
 GROUP = Group(key="a.task", task_id="a task", task="0" * 64, samples=3)
 

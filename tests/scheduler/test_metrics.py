@@ -9,7 +9,7 @@ from deskfarm.ledger.runs import RunLedger
 from deskfarm.ledger.scripts import Scripts
 from deskfarm.scheduler.metrics import RUNS_SHOWN, LedgerCollector
 from deskfarm.store.archive import Archive
-from deskfarm.store.folder import FolderStore
+from deskfarm.store.filesystem import FolderStore
 from tests.support.farm import running_redis
 
 GROUP = Group(key="a", task_id="a", task="0" * 64, samples=10)

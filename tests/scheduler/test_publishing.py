@@ -7,7 +7,7 @@ import pytest
 from deskfarm.core.errors import BadInput, Forbidden, NotFound
 from deskfarm.core.pools import Pool
 from deskfarm.core.spec import TasksSpec
-from deskfarm.store.folder import FolderStore
+from deskfarm.store.filesystem import FolderStore
 from deskfarm.tasks import load
 from tests.support.farm import running_farm, write_task
 from tests.support.model import MODEL

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from deskfarm.core import folders
 from deskfarm.core.errors import FarmFault, Outage
 from deskfarm.core.settings import Settings
 from deskfarm.runtime.cancellation import CancelToken
+from deskfarm.store import chunking
 from deskfarm.store.asset_cache import AssetCache
 
 CHUNK = 64 * 1024
@@ -19,7 +19,7 @@ class Origin:
         folder.mkdir()
         (folder / "disk").write_bytes(data)
         self.chunks, self.reads = {}, 0
-        self._manifest = folders.describe(folder, self.chunks.__setitem__)
+        self._manifest = chunking.describe(folder, self.chunks.__setitem__)
         self.digest = self._manifest.digest
 
     def manifest(self):
@@ -34,7 +34,7 @@ class Origin:
 
 @pytest.fixture
 def origin(tmp_path, monkeypatch):
-    monkeypatch.setattr(folders, "CHUNK_BYTES", CHUNK)
+    monkeypatch.setattr(chunking, "CHUNK_BYTES", CHUNK)
     return Origin(tmp_path / "origin", random.Random(0).randbytes(200 * CHUNK))
 
 

@@ -8,7 +8,7 @@ from deskfarm.core.records import RunRecord
 from deskfarm.core.spec import RunSpec
 from deskfarm.protocol.runs import Progress
 from deskfarm.store.archive import Archive
-from deskfarm.store.folder import FolderStore
+from deskfarm.store.filesystem import FolderStore
 
 PROGRESS = Progress.model_construct()
 

@@ -4,15 +4,15 @@ from datetime import UTC, datetime
 
 import pytest
 
-from deskfarm.core import folders
 from deskfarm.core.assets import Asset
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
 from deskfarm.core.task import Task
 from deskfarm.runtime.cancellation import CancelToken
+from deskfarm.store import chunking
 from deskfarm.store.archive import Archive
 from deskfarm.store.assets import Assets
-from deskfarm.store.folder import FolderStore
+from deskfarm.store.filesystem import FolderStore
 from deskfarm.tasks.assets import for_attempt
 
 
@@ -28,8 +28,8 @@ def bring(store, tmp_path):
     def bring(benchmark, edition):
         (folder := tmp_path / edition).mkdir()
         (folder / "edition").write_text(edition)
-        files = Assets(store).files(folders.describe(folder).digest)
-        files.commit(folders.describe(folder, files.add_chunk))
+        files = Assets(store).files(chunking.describe(folder).digest)
+        files.commit(chunking.describe(folder, files.add_chunk))
         for name in (f"{benchmark}-checkout", f"{benchmark}-downloads"):
             asset = Asset(name=name, digest=files.digest, size=1, created=datetime.now(UTC))
             Assets(store).add(asset)

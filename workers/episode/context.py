@@ -7,7 +7,7 @@ from deskfarm.core.settings import Settings
 from deskfarm.core.spec import AgentSpec, RunSpec
 from deskfarm.core.task import Task
 from deskfarm.ledger.leases import Lease
-from deskfarm.ledger.watching import LiveLedger
+from deskfarm.ledger.live import LiveLedger
 from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.store.blobs import Blobs
 from deskfarm.store.weights import Catalog

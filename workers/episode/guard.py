@@ -10,7 +10,7 @@ from functools import cache
 from deskfarm.core.actions import Action
 from deskfarm.core.desktop import Desktop
 from deskfarm.core.permissions import Decision, Rule
-from deskfarm.protocol.runs import Ask
+from deskfarm.protocol.runs import ApprovalRequest
 from deskfarm.store.retrying import retry_outages
 from deskfarm.workers.episode.context import AttemptContext
 from deskfarm.workers.episode.gate import Gate
@@ -61,7 +61,7 @@ class ActionGuard:
     def _await_approval(self, action: Action, rule: Rule) -> Decision:
         lease, seconds = self.context.lease, self.context.spec.approval_seconds
         cancel_token = self.context.cancel_token
-        ask = Ask(
+        ask = ApprovalRequest(
             id=secrets.token_hex(4),
             run=lease.run,
             episode=lease.episode,
@@ -77,7 +77,7 @@ class ActionGuard:
             lapse = Decision(verdict="timed_out", by="approval_seconds", at=_now())
             return self.context.live.decide(ask, lapse if time.monotonic() >= deadline else None)
 
-        retry_outages(lambda: self.context.live.ask(lease, ask), cancel_token)
+        retry_outages(lambda: self.context.live.request_approval(lease, ask), cancel_token)
         try:
             while (decision := retry_outages(look, cancel_token)) is None:
                 cancel_token.waiting = (

@@ -14,7 +14,7 @@ from deskfarm.core.desktop import Desktop
 from deskfarm.core.errors import Abandoned, DesktopLost, Outage
 from deskfarm.core.spec import RunSpec
 from deskfarm.ledger.inbox import Inbox, InboxState
-from deskfarm.protocol.leases import StepRequest, StepResponse
+from deskfarm.protocol.leased_desktops import StepRequest, StepResponse
 from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.store.blobs import Blobs
 from deskfarm.store.retrying import retry_outages

@@ -24,8 +24,8 @@ from deskfarm.core.records import Attempt, Status
 from deskfarm.core.settings import Settings
 from deskfarm.core.task import Task
 from deskfarm.ledger.leases import Claim, Leases
+from deskfarm.ledger.live import LiveLedger
 from deskfarm.ledger.pins import AttemptPins, Pins
-from deskfarm.ledger.watching import LiveLedger
 from deskfarm.runtime.cancellation import CancelToken, Meter
 from deskfarm.store.archive import Archive
 from deskfarm.store.base import Store

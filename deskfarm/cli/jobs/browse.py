@@ -7,7 +7,7 @@ from pathlib import Path
 from deskfarm.cli.document import write_csv
 from deskfarm.cli.jobs import follow
 from deskfarm.cli.output import count, one_line, say, show, show_json, show_table
-from deskfarm.client import Farm, JobView, Run, boards, connect
+from deskfarm.client import Farm, JobView, Run, connect, curve_export
 from deskfarm.core.errors import NotFound
 from deskfarm.core.jobs import OUTPUT
 from deskfarm.core.names import suggest
@@ -67,10 +67,10 @@ def logs(args: Namespace) -> int:
 
 def curves(args: Namespace) -> int:
     with connect() as farm:
-        points = boards.points(farm.job(args.job).curves())
+        points = curve_export.points(farm.job(args.job).curves())
     rows = [{"step": point.step, **point.values} for point in points]
     if args.tensorboard:
-        with boards.tensorboard(args.tensorboard / args.job) as write:
+        with curve_export.tensorboard(args.tensorboard / args.job) as write:
             for point in points:
                 write(point)
         say(f"Wrote {count(len(points), 'step')} to {args.tensorboard / args.job}.")

@@ -1,4 +1,4 @@
-from deskfarm.analysis.comparison import Entrant, compare
+from deskfarm.analysis.comparison import RunResults, compare
 from deskfarm.analysis.summary import summary_of
 from deskfarm.cli.jobs import summaries
 from deskfarm.core.spec import RunSpec
@@ -13,8 +13,8 @@ PATCHY = made_up({"a": [1], "b": [None], "c": [None]})
 
 
 def test_evolution_s_table_gives_ranges_and_says_that_its_gain_could_change(capsys):
-    seed = Entrant("v0", RunSpec(), *made_up({"a": [0], "b": [1], "c": [1]}))
-    compared = compare([seed, Entrant("v1", RunSpec(), *PATCHY)])
+    seed = RunResults("v0", RunSpec(), *made_up({"a": [0], "b": [1], "c": [1]}))
+    compared = compare([seed, RunResults("v1", RunSpec(), *PATCHY)])
     rungs = [Ablation(label=run.name, run=run.name, summary=run.summary) for run in compared.runs]
     estimate = Estimate(builds=0, episodes=0, cost=0, seconds=0, is_measured=True)
     table = Table(rungs=rungs, gain=compared.runs[1].difference)

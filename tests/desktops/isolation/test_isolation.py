@@ -117,7 +117,7 @@ def test_not_even_a_warm_desktop_is_handed_out_once_a_canary_gets_through(cluste
         def execute(self, *_, **__): ...
         def close(self): ...
 
-    monkeypatch.setattr(retrying, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(retrying, "RETRY_SECONDS", 0)
     guard = IsolationGuard(cluster.settings, archive=None)
     with closing(WarmPool(lambda spec, cancel_token: Desktop(), 1, guard.admit)) as pool:
         with monkeypatch.context() as enforced:

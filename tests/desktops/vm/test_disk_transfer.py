@@ -5,25 +5,24 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from deskfarm.core import folders
 from deskfarm.core.errors import DesktopLost, NotFound
 from deskfarm.core.settings import Settings
 from deskfarm.desktops.pod.keys import Keys
 from deskfarm.desktops.vm import disk_transfer
 from deskfarm.guest.init import gateway
 from deskfarm.runtime.cancellation import CancelToken
-from deskfarm.store import open_store
+from deskfarm.store import chunking, open_store
 from deskfarm.store.asset_cache import AssetCache
 from deskfarm.store.assets import Assets
 
 
 @pytest.fixture
 def stored(tmp_path, settings, monkeypatch):
-    monkeypatch.setattr(folders, "CHUNK_BYTES", 4)
+    monkeypatch.setattr(chunking, "CHUNK_BYTES", 4)
     (tmp_path / "disk").mkdir()
     (tmp_path / "disk" / "disk.qcow2").write_text("a whole disk")
-    files = Assets(open_store(settings)).files(folders.describe(tmp_path / "disk").digest)
-    files.commit(folders.describe(tmp_path / "disk", files.add_chunk))
+    files = Assets(open_store(settings)).files(chunking.describe(tmp_path / "disk").digest)
+    files.commit(chunking.describe(tmp_path / "disk", files.add_chunk))
     return files
 
 

@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 import httpx
 import pytest
 
-from deskfarm.core import folders
 from deskfarm.core.errors import Outage, PolicyFailed, Revoked
 from deskfarm.core.spec import PolicySpec
 from deskfarm.core.weights import Weights
@@ -17,8 +16,9 @@ from deskfarm.inference.pools import replicas
 from deskfarm.inference.weights import checks
 from deskfarm.inference.weights.loader import KEPT
 from deskfarm.runtime.cancellation import CancelToken
+from deskfarm.store import chunking
 from deskfarm.store.blobs import Blobs
-from deskfarm.store.folder import FolderStore
+from deskfarm.store.filesystem import FolderStore
 from deskfarm.store.weights import Catalog
 from tests.support.desktops import eventually
 from tests.support.model import MODEL, Hang
@@ -44,8 +44,8 @@ class Bench:
 
     def publish(self, name, word, kind="lora"):
         folder = scripted_weights(self._folder / kind, word, kind)
-        files = self.catalog.files(name, folders.describe(folder).digest)
-        files.commit(manifest := folders.describe(folder, files.add_chunk))
+        files = self.catalog.files(name, chunking.describe(folder).digest)
+        files.commit(manifest := chunking.describe(folder, files.add_chunk))
         version = len(self.catalog.numbers(name)) + 1
         fields = {"digest": manifest.digest, "size": manifest.size, "created": datetime.now(UTC)}
         return self.catalog.add(

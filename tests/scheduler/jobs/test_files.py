@@ -9,10 +9,10 @@ from datetime import UTC, datetime
 import pytest
 
 from deskfarm.client.files import RemoteFolder
-from deskfarm.core import folders
 from deskfarm.core.errors import BadInput
 from deskfarm.core.jobs import JobSpec, Line
 from deskfarm.scheduler.metrics import JobsCollector
+from deskfarm.store import chunking
 from deskfarm.store import jobs as stored_jobs
 from tests.support.farm import running_farm
 from tests.support.trees import read_tree, write_tree
@@ -29,7 +29,7 @@ def farm(request, tmp_path_factory):
 
 @pytest.fixture
 def job(farm, monkeypatch):
-    monkeypatch.setattr(folders, "CHUNK_BYTES", 1000)
+    monkeypatch.setattr(chunking, "CHUNK_BYTES", 1000)
     monkeypatch.setattr(stored_jobs, "PAGE", 3)
     with farm.client().open_job("toy", JobSpec(name=f"job-{next(_NUMBERS)}")) as job:
         yield job

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from deskfarm.client import holding
+from deskfarm.client.job import this_process
 from deskfarm.core.errors import BadInput, Forbidden, JobStopped, Outage
 from deskfarm.core.jobs import ClusterRequest, Holder, JobSpec, opening_for
 from deskfarm.core.spec import AgentSpec
@@ -135,7 +135,7 @@ def test_cancelling_stops_its_runs_and_all_writing_but_the_log(alice, spec, run_
 def test_a_live_holder_keeps_a_second_process_out(farm, alice, spec, monkeypatch):
     with alice.open_job("toy", spec) as job:
         farm.redis.client.expire(farm.redis.client.keys(f"df:job:{spec.name}:*")[0], 300)
-        monkeypatch.setattr(holding.time, "sleep", lambda _: job.beat())
+        monkeypatch.setattr("time.sleep", lambda _: job.beat())
         with pytest.raises(BadInput, match="is running, as process"), alice.open_job("toy", spec):
             pass
         monkeypatch.undo()
@@ -163,7 +163,7 @@ def test_a_holder_outlasts_the_loss_of_its_heartbeat(farm, alice, spec):
 def test_a_dead_process_of_this_machine_is_not_waited_for(farm, alice, spec):
     with subprocess.Popen(["true"]) as dead:
         pass
-    abandon(farm, spec, holding.this_process().model_copy(update={"pid": dead.pid}))
+    abandon(farm, spec, this_process().model_copy(update={"pid": dead.pid}))
     with alice.open_job("toy", spec) as job:
         assert job.info().starts == 2
 

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from deskfarm.core.actions import Action
 from deskfarm.core.permissions import Decision
-from deskfarm.protocol.runs import Ask
+from deskfarm.protocol.runs import ApprovalRequest
 from tests.support.farm import running_farm, write_task
 from tests.support.hands import claim
 from tests.support.viewer import NOON
@@ -37,7 +37,7 @@ class Held:
 
     def hold(self, command, sample=0):
         number, lease = next(NUMBERS), self._leases[sample]
-        ask = Ask(
+        ask = ApprovalRequest(
             id=f"ask-{number}",
             run=self.name,
             episode=lease.episode,
@@ -47,7 +47,7 @@ class Held:
             since=NOON + timedelta(seconds=number),
             expires=NOON + timedelta(hours=1),
         )
-        self._live.ask(lease, ask)
+        self._live.request_approval(lease, ask)
         return ask
 
     def verdict(self, ask):

@@ -10,7 +10,7 @@ import pytest
 from benchmarks.stand_in import StandIn
 from deskfarm.inference.chat import ChatPolicy
 from deskfarm.ledger.scripts import Scripts
-from deskfarm.store.folder import FolderStore
+from deskfarm.store.filesystem import FolderStore
 from deskfarm.workers.worker import Worker, beat_seconds
 from tests.support.farm import write_task
 from tests.support.model import ScriptedModel, bash, done

@@ -94,7 +94,7 @@ def test_a_long_outage_of_the_store_pauses_the_run_and_spends_no_attempt(farm, r
         raise Outage("the store is full")
 
     with monkeypatch.context() as patch:
-        patch.setattr("deskfarm.store.retrying.PATIENCE_SECONDS", -1)
+        patch.setattr("deskfarm.store.retrying.RETRY_SECONDS", -1)
         patch.setattr("deskfarm.ledger.leases.PAUSE_SECONDS", 600)
         patch.setattr(farm.store, "put", refuse)
         attempt(farm, run, lambda: None)

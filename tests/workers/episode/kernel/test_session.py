@@ -8,7 +8,7 @@ from deskfarm.core import limits
 from deskfarm.core.actions import Action, ToolUse
 from deskfarm.core.errors import InterfaceBroken
 from deskfarm.store.blobs import Blobs
-from deskfarm.store.folder import FolderStore
+from deskfarm.store.filesystem import FolderStore
 from deskfarm.workers.episode.kernel import messaging, session
 from tests.support.desktops import pixels, running
 from tests.support.kernel import equipped

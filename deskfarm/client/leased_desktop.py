@@ -3,10 +3,11 @@
 import secrets
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 from deskfarm.agents.actions import terminate
@@ -14,10 +15,11 @@ from deskfarm.client.connection import Connection
 from deskfarm.client.files import group_of
 from deskfarm.client.run import Run
 from deskfarm.core.actions import Action, ActionRecord
-from deskfarm.core.errors import BadInput, DeskfarmError, EpisodeLost
+from deskfarm.core.errors import BadInput, DeskfarmError, EpisodeLost, NotFound
 from deskfarm.core.names import suggest
-from deskfarm.core.records import Group, Result
-from deskfarm.protocol.leases import DesktopState, StepRequest, StepResponse
+from deskfarm.core.records import Group, Result, Step
+from deskfarm.core.task import Task
+from deskfarm.protocol.leased_desktops import DesktopState, StepRequest, StepResponse
 from deskfarm.runtime.packages import Say
 from deskfarm.tasks import LoadedTask
 
@@ -27,6 +29,8 @@ _LONG_POLL_SECONDS = 2
 _HEARTBEATS_PER_TIMEOUT = 20
 _RELEASE_SECONDS = 30
 _TRUNCATIONS = ("max_steps", "max_seconds")
+
+_STOPS = ("terminate", "answer")
 
 
 @dataclass(frozen=True)
@@ -229,3 +233,50 @@ class LeasedDesktop:
             with suppress(DeskfarmError, RuntimeError):
                 if self._connection.call(DesktopState, "GET", path).phase == "ended":
                     return
+
+
+def recorded(run: Run, episode: str, until: int | None) -> tuple[LoadedTask, list[Step]]:
+    """Return an episode's task, as the farm stored it, and its first `until` steps.
+
+    A task's id stands for its first sample.
+    """
+    known = {each: group for group in run.groups() for each in group.episode_ids()}
+    found = next((each for each in (episode, f"{episode}.0") if each in known), None)
+    if found is None:
+        hint = suggest(episode, list(known)[:5000])
+        raise NotFound(f"the run {run.name} has no episode {episode}{hint}")
+    # The attempt that was scored, or else the last that took a step.
+    attempts = sorted(run.attempts(found), key=lambda a: (a.grade is not None, bool(a.steps)))
+    if not attempts:
+        raise NotFound(f"{found} of {run.name} has no trajectory: it never ran, or was discarded")
+    steps, digest = attempts[-1].steps, known[found].task
+    if until is not None and not 0 <= until <= len(steps):
+        raise BadInput(f"--step {until}: give 0 to {len(steps)}, for {found}")
+    return LoadedTask(Task.from_bytes(run.blob(digest), digest), Path(found)), steps[:until]
+
+
+def replay(desktop: LeasedDesktop, steps: Sequence[Step]) -> Iterator[str]:
+    """Take the steps again, and yield a line for each command whose exit code differs."""
+    for number, step in enumerate(steps, 1):
+        # An earlier stop led to the task's next phase, but the last could end the episode.
+        past = [a for a in step.actions if _had_effect(a, may_stop=number < len(steps))]
+        if not past:
+            continue
+        actions = [Action(**a.model_dump(include=set(Action.model_fields))) for a in past]
+        view, _, terminated, truncated, info = desktop.step(actions, text=step.text)
+        if terminated or truncated:
+            reason = info["result"].stop_reason
+            raise BadInput(f"step {number} ends the episode ({reason}): give an earlier --step")
+        for before, now in zip(past, view.results, strict=False):
+            if before.exit_code != now.exit_code:
+                yield f"Step {number} {_ending(now)}, and in the record it {_ending(before)}."
+
+
+def _had_effect(action: ActionRecord, *, may_stop: bool) -> bool:
+    """Whether the action did anything to the desktop."""
+    is_idle = action.name == "ask" or (action.name in _STOPS and not may_stop)
+    return action.refusal is None and not is_idle
+
+
+def _ending(action: ActionRecord) -> str:
+    return "did not finish" if action.exit_code is None else f"exited with {action.exit_code}"

@@ -5,7 +5,7 @@ from deskfarm.core.records import Attempt
 from deskfarm.ledger.inbox import Inbox
 from deskfarm.ledger.leases import Lease
 from deskfarm.ledger.scripts import Scripts, reachable
-from deskfarm.protocol.runs import Ask
+from deskfarm.protocol.runs import ApprovalRequest
 
 WATCH_SECONDS = 10
 
@@ -14,18 +14,20 @@ class LiveLedger:
     def __init__(self, scripts: Scripts) -> None:
         self._scripts = scripts
 
-    def ask(self, lease: Lease, request: Ask) -> None:
+    def request_approval(self, lease: Lease, request: ApprovalRequest) -> None:
         """Open an approval request, which lasts until it is decided or its attempt ends."""
         fields = {"id": request.id, "json": request.model_dump_json()}
         self._scripts.call(
             "request_approval", ticket=lease.ticket, attempt=lease.attempt, request=fields
         )
 
-    def approval_requests(self, run: str | None = None) -> list[Ask]:
-        requests = map(Ask.model_validate_json, self._scripts.call("approval_requests", run=run))
+    def approval_requests(self, run: str | None = None) -> list[ApprovalRequest]:
+        requests = map(
+            ApprovalRequest.model_validate_json, self._scripts.call("approval_requests", run=run)
+        )
         return sorted(requests, key=lambda request: request.since)
 
-    def decide(self, request: Ask, decision: Decision | None = None) -> Decision | None:
+    def decide(self, request: ApprovalRequest, decision: Decision | None = None) -> Decision | None:
         """Offer a decision, and return the first that was made. With None, only read it."""
         text = decision and decision.model_dump_json()
         reply = self._scripts.call(

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from deskfarm.core import folders
 from deskfarm.core.errors import BadInput, FarmFault
+from deskfarm.store import chunking
 from tests.support.trees import read_tree, write_tree
 
 PATHS = st.sampled_from(["a", "b/c", "b/d é", "b/e/.f", "bb", "z"])
@@ -17,8 +17,8 @@ PATHS = st.sampled_from(["a", "b/c", "b/d é", "b/e/.f", "bb", "z"])
 
 def packed(folder, chunk_bytes=4):
     chunks = {}
-    with patch.object(folders, "CHUNK_BYTES", chunk_bytes):
-        return folders.describe(folder, chunks.__setitem__), chunks
+    with patch.object(chunking, "CHUNK_BYTES", chunk_bytes):
+        return chunking.describe(folder, chunks.__setitem__), chunks
 
 
 @settings(max_examples=40)
@@ -26,7 +26,7 @@ def packed(folder, chunk_bytes=4):
 def test_a_folder_comes_back_the_same_however_it_is_cut(files, chunk_bytes):
     with tempfile.TemporaryDirectory() as scratch:
         manifest, chunks = packed(write_tree(Path(scratch, "in"), files), chunk_bytes)
-        folders.unpack(manifest, chunks.__getitem__, Path(scratch, "out"))
+        chunking.unpack(manifest, chunks.__getitem__, Path(scratch, "out"))
         assert read_tree(Path(scratch, "out")) == files
         assert packed(Path(scratch, "out"), chunk_bytes)[0].digest == manifest.digest
         assert all(len(chunk) <= chunk_bytes for chunk in chunks.values())
@@ -38,7 +38,7 @@ def test_links_programs_and_empty_folders_survive(tmp_path):
     (source / "refs/tags").mkdir(parents=True)
     (source / "link").symlink_to(write_tree(tmp_path / "elsewhere", {"a": b"far"}))
     manifest, chunks = packed(source)
-    folders.unpack(manifest, chunks.__getitem__, out := tmp_path / "out")
+    chunking.unpack(manifest, chunks.__getitem__, out := tmp_path / "out")
     assert read_tree(out) == {"run": b"#!", "link/a": b"far"} and (out / "refs/tags").is_dir()
     assert os.access(out / "run", os.X_OK) and not os.access(out / "link/a", os.X_OK)
 
@@ -51,7 +51,7 @@ def test_a_part_needs_only_its_own_chunks(tmp_path, part, expected):
         write_tree(tmp_path / "in", {"a": b"1234", "b/c": b"5678", "bb": b"9"})
     )
     own = {manifest.chunks[1]: chunks[manifest.chunks[1]]}
-    found = folders.unpack(manifest, own.__getitem__, tmp_path / "out", PurePosixPath(part))
+    found = chunking.unpack(manifest, own.__getitem__, tmp_path / "out", PurePosixPath(part))
     assert (found, read_tree(tmp_path / "out")) == (bool(expected), expected)
 
 
@@ -59,9 +59,9 @@ def test_a_damaged_chunk_leaves_the_target_as_it_was_and_a_good_one_joins_it(tmp
     manifest, chunks = packed(write_tree(tmp_path / "in", {"a": b"1234", "b/c": b"5678"}))
     out = write_tree(tmp_path / "out", mine := {"a": b"old", "b/mine": b"kept"})
     with pytest.raises(FarmFault, match="damaged"):
-        folders.unpack(manifest, (chunks | {manifest.chunks[1]: b"8765"}).__getitem__, out)
+        chunking.unpack(manifest, (chunks | {manifest.chunks[1]: b"8765"}).__getitem__, out)
     assert read_tree(out) == mine
-    folders.unpack(manifest, chunks.__getitem__, out)
+    chunking.unpack(manifest, chunks.__getitem__, out)
     assert read_tree(out) == {"a": b"1234", "b/c": b"5678", "b/mine": b"kept"}
 
 
@@ -77,16 +77,16 @@ def test_a_damaged_chunk_leaves_the_target_as_it_was_and_a_good_one_joins_it(tmp
 def test_what_cannot_travel_is_named(tmp_path, spoil, message):
     spoil(tmp_path / "odd")
     with pytest.raises(BadInput, match=message):
-        folders.describe(tmp_path)
+        chunking.describe(tmp_path)
 
 
 def test_a_file_that_grows_while_it_is_read_is_refused(tmp_path):
     write_tree(tmp_path, {"a": b"1234", "b": b"5"})
-    with patch.object(folders, "CHUNK_BYTES", 4), pytest.raises(BadInput, match="b changed"):
-        folders.describe(tmp_path, lambda *_: (tmp_path / "b").write_bytes(b"56"))
+    with patch.object(chunking, "CHUNK_BYTES", 4), pytest.raises(BadInput, match="b changed"):
+        chunking.describe(tmp_path, lambda *_: (tmp_path / "b").write_bytes(b"56"))
 
 
 @pytest.mark.parametrize("path", ["../a", "/a", "a/../../b", ""])
 def test_no_manifest_leads_outside_its_folder(path):
     with pytest.raises(ValidationError, match="stay inside"):
-        folders.Manifest(files=[{"path": path, "size": 0}], chunk_bytes=1, chunks=[])
+        chunking.Manifest(files=[{"path": path, "size": 0}], chunk_bytes=1, chunks=[])

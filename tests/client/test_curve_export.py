@@ -2,13 +2,13 @@
 
 import pytest
 
-from deskfarm.client import boards
+from deskfarm.client import curve_export
 from deskfarm.core.errors import BadInput
 from deskfarm.core.jobs import JobSpec
 
 
 def test_a_missing_package_is_named_before_the_job_starts(farm, monkeypatch):
-    monkeypatch.setattr(boards, "find_spec", lambda _: None)
+    monkeypatch.setattr(curve_export, "find_spec", lambda _: None)
     with pytest.raises(BadInput, match="pip install wandb"):
         farm.client().open_job("toy", JobSpec(wandb="project")).__enter__()
     assert farm.client().jobs() == []
