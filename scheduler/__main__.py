@@ -6,7 +6,7 @@ import socket
 
 from prometheus_client import REGISTRY
 
-from deskfarm.runtime.service import serve_metrics, service, spare_the_collector
+from deskfarm.runtime.service import freeze_gc, serve_metrics, service
 from deskfarm.scheduler.metrics import JobsCollector, LedgerCollector
 from deskfarm.scheduler.server import serving
 from deskfarm.scheduler.services import Services
@@ -26,7 +26,7 @@ def main() -> None:
         REGISTRY.register(JobsCollector(services.jobs))
         serve_metrics(settings)
         with serving(services, socket.create_server((args.host, args.port))):
-            spare_the_collector()
+            freeze_gc()
             signal.sigwait(endings)
 
 

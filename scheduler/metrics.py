@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 from deskfarm.core.errors import DeskfarmError, Outage
 from deskfarm.core.pools import Pool
 from deskfarm.inference.pools.backoff import Ceiling
-from deskfarm.inference.pools.replicas import Reading
+from deskfarm.inference.pools.replicas import ReplicaLoad
 from deskfarm.ledger.runs import Demand, RunLedger
 from deskfarm.scheduler.jobs.lifecycle import Jobs
 
@@ -35,7 +35,7 @@ _JOB_LABELS = ["name", "kind", "owner"]
 
 
 def record_pool(
-    pool: Pool, readings: Sequence[Reading], demands: Sequence[Demand], limit: Ceiling
+    pool: Pool, readings: Sequence[ReplicaLoad], demands: Sequence[Demand], limit: Ceiling
 ) -> None:
     held, wanted = sum(d.held for d in demands), sum(d.wanted for d in demands)
     allowed = wanted if limit.episodes is None else max(held, limit.episodes)

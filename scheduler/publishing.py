@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from deskfarm.core.errors import BadInput, Forbidden, NotFound
 from deskfarm.core.spec import PolicySpec
-from deskfarm.core.weights import BASE, Line, Publication, Ref, Weights
+from deskfarm.core.weights import BASE, Publication, Ref, Weights, WeightsLine
 from deskfarm.ledger.runs import RunLedger
 from deskfarm.protocol.runs import User
 from deskfarm.store.archive import Archive
@@ -20,7 +20,7 @@ class Publisher:
 
     def publish(self, name: str, publication: Publication, user: User) -> Weights | None:
         """Add a version, or return None if it is acceptable but its files are not yet uploaded."""
-        line = self.catalog.claim(Line(name=name, owner=user.name, base=publication.base))
+        line = self.catalog.claim(WeightsLine(name=name, owner=user.name, base=publication.base))
         _check_owner(line, user)
         if line.base != publication.base:
             raise BadInput(f"base: the weights {name} are for {line.base}, not {publication.base}")
@@ -67,7 +67,7 @@ class Publisher:
         return {run: self._archive.record(run).spec.policy for run in runs}
 
 
-def _check_owner(line: Line, user: User) -> None:
+def _check_owner(line: WeightsLine, user: User) -> None:
     if not user.admin and user.name != line.owner:
         raise Forbidden(
             f"the weights {line.name} are {line.owner}'s: only they or an admin may change them"

@@ -11,7 +11,7 @@ from deskfarm.core.errors import BadInput
 from deskfarm.core.names import numbered_name
 from deskfarm.core.records import Event, Group, RunRecord
 from deskfarm.core.settings import Settings
-from deskfarm.core.weights import Line, Ref
+from deskfarm.core.weights import Ref, WeightsLine
 from deskfarm.desktops.isolation import survey
 from deskfarm.inference.weights.checks import pinned
 from deskfarm.ledger.runs import RunLedger
@@ -92,7 +92,7 @@ class Submissions:
         if policy.weights and policy.model and submission.open:
             # Or another user could publish under the name first, and so choose this run's model.
             name = Ref.parse(policy.weights).name
-            self._catalog.claim(Line(name=name, owner=user.name, base=policy.model))
+            self._catalog.claim(WeightsLine(name=name, owner=user.name, base=policy.model))
         if not AssetPins(self._store, submission.spec).pin_for_job(submission.spec):
             return self.submit(submission, user)
         record = self._record(submission, receipt, user)

@@ -7,7 +7,7 @@ from celery import signals
 from deskfarm import desktops
 from deskfarm.core.settings import Settings
 from deskfarm.ledger.broker import RUN_EPISODE, create_app
-from deskfarm.runtime.service import serve_metrics, spare_the_collector
+from deskfarm.runtime.service import freeze_gc, serve_metrics
 from deskfarm.store import open_store
 from deskfarm.workers.pool import Start
 from deskfarm.workers.worker import Worker
@@ -26,7 +26,7 @@ def serve(settings: Settings, start: Start) -> None:
     app.task(run_episode, name=RUN_EPISODE)
     # With a receiver for this signal, Celery leaves logging as it finds it.
     signals.setup_logging.connect(lambda **_: None, weak=False)
-    signals.worker_ready.connect(lambda **_: spare_the_collector(), weak=False)
+    signals.worker_ready.connect(lambda **_: freeze_gc(), weak=False)
     signals.worker_ready.connect(lambda **_: worker.open(), weak=False)
     signals.worker_shutting_down.connect(lambda **_: worker.drain(), weak=False)
     try:

@@ -17,7 +17,7 @@ from deskfarm.core.settings import Settings
 from deskfarm.ledger.broker import create_app
 from deskfarm.ledger.leases import Claim, Heartbeat, Leases
 from deskfarm.ledger.scripts import Scripts
-from deskfarm.runtime.service import spare_the_collector
+from deskfarm.runtime.service import freeze_gc
 from deskfarm.store import open_store
 from deskfarm.store.archive import Archive
 from deskfarm.workers.worker import beat_seconds
@@ -115,7 +115,7 @@ def main() -> None:
     settings, numbers = Settings.load(), range(*parser.parse_args().numbers)
     app, fleet = create_app(settings), Fleet(settings, numbers)
     queue, slots = app.amqp.queues[app.conf.task_default_queue], len(numbers) * settings.slots
-    spare_the_collector()
+    freeze_gc()
     with (
         app.connection_for_read() as connection,
         connection.Consumer(queue, callbacks=[fleet.take], accept=["json"], prefetch_count=slots),

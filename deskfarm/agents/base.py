@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from deskfarm.actions.reply_protocol import storable
-from deskfarm.agents.history import inert
+from deskfarm.agents.history import escape_special_tokens
 from deskfarm.agents.screens import Size, shown_size, shrink
 from deskfarm.core.actions import Action, ActionRecord
 from deskfarm.core.calls import Image, Message, ModelCall
@@ -69,5 +69,8 @@ class Context:
         To offer tools, put them in a system message. The reply's `as_message` then repeats its tool
         calls, and a message of role `tool` answers each.
         """
-        sendable = [message.map_text(lambda text: inert(storable(text))) for message in messages]
+        sendable = [
+            message.map_text(lambda text: escape_special_tokens(storable(text)))
+            for message in messages
+        ]
         return self._policy.complete(sendable)

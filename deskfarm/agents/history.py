@@ -44,14 +44,16 @@ def build_prompt(
         images = [view.image] if view.image and turn >= first_shown else []
         texts += [IMAGE_PLACEHOLDER] if view.image and not images else []
         # Some hosts refuse an empty text.
-        said = [inert("\n\n".join(texts))] if texts or not images else []
+        said = [escape_special_tokens("\n\n".join(texts))] if texts or not images else []
         messages.append(Message(role="user", parts=[*said, *images]))
         if turn < len(replies):
-            messages.append(Message(role="assistant", parts=[inert(replies[turn].text)]))
+            messages.append(
+                Message(role="assistant", parts=[escape_special_tokens(replies[turn].text)])
+            )
     return messages
 
 
-def inert(text: str) -> str:
+def escape_special_tokens(text: str) -> str:
     """Put a zero-width space in what a server would read as a special token.
 
     vLLM rejects a prompt with more image tokens than images, so an agent that printed one could

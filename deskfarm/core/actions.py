@@ -53,7 +53,7 @@ class ToolUse(Model):
         return ToolUse(calls=self.calls + other.calls, errors=self.errors + other.errors)
 
 
-class Worked(Completed):
+class CellResult(Completed):
     """What a cell did, or a command with an interface repository at hand."""
 
     tools: dict[str, ToolUse] = Field(default_factory=dict)
@@ -64,7 +64,7 @@ class Worked(Completed):
     """What else the model was told, such as that its kernel is a new one."""
 
 
-class ActionRecord(Worked, Action):
+class ActionRecord(CellResult, Action):
     refusal: str | None = None
     """Why the gate did not let it run, in the words that the model was given."""
     decision: Decision | None = None

@@ -42,7 +42,7 @@ class Ref(NamedTuple):
 WeightsRef = Annotated[str, AfterValidator(lambda text: str(Ref.parse(text)))]
 
 
-class Line(Record):
+class WeightsLine(Record):
     """What all the versions under one name share."""
 
     name: Name

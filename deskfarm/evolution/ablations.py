@@ -16,14 +16,14 @@ class Ablation(Model):
     summary: Summary
 
 
-class Table(Model):
+class AblationTable(Model):
     rungs: list[Ablation]
     """The rows are a fixed interface, the agent with no library, the seed and the winner."""
     gain: Difference | None
     """The winner minus the seed, task by task, or None if the seed won."""
 
 
-def measure(pipeline: VariantPipeline, winner: str) -> Table:
+def measure(pipeline: VariantPipeline, winner: str) -> AblationTable:
     spec, population = pipeline.spec, pipeline.population
     agent = spec.run().agent
 
@@ -45,9 +45,9 @@ def measure(pipeline: VariantPipeline, winner: str) -> Table:
     }
     ablations = [_ablation(label, tracked) for label, tracked in runs.items()]
     if winner == SEED:
-        return Table(rungs=ablations, gain=None)
+        return AblationTable(rungs=ablations, gain=None)
     compared = compare([_entrant(tracked) for tracked in mounted.values()])
-    return Table(rungs=ablations, gain=compared.runs[1].difference)
+    return AblationTable(rungs=ablations, gain=compared.runs[1].difference)
 
 
 def _ablation(label: str, tracked: TrackedRun) -> Ablation:

@@ -14,7 +14,7 @@ from deskfarm.core.errors import BadInput
 from deskfarm.core.interfaces import COMPACTION, PACKAGE, SETUP, Repository
 from deskfarm.core.records import Result
 from deskfarm.core.spec import AgentSpec, RunSpec
-from deskfarm.evolution import notebook
+from deskfarm.evolution import builder_notes
 from deskfarm.evolution.git_history import without_git_files
 from deskfarm.evolution.spec import BuilderSpec, EvolveSpec
 from deskfarm.evolution.trajectories import Trajectory, as_files
@@ -23,7 +23,7 @@ from deskfarm.tasks import LoadedTask, errand
 
 _SECOND = "second-parent"
 _NOTES = "notes"
-_NOTEBOOK = f"{_NOTES}/{notebook.FILE}"
+_NOTEBOOK = f"{_NOTES}/{builder_notes.FILE}"
 _SUMMARY_CHARS = 1_000
 
 # With no host left on its list, the X server turns away every new client, `xhost` included.
@@ -145,10 +145,10 @@ def read_child(
         interfaces.check(repository, PACKAGE)
     except BadInput as error:
         raise BrokenVariant(error) from error
-    return repository, notebook.extend(
+    return repository, builder_notes.extend(
         _inherited_notes(parents), outputs.get(_NOTEBOOK, b""), variant
     )
 
 
 def _inherited_notes(parents: Sequence[Parent]) -> bytes:
-    return notebook.merge(parent.notes for parent in parents)
+    return builder_notes.merge(parent.notes for parent in parents)

@@ -10,7 +10,7 @@ from deskfarm.core.model import Model
 from deskfarm.core.spec import PolicySpec
 from deskfarm.evolution.spec import EvolveSpec
 from deskfarm.evolution.spending import Cap, Spending, Spent, cap_reached
-from deskfarm.evolution.variant import FIRST, Variant
+from deskfarm.evolution.variant import FIRST_RUN, Variant
 
 _ABLATIONS = 4
 _INPUT_TOKENS = 20_000
@@ -73,7 +73,7 @@ class Estimator:
         """Estimate the work up to the step `last`. Work that is under way counts in full."""
         spec, variants = self.spec, list(population)
         left = set(range(last + 1)) - {v.step for v in variants if not v.is_under_way}
-        finished_rounds = {FIRST, *(after for variant in variants for after in variant.scores)}
+        finished_rounds = {FIRST_RUN, *(after for variant in variants for after in variant.scores)}
         rounds = {*spec.schedule.rounds(last), last} - finished_rounds
         children, per_variant = len(left - {0}), self.train + self.validation
         per_round = spec.reruns.top * self.validation

@@ -12,8 +12,8 @@ from deskfarm.core.errors import BadInput
 from deskfarm.core.interfaces import Repository
 from deskfarm.core.jobs import OUTPUT, SUMMARY
 from deskfarm.core.model import Digest, Model, Record, digest_of
-from deskfarm.evolution import ablations, builder, notebook
-from deskfarm.evolution.ablations import Table
+from deskfarm.evolution import ablations, builder, builder_notes
+from deskfarm.evolution.ablations import AblationTable
 from deskfarm.evolution.estimate import Estimate, Estimator
 from deskfarm.evolution.git_history import without_git_files
 from deskfarm.evolution.pipeline import VariantPipeline
@@ -46,7 +46,7 @@ class EvolveSummary(Model):
     stopped_by: Cap | None = None
     """The cap that left no room for another step."""
     winner: str | None = None
-    table: Table | None = None
+    table: AblationTable | None = None
     evolving: Spent = Spent()
     """What was spent on builds, checks, training, validation and re-runs."""
     testing: Spent = Spent()
@@ -153,11 +153,11 @@ def _record_initial_state(splits: Splits, seed: Repository, job: Job) -> None:
 def _add_seed(seed: Repository, population: Population) -> None:
     """Notes that came with the seed are meant for Builders, so they are not mounted."""
     if population.at(0) is None:
-        repository = {path: data for path, data in seed.items() if path != notebook.FILE}
-        notes = notebook.extend(b"", seed.get(notebook.FILE, b""), SEED)
-        variant = population.commit(Variant.conceived(0, []), repository, notes)
+        repository = {path: data for path, data in seed.items() if path != builder_notes.FILE}
+        notes = builder_notes.extend(b"", seed.get(builder_notes.FILE, b""), SEED)
+        variant = population.commit(Variant.new(0, []), repository, notes)
         population.point_head_at(SEED)
-        population.save(variant.but(status="checking"))
+        population.save(variant.replace(status="checking"))
 
 
 def _save_output(summary: EvolveSummary, job: Job) -> None:

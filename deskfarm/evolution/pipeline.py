@@ -15,7 +15,7 @@ from deskfarm.evolution.runner import Runner, TrackedRun, UnscoredRun
 from deskfarm.evolution.spec import EvolveSpec
 from deskfarm.evolution.splits import Splits
 from deskfarm.evolution.trajectories import Trajectory
-from deskfarm.evolution.variant import FIRST, BrokenVariant, Variant
+from deskfarm.evolution.variant import FIRST_RUN, BrokenVariant, Variant
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class VariantPipeline:
             except UnscoredRun as fault:
                 if not (self.spec.skip_faults and variant.parents):
                     raise
-                variant = self.population[variant.id].but(status="failed", error=fault.cause)
+                variant = self.population[variant.id].replace(status="failed", error=fault.cause)
             if not variant.is_under_way:
                 self._report(variant)
             self.population.save(variant)
@@ -67,16 +67,16 @@ class VariantPipeline:
         )
         variant = self._wait_for(variant, {"build": tracked})
         [result] = tracked.scored()
-        variant = variant.but(summary=builder.summary_of(result))
+        variant = variant.replace(summary=builder.summary_of(result))
         try:
             repository, notes = builder.read_child(tracked.run, result, variant.id, parents)
         except BrokenVariant as cause:
-            return variant.but(status="broken", error=str(cause))
+            return variant.replace(status="broken", error=str(cause))
         variant = self.population.commit(variant, repository, notes)
         if any(repository == parent.repository for parent in parents):
             error = f"its Builder stopped ({result.stop_reason}) with a copy of a parent"
-            return variant.but(status="unchanged", error=error)
-        return variant.but(status="checking")
+            return variant.replace(status="unchanged", error=error)
+        return variant.replace(status="checking")
 
     def _check(self, variant: Variant) -> Variant:
         repository, spec = self.population.repository(variant.id), checks.run_spec(self.spec)
@@ -86,9 +86,11 @@ class VariantPipeline:
         variant = self._wait_for(variant, {"check": tracked})
         [result] = tracked.scored()
         try:
-            return variant.but(status="evaluating", tools=checks.read_tools(tracked.run, result))
+            return variant.replace(
+                status="evaluating", tools=checks.read_tools(tracked.run, result)
+            )
         except BrokenVariant as cause:
-            return variant.but(status="broken", error=str(cause))
+            return variant.replace(status="broken", error=str(cause))
 
     def _evaluate(self, variant: Variant) -> Variant:
         repository, spec, splits = self.population.repository(variant.id), self.spec, self.splits
@@ -100,12 +102,12 @@ class VariantPipeline:
         variant = self._wait_for(variant, {"validation": validation, "train": training})
         if not spec.skip_faults:  # With skip_faults, a Builder does without failed trajectories.
             training.scored()
-        return variant.with_score(FIRST, validation.mean()).but(status="evaluated")
+        return variant.with_score(FIRST_RUN, validation.mean()).replace(status="evaluated")
 
     def _wait_for(self, variant: Variant, started: Mapping[str, TrackedRun]) -> Variant:
         """The runs' names are saved first, so that the viewer can link to runs in progress."""
         runs = variant.runs | {key: tracked.run.name for key, tracked in started.items()}
-        variant = self.population.save(variant.but(runs=runs))
+        variant = self.population.save(variant.replace(runs=runs))
         self.runner.wait(*started.values())
         return variant
 

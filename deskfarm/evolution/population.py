@@ -9,7 +9,7 @@ from deskfarm.client import Job
 from deskfarm.core import interfaces
 from deskfarm.core.errors import BadInput
 from deskfarm.core.interfaces import Repository
-from deskfarm.evolution import git_history, notebook
+from deskfarm.evolution import builder_notes, git_history
 from deskfarm.evolution.variant import Variant, variant_id
 
 GIT = "variants.git"
@@ -49,12 +49,12 @@ class Population:
         )
         files = {
             "interface.tar": interfaces.pack(repository),
-            notebook.FILE: notes,
+            builder_notes.FILE: notes,
             "diff.patch": commit.diff,
         }
         self._put(f"variants/{variant.id}", files)
         self._put(GIT, commit.files)
-        return variant.but(commit=commit.id)
+        return variant.replace(commit=commit.id)
 
     def point_head_at(self, name: str) -> None:
         self._put(GIT, git_history.head(name))
@@ -63,7 +63,7 @@ class Population:
         return interfaces.unpack(self._get(name, "interface.tar"), f"the variant {name}")
 
     def notebook(self, name: str) -> bytes:
-        return self._get(name, notebook.FILE)
+        return self._get(name, builder_notes.FILE)
 
     def _get(self, name: str, file: str) -> bytes:
         data = self._job.get(path := f"variants/{name}/{file}")
@@ -78,4 +78,4 @@ class Population:
 
 def _tree(repository: Repository, notes: bytes) -> dict[str, bytes]:
     package = {f"{interfaces.PACKAGE}/{path}": data for path, data in repository.items()}
-    return package | {notebook.FILE: notes}
+    return package | {builder_notes.FILE: notes}

@@ -56,7 +56,7 @@ class SearchLoop:
                 if cap := self._cap_before(step):
                     break
                 parents = choose_parents(window.fitness(self._population), step, self._spec.seed)
-                variant = self._population.save(Variant.conceived(step, parents))
+                variant = self._population.save(Variant.new(step, parents))
             self._start_step(variant)
             if step in schedule.rounds(step):
                 self._start_round(step)

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import fmean
 
-from deskfarm.evolution.variant import FIRST, Variant
+from deskfarm.evolution.variant import FIRST_RUN, Variant
 
 Fitness = dict[str, float]
 """The mean validation score of each variant, oldest first."""
@@ -25,7 +25,7 @@ class Window:
 
     def fitness(self, population: Iterable[Variant]) -> Fitness:
         """Only evaluated variants have a fitness."""
-        keys = (FIRST, *self.rounds)
+        keys = (FIRST_RUN, *self.rounds)
         return {
             # Rounding makes equal means tie, whatever the order of their terms.
             variant.id: round(fmean(variant.scores[k] for k in keys if k in variant.scores), 9)

@@ -12,7 +12,7 @@ Operator = Literal["seed", "mutation", "crossover"]
 Status = Literal["building", "checking", "evaluating", "evaluated", "broken", "unchanged", "failed"]
 """The first three are under way. `broken` is the child's fault, and `failed` the farm's."""
 
-FIRST = 0
+FIRST_RUN = 0
 """The key in `Variant.scores` of the first validation run, which every variant gets."""
 
 
@@ -49,7 +49,7 @@ class Variant(Record):
     """Run names by purpose: `build`, `check`, `train`, `validation` and `rerun-STEP`."""
 
     @classmethod
-    def conceived(cls, step: int, parents: list[str]) -> Self:
+    def new(cls, step: int, parents: list[str]) -> Self:
         operators: tuple[Operator, ...] = ("seed", "mutation", "crossover")
         operator = operators[len(parents)]
         return cls(
@@ -64,9 +64,9 @@ class Variant(Record):
     def origin(self) -> str:
         return f"{self.operator} of {' and '.join(self.parents)}" if self.parents else self.operator
 
-    def but(self, **changes: object) -> Self:
+    def replace(self, **changes: object) -> Self:
         return self.model_copy(update=changes)
 
     def with_score(self, key: int, score: float) -> Self:
         scores = {**self.scores, key: score}
-        return self.but(scores=scores, score=fmean(scores.values()))
+        return self.replace(scores=scores, score=fmean(scores.values()))

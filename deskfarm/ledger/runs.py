@@ -31,7 +31,7 @@ Without this wait a large run costs the scheduler a request for every result.
 
 
 @dataclass(frozen=True)
-class Halt:
+class StopCause:
     """Why the farm stops a run by itself."""
 
     by: str
@@ -69,14 +69,16 @@ class Demand:
         return min(ready, self.concurrency or ready)
 
     @property
-    def halt(self) -> Halt | None:
+    def halt(self) -> StopCause | None:
         if self.unusable:
-            return Halt("policy", self.unusable)
+            return StopCause("policy", self.unusable)
         if self.cap and self.cap.is_reached:
-            return Halt("max_cost", str(self.cap))
+            return StopCause("max_cost", str(self.cap))
         if self.stalled:
             minutes = STALL_SECONDS / 60
-            return Halt("outage", f"no episode has ended for {minutes:g} minutes: {self.stalled}")
+            return StopCause(
+                "outage", f"no episode has ended for {minutes:g} minutes: {self.stalled}"
+            )
         return None
 
     @property

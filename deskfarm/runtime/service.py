@@ -43,7 +43,7 @@ def serve_metrics(settings: Settings) -> None:
         start_http_server(settings.metrics_port, settings.metrics_host)
 
 
-def spare_the_collector() -> None:
+def freeze_gc() -> None:
     """Call it once the process has loaded what it needs, all of which then lives for good.
 
     Python looks for old garbage only when it could be a quarter of all objects.

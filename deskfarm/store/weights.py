@@ -5,7 +5,7 @@ from pathlib import Path
 from deskfarm.core.errors import NotFound
 from deskfarm.core.model import Digest
 from deskfarm.core.names import suggest
-from deskfarm.core.weights import Line, Ref, Weights
+from deskfarm.core.weights import Ref, Weights, WeightsLine
 from deskfarm.store.base import Store
 from deskfarm.store.folders import HashedFolder, StoredFolder
 
@@ -14,14 +14,14 @@ class Catalog:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def claim(self, line: Line) -> Line:
+    def claim(self, line: WeightsLine) -> WeightsLine:
         """Store a line, unless its name is taken. Returns the line that has the name."""
         self._store.create(f"weights/{line.name}/line.json", line.to_bytes())
         return self.line(line.name) or line
 
-    def line(self, name: str) -> Line | None:
+    def line(self, name: str) -> WeightsLine | None:
         data = self._store.get(key := f"weights/{name}/line.json")
-        return None if data is None else Line.from_bytes(data, key)
+        return None if data is None else WeightsLine.from_bytes(data, key)
 
     def names(self) -> list[str]:
         return list(self._store.children("weights"))

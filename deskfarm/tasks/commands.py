@@ -12,7 +12,7 @@ from tree_sitter import Node
 
 from deskfarm.actions.classifier.programs import WRAPPER_ARGUMENT, WRAPPERS
 from deskfarm.actions.classifier.python_syntax import UNREADABLE, parse_python
-from deskfarm.actions.classifier.syntax import parse, unquote, walk
+from deskfarm.actions.classifier.shell_syntax import parse, unquote, walk
 
 HOME = "~"
 UNKNOWN = "$_"

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from deskfarm.core.pools import Pool
-from deskfarm.inference.pools.replicas import Reading, why_none_is_ready
+from deskfarm.inference.pools.replicas import ReplicaLoad, why_none_is_ready
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Ceiling:
     """What to tell the runs that the ceiling holds back."""
 
 
-def ceiling(pool: Pool, readings: Sequence[Reading], running: int) -> Ceiling:
+def ceiling(pool: Pool, readings: Sequence[ReplicaLoad], running: int) -> Ceiling:
     """`readings` are of the live replicas, and `running` counts the episodes past their set-up."""
     if not readings:
         return Ceiling(0, why_none_is_ready(pool))

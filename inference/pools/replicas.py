@@ -16,7 +16,7 @@ _READERS = 64
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReplicaLoad:
     """The load of a replica that answers."""
 
     waiting: int | None
@@ -31,7 +31,7 @@ def find(pool: Pool) -> list[str]:
     return sorted({str(url.copy_with(host=host)) for url in urls for host in _addresses(url.host)})
 
 
-def read_all(pool: Pool) -> dict[str, Reading]:
+def read_all(pool: Pool) -> dict[str, ReplicaLoad]:
     """The replicas that answer, by their URLs."""
     urls = find(pool)
     with ThreadPoolExecutor(_READERS) as readers:
@@ -39,14 +39,14 @@ def read_all(pool: Pool) -> dict[str, Reading]:
         return {url: reading for url, reading in zip(urls, readings, strict=True) if reading}
 
 
-def read(url: str, key: str | None) -> Reading | None:
+def read(url: str, key: str | None) -> ReplicaLoad | None:
     """None if the replica does not answer."""
     try:
         with httpx.Client(**Endpoint.of(url, key).client_options(_READ_SECONDS)) as client:
             reply = client.get(url.removesuffix("/v1") + "/metrics")
     except httpx.RequestError:
         return None
-    return None if reply.is_server_error else Reading(waiting_in(reply.text))
+    return None if reply.is_server_error else ReplicaLoad(waiting_in(reply.text))
 
 
 def waiting_in(metrics: str) -> int | None:

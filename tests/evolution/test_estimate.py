@@ -5,7 +5,7 @@ from deskfarm.evolution.spending import Spending, Spent
 from deskfarm.evolution.variant import Variant
 from tests.support.evolution import UNCALLED, spec_for
 
-SEED = Variant.conceived(0, []).with_score(0, 0.5).but(status="evaluated")
+SEED = Variant.new(0, []).with_score(0, 0.5).replace(status="evaluated")
 AFTER_THE_SEED = (
     Spending(seconds=100, width=45)
     .with_run("train", "v0-train", Spent(episodes=30, cost=30, desktop_seconds=3000))

@@ -19,11 +19,11 @@ def write(folder, files):
 
 @pytest.fixture
 def commits(tmp_path):
-    seed = git_history.make_commit(Variant.conceived(0, []), SEED, parents=[], parent_files={})
-    child = Variant.conceived(1, ["v0"]).but(summary="Add b.\0\x1b[2J")
+    seed = git_history.make_commit(Variant.new(0, []), SEED, parents=[], parent_files={})
+    child = Variant.new(1, ["v0"]).replace(summary="Add b.\0\x1b[2J")
     left = git_history.make_commit(child, LEFT, parents=[seed.id], parent_files=SEED)
     both = git_history.make_commit(
-        Variant.conceived(2, ["v1", "v0"]), BOTH, parents=[left.id, seed.id], parent_files=LEFT
+        Variant.new(2, ["v1", "v0"]), BOTH, parents=[left.id, seed.id], parent_files=LEFT
     )
     write(tmp_path / "variants.git", seed.files | left.files | both.files | git_history.head("v2"))
     return seed, left, both
@@ -70,7 +70,7 @@ def test_a_commit_holds_only_new_objects_and_ends_with_its_branch(commits):
     ],
 )
 def test_a_file_that_would_control_git_is_in_no_commit(path):
-    seed = Variant.conceived(0, [])
+    seed = Variant.new(0, [])
     assert git_history.make_commit(
         seed, SEED | {path: b"x"}, parents=[], parent_files={}
     ) == git_history.make_commit(seed, SEED, parents=[], parent_files={})

@@ -11,7 +11,7 @@ from deskfarm.evolution.estimate import Estimator
 from deskfarm.evolution.population import Population
 from deskfarm.evolution.runner import Runner
 from deskfarm.evolution.search_loop import SearchLoop
-from deskfarm.evolution.variant import FIRST, Variant
+from deskfarm.evolution.variant import FIRST_RUN, Variant
 from tests.support.evolution import spec_for
 
 
@@ -32,13 +32,13 @@ class FakePipeline:
         self.population, self.runner = Population(files), Runner(self.spec, files)
         self._pause = pause
         if self.population.at(0) is None:
-            self.population.save(Variant.conceived(0, []))
+            self.population.save(Variant.new(0, []))
 
     def complete(self, variant):
         if variant.is_under_way:
             self._pause(variant.step)
             score = random.Random(variant.id + variant.origin).random()
-            self.population.save(variant.with_score(FIRST, score).but(status="evaluated"))
+            self.population.save(variant.with_score(FIRST_RUN, score).replace(status="evaluated"))
 
     def rerun(self, name, after):
         if after not in self.population[name].scores:

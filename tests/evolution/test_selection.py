@@ -24,7 +24,7 @@ def fitness_of(scores):
 
 
 def evaluated(step, first, reruns=None):
-    return Variant.conceived(step, []).but(status="evaluated", scores={0: first, **(reruns or {})})
+    return Variant.new(step, []).replace(status="evaluated", scores={0: first, **(reruns or {})})
 
 
 def shares(fitness):
@@ -78,7 +78,9 @@ def test_what_has_finished_early_changes_no_choice(schedule, step, rng):
         for n in range(21)
     ]
     waited_for = [
-        variant.but(scores={k: v for k, v in variant.scores.items() if k in (0, *window.rounds)})
+        variant.replace(
+            scores={k: v for k, v in variant.scores.items() if k in (0, *window.rounds)}
+        )
         for variant in everything[: window.last_step + 1]
     ]
     rng.shuffle(everything)
@@ -87,7 +89,7 @@ def test_what_has_finished_early_changes_no_choice(schedule, step, rng):
 
 @pytest.mark.parametrize("status", ["broken", "unchanged", "failed", "evaluating"])
 def test_only_an_evaluated_variant_is_a_parent_or_wins(status):
-    population = [evaluated(0, 0), evaluated(1, 1).but(status=status)]
+    population = [evaluated(0, 0), evaluated(1, 1).replace(status=status)]
     assert Window(1, ()).fitness(population) == {"v0": 0}
     assert choose_winner(population, Window(1, ()), top=3) == "v0"
 

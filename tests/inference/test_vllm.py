@@ -30,7 +30,7 @@ class FinishedRun:
     episodes: list[Episode]
     blobs: Blobs
     vllm_groups: set[int]
-    reading: replicas.Reading | None
+    reading: replicas.ReplicaLoad | None
 
     @property
     def calls(self):
@@ -121,7 +121,7 @@ def test_the_second_episode_finds_the_system_prompt_in_the_servers_cache(run):
 
 
 def test_the_scheduler_can_read_the_servers_queue(run):
-    assert run.reading == replicas.Reading(waiting=0)
+    assert run.reading == replicas.ReplicaLoad(waiting=0)
 
 
 def test_every_query_of_vllms_metrics_in_the_dashboards_and_alerts_has_data(run, prometheus):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
-from deskfarm.agents.history import inert
+from deskfarm.agents.history import escape_special_tokens
 from deskfarm.core.calls import Message, ModelCall
 from deskfarm.core.errors import (
     ContextFull,
@@ -37,7 +37,7 @@ class _ModelJudge:
             raise GraderFailed(f"the task needs more than judge.max_calls={self.max_calls}")
         self.calls += 1
         # A grader's prompt often quotes what the agent wrote.
-        prompt = [message.map_text(inert) for message in messages]
+        prompt = [message.map_text(escape_special_tokens) for message in messages]
         try:
             call = self.policy.complete(prompt, "judge")
         except ContextFull as error:

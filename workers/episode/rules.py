@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from deskfarm.actions.classifier.cells import command_lines, shell_script
-from deskfarm.actions.classifier.syntax import parse, unquote, walk
+from deskfarm.actions.classifier.shell_syntax import parse, unquote, walk
 from deskfarm.actions.reply_protocol import storable
 from deskfarm.core.actions import Action
 from deskfarm.core.permissions import Rule

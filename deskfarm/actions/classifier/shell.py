@@ -8,7 +8,7 @@ from tree_sitter import Node
 from deskfarm.actions.classifier.effects import NOTHING, USES_GUI, Effects, total, uses
 from deskfarm.actions.classifier.programs import Invocation, is_harmless_variable, program_effects
 from deskfarm.actions.classifier.python import Shell, imports_pyautogui, python_effects
-from deskfarm.actions.classifier.syntax import parse, unquote, walk
+from deskfarm.actions.classifier.shell_syntax import parse, unquote, walk
 from deskfarm.core.model import digest_of
 
 _MAX_NESTING = 3

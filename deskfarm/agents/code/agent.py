@@ -12,7 +12,7 @@ from deskfarm.agents.code.conversation import (
     estimate_tokens,
     window_reached,
 )
-from deskfarm.agents.history import inert, shortened, tool_responses
+from deskfarm.agents.history import escape_special_tokens, shortened, tool_responses
 from deskfarm.agents.prompts import summary_prompt, system_prompt
 from deskfarm.agents.replies import Reply
 from deskfarm.agents.screens import shrink
@@ -110,8 +110,11 @@ class CodeAgent:
         request = summary_prompt(words, self._compaction.summary_instructions)
         room = self._chars(self._budget.prompt - self._budget.summary)
         prompt = [
-            Message(role="system", parts=[inert(storable(request))]),
-            Message(role="user", parts=[inert(self._conversation.transcript(count, room))]),
+            Message(role="system", parts=[escape_special_tokens(storable(request))]),
+            Message(
+                role="user",
+                parts=[escape_special_tokens(self._conversation.transcript(count, room))],
+            ),
         ]
         try:
             return self._policy.complete(prompt, "summary").answer

@@ -4,7 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from deskfarm.agents.history import IMAGE_PLACEHOLDER, first_image, inert, one_line, shortened
+from deskfarm.agents.history import (
+    IMAGE_PLACEHOLDER,
+    escape_special_tokens,
+    first_image,
+    one_line,
+    shortened,
+)
 from deskfarm.agents.replies import Reply
 from deskfarm.core.calls import OUTPUT_LIMITS, Image, Message, ModelCall
 from deskfarm.core.interfaces import Compaction
@@ -45,7 +51,7 @@ class Conversation:
     def prompt(self, spec: AgentSpec) -> list[Message]:
         messages = [
             Message(role="system", parts=[self.system]),
-            Message(role="user", parts=[inert(self.opening())]),
+            Message(role="user", parts=[escape_special_tokens(self.opening())]),
         ]
         counts = [len(exchange.images) for exchange in self.exchanges] or [0]
         # A block may not take what the last cell asked to see.
@@ -54,8 +60,10 @@ class Conversation:
             gone, shown = exchange.images[:stale], exchange.images[stale:]
             stale -= len(gone)
             text = "\n\n".join([exchange.responses, *[IMAGE_PLACEHOLDER] * len(gone)])
-            messages.append(Message(role="assistant", parts=[inert(exchange.reply.text)]))
-            messages.append(Message(role="user", parts=[inert(text), *shown]))
+            messages.append(
+                Message(role="assistant", parts=[escape_special_tokens(exchange.reply.text)])
+            )
+            messages.append(Message(role="user", parts=[escape_special_tokens(text), *shown]))
         return messages
 
     def opening(self) -> str:

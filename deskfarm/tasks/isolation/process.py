@@ -17,7 +17,7 @@ from pydantic import Field, JsonValue, TypeAdapter, ValidationError, validate_ca
 from deskfarm.core import limits
 from deskfarm.core.errors import DeskfarmError, FarmFault, GraderFailed, GraderUnavailable
 from deskfarm.core.model import Model, explain
-from deskfarm.inference.questions import Question
+from deskfarm.inference.untrusted_prompts import UntrustedPrompt
 from deskfarm.tasks import grader_crashes
 from deskfarm.tasks.base import Bench
 from deskfarm.tasks.grader_crashes import Crash, GraderCrashed
@@ -194,7 +194,7 @@ class Process:
 
     def _judge(self, messages: JsonValue) -> str:
         try:
-            if (question := Question(messages)).images > _JUDGED_IMAGES:
+            if (question := UntrustedPrompt(messages)).images > _JUDGED_IMAGES:
                 raise ValueError(f"it has over {_JUDGED_IMAGES} images")
             prompt = question.prompt(self._bench.blobs, _JUDGED_PIXELS)
         except ValueError as error:

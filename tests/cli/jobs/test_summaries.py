@@ -2,7 +2,7 @@ from deskfarm.analysis.comparison import RunResults, compare
 from deskfarm.analysis.summary import summary_of
 from deskfarm.cli.jobs import summaries
 from deskfarm.core.spec import RunSpec
-from deskfarm.evolution.ablations import Ablation, Table
+from deskfarm.evolution.ablations import Ablation, AblationTable
 from deskfarm.evolution.estimate import Estimate
 from deskfarm.evolution.evolve import EvolveSummary
 from deskfarm.training.evaluations import Evaluation
@@ -17,7 +17,7 @@ def test_evolution_s_table_gives_ranges_and_says_that_its_gain_could_change(caps
     compared = compare([seed, RunResults("v1", RunSpec(), *PATCHY)])
     rungs = [Ablation(label=run.name, run=run.name, summary=run.summary) for run in compared.runs]
     estimate = Estimate(builds=0, episodes=0, cost=0, seconds=0, is_measured=True)
-    table = Table(rungs=rungs, gain=compared.runs[1].difference)
+    table = AblationTable(rungs=rungs, gain=compared.runs[1].difference)
     summaries.show_evolution(EvolveSummary(name="job", estimate=estimate, winner="v1", table=table))
     text = capsys.readouterr().out
     assert "33.3-100.0%" in text

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deskfarm.inference.pools.backoff import ceiling
-from deskfarm.inference.pools.replicas import Reading
+from deskfarm.inference.pools.replicas import ReplicaLoad
 from tests.support.replica import pool_of
 
 POOL = pool_of("http://vllm.invalid/v1", queue=8)
@@ -11,7 +11,7 @@ QUEUES = st.lists(st.integers(0, 30), min_size=1, max_size=6)
 
 
 def limit(queues, running, pool=POOL):
-    return ceiling(pool, [Reading(waiting) for waiting in queues], running)
+    return ceiling(pool, [ReplicaLoad(waiting) for waiting in queues], running)
 
 
 def test_a_pool_with_no_replica_gets_no_episode_and_says_why():

@@ -3,7 +3,7 @@ import socket
 import pytest
 
 from deskfarm.inference.pools import replicas
-from deskfarm.inference.pools.replicas import Reading
+from deskfarm.inference.pools.replicas import ReplicaLoad
 from tests.support.model import ScriptedModel
 from tests.support.replica import Replica, pool_of
 
@@ -27,7 +27,7 @@ def test_a_queue_that_is_no_number_is_unknown(value):
 def test_only_replicas_that_answer_are_read(dead_url):
     with Replica([], waiting=3) as vllm, ScriptedModel([]) as other:
         readings = replicas.read_all(pool_of(vllm, dead_url, other))
-    assert readings == {vllm.url: Reading(3), other.url: Reading(None)}
+    assert readings == {vllm.url: ReplicaLoad(3), other.url: ReplicaLoad(None)}
 
 
 def test_each_address_of_a_service_is_a_replica(monkeypatch):

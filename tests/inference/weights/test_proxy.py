@@ -188,7 +188,7 @@ def test_weights_that_cannot_be_had_are_a_fault_and_never_the_base_models_answer
 
 
 def test_a_vllm_that_is_down_is_an_outage_and_its_replica_is_not_ready(bench):
-    assert replicas.read(bench.url, None) == replicas.Reading(waiting=0)
+    assert replicas.read(bench.url, None) == replicas.ReplicaLoad(waiting=0)
     bench.vllm.__exit__()
     assert replicas.read(bench.url, None) is None
     with pytest.raises(Outage, match="vLLM does not answer"):

@@ -5,9 +5,9 @@ from playwright.sync_api import expect
 
 from deskfarm.core.errors import BadInput
 from deskfarm.core.jobs import SUMMARY, JobSpec, Line
-from deskfarm.evolution import notebook
+from deskfarm.evolution import builder_notes
 from deskfarm.evolution.population import Population
-from deskfarm.evolution.variant import FIRST, Variant
+from deskfarm.evolution.variant import FIRST_RUN, Variant
 from deskfarm.store.jobs import StoredJob
 from tests.support.farm import running_farm
 from tests.support.viewer import NOON, StoredRun
@@ -20,13 +20,13 @@ CLICK = b"def click():\n    pass\n"
 
 def grow(population, parents, score=None, files=None, note="", **fields):
     """The next variant. With no `files` it has no repository."""
-    variant = Variant.conceived(len(list(population)), parents).but(**fields)
+    variant = Variant.new(len(list(population)), parents).replace(**fields)
     if files:
-        inherited = notebook.merge(map(population.notebook, parents))
-        notes = notebook.extend(inherited, note.encode(), variant.id)
+        inherited = builder_notes.merge(map(population.notebook, parents))
+        notes = builder_notes.extend(inherited, note.encode(), variant.id)
         variant = population.commit(variant, files, notes)
     if score is not None:
-        variant = variant.with_score(FIRST, score).but(status="evaluated")
+        variant = variant.with_score(FIRST_RUN, score).replace(status="evaluated")
     return population.save(variant)
 
 

@@ -2,12 +2,12 @@
 
 from pydantic import JsonValue
 
-from deskfarm.agents.history import inert
+from deskfarm.agents.history import escape_special_tokens
 from deskfarm.core.calls import CUT, Message
 from deskfarm.core.errors import ContextFull, PolicyFailed, PolicyUnusable
 from deskfarm.core.spec import AgentSpec
 from deskfarm.inference import Policy
-from deskfarm.inference.questions import Question
+from deskfarm.inference.untrusted_prompts import UntrustedPrompt
 from deskfarm.store.blobs import Blobs
 
 
@@ -25,7 +25,7 @@ class ToolRequests:
             return {"error": "no requests are left: see agent.max_tool_requests"}
         self.requests_left -= 1
         try:
-            prompt = self._prompt(Question(messages))
+            prompt = self._prompt(UntrustedPrompt(messages))
         except ValueError as error:
             return {"error": str(error)}
         try:
@@ -40,10 +40,13 @@ class ToolRequests:
             return {"error": "the model's reply was cut short before it gave an answer"}
         return {"text": call.answer}
 
-    def _prompt(self, question: Question) -> list[Message]:
+    def _prompt(self, question: UntrustedPrompt) -> list[Message]:
         if question.images > self._max_images:
             raise ValueError(f"it has more images than agent.max_images={self._max_images}")
         return [
-            Message(role=m.role, parts=[inert(p) if isinstance(p, str) else p for p in m.parts])
+            Message(
+                role=m.role,
+                parts=[escape_special_tokens(p) if isinstance(p, str) else p for p in m.parts],
+            )
             for m in question.prompt(self._blobs, self._longest_side)
         ]

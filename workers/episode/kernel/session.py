@@ -10,14 +10,14 @@ from pydantic import JsonValue
 
 from deskfarm.actions.classifier.cells import shell_script
 from deskfarm.core import limits
-from deskfarm.core.actions import Action, ToolUse, Worked
+from deskfarm.core.actions import Action, CellResult, ToolUse
 from deskfarm.core.desktop import Desktop, Outcome
 from deskfarm.core.errors import InterfaceBroken, SetupFailed
 from deskfarm.core.interfaces import PACKAGE, SETUP, Repository
 from deskfarm.core.model import Digest
 from deskfarm.core.spec import AgentSpec
 from deskfarm.inference import Policy
-from deskfarm.inference.pictures import as_png
+from deskfarm.inference.untrusted_images import as_png
 from deskfarm.store.blobs import Blobs
 from deskfarm.workers.episode.kernel import installing, messaging
 from deskfarm.workers.episode.kernel.messaging import Report
@@ -86,7 +86,7 @@ class KernelSession:
         if report.wants_screen:
             screen = screen or self._desktop.observe()
             images.append(self._blobs.put(screen))
-        worked = Worked(
+        worked = CellResult(
             **dict(report.completed),
             tools=self._tools(report),
             images=images,

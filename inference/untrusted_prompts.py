@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, JsonValue, TypeAdapter, ValidationError
 
 from deskfarm.core.calls import Image, Message
 from deskfarm.core.model import explain
-from deskfarm.inference.pictures import as_png
+from deskfarm.inference.untrusted_images import as_png
 from deskfarm.store.blobs import Blobs
 
 _MOST_MESSAGES = 100
@@ -41,7 +41,7 @@ class _Message(BaseModel):
 _MESSAGES = TypeAdapter(list[_Message])
 
 
-class Question:
+class UntrustedPrompt:
     """Both its constructor and `prompt` raise a `ValueError` that is fit to show to the sender."""
 
     def __init__(self, messages: JsonValue) -> None:

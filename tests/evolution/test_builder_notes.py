@@ -3,7 +3,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deskfarm.evolution.notebook import NOTES_PER_CHILD, extend, merge
+from deskfarm.evolution.builder_notes import NOTES_PER_CHILD, extend, merge
 
 
 def notes(notebook):
