@@ -88,7 +88,7 @@ def gui(call: str) -> Action:
 
 
 def processes(desktop: Sandbox) -> list[psutil.Process]:
-    """All of them: bubblewrap, the keeper, the X server, the guest and the applications."""
+    """All of them: bubblewrap, the init, the X server, the guest and the applications."""
     top = psutil.Process(desktop.launcher.pid)
     return [top, *top.children(recursive=True)]
 
@@ -98,7 +98,7 @@ def machine() -> str:
 
 
 def table(*rows: Sequence[str]) -> None:
-    """In Markdown, as docs/benchmarks.md has it. The first row is the heading."""
+    """In Markdown, as docs/performance.md has it. The first row is the heading."""
     heading, *body = (
         "|".join(["", *(f" {cell} " if cell else " " for cell in row), ""]) for row in rows
     )

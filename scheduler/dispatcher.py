@@ -68,8 +68,8 @@ class Dispatcher:
         for demand in demands:
             if demand.finished:
                 self._runs.retire(demand.run)
-            elif demand.is_to_stop and (halt := demand.halt):
-                self._runs.cancel(demand.run, by=halt.by, cause=halt.cause)
+            elif demand.should_stop and (stop := demand.stop_cause):
+                self._runs.cancel(demand.run, by=stop.by, cause=stop.cause)
         return min(IDLE_FACTOR * deciding, TICK_SECONDS)
 
     def _grant(self, slots: int, demands: list[Demand]) -> Counter[str]:

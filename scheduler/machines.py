@@ -1,18 +1,13 @@
-"""Attached machines, as the scheduler sees them: limits on dispatch, and the operator's routes."""
+"""Limits dispatch to the attached machines that are free."""
 
 import dataclasses
 import logging
 import time
 from collections.abc import Sequence
 
-from fastapi import APIRouter
-
-from deskfarm.core.errors import Forbidden, Outage
-from deskfarm.core.machines import MachineInfo
-from deskfarm.core.names import Name
+from deskfarm.core.errors import Outage
 from deskfarm.ledger.machines import Machines, none_left
 from deskfarm.ledger.runs import Demand, RunLedger
-from deskfarm.scheduler.api.auth import Caller
 from deskfarm.scheduler.fair_share import allot
 
 log = logging.getLogger(__name__)
@@ -61,19 +56,3 @@ def limit_to_machines(demands: Sequence[Demand], in_service: dict[str, int]) -> 
         shares = allot(count, competing)
         limited |= {d.run: dataclasses.replace(d, pending=shares[d.run]) for d in competing}
     return [limited.get(demand.run, demand) for demand in demands]
-
-
-def machine_routes(machines: Machines) -> APIRouter:
-    router = APIRouter()
-
-    @router.get("")
-    def list_machines() -> list[MachineInfo]:
-        return machines.describe()
-
-    @router.post("/{name}/restore")
-    def restore_machine(name: Name, user: Caller) -> MachineInfo:
-        if not user.admin:
-            raise Forbidden("only an admin may put a machine back")
-        return machines.restore(name)
-
-    return router

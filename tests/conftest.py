@@ -41,8 +41,18 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
+_DESKTOP_FIXTURES = {"desktop", "shared_desktop", "start_desktop", "working", "chromium"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if _DESKTOP_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.desktop)
+
+
 @pytest.fixture(autouse=True)
-def patient_readings(monkeypatch):
+def long_metrics_timeout(monkeypatch):
     """On a crowded machine, a scripted replica that is slow must not pass for one that is away."""
     monkeypatch.setattr("deskfarm.inference.pools.replicas._READ_SECONDS", 60)
 

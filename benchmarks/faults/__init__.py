@@ -1,1 +1,1 @@
-"""Episodes of known score through a real farm whose parts die. docs/faults.md is the manual."""
+"""Episodes of known score through a real farm whose parts die. See docs/reliability.md."""

@@ -177,7 +177,7 @@ class Parts:
 
     def _reserve(self) -> int:
         """A port that nothing else on the machine is given while its service is down."""
-        keeper = self._stack.enter_context(socket.socket())
-        keeper.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        keeper.bind(("127.0.0.1", 0))
-        return int(keeper.getsockname()[1])
+        holder = self._stack.enter_context(socket.socket())
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        return int(holder.getsockname()[1])

@@ -1,6 +1,5 @@
 """Names a sweep and its runs, so that the same command finds them again."""
 
-import itertools
 from collections import Counter
 from collections.abc import Sequence
 
@@ -8,7 +7,7 @@ from pydantic_core import to_json
 
 from deskfarm.core.errors import BadInput
 from deskfarm.core.model import digest_of
-from deskfarm.core.names import name_for
+from deskfarm.core.names import name_for, numbered_name
 from deskfarm.core.spec import AgentSpec, RunSpec
 from deskfarm.protocol.runs import RunInfo
 
@@ -30,11 +29,15 @@ def made_up_name(specs: Sequence[RunSpec], owner: str, existing: Sequence[RunInf
     """The next free name, or the name of this sweep's last start if that did not run to its end."""
     identity = owner + "".join(map(_identity, specs))
     stem = f"sweep-{digest_of(identity.encode())[:6]}"
-    taken = {info.spec.sweep for info in existing}
-    free = next(n for n in itertools.count(1) if f"{stem}-{n}" not in taken)
-    last = [info for info in existing if info.spec.sweep == f"{stem}-{free - 1}"]
-    is_unfinished = len(last) < len(specs) or any(info.progress.cancelled for info in last)
-    return f"{stem}-{free - 1}" if last and is_unfinished else f"{stem}-{free}"
+
+    def runs_of(sweep: str) -> list[RunInfo]:
+        return [info for info in existing if info.spec.sweep == sweep]
+
+    def is_unfinished(sweep: str) -> bool:
+        runs = runs_of(sweep)
+        return len(runs) < len(specs) or any(info.progress.cancelled for info in runs)
+
+    return numbered_name(stem, exists=lambda sweep: bool(runs_of(sweep)), resumes=is_unfinished)
 
 
 def _identity(spec: RunSpec) -> str:

@@ -86,7 +86,10 @@ class Settings(BaseSettings):
     for each core on one machine, and otherwise every slot.
     """
     backends: list[Name] = Field(["sandbox", "vm"], min_length=1)
-    """The desktop backends that this farm offers. The first is its default."""
+    """The desktop backends that this farm offers. The first is its default.
+
+    On one machine, the default also includes every backend that another package has installed.
+    """
     desktop_namespace: str | None = None
     """The Kubernetes namespace in which workers make desktop pods. The chart sets it."""
     desktop_images: dict[Name, dict[Name, str]] = Field(default_factory=dict)

@@ -65,11 +65,11 @@ class Demand:
     @property
     def wanted(self) -> int:
         """How many slots the run would hold if it could."""
-        ready = self.held + (0 if self.paused or self.halt else self.pending)
+        ready = self.held + (0 if self.paused or self.stop_cause else self.pending)
         return min(ready, self.concurrency or ready)
 
     @property
-    def halt(self) -> StopCause | None:
+    def stop_cause(self) -> StopCause | None:
         if self.unusable:
             return StopCause("policy", self.unusable)
         if self.cap and self.cap.is_reached:
@@ -82,9 +82,9 @@ class Demand:
         return None
 
     @property
-    def is_to_stop(self) -> bool:
+    def should_stop(self) -> bool:
         """Under a cap or an outage, what is under way may yet get the score it has paid for."""
-        return bool(self.unusable or (self.halt and self.pending and not self.held))
+        return bool(self.unusable or (self.stop_cause and self.pending and not self.held))
 
 
 @dataclass(frozen=True)

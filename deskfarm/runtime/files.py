@@ -1,9 +1,26 @@
-"""Making and removing a file or a folder so that no reader, and no crash, sees half of it."""
+"""Files that processes share: locks, and changes of which no reader or crash sees half."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+
+@contextmanager
+def locked(path: Path, check: Callable[[], None]) -> Iterator[None]:
+    """Hold the lock file `path`. While another does, `check` may end the wait by raising."""
+    lock = FileLock(path)
+    while not lock.is_locked:
+        try:
+            lock.acquire(timeout=0.2)
+        except Timeout:
+            check()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 @contextmanager

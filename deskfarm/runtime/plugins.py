@@ -45,7 +45,7 @@ def _load(registry: Registry, name: str) -> Any:
         raise registry.faulty(name, f"has the same name as one of {_package(entries[1])}")
     try:
         return entries[0].load()
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise registry.faulty(name, f"does not load: {type(error).__name__}: {error}") from error
 
 

@@ -16,8 +16,7 @@ from deskfarm.core.folders import Manifest
 from deskfarm.core.model import Digest
 from deskfarm.core.settings import Settings
 from deskfarm.runtime.cancellation import CancelToken
-from deskfarm.runtime.files import atomic_remove
-from deskfarm.runtime.locks import locked
+from deskfarm.runtime.files import atomic_remove, locked
 from deskfarm.store import chunking
 
 _KEEP_UNUSED_SECONDS = 7 * 24 * 3600

@@ -11,6 +11,7 @@ from deskfarm.protocol.runs import (
 from deskfarm.scheduler.api.auth import AuthMiddleware, Caller, check_json, refusal
 from deskfarm.scheduler.api.files import asset_routes, blob_routes, weights_routes
 from deskfarm.scheduler.api.jobs import job_routes
+from deskfarm.scheduler.api.machines import machine_routes
 from deskfarm.scheduler.api.runs import (
     approval_routes,
     leased_desktop_routes,
@@ -18,7 +19,6 @@ from deskfarm.scheduler.api.runs import (
     run_writing_routes,
 )
 from deskfarm.scheduler.api.viewer import static_routes, viewer_job_routes, viewer_run_routes
-from deskfarm.scheduler.machines import machine_routes
 from deskfarm.scheduler.services import Services
 
 _STATUS = (

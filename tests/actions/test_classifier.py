@@ -12,7 +12,7 @@ from deskfarm.actions.reply_protocol import gui_command
 from deskfarm.agents.actions import bash
 from deskfarm.core.actions import ActionRecord
 from deskfarm.core.spec import AgentSpec
-from deskfarm.workers.episode.gate import Gate
+from deskfarm.workers.episode.rules import ModeGate
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*invalid escape sequence")
 
@@ -255,7 +255,7 @@ CASES = (Path(__file__).parent / "gui-actions.jsonl").read_text().splitlines()
 def test_gestures_and_waits_as_models_write_them_are_no_use_of_the_shell(case):
     action = bash(case["command"])
     assert action.kind == case["right"]
-    assert Gate(AgentSpec(mode="gui")).check(action) is None
+    assert ModeGate(AgentSpec(mode="gui")).check(action) is None
     assert not ActionRecord(**dict(action), exit_code=1, stderr="Error").failed_cli
 
 

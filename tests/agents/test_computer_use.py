@@ -15,7 +15,7 @@ from deskfarm.core.calls import Image, Message, Prompt
 from deskfarm.core.errors import Unparseable
 from deskfarm.core.records import Step
 from deskfarm.core.spec import AgentSpec
-from deskfarm.workers.episode.gate import Gate
+from deskfarm.workers.episode.rules import ModeGate
 from tests.support.model import Fault, Say, ScriptedModel, answer, bash, done, gui
 from tests.support.policies import policy_for
 
@@ -59,7 +59,7 @@ def test_the_model_sees_its_task_its_reply_the_output_and_the_new_screen(start):
 def test_a_refusal_is_shown_to_the_model(start):
     agent, model, _ = start([bash("ls"), done()], mode="gui")
     [action] = agent.act(Observation(png(), [])).actions
-    refusal = Gate(AgentSpec(mode="gui")).check(action)
+    refusal = ModeGate(AgentSpec(mode="gui")).check(action)
     agent.act(Observation(png(), [ActionRecord(**action.model_dump(), refusal=refusal)]))
     assert refusal in model.requests[1].last_text
 
@@ -109,7 +109,7 @@ def test_the_example_in_each_system_prompt_is_an_action_that_its_mode_allows(mod
     spec = AgentSpec(mode=mode)
     prompt = system_prompt(spec, SIZE)
     [call] = parse_reply(prompt).calls
-    assert Gate(spec).check(to_action(call, spec)) is None
+    assert ModeGate(spec).check(to_action(call, spec)) is None
     assert ("0 to 999" in prompt) == (mode != "cli")
     assert ("is refused" in prompt) == (mode != "hybrid")
 

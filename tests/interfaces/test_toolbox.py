@@ -57,7 +57,7 @@ def bench(desktop, tmp_path_factory):
         yield ready
 
 
-def patiently(bench, expression):
+def eventually_evaluate(bench, expression):
     """Its value, with the time that LibreOffice needs to start on a crowded machine."""
     worked = bench.cell(f"found = {expression}", seconds=LONG)
     assert worked.exit_code == 0, worked.stderr
@@ -66,7 +66,7 @@ def patiently(bench, expression):
 
 def show(bench, command, title):
     job = bench.value(f"jobs.start({command!r})")
-    patiently(bench, f"batch.perform([['window', {title!r}, {LONG}]])")
+    eventually_evaluate(bench, f"batch.perform([['window', {title!r}, {LONG}]])")
     return job
 
 
@@ -145,7 +145,7 @@ def test_a_block_lands_in_the_live_calc_and_the_review_finds_what_is_wrong(bench
     job = show(bench, "soffice 'my book.xlsx'", "LibreOffice Calc")
 
     def write(*arguments):
-        changes = patiently(bench, f"calc.write_block(*{arguments!r})")["cells"]
+        changes = eventually_evaluate(bench, f"calc.write_block(*{arguments!r})")["cells"]
         return {change["cell"]: (change["before"], change["after"]) for change in changes}
 
     assert write("A1", [["Pens", 5], [None, 3]]) == {
@@ -165,9 +165,9 @@ def test_a_block_lands_in_the_live_calc_and_the_review_finds_what_is_wrong(bench
 
     assert write("B2", [["3", 6], [4, "=1/0"]], "Sheet")["Sheet.C3"] == (8, "#DIV/0!")
     review = "review.check_workbook('~/my book.xlsx')"
-    assert patiently(bench, review) == ["Calc has changes that are not saved"]
+    assert eventually_evaluate(bench, review) == ["Calc has changes that are not saved"]
     bench.value("calc.save()")
-    assert patiently(bench, review) == [
+    assert eventually_evaluate(bench, review) == [
         "Sheet.B2 has the number 3 as text",
         "Sheet.C2 is a constant between formulas",
         "Sheet.C3 gives #DIV/0!",
@@ -183,7 +183,7 @@ def test_a_document_is_read_and_rendered_page_by_page_with_no_window(bench, desk
     letter.add_page_break()
     letter.add_paragraph().add_run("Red").font.color.rgb = docx.shared.RGBColor(255, 0, 0)
     put(desktop, "letter.docx", letter)
-    texts = patiently(bench, "reading.text('~/letter.docx')")
+    texts = eventually_evaluate(bench, "reading.text('~/letter.docx')")
     assert [text.strip() for text in texts] == ["Dear Zoë", "Red"]
 
     def has_red(path):

@@ -1,4 +1,4 @@
-"""What dispatching asks of Redis, in calls: the figures in docs/benchmarks.md rest on these."""
+"""What dispatching asks of Redis, in calls: the figures in docs/performance.md rest on these."""
 
 import itertools
 from datetime import UTC, datetime

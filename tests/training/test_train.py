@@ -57,7 +57,7 @@ class Player:
         for demand in ledger.demand()[1]:
             ref = Ref.parse(self.farm.services.runs.archive.record(demand.run).spec.policy.weights)
             for _ in range(demand.pending if self.evaluates or ref.version is None else 0):
-                if any(d.halt for d in ledger.demand()[1] if d.run == demand.run):
+                if any(d.stop_cause for d in ledger.demand()[1] if d.run == demand.run):
                     break
                 self._play(demand.run, ref)
 

@@ -13,8 +13,7 @@ from deskfarm.core.permissions import Decision, Rule
 from deskfarm.protocol.runs import ApprovalRequest
 from deskfarm.store.retrying import retry_outages
 from deskfarm.workers.episode.context import AttemptContext
-from deskfarm.workers.episode.gate import Gate
-from deskfarm.workers.episode.rules import first_match
+from deskfarm.workers.episode.rules import ModeGate, first_match
 
 _FOCUS = 'xprop -id "$(xdotool getactivewindow)" WM_CLASS'
 _POLL_SECONDS = 0.2
@@ -33,7 +32,7 @@ class ActionGuard:
     desktop: Desktop
 
     def check(self, action: Action) -> GuardResult:
-        if refusal := Gate(self.context.spec.agent).check(action):
+        if refusal := ModeGate(self.context.spec.agent).check(action):
             return GuardResult(Decision(verdict="denied", by="agent.mode", at=_now()), refusal)
         if not action.is_command or not self.context.spec.rules:
             return GuardResult()

@@ -9,7 +9,6 @@ from typing import Any, Protocol, Self
 from deskfarm.actions.reply_protocol import storable
 from deskfarm.agents import Agent, Observation, slips
 from deskfarm.core.actions import Action, ActionRecord
-from deskfarm.core.calls import CUT
 from deskfarm.core.desktop import Outcome
 from deskfarm.core.errors import AgentFault, DesktopBroken, StopReason, Unparseable
 from deskfarm.core.spec import AgentSpec
@@ -107,7 +106,7 @@ class StepLoop:
 
     def _was_cut(self) -> bool:
         reply = self.recorder.open_reply()
-        return reply is not None and reply.finish_reason == CUT
+        return reply is not None and reply.is_cut
 
     def _perform(self, action: Action, step: OpenStep, *, screenshot: bool) -> None:
         """Record the action however it ends: it may have run even if the desktop then broke."""

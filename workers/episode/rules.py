@@ -1,4 +1,4 @@
-"""Decides which of a run's rules applies to a command. It does no I/O.
+"""Decides whether the agent's mode allows an action, and which of a run's rules applies. No I/O.
 
 Rules guard against accidents. A model that means to get round one can, so the boundary is the
 desktop's isolation.
@@ -8,11 +8,13 @@ from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
+from deskfarm.actions.classifier import beyond_gui
 from deskfarm.actions.classifier.cells import command_lines, shell_script
 from deskfarm.actions.classifier.shell_syntax import parse, unquote, walk
 from deskfarm.actions.reply_protocol import storable
 from deskfarm.core.actions import Action
 from deskfarm.core.permissions import Rule
+from deskfarm.core.spec import AgentSpec
 
 _MOST_STRINGS = 2000
 _WRAPPERS = {
@@ -27,6 +29,29 @@ _WRAPPERS = {
     "command",
     "time",
 }
+
+
+class ModeGate:
+    """Keeps an agent to the interface of its mode."""
+
+    def __init__(self, spec: AgentSpec) -> None:
+        self._mode = spec.mode
+
+    def check(self, action: Action) -> str | None:
+        """Why the action may not run, in words for the model, or None if it may."""
+        if self._mode in ("hybrid", "code") or action.kind in ("control", self._mode):
+            return None
+        if self._mode == "cli":
+            return (
+                "Refused, and nothing was run: you may not use the mouse or the keyboard in this "
+                "task. Use shell commands, without pyautogui or xdotool."
+            )
+        found = beyond_gui(action.command)
+        return (
+            "Refused, and nothing was run: you may use only the mouse and the keyboard in this "
+            f"task{f', and this command has {found}' if found else ''}. Send pyautogui calls in a "
+            "quoted python3 heredoc, with nothing around it. To pause, use the wait action."
+        )
 
 
 def first_match(

@@ -13,8 +13,7 @@ from pathlib import Path
 
 from deskfarm.images.staging import staged
 from deskfarm.runtime.cancellation import CancelToken
-from deskfarm.runtime.files import atomic_remove
-from deskfarm.runtime.locks import locked
+from deskfarm.runtime.files import atomic_remove, locked
 
 _KEEP_UNUSED_SECONDS = 7 * 24 * 3600
 

@@ -20,9 +20,11 @@ _REDRAWS = 200
 
 class GenerateSpec(Model):
     families: list[str] = Field(default_factory=lambda: list(FAMILIES), min_length=1)
+    """The names of the families to draw from. By default, all."""
     count: int = Field(default=250, ge=1, le=5000)
     """Tasks of each family."""
     seed: int = Field(default=0, ge=0, lt=2**64)
+    """Another seed gives other tasks."""
 
     @field_validator("families")
     @classmethod

@@ -15,8 +15,7 @@ from deskfarm.core.model import digest_of
 from deskfarm.core.settings import Settings
 from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.runtime.egress import AddressRefused, Egress
-from deskfarm.runtime.files import atomic_write
-from deskfarm.runtime.locks import locked
+from deskfarm.runtime.files import atomic_write, locked
 from deskfarm.store.asset_cache import AssetCache
 
 _SECONDS = 900

@@ -1,1 +1,1 @@
-"""An agent and a task format, which `pyproject.toml` registers with deskfarm."""
+"""An agent, a backend, a provider and a task format. `pyproject.toml` registers them."""

@@ -12,7 +12,7 @@ from deskfarm.cli.config import Composition
 from deskfarm.core.actions import ActionRecord
 from deskfarm.core.errors import Unparseable
 from deskfarm.core.spec import AgentSpec, PolicySpec
-from deskfarm.workers.episode.gate import Gate
+from deskfarm.workers.episode.rules import ModeGate
 from tests.support.farm import write_task
 from tests.support.formats import block, click, finish, qwen, shell, ui_tars
 from tests.support.model import ScriptedModel, by_turn
@@ -30,7 +30,7 @@ def converse(blobs, replies, *, output="", **fields):
         agent = agents.create(spec, "Tidy up.", policy, blobs, SIZE)
         for _ in replies:
             results = [
-                ActionRecord(**dict(a), refusal=Gate(spec).check(a), output=output, exit_code=0)
+                ActionRecord(**dict(a), refusal=ModeGate(spec).check(a), output=output, exit_code=0)
                 for a in agent.act(Observation(png(0, SIZE), results)).actions
             ]
     return model.requests

@@ -1,4 +1,4 @@
-"""What a worker asks of Redis and the store, in calls: docs/benchmarks.md's figures rest on it."""
+"""What a worker asks of Redis and the store, in calls: docs/performance.md's figures rest on it."""
 
 import gc
 import threading

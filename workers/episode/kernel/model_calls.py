@@ -3,7 +3,7 @@
 from pydantic import JsonValue
 
 from deskfarm.agents.history import escape_special_tokens
-from deskfarm.core.calls import CUT, Message
+from deskfarm.core.calls import Message
 from deskfarm.core.errors import ContextFull, PolicyFailed, PolicyUnusable
 from deskfarm.core.spec import AgentSpec
 from deskfarm.inference import Policy
@@ -36,17 +36,12 @@ class ToolRequests:
             raise
         except PolicyFailed:  # The error's text names the server, which the desktop must not learn.
             return {"error": "the model's server refused the request"}
-        if call.finish_reason == CUT and not call.answer:
+        if call.is_cut and not call.answer:
             return {"error": "the model's reply was cut short before it gave an answer"}
         return {"text": call.answer}
 
     def _prompt(self, question: UntrustedPrompt) -> list[Message]:
         if question.images > self._max_images:
             raise ValueError(f"it has more images than agent.max_images={self._max_images}")
-        return [
-            Message(
-                role=m.role,
-                parts=[escape_special_tokens(p) if isinstance(p, str) else p for p in m.parts],
-            )
-            for m in question.prompt(self._blobs, self._longest_side)
-        ]
+        messages = question.prompt(self._blobs, self._longest_side)
+        return [message.map_text(escape_special_tokens) for message in messages]

@@ -147,5 +147,6 @@ def test_each_phase_gets_a_new_agent_and_single_mode_runs_one_action_a_step(farm
         spec = {"tasks": tasks, "policy": model.spec(), "agent": {"batch": False}, "desktop": SMALL}
         [episode] = farm.client().submit(spec).episodes()
     assert (episode.score, episode.checkpoints) == (0.5, {"one": True, "two": False}), episode.error
+    assert [step.phase for step in episode.steps] == [0, 0, 1, 1]
     ran, refused = episode.steps[2].actions
     assert (ran.exit_code, refused.executed) == (0, False)

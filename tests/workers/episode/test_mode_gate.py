@@ -3,7 +3,7 @@ import pytest
 from deskfarm.actions.reply_protocol import gui_command
 from deskfarm.agents.actions import to_action
 from deskfarm.core.spec import AgentSpec
-from deskfarm.workers.episode.gate import Gate
+from deskfarm.workers.episode.rules import ModeGate
 
 CALLS = {
     "gui": {"action": "bash", "command": gui_command("pyautogui.click(1, 2)")},
@@ -18,7 +18,7 @@ CALLS = {
 
 def refusals(**fields):
     spec = AgentSpec(**fields)
-    verdicts = {name: Gate(spec).check(to_action(call, spec)) for name, call in CALLS.items()}
+    verdicts = {name: ModeGate(spec).check(to_action(call, spec)) for name, call in CALLS.items()}
     return {name: refusal for name, refusal in verdicts.items() if refusal is not None}
 
 
