@@ -9,6 +9,7 @@ from hypothesis.internal.conjecture import providers
 
 from deskfarm.core.settings import Settings
 from deskfarm.runtime import plugins
+from deskfarm.runtime.service import freeze_gc
 from deskfarm.store.blobs import Blobs
 from deskfarm.store.filesystem import FolderStore
 
@@ -49,6 +50,11 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if _DESKTOP_FIXTURES.intersection(item.fixturenames):
             item.add_marker(pytest.mark.desktop)
+
+
+def pytest_collection_finish():
+    """Or each full garbage collection would walk every module and every test that is loaded."""
+    freeze_gc()
 
 
 @pytest.fixture(autouse=True)

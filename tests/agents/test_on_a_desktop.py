@@ -15,6 +15,8 @@ MAGENTA = (255, 0, 255)
 TARGET = """
 cat > target.py <<'EOF'
 from Xlib import X, display
+
+pytestmark = pytest.mark.desktop
 server = display.Display()
 window = server.screen().root.create_window(
     {left}, {top}, 40, 40, 0, X.CopyFromParent, background_pixel=0xFF00FF,

@@ -53,6 +53,7 @@ def test_an_image_that_does_not_exist(refusal):
     assert "did you mean osworld" in refusal("setup", "oswrld")
 
 
+@pytest.mark.desktop
 def test_an_unreachable_policy(refusal, closed_port, tmp_path):
     policy = ["policy=openai", "policy.model=m", f"policy.url=http://127.0.0.1:{closed_port}/v1"]
     assert "policy.url" in refusal("run", f"tasks.path={write_task(tmp_path / 'a')}", *policy)
@@ -62,6 +63,7 @@ def test_too_many_episodes(refusal):
     assert "at most 200,000" in refusal("run", "samples=100000")
 
 
+@pytest.mark.desktop
 def test_a_mistake_in_the_last_run_of_a_sweep(refusal, tmp_path):
     unsolved = write_task(tmp_path / "a", solution=None)
     assert "solution" in refusal("run", "-m", f"tasks.path={unsolved}", "policy=noop,reference")

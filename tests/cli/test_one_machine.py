@@ -11,6 +11,8 @@ from tests.support.desktops import eventually, is_alive
 from tests.support.farm import processes_of, write_task
 from tests.support.model import Hang, ScriptedModel, bash, by_turn, done
 
+pytestmark = pytest.mark.desktop
+
 SMALL = ["desktop.width=800", "desktop.height=600"]
 SOLVING = by_turn(bash("touch ~/done"), done())
 

@@ -60,6 +60,7 @@ def digests(farm, source):
     return {a.name: a.digest for a in farm.client().assets.add("osworld", **source)}
 
 
+@pytest.mark.desktop
 def test_only_code_and_tasks_are_imported_and_nothing_travels_twice(farm, source, digests):
     def names(asset):
         return {file.path for file in Assets(farm.store).files(digests[asset]).manifest().files}
@@ -78,6 +79,7 @@ def test_only_code_and_tasks_are_imported_and_nothing_travels_twice(farm, source
     assert len(said) == 4 and not any("Sending" in line for line in said)
 
 
+@pytest.mark.desktop
 def test_only_an_admin_may_import(farm, source, digests):
     with pytest.raises(Forbidden, match="only an admin"):
         farm.client("alice").assets.add("osworld", disk=source["disk"])
@@ -86,6 +88,7 @@ def test_only_an_admin_may_import(farm, source, digests):
         farm.client("alice")._connection.send("PUT", upload, content=b"x")
 
 
+@pytest.mark.desktop
 def test_a_wrong_part_is_named_before_any_is_sent(farm, source, tmp_path):
     (tmp_path / "Ubuntu.qcow2.zip").write_bytes(b"PK\3\4")
     (tmp_path / "empty").mkdir()
@@ -110,6 +113,7 @@ def test_a_wrong_part_is_named_before_any_is_sent(farm, source, tmp_path):
         ({"desktop": {"backend": "vm", "image": "other-disk"}}, "deskfarm import other --disk"),
     ],
 )
+@pytest.mark.desktop
 def test_what_was_not_imported_is_named_before_the_run(farm, digests, spec, problem):
     with pytest.raises(BadInput, match=problem):
         farm.client().submit(ON_OURS | spec, dry_run=True)
@@ -122,6 +126,7 @@ def test_a_farm_that_emulates_refuses_a_run_that_needs_kvm(start_farm):
         client.submit(spec)
 
 
+@pytest.mark.desktop
 def test_a_run_keeps_the_digests_that_it_began_with_whatever_its_client_says(
     farm, source, digests, tmp_path
 ):
@@ -139,6 +144,7 @@ def test_a_run_keeps_the_digests_that_it_began_with_whatever_its_client_says(
     assert client.submit(spec, dry_run=True).receipt.resumed
 
 
+@pytest.mark.desktop
 def test_the_packaged_graders_have_the_digest_of_a_checkout_with_their_code(source):
     release = graders.find(Settings())
     metrics = (release.code["desktop_env"] / "evaluators/metrics/__init__.py").read_text()
@@ -150,6 +156,7 @@ def test_the_packaged_graders_have_the_digest_of_a_checkout_with_their_code(sour
     assert [digest == graders.digest(release) for digest in found] == [True, False]
 
 
+@pytest.mark.desktop
 def test_the_preset_warns_of_what_it_lacks_and_reports_what_it_was_made_of(farm, source, tmp_path):
     command = Command(tmp_path, farm.environment())
     imported = command.objects("import", "osworld", *(f"--{k}={v}" for k, v in source.items()))

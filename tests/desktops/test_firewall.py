@@ -6,6 +6,7 @@ import threading
 from ipaddress import ip_address, ip_network
 from pathlib import Path
 
+import pytest
 import yaml
 
 from deskfarm import desktops
@@ -84,6 +85,7 @@ def test_allowing_every_host_leaves_link_local_addresses_closed():
 
 
 @needs_a_mock_host
+@pytest.mark.desktop
 def test_a_granted_network_reaches_only_public_and_listed_addresses_and_dns():
     done = on_a_mock_host(__file__)
     reached = list(map(json.loads, done.stdout.splitlines()))

@@ -11,6 +11,8 @@ import pytest
 from tests.support.desktops import eventually, is_alive
 from tests.support.model import Fault, Hang, bash, by_turn, done
 
+pytestmark = pytest.mark.desktop
+
 SOLVE = bash("touch ~/done")
 SOLVING = by_turn(SOLVE, done())
 

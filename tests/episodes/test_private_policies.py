@@ -33,6 +33,7 @@ def test_a_run_is_refused_at_submission(model, tmp_path):
                 farm.client("alice").submit({"tasks": tasks, **spec})
 
 
+@pytest.mark.desktop
 def test_a_worker_checks_for_itself(model, tmp_path):
     (home := tmp_path / "farm").mkdir()
     with running_farm(home) as farm:
@@ -74,6 +75,7 @@ def test_a_name_that_changes_its_address_is_sent_nothing(model, blobs, monkeypat
     assert (answers, model.requests) == ([], [])
 
 
+@pytest.mark.desktop
 def test_one_machine_needs_no_setting(command, model, tmp_path):
     task, policy = write_task(tmp_path / "a"), (f"policy.url={model.url}", f"policy.model={MODEL}")
     command("run", f"tasks.path={task}", "policy=openai", *policy)

@@ -90,6 +90,7 @@ def builds(client):
         (False, "shadow_interface is over the limit of 16 MiB"),
     ],
 )
+@pytest.mark.desktop
 def test_only_a_scratch_builder_has_a_screen_and_a_bad_child_is_refused_with_the_cause(
     builds, scratch, cause
 ):
@@ -118,6 +119,7 @@ def tools_of(run):
     return checks.read_tools(run, result)
 
 
+@pytest.mark.desktop
 def test_the_shipped_seed_passes_its_check(check_runs):
     assert len(tools_of(check_runs["seed"])) >= 15
 
@@ -130,6 +132,7 @@ def test_the_shipped_seed_passes_its_check(check_runs):
         ("no tools", "it has no tools"),
     ],
 )
+@pytest.mark.desktop
 def test_a_child_that_does_not_list_its_tools_is_broken(check_runs, repository, cause):
     with pytest.raises(BrokenVariant, match=cause):
         tools_of(check_runs[repository])
@@ -161,6 +164,7 @@ def test_it_stops_at_its_time_and_resumes_only_with_the_same_tasks(job, tmp_path
         job.run()
 
 
+@pytest.mark.desktop
 def test_a_job_goes_on_from_its_caps_and_from_a_fault_of_the_farm(job):
     with pytest.raises(CapReached, match="raise max_cost"):
         job.run(max_cost=1e-6)

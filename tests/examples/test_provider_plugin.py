@@ -181,6 +181,7 @@ def test_settings_that_cannot_work_are_refused_before_a_run(installed, fields, w
 @pytest.mark.parametrize(
     "install", [install_by_copying, pytest.param(install_with_pip, marks=pytest.mark.slow)]
 )
+@pytest.mark.desktop
 def test_an_episode_runs_through_the_command_on_a_real_desktop(command, tmp_path, install):
     command.variables["PYTHONPATH"] = python_path(install(tmp_path / "site"))
     solve = bash("cd ~/Documents && sort guests.txt | tee sorted.txt && echo 3 > count.txt")

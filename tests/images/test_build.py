@@ -12,6 +12,7 @@ def test_the_hosts_proxy_and_certificates_reach_the_build_and_its_hooks_do_not()
 
 
 @pytest.mark.parametrize("name", images.NAMES)
+@pytest.mark.desktop
 def test_an_image_has_one_unprivileged_owner_and_none_of_the_hosts_addresses(settings, name):
     etc = images.require(name, settings).root / "etc"
     owners = {path.lstat().st_uid for path in etc.rglob("*")}

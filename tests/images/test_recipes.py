@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.desktops import eventually, gui, output_of, running
 
+pytestmark = pytest.mark.desktop
+
 LAUNCHERS = {
     25: "user",
     70: "user@desktop: ~",

@@ -39,6 +39,7 @@ def needing(need, folder):
     return replace(loaded, task=loaded.task.model_copy(update={"needs": [need]}))
 
 
+@pytest.mark.desktop
 def test_a_job_s_runs_keep_its_first_graders_across_imports_and_starts(farm, graded, tmp_path):
     client, archive = farm.client(), farm.services.runs.archive
 
@@ -61,6 +62,7 @@ def test_a_job_s_runs_keep_its_first_graders_across_imports_and_starts(farm, gra
     assert list(map(graders, [*runs, alone])) == [first.digest] * 4 + [second.digest]
 
 
+@pytest.mark.desktop
 def test_a_folder_of_graders_that_was_edited_grades_nothing(start_farm, graded, tmp_path):
     farm = start_farm(checkouts={"osworld": (folder := checkout(tmp_path / "code", False))})
     with farm.client().open_job("mine", JobSpec(name="mine")) as job:

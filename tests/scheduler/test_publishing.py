@@ -199,6 +199,7 @@ def test_a_pool_that_takes_full_weights_serves_one_line_at_a_time(submit):
         submit("mine", "whole", open=True, name="training")
 
 
+@pytest.mark.desktop
 def test_an_open_run_gets_each_version_even_from_replicas_that_restarted(
     shared, name, publish, submit, task
 ):

@@ -26,6 +26,7 @@ def test_a_live_site_gets_no_score_unless_the_network_is_granted(tmp_path, setti
     assert check(tmp_path, ONLINE, settings) == []
 
 
+@pytest.mark.desktop
 def test_osworld_tasks_name_the_image_the_graders_or_the_setting_that_they_lack(tmp_path, settings):
     path = write_osworld_task(tmp_path / "a.json", INFEASIBLE)
     assert check(path, OSWORLD, settings) == []
@@ -39,6 +40,7 @@ def test_osworld_tasks_name_the_image_the_graders_or_the_setting_that_they_lack(
         check(path, OSWORLD, Settings(downloads=tmp_path / "absent"))
 
 
+@pytest.mark.desktop
 def test_an_unknown_metric_is_named_and_refused_if_no_other_task_is_left(tmp_path, settings):
     write_osworld_task(tmp_path / "a.json", {"func": "compare_absent", "result": {"type": "rule"}})
     named = "task a: will fail, as its grader calls compare_absent"
@@ -49,6 +51,7 @@ def test_an_unknown_metric_is_named_and_refused_if_no_other_task_is_left(tmp_pat
     assert warning.startswith(named)
 
 
+@pytest.mark.desktop
 def test_a_file_that_the_offline_folder_lacks_is_a_warning(tmp_path):
     config = [download("http://localhost/a.txt", "a.txt")]
     path = write_osworld_task(tmp_path / "a.json", INFEASIBLE, config=config)
@@ -58,6 +61,7 @@ def test_a_file_that_the_offline_folder_lacks_is_a_warning(tmp_path):
     assert check(path, OSWORLD, Settings(downloads=tmp_path)) == []
 
 
+@pytest.mark.desktop
 def test_an_account_and_a_proxy_are_asked_for_until_the_farm_has_them(tmp_path, settings):
     config = [step("login", platform="googledrive")]
     path = write_osworld_task(tmp_path / "a.json", INFEASIBLE, config=config, proxy=True)
@@ -70,6 +74,7 @@ def test_an_account_and_a_proxy_are_asked_for_until_the_farm_has_them(tmp_path, 
     assert check(path, ONLINE.model_copy(update={"samples": 2}), Settings(accounts=accounts)) == []
 
 
+@pytest.mark.desktop
 def test_the_doctor_finds_whether_the_graders_are_installed(tmp_path, settings):
     def finding(settings):
         return next(f for f in tasks.findings(settings) if f.subject == "OSWorld's graders")
@@ -79,6 +84,7 @@ def test_the_doctor_finds_whether_the_graders_are_installed(tmp_path, settings):
     assert (absent.ok, absent.required) == (False, False)
 
 
+@pytest.mark.desktop
 def test_windows_tasks_run_on_a_pool_of_windows_machines_and_nowhere_else(osworld_data, settings):
     windows = [loaded.task for loaded in load(osworld_data / "examples_windows")]
     assert len(windows) == 49
@@ -94,6 +100,7 @@ def test_windows_tasks_run_on_a_pool_of_windows_machines_and_nowhere_else(osworl
         check(osworld_data / "offline.json", attached, settings)
 
 
+@pytest.mark.desktop
 def test_the_four_tasks_that_the_packaged_graders_cannot_grade_are_named(osworld_data, settings):
     warnings = check(osworld_data / "test_all.json", OSWORLD, settings)
     named = [warning.split()[1][:8] for warning in warnings if "its grader calls" in warning]

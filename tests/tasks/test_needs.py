@@ -93,6 +93,7 @@ def test_each_lack_names_its_fix(need, fix):
         tasks.require_needs(task, RunSpec(), Settings())
 
 
+@pytest.mark.desktop
 def test_the_episode_fails_at_once_and_no_model_is_asked(farm, tmp_path):
     write_bundle(tmp_path / "tasks" / "declared", needs=["network"])
     write_bundle(tmp_path / "tasks" / "painted", app_type="gimp")
@@ -109,6 +110,7 @@ def test_the_episode_fails_at_once_and_no_model_is_asked(farm, tmp_path):
         assert cause in result.error
 
 
+@pytest.mark.desktop
 def test_an_osworld_task_without_its_application_is_scored_only_if_solved(tmp_path, blobs):
     evaluator = {
         "func": "exact_match",

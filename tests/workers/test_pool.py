@@ -9,6 +9,8 @@ from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.workers.pool import WarmPool
 from tests.support.desktops import eventually, output_of
 
+pytestmark = pytest.mark.desktop
+
 SMALL = DesktopSpec(width=640, height=480)
 
 

@@ -18,6 +18,8 @@ from deskfarm.store import open_store
 from tests.support.desktops import bash, eventually, is_alive
 from tests.support.machines import SMALL, attached, forwarding, machine
 
+pytestmark = pytest.mark.desktop
+
 LEASE_SECONDS = 600
 
 

@@ -19,6 +19,8 @@ from deskfarm.core.spec import DesktopSpec
 from deskfarm.desktops import client, memory
 from tests.support.desktops import READ_ANSWER, bash, eventually, gui, is_alive, output_of, pixels
 
+pytestmark = pytest.mark.desktop
+
 needs_a_cgroup = pytest.mark.skipif(not memory.new_cap(), reason="no cgroup can be made here")
 # A file in memory belongs to no process, so killing the writer frees nothing.
 FILL_MEMORY = "echo 0 > /proc/self/oom_score_adj; exec cat /dev/zero > big"

@@ -57,11 +57,13 @@ def taught(farm, tmp_path_factory):
         yield SimpleNamespace(**vars(made), model=model, fields=fields)
 
 
+@pytest.mark.desktop
 def test_the_teacher_is_shown_its_notes_and_no_row_holds_them(taught):
     assert all(SECRET in request.text for request in taught.model.requests)
     assert "zebra" not in (taught.folder / "data.jsonl").read_text()
 
 
+@pytest.mark.desktop
 def test_each_row_s_prompt_is_what_the_student_is_sent_in_a_real_episode(farm, taught):
     replies = [text_of(row["messages"][-1:]) for row in taught.rows]
     assert len(replies) == len(CLI_SOLUTION) - 1
@@ -77,22 +79,26 @@ def test_each_row_s_prompt_is_what_the_student_is_sent_in_a_real_episode(farm, t
         assert shown == len(row["images"]) == len(request.images)
 
 
+@pytest.mark.desktop
 def test_a_row_s_images_are_the_bytes_that_an_agent_sent(taught):
     [image] = taught.rows[0]["images"]
     assert [(taught.folder / image).read_bytes()] == taught.model.requests[0].images
 
 
+@pytest.mark.desktop
 def test_running_it_again_asks_the_teacher_nothing_and_gives_the_same_rows(farm, taught, tmp_path):
     asked = len(taught.model.requests)
     assert make(farm, tmp_path, **taught.fields).rows == taught.rows
     assert len(taught.model.requests) == asked
 
 
+@pytest.mark.desktop
 def test_a_teacher_s_stored_run_gives_the_same_rows_to_another_job(farm, taught, tmp_path):
     fields = {"samples": 0, "runs": ["taught"], "agent": STUDENT, "mix": taught.fields["mix"]}
     assert make(farm, tmp_path, **fields).rows == taught.rows
 
 
+@pytest.mark.desktop
 def test_the_reference_teaches_a_student_of_one_step(farm, tmp_path):
     student = {"mode": "cli", "max_steps": 1, "max_images": 0, "prompt": "Be brief."}
     tasks = {"path": write_task(tmp_path / "touch")}
@@ -107,6 +113,7 @@ def test_the_reference_teaches_a_student_of_one_step(farm, tmp_path):
     assert row["images"] == []
 
 
+@pytest.mark.desktop
 def test_a_fold_is_kept_only_if_its_replay_succeeds(farm, tmp_path):
     for name, command in {"right": "touch done; echo made", "wrong": "touch other"}.items():
         write_task(tmp_path / "tasks" / name)
@@ -122,6 +129,7 @@ def test_a_fold_is_kept_only_if_its_replay_succeeds(farm, tmp_path):
     assert made.summary.left_out == {"its fold's replay did not succeed, and ended as done": 1}
 
 
+@pytest.mark.desktop
 def test_no_successes_stop_the_job_with_the_cause(farm, tmp_path):
     tasks = {"path": write_task(tmp_path / "touch")}
     cause = "no successful cli trajectory.*unparseable.*no tool call"

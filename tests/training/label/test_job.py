@@ -21,6 +21,7 @@ def run_label(farm, tmp_path, script):
     return summary
 
 
+@pytest.mark.desktop
 def test_real_rollouts_label_a_task_and_the_evidence_is_kept(farm, tmp_path):
     summary = run_label(farm, tmp_path, by_turn(bash("touch done"), done()))
     assert (summary.cli, summary.gui, summary.winners["cli"]) == (1, 0, {"simplicity": 1})

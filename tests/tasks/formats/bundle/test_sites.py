@@ -74,6 +74,7 @@ def test_a_tasks_sites_are_listed_and_one_that_is_not_set_is_named(loaded):
         BundleFormat().check([loaded.task], RunSpec(), settings)
 
 
+@pytest.mark.desktop
 def test_a_desktop_reaches_its_tasks_site_and_no_other(loaded, blobs, tmp_path):
     with hosted() as chat, hosted() as mail, running(width=640, height=480) as desktop:
         settings = Settings(cache=tmp_path, sites={"team_chat": chat.url, "mail": mail.url})

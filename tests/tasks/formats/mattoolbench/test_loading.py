@@ -78,6 +78,7 @@ def test_a_wrong_file_is_named_with_its_key(tmp_path, fields, complaint):
         ({"evaluator": sub_checks(ON_WINDOWS)}, "written for Windows"),
     ],
 )
+@pytest.mark.desktop
 def test_what_a_task_would_lack_is_named_before_the_run(tmp_path, monkeypatch, fields, complaint):
     monkeypatch.setattr(ocr, "is_installed", lambda environment: False)
     settings = Settings(checkouts=write_checkouts(tmp_path / "checkouts"))

@@ -68,6 +68,7 @@ def test_sites_that_the_farm_lacks_are_named(root):
         check(path, root)
 
 
+@pytest.mark.desktop
 def test_tasks_that_will_fail_or_cannot_ask_are_named(root):
     (root / "desktop_env/evaluators/metrics.py").write_text("def known(): pass")
     above = "from desktop_env.evaluators import metrics"

@@ -40,6 +40,7 @@ def test_all_169_load_and_are_listed_with_what_they_need(osworld_data, command):
     assert sum(task["infeasible"] for task in listed.values()) == 4
 
 
+@pytest.mark.desktop
 def test_loading_and_checking_run_no_code_of_a_task_or_its_checkout(tmp_path, check):
     touch = f"open({str(tmp_path / 'ran')!r}, 'w')"
     (tmp_path / "checkouts/scienceboard/sci/__init__.py").write_text(touch)
@@ -90,6 +91,7 @@ def test_a_missing_checkout_or_environment_is_named(tmp_path):
         ({"evaluate": [{"type": "bead"}]}, 'check "bead" for Abacus; did you mean beads?'),
     ],
 )
+@pytest.mark.desktop
 def test_what_the_checkout_lacks_is_a_warning_unless_no_task_is_left(tmp_path, check, fields, lack):
     odd = write_scienceboard_task(tmp_path / "tasks/A-01.json", id="odd", **fields)
     write_scienceboard_task(tmp_path / "tasks/A-02.json")
@@ -98,6 +100,7 @@ def test_what_the_checkout_lacks_is_a_warning_unless_no_task_is_left(tmp_path, c
         check(odd)
 
 
+@pytest.mark.desktop
 def test_our_images_are_refused_for_its_applications(tmp_path, check):
     sci = tmp_path / "checkouts/scienceboard/sci"
     (sci / "Abacus").rename(sci / "Celestia")
