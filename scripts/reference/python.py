@@ -283,7 +283,8 @@ def _signature(name: str, function: Callable[..., Any]) -> str:
             words.append("*")
         word = {each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**"}.get(each.kind, "") + each.name
         word += f": {annotations[each.name]}" if each.name in annotations else ""
-        words.append(word if each.default is each.empty else f"{word} = {default_of(each)}")
+        equals = " = " if each.name in annotations else "="
+        words.append(word if each.default is each.empty else word + equals + default_of(each))
     gives = ast.unparse(node.returns).strip("'") if node and node.name != "__init__" else None
     ending = f" -> {gives}" if gives else ""
     line = f"{name}({', '.join(words)}){ending}"

@@ -13,12 +13,12 @@ const DRAFT = "deskfarm.note.";
 export function approvalList({ linked }) {
   const cards = new Map();
   const counts = h("span", { role: "status" });
-  const clear = h("button.quiet", { onclick: clearResolved }, "Clear settled");
+  const clear = h("button.quiet", { onclick: clearResolved }, "Clear decided");
   const node = h("div.approvals", { hidden: "" }, h("div.approval-counts", counts, clear));
 
   function drawCounts() {
     const waiting = [...cards.values()].filter((it) => !it.isResolved()).length;
-    const words = `${waiting} waiting, ${cards.size - waiting} settled`;
+    const words = `${waiting} waiting, ${cards.size - waiting} decided`;
     redraw(counts, words, () => (waiting ? h("strong", words) : words));
     clear.disabled = waiting === cards.size;
     node.hidden = !cards.size;

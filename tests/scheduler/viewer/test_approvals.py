@@ -112,7 +112,7 @@ def test_a_second_click_does_not_approve_the_next_command(show, held, page):
     expect(card_of(tab, "rm one")).not_to_contain_text("if nobody decides")
     assert held.verdict(second) is None
 
-    tab.get_by_role("button", name="Clear settled").click()
+    tab.get_by_role("button", name="Clear decided").click()
     expect(card_of(tab, "rm one")).to_have_count(0)
     button.click()
     expect(card_of(tab, "rm two")).to_contain_text("approved by alice")
