@@ -180,6 +180,7 @@ class _Server(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True  # Or each body would wait 40 ms for the ACK of its headers.
+
     def do_GET(self):
         model = self.server.model
         if self.path == "/health":
