@@ -36,7 +36,7 @@ def probe(spec: PolicySpec, key: str | None, egress: Egress | None = None) -> No
         with closing(connection), connection.exchange():
             provider.probe(spec, connection)
     except ApiError as error:
-        raise BadInput(f"policy.url: {spec.url} {_explain(error, endpoint)}") from None
+        raise BadInput(f"policy.url: {spec.url} {_explain(error, endpoint, provider)}") from None
     except (AddressRefused, Unparseable, PolicyFailed) as error:
         raise BadInput(f"policy.url: {error}") from None
     except (httpx.RequestError, OSError) as error:
@@ -47,10 +47,11 @@ def probe(spec: PolicySpec, key: str | None, egress: Egress | None = None) -> No
         ) from None
 
 
-def _explain(error: ApiError, endpoint: Endpoint) -> str:
+def _explain(error: ApiError, endpoint: Endpoint, provider: providers.Provider) -> str:
     if is_bad_key(error.status, error.message):
+        by_variable = f"set {provider.key_variable}, or " if provider.key_variable else ""
         return (
             f"{'refused the key' if endpoint.key else 'needs a key'} ({error.status}): "
-            "set OPENAI_API_KEY, or name a credential with policy.credential"
+            f"{by_variable}name a credential with policy.credential"
         )
     return f"answered {error.status} ({endpoint.quote(error.message)}): check it and policy.kind"

@@ -10,7 +10,8 @@ import httpx
 
 from deskfarm import desktops, inference
 from deskfarm.core.settings import Settings
-from deskfarm.core.spec import RunSpec
+from deskfarm.core.spec import PolicySpec, RunSpec
+from deskfarm.inference import providers
 from deskfarm.local.stack import Stack
 from deskfarm.runtime.packages import Say
 
@@ -66,15 +67,17 @@ class LocalFarm:
     def prepare(self, spec: RunSpec) -> RunSpec:
         """Start what the run needs, and return the spec that leads to it."""
         self.stack.want_worker()
-        policy, key = spec.policy, os.environ.get("OPENAI_API_KEY", "").strip()
-        judge, may_share = spec.judge, True
+        policy, judge, policys_key = spec.policy, spec.judge, None
         if server_for(spec) and policy.model not in self._settings.pools:
             policy = policy.model_copy(update={"url": self._serve(spec)})
-        elif policy.url and policy.credential is None and key:
-            may_share = judge is not None and _origin(judge.url) == _origin(policy.url)
+        elif policy.url and policy.credential is None and (key := _key_in_environment(policy)):
+            if judge and _origin(judge.url) != _origin(policy.url):
+                policys_key = key  # It is the policy's host's, and must reach no other.
             policy = policy.model_copy(update={"credential": self._bind(policy.url, key)})
-        if judge and judge.credential is None and key and may_share:
-            judge = judge.model_copy(update={"credential": self._bind(judge.url, key)})
+        if judge and judge.credential is None:
+            key = _key_in_environment(judge.as_policy())
+            if key and key != policys_key:
+                judge = judge.model_copy(update={"credential": self._bind(judge.url, key)})
         return spec.model_copy(update={"policy": policy, "judge": judge})
 
     def close(self) -> None:
@@ -97,6 +100,12 @@ class LocalFarm:
         (self.stack.folder / f"{name}.json").write_text(json.dumps({"url": url, "key": key}))
         self._credentials[url, key] = name
         return name
+
+
+def _key_in_environment(policy: PolicySpec) -> str:
+    """Each provider names its own variable, so that one vendor's key never goes to another."""
+    variable = providers.load(policy.kind).key_variable
+    return os.environ.get(variable, "").strip() if variable else ""
 
 
 def _origin(url: str) -> tuple[str, str, int | None]:

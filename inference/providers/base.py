@@ -72,6 +72,8 @@ class Provider(Protocol):
     `deskfarm.providers`. Each attempt makes an instance, with no arguments.
     """
 
+    key_variable: str | None = None
+    """On one machine, the environment variable that holds this API's key."""
     key_header: str = "Authorization"
     """Where the API takes its key. In `Authorization` the key is sent as a bearer token."""
     reserved_fields: Collection[str] = ()

@@ -44,6 +44,7 @@ _CUT_SPELLINGS = {
 
 
 class OpenAIProvider(Provider):
+    key_variable = "OPENAI_API_KEY"
     reserved_fields: Collection[str] = ("model", "messages", "stream", "n")
 
     def probe(self, spec: PolicySpec, server: Server) -> None:

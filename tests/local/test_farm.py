@@ -1,9 +1,11 @@
+import json
 from contextlib import closing, contextmanager
 from unittest.mock import Mock
 
 import pytest
 
 from deskfarm.core.spec import RunSpec
+from deskfarm.inference import providers
 from deskfarm.local.farm import LocalFarm, server_for
 
 
@@ -55,3 +57,20 @@ def test_the_policys_key_goes_to_no_other_host(monkeypatch, settings, tmp_path, 
     judge = {"url": "https://judge.test/v1", "model": "j"}
     spec = RunSpec(policy={"kind": "openai", "model": "m"} | policy, judge=judge)
     assert bool(LocalFarm(settings, print).prepare(spec).judge.credential) == is_bound
+
+
+@pytest.mark.parametrize(("variable", "sent"), [(None, []), ("ACME_KEY", ["acme-key"])])
+def test_another_provider_gets_its_own_key_and_never_openais(
+    monkeypatch, settings, tmp_path, variable, sent
+):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-test")
+    monkeypatch.setenv("ACME_KEY", "acme-key")
+    monkeypatch.setattr(LocalFarm, "stack", Mock(folder=tmp_path))
+    known = {"acme": Mock(key_variable=variable), "openai": providers.load("openai")}
+    monkeypatch.setattr(providers, "load", known.get)
+    policy = {"kind": "acme", "model": "m", "url": "https://acme.test"}
+    judge = {"url": "https://judge.test/v1", "model": "j"}
+    LocalFarm(settings, print).prepare(RunSpec(policy=policy, judge=judge))
+    bound = [json.loads(path.read_text()) for path in tmp_path.glob("*.json")]
+    assert [each["key"] for each in bound if each["url"] == policy["url"]] == sent
+    assert [each["key"] for each in bound if each["url"] == judge["url"]] == ["sk-test"]
