@@ -17,7 +17,7 @@ from deskfarm.scheduler.services import Services
 
 @contextmanager
 def serving(services: Services, listener: socket.socket) -> Iterator[None]:
-    """ApprovalAnswer on `listener`, and dispatch, until the block ends."""
+    """Answer on `listener`, and dispatch, until the block ends."""
     if listener.family != socket.AF_UNIX:
         # asyncio leaves Nagle's algorithm on for a socket from `socket.create_server`, and a small
         # reply's body then waits 40 ms for the ACK of its headers. Connections inherit this option.

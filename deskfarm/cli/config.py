@@ -31,6 +31,12 @@ S = TypeVar("S", bound=JobSpec)
 M = TypeVar("M", bound=Model)
 
 _PRIMARY = "deskfarm_job"
+_BEYOND_THE_GROUP = {
+    "tasks": ", or give tasks.path=PATH",
+    "agent": ", or give agent.kind={} if a package adds it",
+    "policy": ", or give policy.kind={} if a package adds it",
+    "desktop": ", or give desktop.backend={} if a package adds it",
+}
 
 
 @dataclass(frozen=True)
@@ -160,7 +166,7 @@ def _explained(subject: str = "the configuration") -> Iterator[None]:
         if not group:
             raise BadInput(f"there is no config {choice}.yaml: see --config-dir") from error
         options = ", ".join(sorted(error.options or [])) or "nothing"
-        hint = ", or give tasks.path=PATH" if group == "tasks" else ""
+        hint = _BEYOND_THE_GROUP.get(group, "").format(choice)
         raise BadInput(f"{group}={choice} does not exist: choose from {options}{hint}") from error
     except yaml.YAMLError as error:
         raise BadInput(f"{subject}: {' '.join(str(error).split())}") from error

@@ -225,7 +225,11 @@ class PolicySpec(Model):
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         if self.is_model and not self.model:
-            raise ValueError(f"policy={self.kind} needs policy.model")
+            if self.kind in ("openai", "vllm"):
+                raise ValueError(f"policy={self.kind} needs policy.model")
+            raise ValueError(
+                f"policy.kind={self.kind} is not reference or noop, so it needs policy.model"
+            )
         if self.kind == "openai" and not self.url:
             raise ValueError("policy=openai needs policy.url, such as http://127.0.0.1:8000/v1")
         if self.weights and self.kind != "vllm":

@@ -49,7 +49,7 @@ def create_api(services: Services) -> FastAPI:
 
     @api.get("/healthz", status_code=204)
     async def health() -> None:
-        """ApprovalAnswer while the scheduler is up, with no token needed."""
+        """Answer while the scheduler is up, with no token needed."""
 
     @api.get("/v1/me")
     async def me(user: Caller) -> User:

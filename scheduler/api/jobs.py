@@ -64,7 +64,7 @@ def _lifecycle_routes(services: Services) -> APIRouter:
 
     @router.get("/{name}/hold", status_code=204)
     def check_hold(name: Name, user: Caller, holder: HolderId) -> None:
-        """ApprovalAnswer 409 if the job was cancelled, or the caller no longer holds it."""
+        """Answer 409 if the job was cancelled, or the caller no longer holds it."""
         jobs.held(name, user, holder)
 
     @router.post("/{name}/launch", status_code=204)

@@ -172,6 +172,8 @@ def test_a_sweep_s_runs_are_named_by_what_sets_them_apart():
         (["policy.temperature=nan"], "policy.temperature: .*finite"),
         (["agent=guy"], "agent=guy does not exist: choose from cli, code, gui, hybrid"),
         (["agent=gui,cli"], "add -m"),
+        (["policy=acme"], "policy=acme does not exist.* or give policy.kind=acme"),
+        (["policy.kind=refrence"], "policy.kind=refrence is not reference or noop"),
         (["policy=openai"], "policy=openai needs policy.model"),
         (["policy.model=m"], "policy=reference calls no model"),
         (["name=../up"], "name: use up to 100"),

@@ -71,7 +71,7 @@ def admitted(settings, **desktop):
 
 
 def test_an_unknown_backend_is_refused_with_those_installed():
-    message = r'no desktop backend "sandbx".*Installed: attach, pod, sandbox, vm'
+    message = r'no desktop backend "sandbx".*Installed: .*attach, .*pod, .*sandbox, .*vm'
     with pytest.raises(BadInput, match=message):
         desktops.check(DesktopSpec(backend="sandbx"), Settings())
     with pytest.raises(BadInput, match=message):

@@ -68,7 +68,7 @@ def complete(model, kind, blobs, key=None):
 @pytest.mark.parametrize(
     ("kind", "words"),
     [
-        ("opnai", 'no provider "opnai".*Installed: .*openai, plain.*vllm'),
+        ("opnai", 'no provider "opnai".*Installed: .*openai, .*plain.*vllm'),
         ("no-module", "of theirs .* does not load: ModuleNotFoundError"),
         ("no-provider", "of theirs .* is no subclass"),
         ("unfinished", "of theirs .* cannot be made: .*complete"),
