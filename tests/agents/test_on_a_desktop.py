@@ -11,12 +11,12 @@ from tests.support.formats import click, qwen, ui_tars
 from tests.support.model import ScriptedModel
 from tests.support.policies import policy_for
 
+pytestmark = pytest.mark.desktop
+
 MAGENTA = (255, 0, 255)
 TARGET = """
 cat > target.py <<'EOF'
 from Xlib import X, display
-
-pytestmark = pytest.mark.desktop
 server = display.Display()
 window = server.screen().root.create_window(
     {left}, {top}, 40, 40, 0, X.CopyFromParent, background_pixel=0xFF00FF,

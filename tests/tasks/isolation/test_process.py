@@ -24,6 +24,8 @@ from deskfarm.tasks import isolation
 from deskfarm.tasks.base import Bench, no_judge
 from deskfarm.tasks.isolation import process as process_module
 
+pytestmark = pytest.mark.desktop
+
 PRELUDE = """
 import os, socket
 from deskfarm.tasks.isolation.inside import channel, importing, judge_client
@@ -173,8 +175,6 @@ def test_a_judge_that_is_away_is_no_answer_even_if_the_grader_swallows_it(start)
 def test_an_absent_library_may_be_imported_but_calling_it_is_the_end(start):
     code = """
 import not_installed
-
-pytestmark = pytest.mark.desktop
 def grade():
     try:
         not_installed.Reader()
