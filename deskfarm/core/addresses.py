@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_network
 from typing import Annotated
 
@@ -55,6 +56,7 @@ class Host:
     port: int | None = None
 
     @classmethod
+    @cache  # Every attempt parses the operator's list.
     def parse(cls, text: str) -> "Host":
         if text == ANY:
             return cls(ANY)

@@ -80,12 +80,15 @@ class Trace(Model):
 
 def extract_trace(done: Completed, marker: str) -> tuple[Completed, Trace]:
     """Split the result into what the grader itself printed, and the tracer's last report."""
-    reports = re.compile(f"{marker}(.*)\n?")
-    trace = Trace()
-    for report in reports.findall(done.stderr):
+    # The marker is new for each grade, so a pattern would have to be compiled each time.
+    trace, (stderr, found, rest) = Trace(), done.stderr.partition(marker)
+    while found:
+        report, _, rest = rest.partition("\n")
         with suppress(ValueError):  # Long output is cut, perhaps within a report.
             trace = Trace.model_validate(json.loads(report))
-    return done.model_copy(update={"stderr": reports.sub("", done.stderr)}), trace
+        printed, found, rest = rest.partition(marker)
+        stderr += printed
+    return done.model_copy(update={"stderr": stderr}), trace
 
 
 def to_install(task: Task) -> list[str]:

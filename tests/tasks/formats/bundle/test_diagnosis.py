@@ -10,6 +10,7 @@ from deskfarm.core.actions import Completed
 from deskfarm.core.errors import GraderFailed, GraderUnavailable
 from deskfarm.core.settings import Settings
 from deskfarm.core.task import Ending
+from deskfarm.tasks.formats.bundle.diagnosis import extract_trace
 from deskfarm.tasks.grader_crashes import GraderCrashed
 from tests.support.bundles import harness_for, load, write_bundle
 
@@ -240,3 +241,10 @@ def test_a_grader_runs_as_the_main_script_of_its_own_folder(grade):
     checks = "__name__ == '__main__', sys.argv == [__file__], os.listdir() == ['reward.py']"
     checks += ", sys.modules['__main__'].OUT, shutil.copytree(HOME, 'copy', symlinks=True)"
     assert grade(f"print('REWARD:', int(all([{checks}])))", {"out": ""}) == 1
+
+
+def test_reports_leave_the_graders_own_words_and_the_last_whole_one_counts():
+    said = 'one\ntwoMARK{}\nthree\nMARK{"accesses": 2}\nMARK{"cut'
+    done, trace = extract_trace(Completed(stderr=said), "MARK")
+    assert done.stderr == "one\ntwothree\n"
+    assert trace.accesses == 2
