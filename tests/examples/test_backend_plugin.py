@@ -1,11 +1,9 @@
 """The example package's backend, installed by pip, as its author and its user would try it."""
 
 import os
-import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import psutil
 import pytest
@@ -17,12 +15,12 @@ from deskfarm.core.settings import Settings
 from deskfarm.store import open_store
 from deskfarm.store.archive import Archive
 from tests.support.desktops import eventually
+from tests.support.example_package import install_with_pip
 from tests.support.farm import write_task
 from tests.support.model import ScriptedModel, bash, done
 
 pytestmark = pytest.mark.slow
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "plugin"
 SPEC = desktops.DesktopSpec(backend="example", width=640, height=480)
 OWN_TEST = """
 from deskfarm.desktops.conformance import BackendConformance
@@ -34,12 +32,7 @@ class TestExample(BackendConformance):
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("plugin")
-    source = shutil.copytree(EXAMPLE, folder / "source")
-    install = ["install", "--quiet", "--no-deps", "--target", folder / "site", source]
-    subprocess.run([sys.executable, "-m", "pip", *install], check=True, timeout=240)
-    shutil.rmtree(source)
-    return folder / "site"
+    return install_with_pip(tmp_path_factory.mktemp("plugin") / "site")
 
 
 @pytest.fixture
