@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from deskfarm.cli.main import build_parser
+from deskfarm.cli.parser import build_parser
 from scripts import reference
 from scripts.reference import commands, keys, settings
 from tests.compatibility import shown

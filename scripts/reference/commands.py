@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Iterator
 
-from deskfarm.cli.main import build_parser
+from deskfarm.cli.parser import build_parser
 
 from .markdown import code, link, listed, prose, table
 

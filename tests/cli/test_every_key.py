@@ -9,7 +9,8 @@ import pytest
 
 from deskfarm.cli import arguments, config, keys
 from deskfarm.cli.jobs.kinds import KINDS, resolve
-from deskfarm.cli.main import build_parser, main
+from deskfarm.cli.main import main
+from deskfarm.cli.parser import build_parser
 from deskfarm.core.spec import RunSpec
 from tests.support.farm import running_farm, write_task
 

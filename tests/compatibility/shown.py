@@ -15,8 +15,8 @@ from functools import cache
 from importlib.util import find_spec
 
 from deskfarm.cli import keys as cli_keys
-from deskfarm.cli.main import build_parser
 from deskfarm.cli.overrides import translate
+from deskfarm.cli.parser import build_parser
 from deskfarm.core.errors import BadInput
 from scripts.reference import http, keys, python, settings
 

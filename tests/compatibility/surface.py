@@ -14,7 +14,7 @@ from pathlib import Path
 
 from omegaconf import MISSING
 
-from deskfarm.cli.main import build_parser
+from deskfarm.cli.parser import build_parser
 from scripts.reference import commands, http, keys, python, schemas, settings
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")

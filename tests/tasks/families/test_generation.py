@@ -8,7 +8,7 @@ import deskfarm.tasks
 from deskfarm.actions.classifier import kind_of
 from deskfarm.actions.reply_protocol import gui_command
 from deskfarm.cli.generate import command as generate_command
-from deskfarm.cli.main import build_parser
+from deskfarm.cli.parser import build_parser
 from deskfarm.core.errors import BadInput
 from deskfarm.core.spec import TasksSpec
 from deskfarm.tasks.families import FAMILIES, GenerateSpec, generate, generation
