@@ -92,4 +92,5 @@ constraints: .venv/installed
 # Most of torch's and transformers' modules are never imported, so none is compiled ahead.
 .venv/installed-dev: pyproject.toml constraints.txt
 	@scripts/python-env '.[dev]' --no-compile
+	@scripts/mend-torchvision .venv
 	@touch $@ .venv/installed

@@ -22,7 +22,7 @@ from deskfarm.training.plan import Plan
 
 T = TypeVar("T")
 
-_LIBRARIES = ("torch", "transformers", "peft", "accelerate")
+_LIBRARIES = ("torch", "torchvision", "transformers", "peft", "accelerate")
 _CHECK_SECONDS = 5
 
 Call = Callable[[str, Sequence[tuple[Any, ...]]], list[Any]]

@@ -1,6 +1,7 @@
 """What a learner is to load and to optimise, with the checks that need no torch."""
 
 from dataclasses import dataclass
+from operator import not_
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -47,6 +48,10 @@ class LearnerSpec(Model):
     precision: Literal["fp32", "bf16"] | None = None
     """The precision of the arithmetic. By default, `bf16` on a GPU and `fp32` on a CPU. The weights
     that learn are kept in float32 either way.
+    """
+    micro_batch: int | None = Field(None, ge=1, exclude_if=not_)
+    """The most tokens in one pass through the model. A longer example goes through alone. It
+    changes speed and memory, and not the update. By default, the memory plan chooses.
     """
     recompute: bool = False
     """Turns on gradient checkpointing, which needs much less memory and one more forward pass."""

@@ -15,7 +15,10 @@ from deskfarm.training.chats import Turns
 from deskfarm.training.plan import Fraction, LearnerSpec, OptimizerSpec
 from deskfarm.training.rollouts import RolloutSpec
 
-_ADJUSTABLE_IN_BOTH = ("checkpoints", "learner.processes", "learner.fsdp", "learner.recompute")
+_ADJUSTABLE_IN_BOTH = (
+    *("checkpoints", "learner.processes", "learner.fsdp"),
+    *("learner.recompute", "learner.micro_batch"),
+)
 _SAMPLING = (
     *("temperature", "top_p", "top_k", "min_p", "logit_bias"),
     *("presence_penalty", "frequency_penalty", "repetition_penalty"),
