@@ -58,6 +58,8 @@ class UpdateResult:
     metrics: dict[str, float]
     skipped: Counter[str] = field(default_factory=Counter)
     """The number of examples that could not be used, by cause."""
+    weight: float = 0
+    """The tokens or samples that the metrics are means over."""
 
     def describe(self, opening: str) -> str:
         """The job's log entry for this update, which mentions every cause of a skipped example."""

@@ -3,17 +3,16 @@
 import io
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import PIL.Image
 import torch
 
-from deskfarm.core.calls import after_thinking
 from deskfarm.core.errors import BadInput
 from deskfarm.training.examples import ChatExample, Example, RolloutExample
+from deskfarm.training.learner.templates import ChatTemplate
 
 _IMAGE_MASKS = ("mm_token_type_ids", "token_type_ids")
 _TOKENIZER_MISMATCH = (
@@ -36,6 +35,7 @@ class Encoder:
     def __init__(self, processor: Any, config: Any, options: Mapping[str, Any]) -> None:
         self._processor = processor
         self._tokenizer = processor.tokenizer
+        self._template = ChatTemplate(processor)
         self._options = options
         self._image_id = config.image_token_id
         self._vocabulary = config.get_text_config().vocab_size
@@ -91,53 +91,12 @@ class Encoder:
 
     def _from_chat(self, chat: ChatExample) -> tuple[Sequence[int], Sequence[int], dict[str, Any]]:
         """The prompt and the reply are tokenised separately, as a server tokenises them."""
-        prompt = self._render(chat, chat.messages[:-1], add_generation_prompt=True)
-        whole = self._render(chat, chat.messages, add_generation_prompt=False)
-        if not whole.startswith(prompt):
-            raise BadInput(
-                f"{chat.where}: the model's chat template writes the last turn in a way that does "
-                "not continue its own prompt, so the reply cannot be told apart"
-            )
-        if lost := self._dropped_by_template(chat, whole):
-            raise BadInput(
-                f"{chat.where}: the model's chat template leaves out {lost}: write that into a "
-                "turn's text, or remove it"
-            )
+        prompt, reply = self._template.split(chat)
         try:
             ids, pixels = self._process(prompt, chat.images)
         except (OSError, ValueError) as error:
             raise UnusableExample(f"{chat.where}: {error}") from error
-        # Templates put a newline after the end of a turn, which the model never writes.
-        reply = self._tokenizer.encode(whole[len(prompt) :].rstrip(), add_special_tokens=False)
-        return ids, reply, pixels
-
-    def _dropped_by_template(self, chat: ChatExample, whole: str) -> str | None:
-        """Names a part of the chat that the template ignored, as templates do with unknown fields.
-
-        Earlier turns' thinking does not count, because many templates drop that on purpose.
-        """
-        for number, message in enumerate(chat.messages):
-            texts = (after_thinking(part.get("text", "")) for part in message["content"])
-            if any(text not in whole for text in texts):
-                return f"the {message['role']}'s turn, messages[{number}]"
-        if chat.messages[-1].get("reasoning_content", "").strip() not in whole:
-            return "the reply's reasoning"
-        if chat.tools and self._render(replace(chat, tools=None), chat.messages) == whole:
-            return "`tools`"
-        plain = [{k: v for k, v in turn.items() if k != "tool_calls"} for turn in chat.messages]
-        if plain != list(chat.messages) and self._render(chat, plain) == whole:
-            return "`tool_calls`"
-        return None
-
-    def _render(self, chat: ChatExample, messages: Sequence[Any], **options: bool) -> str:
-        if chat.enable_thinking is not None:
-            options["enable_thinking"] = chat.enable_thinking
-        try:
-            return str(self._processor.apply_chat_template(messages, tools=chat.tools, **options))
-        except (jinja2.TemplateError, ValueError) as error:
-            raise BadInput(
-                f"{chat.where}: the model's chat template refuses it: {error}"
-            ) from error
+        return ids, self._tokenizer.encode(reply, add_special_tokens=False), pixels
 
     def _process(
         self, text: str, images: Sequence[Path | bytes]

@@ -145,7 +145,7 @@ class Learner:
         if not (weight := all_sums.pop("weight", 0)):
             raise BadInput(f"no example of a batch could be used: {next(iter(all_skipped))}")
         means = {name: total / weight for name, total in all_sums.items()}
-        return UpdateResult(means, all_skipped), weight
+        return UpdateResult(means, all_skipped, weight), weight
 
     def _encode(self, example: Example | None, skipped: Counter[str]) -> Encoded | None:
         try:
