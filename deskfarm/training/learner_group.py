@@ -11,6 +11,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import pairwise
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -33,10 +34,10 @@ def require_libraries() -> None:
     extras.require("train", *_LIBRARIES, purpose="training")
 
 
-def shard(items: Sequence[T], processes: int) -> list[list[T | None]]:
-    """Splits `items` round-robin into a shard for each process, padded with None to one length."""
-    filled = [*items, *[None] * (-len(items) % processes)]
-    return [filled[rank::processes] for rank in range(processes)]
+def shard(items: Sequence[T], processes: int) -> list[Sequence[T]]:
+    """Cuts `items` into a run for each process, since neighbours share prompts and screenshots."""
+    cuts = [-(-len(items) * rank // processes) for rank in range(processes + 1)]
+    return [items[start:end] for start, end in pairwise(cuts)]
 
 
 class LearnerGroup:
@@ -59,8 +60,7 @@ class LearnerGroup:
 
     def logprobs(self, examples: Sequence[Example]) -> list[list[float] | None]:
         """Returns the logprobs of each reply's tokens, or None for an unusable example."""
-        shards = self._scatter("logprobs", examples)
-        return [shards[n % self._size][n // self._size] for n in range(len(examples))]
+        return [reply for replies in self._scatter("logprobs", examples) for reply in replies]
 
     def check_tokens(self, example: RolloutExample, text: str) -> None:
         """Raises `BadInput` unless the server's prompt tokens decode here to a text with `text`."""
@@ -88,7 +88,10 @@ def start_learners(size: int, check: Callable[[], None] = lambda: None) -> Itera
     """Starts `size` learners for the block. `check` raises when the job should stop waiting."""
     require_libraries()
     if size == 1:
-        yield LearnerGroup(1, _InProcess().call)
+        from deskfarm.training.learner.learner import LearnerHost  # Importing torch takes seconds.
+
+        host = LearnerHost()
+        yield LearnerGroup(1, lambda method, arguments: [host.call(method, arguments[0])])
         return
     with ExitStack() as stack:
         rendezvous = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "rendezvous"
@@ -98,18 +101,6 @@ def start_learners(size: int, check: Callable[[], None] = lambda: None) -> Itera
         yield LearnerGroup(
             size, lambda method, arguments: _call_processes(connections, method, arguments, check)
         )
-
-
-class _InProcess:
-    """A single learner, which needs no process of its own."""
-
-    def call(self, method: str, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
-        if method != "load":
-            return [getattr(self._learner, method)(*arguments[0])]
-        from deskfarm.training.learner.learner import Learner  # Importing torch takes seconds.
-
-        self._learner: Learner = Learner(*arguments[0])
-        return [None]
 
 
 def _call_processes(
@@ -135,7 +126,10 @@ def _call_processes(
                     raise reply
             check()
     except (EOFError, ConnectionError) as error:
-        raise FarmFault("a learner's process died, perhaps for lack of memory") from error
+        raise FarmFault(
+            "a learner's process died, perhaps for lack of host memory: try a lower "
+            "learner.micro_batch, or fewer learner.processes"
+        ) from error
     return [replies[connection] for connection in connections]
 
 

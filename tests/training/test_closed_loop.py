@@ -20,13 +20,11 @@ AGENT = {
     "mode": "cli",
     "max_steps": 1,
     "max_images": 0,
-    "image_size": 512,
     "prompt": "Tell a story.",
 }
 POLICY = {"kind": "vllm", "model": SMOL, "temperature": 1.2, "max_tokens": 8}
-# Screenshots arrive at the model's own size. vLLM would resize them with torchvision, and a trainer
-# that lacks it with Pillow, which rounds some pixels the other way.
-DESKTOP = {"width": 640, "height": 640}
+# The server and the trainer must each resize the screenshots, and get the same pixels.
+DESKTOP = {"width": 800, "height": 600}
 ONE_TILE = {"size": {"longest_edge": 512}, "do_image_splitting": False}
 
 # An untrained model solves nothing, and a group needs rewards that differ.
@@ -118,6 +116,6 @@ def test_sft_tokenises_a_prompt_as_the_server_does(vllm_farm, tmp_path):
     encoded = encoder.encode(
         ChatExample("here", [*messages, turn("assistant", "Once.")], sample.images)
     )
-    ids, length = encoded.inputs["input_ids"][0].tolist(), encoded.reply_length
+    ids, length = encoded.tokens, encoded.reply_length
     assert ids[:-length] == sample.prompt_token_ids
     assert processor.decode(ids[-length:]) == " Once.<end_of_utterance>"

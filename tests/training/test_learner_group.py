@@ -12,21 +12,21 @@ from deskfarm.training.learner_group import shard, start_learners
 from tests.support.learning import GRPO, SFT, chat, plan, rollout, tensors_in
 
 # Of two processes, the first gets more examples, more tokens and every image.
-CHATS = [chat("Look.", "A cat on a long sofa.", 2), chat("Hi.", "Yes."), chat("See.", "Dog.", 1)]
+CHATS = [chat("Look.", "A cat on a long sofa.", 2), chat("See.", "Dog.", 1), chat("Hi.", "Yes.")]
 ROLLOUTS = [
     rollout("Go.", "left, then up", 1, 2),
-    rollout("Hi.", "no", -1),
     rollout("See.", "up", 2, 1),
+    rollout("Hi.", "no", -1),
 ]
 LR = 1e-3
 
 
 @given(st.lists(st.integers()), st.integers(1, 9))
-def test_every_example_is_in_one_shard_and_every_process_takes_as_many_turns(examples, processes):
+def test_every_example_is_in_one_shard_in_order_and_the_shards_are_even(examples, processes):
     shares = shard(examples, processes)
     assert len(shares) == processes
-    assert {len(share) for share in shares} == {-(-len(examples) // processes)}
-    assert [e for turn in zip(*shares, strict=True) for e in turn if e is not None] == examples
+    assert max(map(len, shares)) - min(map(len, shares)) <= 1
+    assert [example for share in shares for example in share] == examples
 
 
 def test_a_missing_library_names_the_extra(monkeypatch):

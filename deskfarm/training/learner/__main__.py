@@ -10,22 +10,18 @@ from multiprocessing.connection import Connection
 import torch
 
 from deskfarm.core.errors import DeskfarmError, FarmFault
-from deskfarm.training.learner.learner import Learner
+from deskfarm.training.learner.learner import LearnerHost
 
 _COLLECTIVE_TIMEOUT = timedelta(hours=2)
 """The time-out is long because the slowest learner may still be downloading the model."""
 
 
 def serve(job: Connection) -> None:
-    learner = None
+    host = LearnerHost()
     while True:
         method, arguments = job.recv()
         try:
-            if method == "load":
-                learner = None  # The previous model's memory is freed first.
-                learner, reply = Learner(*arguments), None
-            else:
-                reply = getattr(learner, method)(*arguments)
+            reply = host.call(method, arguments)
         except DeskfarmError as error:
             job.send(error)
         except Exception:

@@ -1,13 +1,14 @@
 """One process's part in training. All processes make the same calls, each with its own examples.
 
-Examples go through the model one at a time, so nothing is padded. Their losses are summed, and the
-gradient is divided once at the end, so an update does not depend on how its batch was sharded.
+The examples' losses are summed, and the gradient is divided once at the end, so an update does not
+depend on how its batch was sharded or packed.
 """
 
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +20,28 @@ from torch.distributed.fsdp import FSDPModule
 
 from deskfarm.core.errors import BadInput
 from deskfarm.training.examples import Example, Grpo, Objective, RolloutExample, UpdateResult
-from deskfarm.training.learner import losses, tensors
+from deskfarm.training.learner import architectures, losses, out_of_memory, tensors
 from deskfarm.training.learner.encoding import Encoded, Encoder, UnusableExample
-from deskfarm.training.learner.model import LogprobModel, distribute, load_model
+from deskfarm.training.learner.logprobs import LogprobModel, PackedLogprobModel
+from deskfarm.training.learner.micro_batches import MicroBatch
+from deskfarm.training.learner.model import distribute, load_model
+from deskfarm.training.learner.packing import DEFAULT_BUDGET
 from deskfarm.training.plan import Plan
 
-Shard = Sequence[Example | None]
-"""One process's examples. Every process's shard has the same length, padded with None."""
+Shard = Sequence[Example]
+"""One process's part of a batch, which may be empty."""
+Logprobs = dict[int, torch.Tensor]
+"""The logprobs of each usable example's reply, by the example's number in its shard."""
+
+
+@dataclass(frozen=True)
+class _Work:
+    """A shard, ready for the model."""
+
+    usable: list[int]
+    """The numbers in the shard of the examples that the micro-batches count through."""
+    micro_batches: list[MicroBatch]
+    skipped: Counter[str]
 
 
 class Learner:
@@ -42,19 +58,21 @@ class Learner:
         self._model, self._processor = load_model(plan, self._dtype)
         set_seed(plan.seed + 1, device_specific=True)
         self._encoder = Encoder(self._processor, self._model.config, spec.processor)
-        self._logprob_model = distribute(LogprobModel(self._model), spec, self._accelerator)
+        self._reader = self._wrap()
+        self._distributed = distribute(self._reader, spec, self._accelerator)
         self._weights = {name: w for name, w in self._model.named_parameters() if w.requires_grad}
         self._optimizer = _adamw(list(self._weights.values()), plan)
         # The KL's reference is these weights as they start, swapped in when it is needed.
         has_kl = isinstance(plan.objective, Grpo) and plan.objective.kl > 0
-        self._reference = self._copy_weights() if has_kl else None
+        local = map(tensors.local, self._weights.values())
+        self._reference = [weight.to("cpu", copy=True) for weight in local] if has_kl else None
 
     def update(self, shard: Shard, lr: float) -> UpdateResult:
-        result, weight = self._forward_backward(shard, learn=True)
+        result = self._forward_backward(shard, learn=True)
         weights = list(self._weights.values())
         # Accelerate averaged the gradients over the processes, and the sum is needed here.
         for each in weights:
-            each.grad.mul_(self._accelerator.num_processes / weight)
+            each.grad.mul_(self._accelerator.num_processes / result.weight)
         clipped = torch.nn.utils.clip_grad_norm_(weights, self._plan.optimizer.max_grad_norm)
         norm = tensors.gather(clipped).item()
         if not math.isfinite(norm):
@@ -63,17 +81,17 @@ class Learner:
             group["lr"] = lr
         self._optimizer.step()
         self._optimizer.zero_grad()
-        return UpdateResult(result.metrics | {"grad_norm": norm, "lr": lr}, result.skipped)
+        return replace(result, metrics=result.metrics | {"grad_norm": norm, "lr": lr})
 
     @torch.no_grad()  # type: ignore[untyped-decorator]
     def evaluate(self, shard: Shard) -> UpdateResult:
-        return self._forward_backward(shard, learn=False)[0]
+        return self._forward_backward(shard, learn=False)
 
     @torch.no_grad()  # type: ignore[untyped-decorator]
     def logprobs(self, shard: Shard) -> list[list[float] | None]:
-        self._logprob_model.eval()
-        scored = [self._logprobs(self._encode(example, Counter())) for example in shard]
-        return [logprobs.tolist() if is_real else None for logprobs, is_real in scored]
+        with self._working_on(shard) as work:
+            found = self._infer(work)
+        return [found[n].tolist() if n in found else None for n in range(len(shard))]
 
     def check_tokens(self, example: RolloutExample, text: str) -> None:
         self._encoder.check_tokens(example, text)
@@ -94,7 +112,8 @@ class Learner:
         for key, tensor in tensors.read(folder):
             kind, _, name = key.partition("/")
             weight = self._weights[name]
-            placed = tensor if kind == "step" else tensors.shard_like(weight, tensor)
+            is_whole = kind == "step"
+            placed = tensor.to(weight.device) if is_whole else tensors.shard_like(weight, tensor)
             if kind == "weight":
                 tensors.local(weight).copy_(tensors.local(placed))
             else:
@@ -123,85 +142,111 @@ class Learner:
             if not is_lora:
                 self._processor.save_pretrained(folder)
 
-    def _forward_backward(self, shard: Shard, *, learn: bool) -> tuple[UpdateResult, float]:
-        references = self._reference_logprobs(shard)
-        self._logprob_model.train(learn)
-        sums, skipped = Counter[str](), Counter[str]()
-        for number, (example, reference) in enumerate(zip(shard, references, strict=True), 1):
-            with self._syncing(is_last=number == len(shard)):
-                logprobs, is_real = self._logprobs(self._encode(example, skipped))
-                total = 0 * logprobs.sum()
-                if is_real:
-                    loss = _loss(logprobs, reference, example, self._plan.objective)
-                    sums.update({"loss": loss.total.item(), "weight": loss.weight, **loss.metrics})
-                    total = loss.total
-                if learn:
-                    self._accelerator.backward(total)
-        self._reshard()
-        all_sums, all_skipped = Counter[str](), Counter[str]()
-        for rank_sums, rank_skipped in gather_object([(sums, skipped)]):
-            all_sums.update(rank_sums)
-            all_skipped.update(rank_skipped)
-        if not (weight := all_sums.pop("weight", 0)):
-            raise BadInput(f"no example of a batch could be used: {next(iter(all_skipped))}")
-        means = {name: total / weight for name, total in all_sums.items()}
-        return UpdateResult(means, all_skipped, weight), weight
-
-    def _encode(self, example: Example | None, skipped: Counter[str]) -> Encoded | None:
-        try:
-            return None if example is None else self._encoder.encode(example)
-        except UnusableExample as cause:
-            skipped[str(cause)] += 1
-            return None
-
-    def _logprobs(self, encoded: Encoded | None) -> tuple[torch.Tensor, bool]:
-        objective = self._plan.objective
+    def _wrap(self) -> LogprobModel:
+        objective, images = self._plan.objective, self._encoder.images
         temperature = objective.temperature if isinstance(objective, Grpo) else 1
-        run = encoded or self._encoder.dummy()
-        return self._logprob_model(run, temperature, self._accelerator.device), encoded is not None
+        if not architectures.is_packable(self._model.config):
+            return LogprobModel(self._model, images, temperature)
+        budget = self._plan.learner.micro_batch or DEFAULT_BUDGET
+        return PackedLogprobModel(self._model, images, temperature, budget, self._dtype)
 
-    def _reference_logprobs(self, shard: Shard) -> list[torch.Tensor | None]:
-        if self._reference is None:
-            return [None] * len(shard)
-        self._logprob_model.eval()
-        with torch.no_grad(), self._using_weights(self._reference):
-            return [self._logprobs(self._encode(example, Counter()))[0] for example in shard]
+    def _forward_backward(self, shard: Shard, *, learn: bool) -> UpdateResult:
+        sums = Counter[str]()
+        with self._working_on(shard) as work:
+            references = self._reference_logprobs(work)
+            self._distributed.train(learn)
+            for batch in self._reader.prepared(work.micro_batches):
+                with self._syncing(is_last=batch is work.micro_batches[-1]):
+                    total, replies = self._forward(batch, work)
+                    for number, logprobs in replies.items():
+                        reference = references.get(number)
+                        loss = _loss(logprobs, reference, shard[number], self._plan.objective)
+                        sums.update({"loss": loss.total.item(), "weight": loss.weight})
+                        sums.update(loss.metrics)
+                        total = total + loss.total
+                    if learn:
+                        self._accelerator.backward(total)
+        return _combined(gather_object([(sums, work.skipped)]))
 
     @contextmanager
-    def _using_weights(self, weights: list[torch.Tensor]) -> Iterator[None]:
-        own = self._copy_weights()
-        self._set_weights(weights)
+    def _working_on(self, shard: Shard) -> Iterator[_Work]:
+        """Every process makes as many passes, since FSDP gathers weights from all in each one."""
+        encoded, skipped = dict[int, Encoded](), Counter[str]()
+        for number, example in enumerate(shard):
+            try:
+                encoded[number] = self._encoder.encode(example)
+            except UnusableExample as cause:
+                skipped[str(cause)] += 1
+        batches = self._reader.split(list(encoded.values()))
+        [dummy] = self._reader.split([self._encoder.dummy()])
+        passes = max(gather_object([len(batches)]))
+        batches += [replace(dummy, numbers=[]) for _ in range(passes - len(batches))]
         try:
-            yield
+            yield _Work(list(encoded), batches, skipped)
         finally:
-            self._set_weights(own)
-
-    def _copy_weights(self) -> list[torch.Tensor]:
-        return [tensors.local(weight).to("cpu", copy=True) for weight in self._weights.values()]
-
-    def _set_weights(self, values: list[torch.Tensor]) -> None:
+            self._reader.end_batch()
         self._reshard()
-        for weight, value in zip(self._weights.values(), values, strict=True):
-            tensors.local(weight).copy_(value)
+
+    def _forward(self, batch: MicroBatch, work: _Work) -> tuple[torch.Tensor, Logprobs]:
+        """Returns a zero from which a backward pass reaches every weight, and the logprobs."""
+        flat = self._distributed(batch, self._accelerator.device)
+        replies = flat.split([example.reply_length for example in batch.examples])
+        numbers = [work.usable[number] for number in batch.numbers]
+        return 0 * flat.sum(), dict(zip(numbers, replies, strict=False))
+
+    @torch.no_grad()  # type: ignore[untyped-decorator]
+    def _infer(self, work: _Work) -> Logprobs:
+        self._distributed.eval()
+        passes = [
+            self._forward(each, work)[1] for each in self._reader.prepared(work.micro_batches)
+        ]
+        return {number: logprobs for replies in passes for number, logprobs in replies.items()}
+
+    def _reference_logprobs(self, work: _Work) -> Logprobs:
+        if self._reference is None:
+            return {}
+        self._swap(self._reference)
+        try:
+            return dict(self._infer(work))
+        finally:
+            self._swap(self._reference)
+
+    def _swap(self, held: list[torch.Tensor]) -> None:
+        """Exchanges the weights with `held` one at a time, so that no third copy is needed."""
+        self._reshard()
+        for number, weight in enumerate(map(tensors.local, self._weights.values())):
+            incoming, held[number] = held[number], weight.to("cpu", copy=True)
+            weight.copy_(incoming)
 
     def _reshard(self) -> None:
         """FSDP keeps its outermost unit gathered after a forward pass, and would miss a change."""
-        if isinstance(self._logprob_model, FSDPModule):
-            self._logprob_model.reshard()
+        if isinstance(self._distributed, FSDPModule):
+            self._distributed.reshard()
 
     def _syncing(self, *, is_last: bool) -> AbstractContextManager[Any]:
         """Only DDP defers the reduction, since FSDP would then hold whole gradients."""
-        is_now = is_last or isinstance(self._logprob_model, FSDPModule)
-        return nullcontext() if is_now else self._accelerator.no_sync(self._logprob_model)
+        is_now = is_last or isinstance(self._distributed, FSDPModule)
+        return nullcontext() if is_now else self._accelerator.no_sync(self._distributed)
 
     def _rng_file(self, folder: Path) -> Path:
         return folder / f"random-{self._accelerator.process_index}.safetensors"
 
 
+def _combined(parts: Sequence[tuple[Counter[str], Counter[str]]]) -> UpdateResult:
+    """Takes each process's sums of the metrics, and its counts of skipped examples."""
+    sums, skipped = Counter[str](), Counter[str]()
+    for its_sums, its_skipped in parts:
+        sums.update(its_sums)
+        skipped.update(its_skipped)
+    if not (weight := sums.pop("weight", 0)):
+        raise BadInput(f"no example of a batch could be used: {next(iter(skipped))}")
+    return UpdateResult({name: total / weight for name, total in sums.items()}, skipped, weight)
+
+
 def _loss(
     logprobs: torch.Tensor,
     reference: torch.Tensor | None,
-    example: Example | None,
+    example: Example,
     objective: Objective,
 ) -> losses.Loss:
     if isinstance(objective, Grpo) and isinstance(example, RolloutExample):
@@ -215,4 +260,18 @@ def _adamw(weights: list[torch.Tensor], plan: Plan) -> torch.optim.Optimizer:
         {"params": [w for w in weights if w.ndim > 1], "weight_decay": plan.optimizer.weight_decay},
         {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0.0},
     ]
-    return torch.optim.AdamW(groups, betas=plan.optimizer.betas)
+    return torch.optim.AdamW(groups, betas=plan.optimizer.betas, fused=True)
+
+
+class LearnerHost:
+    """Holds a process's learner, and answers the calls of its job."""
+
+    def call(self, method: str, arguments: tuple[Any, ...]) -> Any:
+        if method == "load":
+            self._learner: Learner | None = None  # The previous model's memory is freed first.
+            self._plan: Plan = arguments[0]
+        with out_of_memory.explained(self._plan.learner):
+            if method != "load":
+                return getattr(self._learner, method)(*arguments)
+            self._learner = Learner(self._plan)
+        return None

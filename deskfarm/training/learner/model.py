@@ -11,28 +11,7 @@ from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
 
 from deskfarm.core.errors import BadInput
-from deskfarm.training.learner.encoding import Encoded
 from deskfarm.training.plan import LearnerSpec, Plan
-
-
-class LogprobModel(torch.nn.Module):  # type: ignore[misc]
-    """Wraps a model so that it returns the logprob of each token of a reply."""
-
-    def __init__(self, model: Any) -> None:
-        super().__init__()
-        self.model = model
-
-    def forward(self, encoded: Encoded, temperature: float, device: torch.device) -> torch.Tensor:
-        inputs = {name: tensor.to(device) for name, tensor in encoded.inputs.items()}
-        length = encoded.reply_length
-        logits = self.model(**inputs, logits_to_keep=length + 1, use_cache=False).logits[0, :-1]
-        reply = inputs["input_ids"][0, -length:]
-        logprobs = -torch.nn.functional.cross_entropy(
-            logits.float() / temperature, reply, reduction="none"
-        )
-        # Processes must agree on which weights have a gradient, and only some may see an image.
-        trainable = [weight for weight in _vision_weights(self.model) if weight.requires_grad]
-        return logprobs + sum(0 * weight.flatten()[0] for weight in trainable)
 
 
 def load_model(plan: Plan, dtype: torch.dtype) -> tuple[Any, Any]:
@@ -54,34 +33,34 @@ def load_model(plan: Plan, dtype: torch.dtype) -> tuple[Any, Any]:
         model = peft.get_peft_model(model, _lora(model, spec))
     if spec.method == "full":
         model.requires_grad_(True)
-        for weight in _vision_weights(model):
+        for weight in vision_weights(model):
             weight.requires_grad_(spec.train_vision)
     return model, processor
 
 
-def distribute(logprob_model: LogprobModel, spec: LearnerSpec, accelerator: Accelerator) -> Any:
+def distribute(logprob_model: Any, spec: LearnerSpec, accelerator: Accelerator) -> Any:
     """Trainable weights are kept in float32, since bfloat16 would round a small update away."""
     if not (spec.fsdp and accelerator.num_processes > 1):
-        _to_float32([weight for weight in logprob_model.parameters() if weight.requires_grad])
+        _widen(logprob_model)
         return accelerator.prepare(logprob_model)
     # Accelerate's own FSDP plugin is ignored on a CPU. Sharding here lets tests run the GPUs' code.
     mesh = init_device_mesh(accelerator.device.type, (accelerator.num_processes,))
     computed = torch.bfloat16 if accelerator.mixed_precision == "bf16" else torch.float32
     policy = MixedPrecisionPolicy(computed, torch.float32, cast_forward_inputs=False)
-    # The vision tower stays in the outermost unit, which every process enters for every example.
+    # The vision tower stays in the outermost unit, which every process enters in every pass.
     for unit in [*logprob_model.model.get_decoder().layers, logprob_model]:
-        _to_float32(list(unit.parameters()))
+        _widen(unit)
         fully_shard(unit, mesh=mesh, mp_policy=policy)
     return logprob_model
 
 
-def _to_float32(weights: list[torch.Tensor]) -> None:
-    for weight in weights:
-        if weight.dtype != torch.float32:
+def _widen(module: torch.nn.Module) -> None:
+    for weight in module.parameters():
+        if weight.requires_grad and weight.dtype != torch.float32:
             weight.data = weight.data.float()
 
 
-def _vision_weights(model: Any) -> list[torch.Tensor]:
+def vision_weights(model: Any) -> list[torch.Tensor]:
     """The weights of the vision tower, and of whatever connects it to the language model."""
     language = (model.get_decoder(), model.get_output_embeddings())
     language_ids = {id(weight) for part in language for weight in part.parameters()}
