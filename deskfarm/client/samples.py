@@ -1,5 +1,6 @@
 """A run's results as a trainer wants them: whole groups, with tokens and pixels on request."""
 
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -98,7 +99,7 @@ class SampledGroup:
         Model calls that a tool made, or that summarised the history, are left out. Samples that
         show the same screenshot share its bytes. Raises `NotFound` if the group was discarded.
         """
-        blob = cache(self.source.blob)
+        blob = _once_each(self.source.blob)
 
         def download(result: Result, advantage: float) -> list[Sample]:
             episode = self.source.episode(result.id)
@@ -111,10 +112,27 @@ class SampledGroup:
             return [sample for samples in by_episode for sample in samples]
 
 
+def _once_each(download: Callable[[Digest], bytes]) -> Callable[[Digest], bytes]:
+    """With a cache alone, threads that ask for one blob together would each download it."""
+    cached, locks = cache(download), dict[Digest, threading.Lock]()
+
+    def blob(digest: Digest) -> bytes:
+        with locks.setdefault(digest, threading.Lock()):
+            return cached(digest)
+
+    return blob
+
+
 def samples_of(
     episode: Episode, advantage: float, reward: RewardSpec, blob: Callable[[Digest], bytes]
 ) -> Iterator[Sample]:
-    """Yield a `Sample` for each step of the episode in which the model replied."""
+    """Yield a `Sample` for each step of the episode in which the model replied.
+
+    Each prompt repeats most of the last one, so the samples share their messages, and the objects
+    for their token ids, which take four times the room of the lists that hold them.
+    """
+    message = cache(lambda digest: Message.from_bytes(blob(digest), digest))
+    ids: dict[int, int] = {}
     for number, step in enumerate(episode.steps):
         if (call := step.reply) is None:
             continue
@@ -122,12 +140,12 @@ def samples_of(
         prompt_token_ids, token_ids, logprobs = _tokens(call, prompt, episode)
         if not token_ids:
             continue
-        messages = [Message.from_bytes(blob(digest), digest) for digest in prompt.messages]
+        messages = list(map(message, prompt.messages))
         yield Sample(
             episode=episode.id,
             step=number,
             messages=messages,
-            prompt_token_ids=prompt_token_ids,
+            prompt_token_ids=list(map(ids.setdefault, prompt_token_ids, prompt_token_ids)),
             images=[blob(image.image) for image in _images(messages)],
             text=call.text,
             token_ids=token_ids,

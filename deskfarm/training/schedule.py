@@ -2,9 +2,15 @@
 
 import math
 import random
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
+from itertools import chain, pairwise
+from typing import TypeVar
 
 from deskfarm.training.plan import OptimizerSpec
+
+T = TypeVar("T")
 
 
 def learning_rate(spec: OptimizerSpec, step: int, steps: int) -> float:
@@ -30,6 +36,18 @@ def batch_at(step: int, examples: int, batch_size: int, seed: int) -> list[int]:
     steps = steps_in_epoch(examples, batch_size)
     epoch, index = divmod(step - 1, steps)
     return _order(examples, seed, epoch)[index::steps]
+
+
+def read_ahead(examples: Sequence[T], batches: Iterable[Iterable[int]]) -> Iterator[list[T]]:
+    """Yields the examples at each batch's indices, while a thread reads those of the next batch."""
+
+    def read(indices: Iterable[int]) -> list[T]:
+        return [examples[index] for index in indices]
+
+    with ThreadPoolExecutor(1, "examples") as thread:
+        reads = (thread.submit(read, indices) for indices in chain(batches, [()]))
+        for current, _ in pairwise(reads):
+            yield current.result()
 
 
 @lru_cache(1)

@@ -1,6 +1,8 @@
 """`deskfarm sft`: supervised fine-tuning on chats."""
 
 import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from pydantic import Field
@@ -12,8 +14,8 @@ from deskfarm.core.model import Digest, Model
 from deskfarm.training import schedule
 from deskfarm.training.chats import read_chats
 from deskfarm.training.checkpoints import Checkpoints, Progress
-from deskfarm.training.examples import Sft
-from deskfarm.training.learner_group import start_learners
+from deskfarm.training.examples import ChatExample, Sft, UpdateResult
+from deskfarm.training.learner_group import LearnerGroup, start_learners
 from deskfarm.training.plan import Plan
 from deskfarm.training.spec import SftSpec
 
@@ -66,19 +68,19 @@ def sft(spec: SftSpec, farm: Farm, job: Job) -> SftSummary:
         if progress.data != data.digest:
             raise BadInput(f"data: {spec.data} has changed since {job.name} began: use a new name")
 
-        for step in range(progress.step + 1, steps + 1):
+        remaining = range(progress.step + 1, steps + 1)
+        for step, batch in zip(remaining, _batches(data.chats, remaining, spec), strict=True):
             job.check()
             began = time.monotonic()
-            rows = schedule.batch_at(step, len(data.chats), spec.batch_size, spec.seed)
             lr = schedule.learning_rate(spec.optimizer, step, steps)
-            result = learners.update([data.chats[row] for row in rows], lr)
+            result = learners.update(batch, lr)
             metrics = result.metrics | {"seconds": time.monotonic() - began}
             job.say(result.describe(f"Step {step}/{steps}: loss {metrics['loss']:.4f}"))
 
             is_due = checkpoints.is_due(step, steps)
             losses = progress.validation
             if is_due and held_out:
-                metrics["validation_loss"] = loss = learners.evaluate(held_out).metrics["loss"]
+                metrics["validation_loss"] = loss = _validate(learners, held_out, spec, job)
                 losses = losses | {step: loss}
             job.record(step, metrics)
             if is_due:
@@ -99,3 +101,28 @@ def sft(spec: SftSpec, farm: Farm, job: Job) -> SftSummary:
         validation=progress.validation,
         best_step=progress.best,
     )
+
+
+def _batches(
+    chats: Sequence[ChatExample], steps: range, spec: SftSpec
+) -> Iterator[list[ChatExample]]:
+    indices = (schedule.batch_at(step, len(chats), spec.batch_size, spec.seed) for step in steps)
+    return schedule.read_ahead(chats, indices)
+
+
+def _validate(
+    learners: LearnerGroup, chats: Sequence[ChatExample], spec: SftSpec, job: Job
+) -> float:
+    """Returns the loss over all tokens, as if the examples were one batch."""
+    total, weight, skipped = 0.0, 0.0, Counter[str]()
+    one_pass = range(1, schedule.steps_in_epoch(len(chats), spec.batch_size) + 1)
+    for batch in _batches(chats, one_pass, spec):
+        job.check()
+        result = learners.evaluate(batch)
+        total += result.metrics.get("loss", 0) * result.weight
+        weight += result.weight
+        skipped += result.skipped
+    if not weight:
+        raise BadInput(f"validation: no example could be used: {next(iter(skipped))}")
+    job.say(UpdateResult({}, skipped).describe(f"Validation loss {total / weight:.4f}"))
+    return total / weight

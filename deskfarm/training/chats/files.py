@@ -1,15 +1,9 @@
-"""Finds the files of a data set, and decodes their rows."""
+"""Finds the files of a data set."""
 
-import json
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import pyarrow
-import pyarrow.parquet
 
 from deskfarm.core.errors import BadInput
 from deskfarm.core.names import suggest
@@ -19,8 +13,6 @@ from deskfarm.training.chats.dataset_info import Entry
 _DEFAULT_FILE = "data.jsonl"
 _SUFFIXES = (".jsonl", ".json", ".parquet")
 _SHARD = re.compile(r"-\d+(?=-of-(\d+))")
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)?")
-"""Unlike `str.splitlines`, this ends no line at U+2028, which a JSON string may hold."""
 
 
 @dataclass(frozen=True)
@@ -90,60 +82,3 @@ def _described(file: Path) -> RowFile:
             if folder / fields["file_name"] in (file.absolute(), file.absolute().parent):
                 return RowFile(file, dataset_info.checked(folder, name, fields), folder)
     return RowFile(file)
-
-
-def rows_in(file: Path) -> Iterable[tuple[str, Any]]:
-    """Each row of a file, after the place to name in an error about that row."""
-    try:
-        if file.suffix == ".parquet":
-            return _numbered(file, _without_nulls(pyarrow.parquet.read_table(file).to_pylist()))
-        rows: Iterable[tuple[str, Any]] = json.loads(file.read_bytes(), cls=_RowsDecoder, file=file)
-    except (UnicodeError, pyarrow.ArrowException) as error:
-        raise BadInput(f"{file} is not JSON Lines, JSON or Parquet: {error}") from error
-    return rows
-
-
-def _numbered(file: Path, rows: Iterable[Any]) -> Iterator[tuple[str, Any]]:
-    return ((f"{file}, row {number}", row) for number, row in enumerate(rows, 1))
-
-
-class _RowsDecoder(json.JSONDecoder):
-    """Decodes one JSON array, or JSON Lines.
-
-    Lines cannot be split in the bytes of UTF-16, so they are split here, in the text that
-    `json.loads` has made of the bytes.
-    """
-
-    def __init__(self, file: Path) -> None:
-        super().__init__(object_pairs_hook=_unique_keys)
-        self._file = file
-
-    def decode(self, s: str, *_: Any, **__: Any) -> Iterator[tuple[str, Any]]:
-        if re.match(r"\s*\[", s):
-            yield from _numbered(self._file, self._value(s, where=str(self._file)))
-            return
-        for number, line in enumerate(_LINE.finditer(s), 1):
-            if line[0].strip():
-                where = f"{self._file}:{number}"
-                yield where, self._value(line[0], where=where)
-
-    def _value(self, text: str, where: str) -> Any:
-        try:
-            return super().decode(text)
-        except (ValueError, RecursionError) as error:
-            raise BadInput(f"{where} is not valid JSON: {error}") from error
-
-
-def _without_nulls(value: Any) -> Any:
-    """Parquet gives each row every key that any row has, down to the arguments of a call."""
-    if isinstance(value, dict):
-        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
-    return list(map(_without_nulls, value)) if isinstance(value, list) else value
-
-
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields = dict(pairs)
-    if len(fields) < len(pairs):
-        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise ValueError(f"the key {key!r:.60} is given twice")
-    return fields

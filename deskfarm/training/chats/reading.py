@@ -2,28 +2,30 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from pydantic import ValidationError
 
-from deskfarm.agents.actions import name_of
-from deskfarm.agents.replies import parse_reply
-from deskfarm.core.errors import BadInput, Unparseable
+from deskfarm.core.errors import BadInput
 from deskfarm.core.model import Digest, digest_of, explain
 from deskfarm.training.chats import files
+from deskfarm.training.chats.decoding import rows_in
+from deskfarm.training.chats.episodes import EpisodeCounter
 from deskfarm.training.chats.examples import examples_of
-from deskfarm.training.chats.rows import Message, Row
+from deskfarm.training.chats.rows import Row
 from deskfarm.training.examples import ChatExample
+from deskfarm.training.spool import Spool
 
 Turns = Literal["last", "all", "auto"]
 
 
 @dataclass(frozen=True)
 class DataSet:
-    chats: list[ChatExample]
+    chats: Sequence[ChatExample]
+    """The examples lie on disk, and each is read when it is asked for."""
     failures: int
     """The number of rows that were left out because their episodes did not succeed."""
     digest: Digest
@@ -34,23 +36,35 @@ class DataSet:
 
 
 def read_chats(
-    path: Path, turns: Turns = "last", *, datasets: Sequence[str] = (), images: Path | None = None
+    path: Path,
+    turns: Turns = "last",
+    *,
+    datasets: Sequence[str] = (),
+    images: Path | None = None,
+    enable_thinking: bool | None = None,
 ) -> DataSet:
-    """Reads a JSON Lines, JSON or Parquet file, or a folder of them."""
-    chats, failures, unread, unlearnt, digests = list[ChatExample](), 0, set[str](), 0, []
+    """Reads a JSON Lines, JSON or Parquet file, or a folder of them, one row at a time.
+
+    `enable_thinking` is for the rows that do not set it.
+    """
+    chats, failures, unread, unlearnt, digests = Spool[ChatExample](), 0, set[str](), 0, []
     try:
         for file in files.find(path, datasets):
-            rows = dict(_rows(file))
-            unread.update(*(row.model_extra or () for row in rows.values()))
-            kept = {where: row for where, row in rows.items() if not row.has_failed}
-            failures += len(rows) - len(kept)
-            whole = whole_episodes(list(kept.values()))
-            learns_all = turns == "all" or (turns == "auto" and whole > 0)
-            unlearnt += 0 if learns_all else whole
+            learns_all = turns == "all" or (turns == "auto" and _has_whole_episodes(file))
             folders = [images] if images else [*filter(None, (file.info_folder, file.path.parent))]
-            for where, row in kept.items():
+            episodes = EpisodeCounter()
+            for where, row in _rows(file):
+                unread.update(row.model_extra or ())
+                if row.has_failed:
+                    failures += 1
+                    continue
+                if row.enable_thinking is None:
+                    row.enable_thinking = enable_thinking
                 with _at(where):
-                    chats += examples_of(row, where, folders, learns_all=learns_all)
+                    chats.extend(examples_of(row, where, folders, learns_all=learns_all))
+                if turns == "last":
+                    episodes.add(row)
+            unlearnt += episodes.whole_episodes()
             with file.path.open("rb") as content:
                 digests.append(hashlib.file_digest(content, "sha256").hexdigest())
     except OSError as error:
@@ -63,34 +77,16 @@ def read_chats(
     return DataSet(chats, failures, digest, sorted(unread), unlearnt)
 
 
-def whole_episodes(rows: Sequence[Row]) -> int:
-    """How many rows are whole episodes, or 0 if the file has a row for each step.
-
-    A whole episode ends the task, and no other row ends with its previous reply. Most of the rows
-    that have several replies must be so, since steps may have been filtered out or sampled.
-    """
-    replies = [[turn for turn in row.turns if turn.role == "assistant"] for row in rows]
-    learnt = {_key(some[-1]) for some in replies if some}
-    longer = [some for some in replies if len(some) > 1]
-    whole = sum(_key(some[-2]) not in learnt and _ends_the_task(some[-1]) for some in longer)
-    return whole if 2 * whole > len(longer) else 0
-
-
-def _key(reply: Message) -> str:
-    return f"{reply.text}{reply.tool_calls}"
-
-
-def _ends_the_task(reply: Message) -> bool:
-    calls = [call.get("function", call) for call in reply.tool_calls or ()]
-    given = [each.get("arguments") for each in calls if isinstance(each, dict)]
-    actions = [each.get("action") for each in given if isinstance(each, dict)]
-    with suppress(Unparseable):
-        actions += map(name_of, parse_reply(reply.text).calls)
-    return any(action in ("terminate", "answer") for action in actions)
+def _has_whole_episodes(file: files.RowFile) -> bool:
+    episodes = EpisodeCounter()
+    for _, row in _rows(file):
+        if not row.has_failed:
+            episodes.add(row)
+    return episodes.whole_episodes() > 0
 
 
 def _rows(file: files.RowFile) -> Iterator[tuple[str, Row]]:
-    for where, fields in files.rows_in(file.path):
+    for where, fields in rows_in(file.path):
         with _at(where):
             yield where, Row.model_validate(file.entry.renamed(fields) if file.entry else fields)
 

@@ -2,13 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from deskfarm.client import Farm, Job, Run
 from deskfarm.client.job import play_each, wait_for
 from deskfarm.core.driving import REPLAY_STEPS
 from deskfarm.core.errors import BadInput
-from deskfarm.core.model import Model, digest_of
+from deskfarm.core.model import Digest, Model, digest_of
 from deskfarm.core.names import name_for
 from deskfarm.core.records import Result
 from deskfarm.core.spec import AgentSpec, DesktopSpec, PolicySpec
@@ -21,6 +22,7 @@ from deskfarm.training.dataset.rows import with_screenshots_for
 from deskfarm.training.dataset.spec import DatasetSpec
 from deskfarm.training.dataset.teacher_notes import TeacherNotes
 from deskfarm.training.dataset.trajectory import Kind, Trajectory, can_be_student, from_episode
+from deskfarm.training.spool import Spool
 
 
 class LeftOut(Model):
@@ -33,6 +35,17 @@ class LeftOut(Model):
     detail: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Kept:
+    """What memory holds of a trajectory, whose steps stay on disk until its rows are written."""
+
+    source: str
+    task_id: str
+    place: int
+    rows: int
+    cli_rows: int
+
+
 class Collector:
     def __init__(
         self,
@@ -42,8 +55,9 @@ class Collector:
         farm: Farm,
         job: Job,
     ) -> None:
-        self.kept = defaultdict[Kind, list[Trajectory]](list)
-        self._foldable: list[Trajectory] = []
+        self.kept = defaultdict[Kind, list[Kept]](list)
+        self._trajectories = Spool[Trajectory]()
+        self._foldable = Spool[Trajectory]()
         """These GUI trajectories keep their first step, since a fold is replayed from the start."""
         self.left_out: list[LeftOut] = []
         self._spec = spec
@@ -51,7 +65,10 @@ class Collector:
         self._farm = farm
         self._job = job
         self._notes = notes
-        self._seen = set[tuple[str, ...]]()
+        self._seen = set[Digest]()
+
+    def load(self, kept: Kept) -> Trajectory:
+        return self._trajectories[kept.place]
 
     def add_teacher_run(self, run: Run, kind: Kind) -> None:
         self._add_run(run, wait_for(self._job, run), kind=kind, subject="it")
@@ -134,7 +151,7 @@ class Collector:
         source, kind = whole.source, whole.kind
         if whole.asks_user and not self._spec.agent.ask_user:
             return self._leave_out(source, kind, "it asks the user, and agent.ask_user is off")
-        identity = (kind, whole.task.id, *(step.reply for step in whole.steps))
+        identity = digest_of(ascii([kind, whole.task_id, *(s.reply for s in whole.steps)]).encode())
         if not whole.steps:
             return self._leave_out(source, kind, "it took no action")
         if identity in self._seen:
@@ -142,12 +159,23 @@ class Collector:
         if words := self._notes.find_leak(whole):
             return self._leave_out(source, kind, "it gives the teacher's notes away", words)
         if kind == "gui" and not whole.asks_user:  # A replay would use an answer unasked.
-            self._foldable.append(whole)
+            self._foldable.extend([whole])
         if not (shown := with_screenshots_for(self._spec.agent, whole)):
             return self._leave_out(source, kind, "it lacks screenshots")
         self._seen.add(identity)
-        self.kept[kind].append(shown)
-        return None
+        return self._keep(shown)
+
+    def _keep(self, trajectory: Trajectory) -> None:
+        targets = [step for step in trajectory.steps if step.is_target]
+        kept = Kept(
+            source=trajectory.source,
+            task_id=trajectory.task_id,
+            place=len(self._trajectories),
+            rows=len(targets),
+            cli_rows=sum(any(action.used_cli for action in step.actions) for step in targets),
+        )
+        self.kept[trajectory.kind].append(kept)
+        self._trajectories.extend([trajectory])
 
     def _leave_out(
         self, source: str, kind: Kind | None, reason: str, detail: str | None = None

@@ -3,7 +3,7 @@
 import random
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from deskfarm.core.model import Model
 from deskfarm.core.names import name_for
 from deskfarm.core.spec import AgentSpec, RunSpec
 from deskfarm.tasks import LoadedTask
-from deskfarm.training.dataset.collector import Collector
+from deskfarm.training.dataset.collector import Collector, Kept
 from deskfarm.training.dataset.mixing import choose, quotas
 from deskfarm.training.dataset.rows import rows_of
 from deskfarm.training.dataset.spec import DatasetSpec
@@ -74,9 +74,10 @@ def dataset(spec: DatasetSpec, farm: Farm, job: Job) -> DatasetSummary:
     chosen = {kind: choose(collector.kept[kind], n, spec.seed) for kind, n in counts.items()}
     mixed = [trajectory for some in chosen.values() for trajectory in some]
     random.Random(spec.seed).shuffle(mixed)
+    job.say(f"Writing the rows of {len(mixed):,} trajectories.")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        _write_rows(mixed, spec.agent, farm, job, folder)
+        _write_rows(map(collector.load, mixed), spec.agent, farm, job, folder)
         job.save_folder(OUTPUT, folder)
     return DatasetSummary(
         kinds={kind: _summarise(len(collector.kept[kind]), some) for kind, some in chosen.items()},
@@ -127,12 +128,11 @@ def _check_sources(spec: DatasetSpec, planned: Sequence[_TeacherRun]) -> None:
 
 
 def _write_rows(
-    trajectories: Sequence[Trajectory], student: AgentSpec, farm: Farm, job: Job, folder: Path
+    trajectories: Iterable[Trajectory], student: AgentSpec, farm: Farm, job: Job, folder: Path
 ) -> None:
     def read(screenshot: Screenshot) -> bytes:
         return screenshot.read_bytes() if isinstance(screenshot, Path) else farm.blob(screenshot)
 
-    job.say(f"Writing the rows of {len(trajectories):,} trajectories.")
     with (folder / "data.jsonl").open("w", encoding="utf-8") as file:
         for trajectory in trajectories:
             job.check()
@@ -140,9 +140,10 @@ def _write_rows(
                 print(row.model_dump_json(exclude_none=True), file=file)
 
 
-def _summarise(available: int, chosen: Sequence[Trajectory]) -> KindSummary:
-    steps = [step for trajectory in chosen for step in trajectory.steps if step.is_target]
-    cli_rows = sum(any(action.used_cli for action in step.actions) for step in steps)
+def _summarise(available: int, chosen: Sequence[Kept]) -> KindSummary:
     return KindSummary(
-        available=available, trajectories=len(chosen), rows=len(steps), cli_rows=cli_rows
+        available=available,
+        trajectories=len(chosen),
+        rows=sum(each.rows for each in chosen),
+        cli_rows=sum(each.cli_rows for each in chosen),
     )

@@ -6,8 +6,20 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from itertools import zip_longest
+from typing import Protocol, TypeVar
 
-from deskfarm.training.dataset.trajectory import Kind, Trajectory
+from deskfarm.training.dataset.trajectory import Kind
+
+
+class _Candidate(Protocol):
+    @property
+    def source(self) -> str: ...
+
+    @property
+    def task_id(self) -> str: ...
+
+
+C = TypeVar("C", bound=_Candidate)
 
 
 def quotas(
@@ -25,7 +37,7 @@ def quotas(
     return counts
 
 
-def choose(trajectories: Sequence[Trajectory], count: int, seed: int) -> list[Trajectory]:
+def choose(trajectories: Sequence[C], count: int, seed: int) -> list[C]:
     """Chooses at random, but takes one from each task before a second from any.
 
     Otherwise easy tasks, which succeed most often, would fill the data set.
@@ -34,5 +46,5 @@ def choose(trajectories: Sequence[Trajectory], count: int, seed: int) -> list[Tr
     random.Random(seed).shuffle(shuffled)
     by_task = defaultdict(list)
     for trajectory in shuffled:
-        by_task[trajectory.task.id].append(trajectory)
+        by_task[trajectory.task_id].append(trajectory)
     return [each for turn in zip_longest(*by_task.values()) for each in turn if each][:count]

@@ -1,6 +1,7 @@
 """Adds groups to an open run and hands a trainer batches of them, using only the public client.
 
-A thread follows the run, so a group that is dropped during an update is replaced at once.
+A thread follows the run, so a group that is dropped during an update is replaced at once, and
+the next batch is downloaded meanwhile.
 """
 
 import logging
@@ -17,6 +18,7 @@ from deskfarm.core.errors import BadInput, DeskfarmError
 from deskfarm.runtime.packages import Say
 from deskfarm.tasks import LoadedTask
 from deskfarm.training.rollouts.buffer import ConsumedGroup, GroupBuffer
+from deskfarm.training.rollouts.downloads import Downloads
 from deskfarm.training.rollouts.metrics import BatchMetrics
 from deskfarm.training.rollouts.spec import (
     Position,
@@ -87,6 +89,7 @@ class Rollouts:
         numbers = map(number_of, self._added)
         existing = max((number + 1 for number in numbers if number is not None), default=0)
         self._buffer = GroupBuffer(spec, self._start, existing)
+        self._downloads = Downloads()
         self._changed = threading.Condition()
         self._error: Exception | None = None
         self._refused: set[str] = set()
@@ -104,6 +107,7 @@ class Rollouts:
         """The run continues with the groups that it has, so cancel it once training is over."""
         self._stop.set()
         self._follower.join(timeout=10)
+        self._downloads.close()
 
     def batch(self, version: int) -> Batch:
         """Waits for the next batch. `version` is the version of the weights last published.
@@ -111,9 +115,13 @@ class Rollouts:
         Raises `Stalled` after `patience` groups in a row with nothing to learn from.
         """
         began = time.monotonic()
-        consumed, position = self._wait(version)
-        groups = [each.group for each in consumed if each.outcome == "used"]
-        samples = [sample for group in groups for sample in group.samples()]
+        with self._changed:
+            consumed, position = self._wait(version)
+            groups = [each.group for each in consumed if each.outcome == "used"]
+            downloads = self._downloads.start(groups)
+            self._downloads.forget(each.group for each in consumed)
+            self._downloads.start(self._buffer.upcoming())
+        samples = [sample for download in downloads for sample in download.result()]
         return Batch(groups, samples, BatchMetrics.of(consumed, time.monotonic() - began), position)
 
     def settle(self, position: Position) -> None:
@@ -132,20 +140,19 @@ class Rollouts:
         return min(self._retention_done.pending, default=self._retention_done.next)
 
     def _wait(self, version: int) -> tuple[list[ConsumedGroup], Position]:
-        with self._changed:
-            self._buffer.expect_batch(version)
-            while True:
-                self._check()
-                if self._error:
-                    raise self._error
-                # Refill before taking too, or a trainer that never waits would request no groups.
-                self._add(self._buffer.refill())
-                consumed = self._buffer.take()
-                self._add(self._buffer.refill())
-                if consumed:
-                    return consumed, self._buffer.position(self._first_awaiting_retention())
-                if not self._changed.wait(_POLL_SECONDS):
-                    self._report_pause()
+        self._buffer.expect_batch(version)
+        while True:
+            self._check()
+            if self._error:
+                raise self._error
+            # Refill before taking too, or a trainer that never waits would request no groups.
+            self._add(self._buffer.refill())
+            consumed = self._buffer.take()
+            self._add(self._buffer.refill())
+            if consumed:
+                return consumed, self._buffer.position(self._first_awaiting_retention())
+            if not self._changed.wait(_POLL_SECONDS):
+                self._report_pause()
 
     def _follow(self) -> None:
         try:
@@ -160,7 +167,7 @@ class Rollouts:
                 self._changed.notify()
 
     def _receive(self, group: SampledGroup) -> None:
-        if self._vet and (samples := group.samples()):
+        if self._vet and (samples := self._download(group)):
             for sample in samples:
                 self._vet(sample)
             self._vet = None
@@ -173,7 +180,13 @@ class Rollouts:
             if (number := number_of(group.key)) is not None and not self._stop.is_set():
                 self._buffer.receive(number, group)
                 self._add(self._buffer.refill())
+                self._downloads.start(self._buffer.upcoming())
                 self._changed.notify()
+
+    def _download(self, group: SampledGroup) -> list[Sample]:
+        with self._changed:
+            [download] = self._downloads.start([group])
+        return download.result()
 
     def _should_skip(self, key: str) -> bool:
         number = number_of(key)

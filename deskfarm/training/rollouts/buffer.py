@@ -86,13 +86,21 @@ class GroupBuffer:
             if self._is_stalled():
                 raise Stalled(_describe_stall(self._useless_streak, self._version))
             return None
-        by_age = sorted(self._ready, key=lambda n: (-max(self._ages(n, self._ready[n])), n))
-        for number in sorted(by_age[: self._spec.groups]):
+        for number in sorted(self._oldest()):
             self._consume(number, self._ready.pop(number), "used")
         self._capacity = self._spec.staleness * self._spec.groups
         self._useless_streak.clear()
         consumed, self._consumed = self._consumed, []
         return consumed
+
+    def upcoming(self) -> list[SampledGroup]:
+        """The ready groups that the next batch is likely to take."""
+        return [self._ready[number] for number in self._oldest()]
+
+    def _oldest(self) -> list[int]:
+        fresh = [number for number, group in self._ready.items() if self._is_fresh(number, group)]
+        fresh.sort(key=lambda number: (-max(self._ages(number, self._ready[number])), number))
+        return fresh[: self._spec.groups]
 
     def _is_stalled(self) -> bool:
         return len(self._useless_streak) >= self._spec.patience
