@@ -15,13 +15,16 @@ _WRITTEN_CALL = re.compile(r"<tool_call>|<function=|```|^Action: *\w+\(", re.MUL
 _LAST_LINE_OF_A_CALL = re.compile(r"(</tool_call>|</function>|```)$|^Action: *\w+\(.*\)$")
 
 
+def ends_in_a_call(text: str) -> bool:
+    return bool(_LAST_LINE_OF_A_CALL.search(text.strip().rpartition("\n")[2].strip()))
+
+
 def recovered(completion: Completion, purpose: CallPurpose) -> Completion:
     """A reasoning parser that sees no end of thinking files the whole reply under reasoning."""
     if purpose != "act" or completion.text.strip() or completion.tool_calls:
         return completion
     reasoning = (completion.reasoning or "").strip()
-    is_a_reply = _LAST_LINE_OF_A_CALL.search(reasoning.rpartition("\n")[2].strip())
-    if is_a_reply and completion.finish_reason != CUT:
+    if ends_in_a_call(reasoning) and completion.finish_reason != CUT:
         return dataclasses.replace(completion, text=reasoning)
     return completion
 
@@ -34,12 +37,13 @@ def server_fault(completion: Completion, purpose: CallPurpose, *, trust_tokens: 
         return f"a reply that it stopped itself (finish_reason: {reason})"
     if reason == CUT and (text.strip() or has_thought or completion.usage.output_tokens):
         return None  # The model used up its tokens, be it in thinking that the host hides.
-    if purpose == "act" and completion.tool_calls:
+    if purpose == "act" and (completion.tool_calls or completion.ends_in_thinking):
         return None
     if reason == "tool_calls" and not completion.tool_calls and not _WRITTEN_CALL.search(text):
         return "a reply whose tool call its parser had lost"
     # An agent deals with a model that only thought. A judge or a tool needs the answer.
-    if text.strip() if purpose in ("act", "summary") else after_thinking(text):
+    answer = "" if completion.ends_in_thinking else after_thinking(text)
+    if text.strip() if purpose in ("act", "summary") else answer:
         return None
     if has_thought or text.strip():
         return "only reasoning, and no reply (check its reasoning parser and its tool parser)"

@@ -32,6 +32,7 @@ class Completion:
     fault: str | None = None
     usage: Usage = field(default_factory=Usage)
     seconds: float = 0
+    ends_in_thinking: bool = False
 
 
 class Policy(ABC):

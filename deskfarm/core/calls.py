@@ -162,6 +162,9 @@ class ModelCall(Model):
     opaque_reasoning: str | None = Field(None, exclude_if=not_)
     """Reasoning that the API wants back in later prompts. It may be signed or encrypted, and only
     the provider that wrote it can read it."""
+    ends_in_thinking: bool = Field(False, exclude_if=not_)
+    """Whether the server's tokens show that the thinking was never closed. All of `text` is then
+    thinking, though it has no tag if the chat template opened the block."""
     tool_calls: list[ToolCall] = Field(default_factory=list)
     token_ids: list[int] | None = None
     logprobs: list[float] | None = None
@@ -177,7 +180,7 @@ class ModelCall(Model):
     @property
     def answer(self) -> str:
         """The reply's text, after any thinking."""
-        return after_thinking(self.text)
+        return "" if self.ends_in_thinking else after_thinking(self.text)
 
     @property
     def is_cut(self) -> bool:

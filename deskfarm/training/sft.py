@@ -49,7 +49,9 @@ def sft(spec: SftSpec, farm: Farm, job: Job) -> SftSummary:
         objective=Sft(),
         seed=spec.seed,
     )
-    read = partial(read_chats, turns=spec.turns, images=spec.images)
+    read = partial(
+        read_chats, turns=spec.turns, images=spec.images, enable_thinking=spec.enable_thinking
+    )
     data = read(spec.data, datasets=spec.datasets)
     held_out = read(spec.validation).chats if spec.validation else []
     steps = spec.epochs * schedule.steps_in_epoch(len(data.chats), spec.batch_size)

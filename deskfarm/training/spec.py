@@ -83,6 +83,11 @@ class SftSpec(LearningSpec):
     LLaMA-Factory does by default. `auto` takes `all` for a file whose rows are whole episodes, and
     `last` for one with a row for each step.
     """
+    enable_thinking: bool | None = Field(None, exclude_if=lambda value: value is None)
+    """The chat template's switch, for the rows that do not set it. Serve the model with the same
+    value in `policy.extra_body.chat_template_kwargs`. By default it is the template's own, and off
+    for every second reply that has no thinking, so that the model learns both prompts.
+    """
     epochs: int = Field(2, ge=1)
     """The number of passes over the data."""
     batch_size: int = Field(256, ge=1)

@@ -21,6 +21,7 @@ from deskfarm.inference.providers.options import (
     without,
     without_refused_default,
 )
+from deskfarm.inference.thinking import with_thinking_placed
 
 _ROUTE = "/chat/completions"
 _RECORDING = ("return_token_ids", "logprobs")
@@ -133,7 +134,8 @@ def read_completion(body: Any, request: Request) -> Completion | None:
     limit = next(filter(None, map(request.options.get, OUTPUT_LIMITS)), None)
     # Only a conversation with tools repeats a reply whole, so no other stores its reasoning twice.
     reasoning_fields = _reasoning_fields(message) if request.tools else None
-    return Completion(
+    entries = dig(choice, "logprobs", "content")
+    completion = Completion(
         model=as_text(dig(body, "model")) or "",
         text=_text(message.get("content")) or as_text(message.get("refusal")) or "",
         reasoning=as_text(message.get("reasoning")) or as_text(message.get("reasoning_content")),
@@ -143,12 +145,14 @@ def read_completion(body: Any, request: Request) -> Completion | None:
         tool_calls=[_tool_call(call) for call in as_list(message.get("tool_calls"))],
         prompt_token_ids=_token_ids(dig(body, "prompt_token_ids")),
         token_ids=_token_ids(dig(choice, "token_ids")),
-        logprobs=_logprobs(dig(choice, "logprobs", "content")),
+        logprobs=_logprobs(entries),
         finish_reason=_finish_reason(
             choice, is_at_limit=bool(limit) and dig(body, "usage", "completion_tokens") == limit
         ),
         usage=_usage(dig(body, "usage")),
     )
+    sampled = "".join(as_text(dig(entry, "token")) or "" for entry in as_list(entries))
+    return with_thinking_placed(completion, as_text(dig(body, "prompt_text")) or "", sampled)
 
 
 def _reasoning_fields(message: Any) -> dict[str, Any]:

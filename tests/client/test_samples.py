@@ -1,13 +1,17 @@
+import dataclasses
 import gc
 import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import pytest
 from pytest import approx
 
+from deskfarm.core.calls import Image, Message
 from deskfarm.core.errors import BadInput, Forbidden, NotFound
 from deskfarm.core.records import Result
+from deskfarm.store.blobs import Blobs
 from tests.support.bundles import load
 from tests.support.desktops import eventually
 from tests.support.farm import running_farm, write_task
@@ -50,6 +54,19 @@ def test_a_group_becomes_a_sample_for_each_step(farm, run, task):
     assert (sample.episode, sample.step, sample.weight_version) == ("g.2", 1, 7)
     assert (sample.prompt_token_ids, sample.images) == (tokens("g.2"), [screen(run.name, "g.2", 1)])
     assert (sample.text, sample.token_ids, sample.logprobs) == ("ok", tokens("ok"), [-0.5, -0.25])
+
+
+def test_a_screenshot_that_all_episodes_show_is_downloaded_and_held_once(farm, run, task):
+    shown = Message(role="user", parts=[Image(image=Blobs(farm.store).put(b"the first screen"))])
+    run.add("g", task, 8)
+    for _ in range(8):
+        play(farm, run.name, 1, [CLICK, CLICK], asked=(shown, [1000, 1000]))
+    group = next(run.samples())
+    source = mock.Mock(wraps=run)
+    samples = dataclasses.replace(group, source=source).samples()
+    assert source.blob.call_count == len(["prompt", "message", "screenshot"])
+    assert len({id(sample.images[0]) for sample in samples}) == 1
+    assert samples[0].prompt_token_ids[0] is samples[1].prompt_token_ids[1]
 
 
 def test_a_call_that_a_tool_made_is_no_sample(farm, run, task):

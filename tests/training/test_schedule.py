@@ -3,8 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deskfarm.training.plan import OptimizerSpec
-from deskfarm.training.schedule import batch_at, learning_rate, steps_in_epoch
+from deskfarm.training.schedule import batch_at, learning_rate, read_ahead, steps_in_epoch
 from deskfarm.training.spec import SftOptimizerSpec
+from tests.support.desktops import eventually
 
 
 def test_sfts_rate_rises_for_a_tenth_of_the_steps_and_then_follows_a_cosine():
@@ -32,3 +33,20 @@ def test_an_epoch_takes_every_example_once_in_even_batches(examples, size, epoch
 
 def test_each_epoch_and_seed_has_an_order_of_its_own():
     assert len({tuple(batch_at(step, 20, 20, seed)) for step in (1, 2) for seed in (0, 1)}) == 4
+
+
+def test_the_order_is_the_one_that_stored_jobs_resume_on():
+    assert [batch_at(step, 5, 2, seed=0) for step in (1, 2, 3, 4)] == [[2, 1], [3, 0], [4], [4, 1]]
+
+
+def test_one_batch_is_read_while_the_last_is_in_use_and_no_more():
+    class Letters:
+        def __getitem__(self, index):
+            read.append(index)
+            return "abcde"[index]
+
+    read = []
+    batches = read_ahead(Letters(), [[4, 0], [1], [2, 3]])
+    assert next(batches) == ["e", "a"]
+    eventually(lambda: read == [4, 0, 1])
+    assert list(batches) == [["b"], ["c", "d"]]

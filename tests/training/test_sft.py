@@ -115,3 +115,14 @@ def test_a_data_set_with_no_success_stops_the_job_before_the_model_is_loaded(
     with pytest.raises(BadInput, match="holds no success"):
         run(client, chosen)
     assert client.job(chosen.name).info().state == "failed"
+
+
+def test_the_validation_loss_is_that_of_one_batch_whatever_the_batches(client, spec, tmp_path):
+    """The replies differ in length, so a mean of the batches' means would be another number."""
+    fields = {
+        "data": write_data(tmp_path / "one", ["a"]),
+        "validation": write_data(tmp_path / "held", ["a", "bcdefghijklmnop", "qrs"]),
+        "epochs": 1,
+    }
+    whole, split = (run(client, spec(batch_size=size, **fields)).validation for size in (3, 1))
+    assert split == pytest.approx(whole, rel=1e-5)

@@ -17,7 +17,7 @@ from deskfarm.agents.code.ipython_prompt import QUESTION, TOOL, system_prompt
 from deskfarm.agents.history import IMAGE_PLACEHOLDER, shortened
 from deskfarm.agents.replies import Reply, as_sentence, check_count
 from deskfarm.agents.screens import Size, shown_size
-from deskfarm.agents.slips import NO_REPLY, WAS_CUT
+from deskfarm.agents.slips import NO_REPLY, check_finished
 from deskfarm.core.actions import Action, ActionRecord
 from deskfarm.core.calls import Message, ModelCall, ToolCall
 from deskfarm.core.errors import Unparseable
@@ -60,8 +60,7 @@ class IPythonAgent(CodeAgent):
             self._conversation = self._conversation.after(self._results(self._said, observation))
         self._said, self._unusable = Message(role="assistant", parts=[NO_REPLY.text]), {}
         answer = self._complete()
-        if answer.is_cut:
-            raise Unparseable(WAS_CUT)
+        check_finished(answer)
         check_count(answer.tool_calls)
         if answer.answer or answer.tool_calls:
             self._said = answer.as_message()
@@ -116,7 +115,8 @@ class IPythonAgent(CodeAgent):
 
 
 def _without_a_call(answer: ModelCall, spec: AgentSpec) -> Action:
-    if _UNPARSED_CALL.search(answer.answer):  # To end here would score the server's tool parser.
+    # To end here would score the server's tool parser.
+    if _UNPARSED_CALL.search(answer.answer or answer.text):
         raise Unparseable("a tool call was written as text, so the server did not read it")
     if spec.ask_user and (question := _ASKS.search(answer.answer)):
         return actions.ask(question[1])

@@ -11,7 +11,7 @@ from deskfarm.actions.reply_protocol import FUNCTION, Call, storable, write_call
 from deskfarm.agents.actions import name_of, to_action
 from deskfarm.agents.base import Turn
 from deskfarm.agents.replies import Reply, check_count, parse_reply, sentence_in, try_each
-from deskfarm.agents.slips import NO_REPLY, WAS_CUT, ParsedReply
+from deskfarm.agents.slips import NO_REPLY, ParsedReply, check_finished
 from deskfarm.core.actions import Action
 from deskfarm.core.calls import ModelCall
 from deskfarm.core.errors import Unparseable
@@ -24,8 +24,7 @@ _SUMMARIES = {"bash": "Run bash command", "wait": "Waiting"}
 def read(answer: ModelCall, spec: AgentSpec) -> ParsedReply:
     text = _as_generated(answer)
     try:
-        if answer.is_cut:
-            raise Unparseable(WAS_CUT)
+        check_finished(answer)
         blocks = list(_between(text, "<tool_call>", "</tool_call>"))
         check_count(blocks)
         actions, causes = try_each(partial(_action, spec=spec), blocks)

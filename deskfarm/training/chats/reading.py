@@ -16,6 +16,7 @@ from deskfarm.training.chats.decoding import rows_in
 from deskfarm.training.chats.episodes import EpisodeCounter
 from deskfarm.training.chats.examples import examples_of
 from deskfarm.training.chats.rows import Row
+from deskfarm.training.chats.thinking import with_switch
 from deskfarm.training.examples import ChatExample
 from deskfarm.training.spool import Spool
 
@@ -58,10 +59,11 @@ def read_chats(
                 if row.has_failed:
                     failures += 1
                     continue
-                if row.enable_thinking is None:
-                    row.enable_thinking = enable_thinking
                 with _at(where):
-                    chats.extend(examples_of(row, where, folders, learns_all=learns_all))
+                    made = enumerate(
+                        examples_of(row, where, folders, learns_all=learns_all), len(chats)
+                    )
+                    chats.extend(with_switch(chat, n, enable_thinking) for n, chat in made)
                 if turns == "last":
                     episodes.add(row)
             unlearnt += episodes.whole_episodes()

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from deskfarm.client import Run
 from deskfarm.core.errors import BadInput, DeskfarmError
 from deskfarm.core.model import digest_of
 from deskfarm.store.blobs import Blobs
@@ -105,6 +106,23 @@ def test_desktops_have_work_during_an_update_and_a_dropped_group_is_replaced(
     assert (keys(first), keys(second)) == (["group-000000"], ["group-000002"])
     assert (second.figures.dropped_equal, second.figures.replaced) == (1, 1)
     assert sorted(group.task_id for group in run.groups()[:3]) == ["a", "b", "c"]
+
+
+def test_the_next_batch_is_downloaded_during_the_update_and_only_once(
+    farm, run, tasks, batch, monkeypatch
+):
+    def blob(self, digest):
+        asked.append(digest)
+        return real(self, digest)
+
+    asked, real = [], Run.blob
+    monkeypatch.setattr(Run, "blob", blob)
+    with Rollouts(run, tasks, RolloutSpec(**SMALL)) as rollouts:
+        batch(rollouts, 0, 1, 0)
+        screens = [screen(run.name, play(farm, run.name, score).id) for score in (1, 0)]
+        eventually(lambda: all(digest_of(each) in asked for each in screens))
+        assert [sample.images[0] for sample in rollouts.batch(1).samples] == screens
+    assert [asked.count(digest_of(each)) for each in screens] == [1, 1]
 
 
 def test_a_stale_group_is_passed_over(run, tasks, batch):
