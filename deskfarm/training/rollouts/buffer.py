@@ -42,6 +42,8 @@ class GroupBuffer:
         )
         self._next = self._first_new = max(position.next, existing)
         self._capacity = 0
+        self._updates_to_come = 0
+        """The updates before the next batch is taken: 1 while the trainer has a batch."""
         self._ready: dict[int, SampledGroup] = {}
         self._consumed: list[ConsumedGroup] = []
         self._useless_streak: list[ConsumedGroup] = []
@@ -54,6 +56,7 @@ class GroupBuffer:
     def expect_batch(self, version: int) -> None:
         """Notes that the trainer is waiting for a batch, and that its weights have this version."""
         self._version = version
+        self._updates_to_come = 0
         self._capacity = (self._spec.staleness + 1) * self._spec.groups
 
     def refill(self) -> list[int]:
@@ -89,6 +92,7 @@ class GroupBuffer:
         for number in sorted(self._oldest()):
             self._consume(number, self._ready.pop(number), "used")
         self._capacity = self._spec.staleness * self._spec.groups
+        self._updates_to_come = 1
         self._useless_streak.clear()
         consumed, self._consumed = self._consumed, []
         return consumed
@@ -98,9 +102,11 @@ class GroupBuffer:
         return [self._ready[number] for number in self._oldest()]
 
     def _oldest(self) -> list[int]:
-        fresh = [number for number, group in self._ready.items() if self._is_fresh(number, group)]
-        fresh.sort(key=lambda number: (-max(self._ages(number, self._ready[number])), number))
-        return fresh[: self._spec.groups]
+        """The groups that will still be fresh when the next batch is taken, up to a batch."""
+        ages = {number: max(self._ages(number, group)) for number, group in self._ready.items()}
+        limit = self._spec.staleness - self._updates_to_come
+        fresh = (number for number, age in ages.items() if age <= limit)
+        return sorted(fresh, key=lambda number: (-ages[number], number))[: self._spec.groups]
 
     def _is_stalled(self) -> bool:
         return len(self._useless_streak) >= self._spec.patience

@@ -39,6 +39,16 @@ def test_it_runs_as_many_batches_ahead_as_may_be_stale(staleness):
     assert len(buffer.position().pending) == 2 * staleness
 
 
+def test_the_upcoming_groups_are_one_batch_that_the_update_will_not_make_stale():
+    buffer = started(version=3, staleness=3)
+    for number, version in enumerate([0, 0, 3, 2]):
+        buffer.receive(number, group(number, version=version))
+    buffer.take()
+    assert [each.key for each in buffer.upcoming()] == [key_of(3)]
+    buffer.expect_batch(4)
+    assert outcomes(buffer.take()) == [(1, "stale"), (3, "used")]
+
+
 def test_a_group_that_is_dropped_during_an_update_is_replaced_during_it():
     buffer = started()
     buffer.receive(0, group(0))
