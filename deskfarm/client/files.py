@@ -15,6 +15,7 @@ from deskfarm.core.interfaces import Repository
 from deskfarm.core.model import Digest, digest_of
 from deskfarm.core.names import is_name, name_for
 from deskfarm.core.records import Group
+from deskfarm.protocol.folders import FolderSource
 from deskfarm.protocol.runs import BLOBS_PER_BATCH
 from deskfarm.runtime import progress
 from deskfarm.store import chunking
@@ -23,6 +24,8 @@ from deskfarm.tasks import LoadedTask
 ReadJobFile = Callable[[str, str], bytes | None]
 
 _SMALL_BYTES = 64 * 1024
+_PIECE_BYTES = 256 * 1024
+_COPY_SECONDS = 3600
 
 
 def group_of(loaded: LoadedTask, samples: int, key: str | None = None) -> Group:
@@ -98,7 +101,7 @@ def _read_variant(source: str, read_job_file: ReadJobFile) -> Repository:
 
 
 class RemoteFolder:
-    """A folder behind the scheduler's folder routes. Memory holds one chunk of it at a time."""
+    """A folder behind the scheduler's folder routes. Memory holds a few of its chunks at a time."""
 
     def __init__(self, connection: Connection, url: str, **request: Any) -> None:
         """`request` holds the `params` or `headers` that go with every request."""
@@ -106,20 +109,31 @@ class RemoteFolder:
         self._url = url
         self._request = request
 
-    def send(self, folder: Path) -> Manifest:
+    def send(self, folder: Path, manifest: Manifest | None = None) -> Manifest:
         """Replace the remote folder with `folder`. Chunks that are already there are not sent
-        again.
+        again. With the folder's `manifest`, they are not hashed again either.
         """
         stored = set(TypeAdapter(list[Digest]).validate_json(self._send("GET", "chunks")))
 
         def add(digest: Digest, chunk: bytes) -> None:
             if digest not in stored:
-                self._send("PUT", f"chunks/{digest}", content=chunk)
                 stored.add(digest)
+                self._put_chunk(digest, chunk)
 
-        manifest = chunking.describe(folder, add)
+        if manifest is None:
+            manifest = chunking.describe(folder, add)
+        else:
+            read = chunking.chunk_reader(folder, manifest)
+            chunking.in_parallel(lambda each: add(each, read(each)), set(manifest.chunks) - stored)
         self._send("PUT", "manifest", json=manifest.model_dump(mode="json"))
         return manifest
+
+    def copy(self, source: FolderSource) -> None:
+        """Replace the remote folder with another that the farm holds, whose bytes stay there."""
+        body = source.model_dump(mode="json")
+        data = self._send("POST", "copy", json=body, timeout=_COPY_SECONDS)
+        manifest = Manifest.from_bytes(data, self._url)
+        self._send("PUT", "manifest", json=manifest.model_dump(mode="json"))
 
     def fetch(self, target: Path) -> bool:
         """Download the folder into `target`. Returns False if there is no such folder."""
@@ -134,5 +148,12 @@ class RemoteFolder:
     def chunk(self, digest: Digest) -> bytes:
         return self._send("GET", f"chunks/{digest}")
 
-    def _send(self, method: str, path: str, **body: Any) -> bytes:
-        return self._connection.send(method, f"{self._url}/{path}", **self._request, **body)
+    def _put_chunk(self, digest: Digest, chunk: bytes) -> None:
+        # After each partial write to a socket, httpx copies all that is left of a body in one piece.
+        view = memoryview(chunk)
+        pieces = [view[start : start + _PIECE_BYTES] for start in range(0, len(view), _PIECE_BYTES)]
+        headers = {**self._request.get("headers", {}), "Content-Length": str(len(chunk))}
+        self._send("PUT", f"chunks/{digest}", content=pieces, headers=headers)
+
+    def _send(self, method: str, path: str, **request: Any) -> bytes:
+        return self._connection.send(method, f"{self._url}/{path}", **self._request | request)

@@ -41,6 +41,8 @@ from deskfarm.core.names import name_for
 from deskfarm.core.records import Result
 from deskfarm.core.spec import RunSpec
 from deskfarm.core.task import Task
+from deskfarm.core.weights import Weights
+from deskfarm.protocol.folders import PublishedFolder, SavedFolder
 from deskfarm.protocol.runs import Deletion, Progress
 from deskfarm.runtime.packages import Say
 from deskfarm.store import chunking
@@ -244,6 +246,18 @@ class Job(JobView):
         cut short resumes.
         """
         self._folder(path).send(folder)
+
+    def copy_folder(self, path: str, source: str | Weights) -> None:
+        """Store at `path` a folder that the farm already has, without uploading it again.
+
+        `source` is the path of one of this job's saved folders, or published weights. In a store
+        that is a folder, the copy takes no more room. It outlasts its source.
+        """
+        self._folder(path).copy(
+            PublishedFolder(weights=source.ref)
+            if isinstance(source, Weights)
+            else SavedFolder(**self._at(source))
+        )
 
     def remove(self, path: str) -> None:
         """Delete a file, a saved folder, or everything under `path`."""

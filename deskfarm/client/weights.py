@@ -30,7 +30,8 @@ def publish(
     connection: Connection, name: str, folder: Path, base: str, version: int | None
 ) -> Weights:
     route, kind = route_of(name), kind_of(folder)
-    digest = chunking.describe(folder).digest
+    manifest = chunking.describe(folder)
+    digest = manifest.digest
     try:
         publication = Publication(base=base, kind=kind, digest=digest, version=version)
     except ValidationError as error:
@@ -41,7 +42,7 @@ def publish(
         return None if reply == b"null" else Weights.from_bytes(reply, route)
 
     if (weights := try_publish()) is None:
-        RemoteFolder(connection, f"{route}/files/{digest}").send(folder)
+        RemoteFolder(connection, f"{route}/files/{digest}").send(folder, manifest)
         weights = try_publish()
     if weights is None:
         raise FarmFault(f"the files of {name} were withdrawn while they were being published")

@@ -70,7 +70,8 @@ class AssetCache:
         # Its name is fixed, so that the gigabytes that a killed process left are freed here.
         shutil.rmtree(partial, ignore_errors=True)
         try:
-            chunking.unpack(manifest, read, partial / "files")
+            # A pod's origin is one channel, and its gateway has little memory.
+            chunking.unpack(manifest, read, partial / "files", streams=1)
             _sync_and_share(partial / "files")
             return (partial / "files").rename(self._root / digest)
         finally:

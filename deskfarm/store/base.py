@@ -6,6 +6,8 @@ A backend that cannot be reached, or is full, raises `Outage`.
 from collections.abc import Iterator
 from typing import Protocol
 
+from deskfarm.core.model import Digest
+
 
 class Store(Protocol):
     def get(self, key: str) -> bytes | None: ...
@@ -13,6 +15,15 @@ class Store(Protocol):
     def exists(self, key: str) -> bool: ...
 
     def put(self, key: str, data: bytes) -> None: ...
+
+    def put_hashed(self, key: str, data: bytes, digest: Digest) -> bool:
+        """Write only if `digest` is the SHA-256 of `data`, and say whether it was."""
+
+    def copy(self, source: str, key: str) -> bool:
+        """Copy `source` within the store, to a `key` that is absent or has the same content.
+
+        Returns False if there is no `source`.
+        """
 
     def create(self, key: str, data: bytes) -> bool:
         """Write only if `key` is absent. Of any number of racing writers, one gets True."""

@@ -1,45 +1,113 @@
-"""Cuts a folder on disk into the chunks of a `Manifest`, and writes one back from its chunks."""
+"""Cuts a folder on disk into the chunks of a `Manifest`, and writes one back from its chunks.
+
+Chunks are independent of each other, so several are read, hashed and moved at once.
+"""
 
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple, TypeVar
 
 from deskfarm.core import limits
 from deskfarm.core.errors import BadInput, FarmFault
 from deskfarm.core.folders import File, Manifest
 from deskfarm.core.model import Digest, digest_of
 
-CHUNK_BYTES = 16 * limits.MIB
+T = TypeVar("T")
+R = TypeVar("R")
 
+CHUNK_BYTES = 16 * limits.MIB
+STREAMS = 4
+"""How many chunks of a folder are in memory at once."""
 
 ReadChunk = Callable[[Digest], bytes]
 
 
+class _Span(NamedTuple):
+    """The bytes of one file that lie in one chunk."""
+
+    file: File
+    in_file: int
+    in_chunk: int
+    size: int
+
+    def of(self, chunk: bytes) -> memoryview:
+        return memoryview(chunk)[self.in_chunk : self.in_chunk + self.size]
+
+
+def in_parallel(work: Callable[[T], R], items: Iterable[T], streams: int = STREAMS) -> list[R]:
+    """After a failure, the items that have not begun are dropped."""
+    with ThreadPoolExecutor(streams) as pool:
+        return list(pool.map(work, items))
+
+
 def describe(folder: Path, each_chunk: Callable[[Digest, bytes], object] | None = None) -> Manifest:
-    """Read a folder once. A link counts as what it leads to, as in a model's cached snapshot."""
-    chunks = []
-    try:
+    """Read a folder once. A link counts as what it leads to, as in a model's cached snapshot.
+
+    `each_chunk` is called from several threads.
+    """
+    with _reading(folder):
         found = list(_walk(folder, ()))
         files = [
             File(path=_within(folder, p), size=p.stat().st_size, executable=os.access(p, os.X_OK))
             for p in found
             if not p.is_dir()
         ]
-        for chunk in _cut(folder, files):
-            chunks.append(digest_of(chunk))
-            if each_chunk:
-                each_chunk(chunks[-1], chunk)
-    except OSError as error:
-        raise BadInput(f"{error.filename or folder} cannot be read: {error.strerror}") from error
+
+    def cut(spans: Sequence[_Span]) -> Digest:
+        digest = digest_of(chunk := _read(folder, spans))
+        if each_chunk:
+            each_chunk(digest, chunk)
+        return digest
+
+    chunks = in_parallel(cut, _layout(files, CHUNK_BYTES))
+    with _reading(folder):
+        for file in files:
+            if (folder / file.path).stat().st_size != file.size:
+                raise BadInput(f"{folder / file.path} changed while it was being read")
     empty = [_within(folder, path) for path in found if path.is_dir() and path != folder]
     return Manifest(files=files, empty_folders=empty, chunk_bytes=CHUNK_BYTES, chunks=chunks)
 
 
+def chunk_reader(folder: Path, manifest: Manifest) -> ReadChunk:
+    """Reads the chunks of a folder that `describe` has seen. It is for their receiver to check
+    that they are unchanged.
+    """
+    spans = dict(zip(manifest.chunks, _layout(manifest.files, manifest.chunk_bytes), strict=True))
+    return lambda digest: _read(folder, spans[digest])
+
+
+def verified(read_chunk: ReadChunk) -> ReadChunk:
+    def read(digest: Digest) -> bytes:
+        if digest_of(data := read_chunk(digest)) != digest:
+            raise FarmFault(f"the stored chunk {digest} is damaged")
+        return data
+
+    return read
+
+
+def head(manifest: Manifest, read_chunk: ReadChunk, path: str, size: int) -> bytes:
+    """The first `size` bytes of one file, for which only their own chunks are fetched."""
+    layout = _layout(manifest.files, manifest.chunk_bytes)
+    return b"".join(
+        span.of(read_chunk(digest))[: size - span.in_file]
+        for digest, spans in zip(manifest.chunks, layout, strict=True)
+        for span in spans
+        if span.file.path == path and span.in_file < size
+    )
+
+
 def unpack(
-    manifest: Manifest, read_chunk: ReadChunk, target: Path, part: PurePosixPath | None = None
+    manifest: Manifest,
+    read_chunk: ReadChunk,
+    target: Path,
+    part: PurePosixPath | None = None,
+    *,
+    streams: int = STREAMS,
 ) -> bool:
     """Write the folder into `target`, or only one file or subfolder. False if it has no such part.
 
@@ -56,9 +124,8 @@ def unpack(
         draft.mkdir(parents=True)
         for folder in empty.values():
             (draft / folder).mkdir(parents=True, exist_ok=True)
-        for file, pieces in contents(manifest, read_chunk):
-            if file.path in files:
-                _write(draft / files[file.path], pieces, file.executable)
+        paths = {path: draft / placed for path, placed in files.items()}
+        _write(manifest, verified(read_chunk), paths, streams)
         if is_new:
             draft.replace(target)
         else:
@@ -70,26 +137,20 @@ def unpack(
     return True
 
 
-def contents(manifest: Manifest, read_chunk: ReadChunk) -> Iterator[tuple[File, Iterator[bytes]]]:
-    """Each file with its bytes. A chunk is fetched only when some are asked for."""
-
-    @lru_cache(maxsize=1)
-    def chunk(index: int) -> bytes:
-        data = read_chunk(manifest.chunks[index])
-        if digest_of(data) != manifest.chunks[index]:
-            raise FarmFault(f"the stored chunk {manifest.chunks[index]} is damaged")
-        return data
-
-    def pieces(start: int, end: int) -> Iterator[bytes]:
-        while start < end:
-            index, offset = divmod(start, manifest.chunk_bytes)
-            yield chunk(index)[offset : offset + end - start]
-            start += manifest.chunk_bytes - offset
-
+def _layout(files: Sequence[File], chunk_bytes: int) -> list[list[_Span]]:
+    """What each chunk holds."""
+    chunks: list[list[_Span]] = []
     start = 0
-    for file in manifest.files:
-        yield file, pieces(start, start + file.size)
+    for file in files:
+        done = 0
+        while done < file.size:
+            if (in_chunk := (start + done) % chunk_bytes) == 0:
+                chunks.append([])
+            size = min(file.size - done, chunk_bytes - in_chunk)
+            chunks[-1].append(_Span(file, in_file=done, in_chunk=in_chunk, size=size))
+            done += size
         start += file.size
+    return chunks
 
 
 def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
@@ -115,19 +176,21 @@ def _within(folder: Path, path: Path) -> str:
     return text
 
 
-def _cut(folder: Path, files: Sequence[File]) -> Iterator[bytes]:
-    held = bytearray()
-    for file in files:
-        with (folder / file.path).open("rb") as source:
-            while data := source.read(CHUNK_BYTES - len(held)):
-                held += data
-                if len(held) == CHUNK_BYTES:
-                    yield bytes(held)
-                    held.clear()
-            if source.tell() != file.size:
-                raise BadInput(f"{folder / file.path} changed while it was being read")
-    if held:
-        yield bytes(held)
+@contextmanager
+def _reading(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise BadInput(f"{error.filename or folder} cannot be read: {error.strerror}") from error
+
+
+def _read(folder: Path, spans: Sequence[_Span]) -> bytes:
+    pieces = []
+    for span in spans:
+        with _reading(folder), (folder / span.file.path).open("rb") as file:
+            file.seek(span.in_file)
+            pieces.append(file.read(span.size))
+    return b"".join(pieces)
 
 
 def _placed(paths: Sequence[str], part: PurePosixPath | None) -> dict[str, str]:
@@ -138,11 +201,25 @@ def _placed(paths: Sequence[str], part: PurePosixPath | None) -> dict[str, str]:
     return {path: path.removeprefix(prefix) for path in paths if path.startswith(prefix)}
 
 
-def _write(path: Path, pieces: Iterator[bytes], executable: bool) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.touch(0o777 if executable else 0o666)
-    with path.open("wb") as file:
-        file.writelines(pieces)
+def _write(
+    manifest: Manifest, read_chunk: ReadChunk, paths: Mapping[str, Path], streams: int
+) -> None:
+    """Write the files that `paths` has a place for, and fetch no chunk that holds none of them."""
+    for file in manifest.files:
+        if path := paths.get(file.path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.touch(0o777 if file.executable else 0o666)
+    layout = _layout(manifest.files, manifest.chunk_bytes)
+
+    def place(index: int) -> None:
+        if wanted := [span for span in layout[index] if span.file.path in paths]:
+            chunk = read_chunk(manifest.chunks[index])
+            for span in wanted:
+                with paths[span.file.path].open("r+b") as file:
+                    file.seek(span.in_file)
+                    file.write(span.of(chunk))
+
+    in_parallel(place, range(len(layout)), streams)
 
 
 def _merge(source: Path, target: Path) -> None:

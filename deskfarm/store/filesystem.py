@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from deskfarm.core.errors import Outage
+from deskfarm.core.model import Digest, digest_of
 
 T = TypeVar("T")
 
@@ -50,6 +51,22 @@ class FolderStore:
             except IsADirectoryError:  # Deleting its keys leaves a folder behind.
                 path.rmdir()
                 draft.replace(path)
+
+    def put_hashed(self, key: str, data: bytes, digest: Digest) -> bool:
+        if is_right := digest_of(data) == digest:
+            self.put(key, data)
+        return is_right
+
+    def copy(self, source: str, key: str) -> bool:
+        """A stored file is replaced and never changed, so two keys can share one by a hard link."""
+        path = self._path(key)
+        with self._reachable():
+            try:
+                with suppress(FileExistsError):
+                    _with_parents(path, partial(os.link, self._path(source), path))
+            except FileNotFoundError:
+                return False
+            return True
 
     def create(self, key: str, data: bytes) -> bool:
         with self._staged(key, data) as (draft, path):

@@ -6,7 +6,7 @@ from typing import Self
 
 from deskfarm.core.errors import BadInput, NotFound
 from deskfarm.core.folders import Manifest
-from deskfarm.core.model import Digest, digest_of
+from deskfarm.core.model import Digest
 from deskfarm.store import chunking
 from deskfarm.store.base import Store
 
@@ -16,7 +16,7 @@ class StoredFolder:
     store: Store
     manifest_key: str
     chunks_folder: str
-    """No other folder shares these chunks, so freeing one needs no look at other folders."""
+    """No other folder shares these keys, so freeing one needs no look at other folders."""
 
     def manifest(self) -> Manifest | None:
         data = self.store.get(self.manifest_key)
@@ -33,9 +33,22 @@ class StoredFolder:
         return data
 
     def add_chunk(self, digest: Digest, data: bytes) -> None:
-        if digest_of(data) != digest:
-            raise BadInput(f"the chunk's SHA-256 is not {digest}")
-        self.store.put(f"{self.chunks_folder}/{digest}", data)
+        if not self.store.put_hashed(f"{self.chunks_folder}/{digest}", data, digest):
+            raise BadInput(f"the chunk's SHA-256 is not {digest}: did its folder change meanwhile?")
+
+    def copy_chunks(self, source: "StoredFolder") -> Manifest:
+        """Add the chunks of another folder in the store, and return its manifest, to commit."""
+        gone = NotFound(f"{source.manifest_key} is not there to be copied")
+        if (manifest := source.manifest()) is None:
+            raise gone
+
+        def copy(digest: Digest) -> bool:
+            theirs, ours = (f"{each.chunks_folder}/{digest}" for each in (source, self))
+            return self.store.copy(theirs, ours)
+
+        if not all(chunking.in_parallel(copy, set(manifest.chunks) - self.chunks())):
+            raise gone
+        return manifest
 
     def commit(self, manifest: Manifest) -> None:
         """Make this the folder's content, and free the chunks of what it replaces."""

@@ -12,6 +12,7 @@ from tenacity import (
 )
 
 from deskfarm.core.errors import Outage
+from deskfarm.core.model import Digest
 from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.store.base import Store
 
@@ -60,6 +61,12 @@ class RetryingStore:
 
     def put(self, key: str, data: bytes) -> None:
         retry_outages(lambda: self._store.put(key, data), self._cancel_token)
+
+    def put_hashed(self, key: str, data: bytes, digest: Digest) -> bool:
+        return retry_outages(lambda: self._store.put_hashed(key, data, digest), self._cancel_token)
+
+    def copy(self, source: str, key: str) -> bool:
+        return retry_outages(lambda: self._store.copy(source, key), self._cancel_token)
 
     def create(self, key: str, data: bytes) -> bool:
         return retry_outages(lambda: self._store.create(key, data), self._cancel_token)

@@ -3,15 +3,20 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import timedelta
-from urllib.parse import urlsplit
+from datetime import UTC, datetime, timedelta
+from urllib.parse import parse_qs, urlsplit
 
 import urllib3
 from minio import Minio
+from minio.commonconfig import CopySource
+from minio.credentials import Credentials
 from minio.deleteobjects import DeleteObject
 from minio.error import MinioException, S3Error
+from minio.signer import sign_v4_s3
+from minio.time import to_amz_date
 
 from deskfarm.core.errors import BadInput, Outage
+from deskfarm.core.model import Digest, digest_of
 
 _PROBE = "probe"
 _INSUFFICIENT_STORAGE = 507
@@ -29,6 +34,7 @@ class S3Store:
         if parts.username:
             raise BadInput("DESKFARM_STORE may hold no key: set DESKFARM_STORE_ACCESS_KEY")
         self._url = url
+        self._keys = Credentials(access_key, secret_key) if access_key and secret_key else None
         self._needs_probe = False
         self._bucket, _, prefix = parts.path.strip("/").partition("/")
         self._prefix = f"{prefix}/" if prefix else ""
@@ -87,6 +93,51 @@ class S3Store:
         with self._reachable():
             self._client.put_object(self._bucket, self._prefix + key, io.BytesIO(data), len(data))
 
+    def put_hashed(self, key: str, data: bytes, digest: Digest) -> bool:
+        """A signature covers the body's SHA-256, which the server checks. The SDK would hash the
+        body again to sign it, and cut it into parts.
+        """
+        if self._keys is None:
+            if is_right := digest_of(data) == digest:
+                self.put(key, data)
+            return is_right
+        with self._reachable():
+            url, headers = self._signed_put(key, digest, self._keys)
+            reply = self._http.request("PUT", url, body=data, headers=headers)
+        if reply.status != 200 and digest_of(data) != digest:
+            return False
+        self._check_written(key, reply.status)
+        return True
+
+    def _signed_put(
+        self, key: str, digest: Digest, keys: Credentials
+    ) -> tuple[str, dict[str, str]]:
+        # Only the SDK knows the bucket's region and style of address, and a presigned URL has both.
+        presigned = urlsplit(self._client.presigned_put_object(self._bucket, self._prefix + key))
+        region = parse_qs(presigned.query)["X-Amz-Credential"][0].split("/")[-3]
+        url, now = presigned._replace(query=""), datetime.now(UTC)
+        headers = sign_v4_s3(
+            method="PUT",
+            url=url,
+            region=region,
+            headers={
+                "Host": url.netloc,
+                "x-amz-content-sha256": digest,
+                "x-amz-date": to_amz_date(now),
+            },
+            credentials=keys,
+            content_sha256=digest,
+            date=now,
+        )
+        return url.geturl(), {name: str(value) for name, value in headers.items()}
+
+    def copy(self, source: str, key: str) -> bool:
+        with self._reachable(), _unless_absent():
+            origin = CopySource(self._bucket, self._prefix + source)
+            self._client.copy_object(self._bucket, self._prefix + key, origin)
+            return True
+        return False
+
     def create(self, key: str, data: bytes) -> bool:
         if self._needs_probe:
             self._probe()
@@ -117,11 +168,15 @@ class S3Store:
             else:
                 reply.close()
             reply.release_conn()
-        if reply.status == _INSUFFICIENT_STORAGE:
-            raise _Full(f"the store {self._url} is full: delete runs, or give it more room")
-        if reply.status not in (200, 412):
-            raise Outage(f"the store {self._url} answered {reply.status} to a write of {key}")
+        if reply.status != 412:
+            self._check_written(key, reply.status)
         return reply.status == 200
+
+    def _check_written(self, key: str, status: int) -> None:
+        if status == _INSUFFICIENT_STORAGE:
+            raise _Full(f"the store {self._url} is full: delete runs, or give it more room")
+        if status != 200:
+            raise Outage(f"the store {self._url} answered {status} to a write of {key}")
 
     def delete(self, key: str) -> None:
         with self._reachable():

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from deskfarm.core.errors import BadInput, NotFound
+from deskfarm.core.folders import Manifest
 from deskfarm.core.jobs import (
     HOLDER_HEADER,
     Closing,
@@ -18,6 +19,8 @@ from deskfarm.core.jobs import (
     Point,
 )
 from deskfarm.core.names import Name
+from deskfarm.core.weights import Ref
+from deskfarm.protocol.folders import FolderSource, SavedFolder
 from deskfarm.protocol.runs import Deletion
 from deskfarm.scheduler.api.auth import Caller
 from deskfarm.scheduler.api.files import binary_response, folder_routes
@@ -33,7 +36,7 @@ def job_routes(services: Services) -> APIRouter:
     router = APIRouter()
     router.include_router(_lifecycle_routes(services), prefix="/jobs")
     router.include_router(_history_routes(services.jobs), prefix="/jobs/{name}")
-    router.include_router(_file_routes(services.jobs), prefix="/jobs/{name}")
+    router.include_router(_file_routes(services), prefix="/jobs/{name}")
     return router
 
 
@@ -139,8 +142,8 @@ def _history_routes(jobs: Jobs) -> APIRouter:
     return router
 
 
-def _file_routes(jobs: Jobs) -> APIRouter:
-    router = APIRouter()
+def _file_routes(services: Services) -> APIRouter:
+    router, jobs, catalog = APIRouter(), services.jobs, services.publishing.catalog
 
     def held(name: Name, user: Caller, holder: HolderId) -> StoredJob:
         jobs.held(name, user, holder)
@@ -177,6 +180,16 @@ def _file_routes(jobs: Jobs) -> APIRouter:
     def remove_files(path: JobPath, job: Annotated[StoredJob, Depends(held)]) -> None:
         """Delete a file, a saved folder, or everything under `path`."""
         job.remove(path)
+
+    @router.post("/folder/copy")
+    def copy_chunks(
+        name: Name, source: FolderSource, folder: Annotated[StoredFolder, Depends(writable)]
+    ) -> Manifest:
+        """Give the folder the chunks of another in the store, and return the manifest to commit."""
+        if isinstance(source, SavedFolder):
+            return folder.copy_chunks(readable(name, source.path))
+        weights = catalog.require(Ref.parse(source.weights))
+        return folder.copy_chunks(catalog.files(weights.name, weights.digest))
 
     router.include_router(folder_routes(readable, writable), prefix="/folder")
     return router

@@ -1,0 +1,185 @@
+"""Full weights from a trainer to a replica, through MinIO, beside the SDK moving the same bytes.
+
+deskfarm's time runs from `Farm.publish` until the replica's proxy has had its server load the
+files. The trainer, the scheduler, the proxy and MinIO are separate processes, and the server is
+scripted, so neither time includes vLLM reading the files. The SDK uploads a file's parts in
+parallel, and then downloads ranges in parallel, with no scheduler between and no check of what
+arrives.
+"""
+
+import argparse
+import filecmp
+import os
+import shutil
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from pathlib import Path
+
+import httpx
+import numpy as np
+from minio import Minio
+
+import deskfarm
+from benchmarks import rig
+from benchmarks.meter import Meter, Spent
+from deskfarm.core.limits import MIB
+from deskfarm.core.settings import Settings
+from deskfarm.local import handshake
+from tests.support.desktops import eventually
+from tests.support.farm import TOKENS, running_redis
+from tests.support.minio import ACCESS_KEY, SECRET_KEY, MinioServer
+from tests.support.model import MODEL
+from tests.support.weights import FILES, ScriptedVllm, write_weights
+
+TARGET = 1.5
+STREAMS, PART_BYTES = 8, 16 * MIB
+TENSOR_BYTES = 4 * MIB
+BUCKET = "farm"
+
+
+class IdleVllm(ScriptedVllm):
+    """Agrees to every change of weights, and reads none."""
+
+    def change(self, route: str, body: dict[str, object]) -> object:
+        return {"success": True} if route == "/collective_rpc" else super().change(route, body)
+
+
+def write_model(folder: Path, size: int, seed: int) -> Path:
+    """Each seed's bytes are new, so that no chunk of them is in the store yet."""
+    random = np.random.default_rng(seed)
+    shape = [TENSOR_BYTES // 2048, 1024]
+    tensors = {
+        f"model.layers.{number}.weight": ("BF16", shape, random.bytes(TENSOR_BYTES))
+        for number in range(size // TENSOR_BYTES)
+    }
+    return Path(write_weights(folder, "full", tensors))
+
+
+def with_the_sdk(client: Minio, source: Path, target: Path) -> None:
+    key, size = f"plain/{source.parent.name}", source.stat().st_size
+    client.fput_object(BUCKET, key, str(source), part_size=PART_BYTES, num_parallel_uploads=STREAMS)
+    target.touch()
+
+    def download(start: int) -> None:
+        length = min(PART_BYTES, size - start)
+        reply = client.get_object(BUCKET, key, offset=start, length=length)
+        with target.open("r+b") as file:
+            file.seek(start)
+            file.writelines(reply.stream(MIB))
+        reply.release_conn()
+
+    with ThreadPoolExecutor(STREAMS) as pool:
+        list(pool.map(download, range(0, size, PART_BYTES)))
+
+
+def with_deskfarm(farm: deskfarm.Farm, replica: str, folder: Path) -> str:
+    ref = farm.publish("tuned", folder, base=MODEL).ref
+    httpx.put(f"{replica}/v1/weights/{ref}", timeout=3600, trust_env=False).raise_for_status()
+    return ref
+
+
+@contextmanager
+def service(settings: Settings, health: str, module: str, *arguments: object) -> Iterator[str]:
+    """Runs one of the farm's programs, and gives its URL."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    url = f"http://127.0.0.1:{port}"
+    program = [sys.executable, "-m", module, "--host=127.0.0.1", f"--port={port}", *arguments]
+    with subprocess.Popen(
+        ["setpriv", "--pdeathsig", "KILL", *map(str, program)],
+        env=os.environ | handshake.to_environment(settings),
+        stderr=subprocess.DEVNULL,
+    ) as process:
+
+        def answers() -> bool:
+            try:
+                return httpx.get(url + health, trust_env=False).is_success
+            except httpx.TransportError:
+                return False
+
+        try:
+            eventually(answers)
+            yield url
+        finally:
+            process.kill()
+
+
+def measure(program: str, home: Path, size: int, rounds: int) -> dict[str, list[Spent]]:
+    with ExitStack() as stack:
+        meter = stack.enter_context(closing(Meter()))
+        minio = MinioServer(program, home, log=subprocess.DEVNULL)
+        stack.callback(minio.kill)
+        redis, vllm = stack.enter_context(running_redis()), stack.enter_context(IdleVllm())
+        given = {"token": TOKENS["admin"], "redis_url": redis.url, **minio.settings(BUCKET)}
+        settings = Settings(home=home, **given)
+        url = stack.enter_context(service(settings, "/healthz", "deskfarm.scheduler"))
+        replica = stack.enter_context(
+            service(settings, "/health", "deskfarm.inference.weights", vllm.url, home)
+        )
+        farm = stack.enter_context(deskfarm.connect(url, TOKENS["admin"]))
+        address = minio.url.removeprefix("http://")
+        client = Minio(address, access_key=ACCESS_KEY, secret_key=SECRET_KEY, secure=False)
+
+        spent: dict[str, list[Spent]] = {"SDK": [], "deskfarm": []}
+        for number in range(rounds + 1):
+            folder = write_model(home / str(number), size, seed=number)
+            source, copy = folder / FILES["full"], home / "copy"
+            ways: dict[str, Callable[[], object]] = {
+                "SDK": partial(with_the_sdk, client, source, copy),
+                "deskfarm": partial(with_deskfarm, farm, replica, folder),
+            }
+            for name in sorted(ways, reverse=bool(number % 2)):
+                os.sync()  # Or one way would pay for writing out what the other left in memory.
+                with meter.adding(its := Spent(), 1):
+                    ways[name]()
+                spent[name].append(its)
+            served = home / "published" / vllm.label / FILES["full"]
+            if not all(filecmp.cmp(source, each, shallow=False) for each in (copy, served)):
+                raise SystemExit("The bytes that arrived are not those that were sent.")
+            farm.withdraw("tuned", number + 1)
+            client.remove_object(BUCKET, f"plain/{number}")
+            shutil.rmtree(folder)
+            copy.unlink()
+    # The first round opens connections, and grows each process to its size.
+    return {name: each[1:] for name, each in spent.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--mib", type=int, default=512, help="the size of the weights")
+    parser.add_argument("--rounds", type=int, default=5)
+    args = parser.parse_args()
+    if args.mib * MIB < TENSOR_BYTES or args.rounds < 1:
+        parser.error(f"give at least {TENSOR_BYTES // MIB} MiB, and one round")
+    program = os.environ.get("DESKFARM_TEST_MINIO") or shutil.which("minio")
+    if not program:
+        raise SystemExit("Put `minio` on PATH, or name it in DESKFARM_TEST_MINIO.")
+    print(f"{args.mib} MiB, the median of {args.rounds} rounds, on {rig.machine()}")
+    with tempfile.TemporaryDirectory() as home:
+        spent = measure(program, Path(home), args.mib * MIB, args.rounds)
+
+    wall = {name: statistics.median(s.wall for s in each) for name, each in spent.items()}
+    cpu = {name: statistics.median(s.cpu for s in each) for name, each in spent.items()}
+    ratio, cpu_ratio = (figure["deskfarm"] / figure["SDK"] for figure in (wall, cpu))
+    rig.table(
+        ("", "Seconds", "Range", "CPU-seconds"),
+        *((name, f"{wall[name]:.2f}", span(spent[name]), f"{cpu[name]:.2f}") for name in spent),
+        ("Ratio", f"{ratio:.2f}", "", f"{cpu_ratio:.2f}"),
+    )
+    rig.require({f"a publish in at most {TARGET}x the SDK's time": ratio <= TARGET})
+
+
+def span(rounds: list[Spent]) -> str:
+    seconds = [each.wall for each in rounds]
+    return f"{min(seconds):.2f} to {max(seconds):.2f}"
+
+
+if __name__ == "__main__":
+    main()
