@@ -47,8 +47,8 @@ BUCKET = "farm"
 class IdleVllm(ScriptedVllm):
     """Agrees to every change of weights, and reads none."""
 
-    def change(self, route: str, body: dict[str, object]) -> object:
-        return {"success": True} if route == "/collective_rpc" else super().change(route, body)
+    def reload(self, source: str) -> None:
+        pass
 
 
 def write_model(folder: Path, size: int, seed: int) -> Path:

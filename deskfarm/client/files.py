@@ -149,7 +149,7 @@ class RemoteFolder:
         return self._send("GET", f"chunks/{digest}")
 
     def _put_chunk(self, digest: Digest, chunk: bytes) -> None:
-        # After each partial write to a socket, httpx copies all that is left of a body in one piece.
+        # Given one piece, httpx would copy all the rest of it after each partial write.
         view = memoryview(chunk)
         pieces = [view[start : start + _PIECE_BYTES] for start in range(0, len(view), _PIECE_BYTES)]
         headers = {**self._request.get("headers", {}), "Content-Length": str(len(chunk))}

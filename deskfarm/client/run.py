@@ -15,6 +15,7 @@ from deskfarm.core.model import Digest
 from deskfarm.core.names import name_for
 from deskfarm.core.records import Attempt, Episode, Group, Result
 from deskfarm.core.task import Grade, Task
+from deskfarm.protocol.probes import Probe, ReplicaReplies
 from deskfarm.protocol.runs import Deletion, FeedPage, Progress, Receipt, RunInfo
 from deskfarm.tasks import LoadedTask
 
@@ -186,6 +187,13 @@ class Run:
     def discard(self, key: str) -> None:
         """Delete the trajectories of a group's ended episodes. Their results stay in reports."""
         self._connection.send("DELETE", f"{self._group_path(key)}/trajectories")
+
+    def probe(self, probe: Probe) -> list[ReplicaReplies]:
+        """Have each replica that serves the run answer a trainer's probe. No episode is played."""
+        body = probe.model_dump(mode="json")
+        return self._connection.call(
+            list[ReplicaReplies], "POST", f"/probes/{self.name}", json=body
+        )
 
     def close(self) -> None:
         """Take no more groups, so that an open run finishes once its episodes have ended."""

@@ -62,6 +62,10 @@ class Evaluations:
         data = job.get(_FILE)
         stored = _EvaluationsFile.from_bytes(data, _FILE).evaluations if data else []
         self._by_step = {each.step: each for each in stored if each.step <= step}
+        lost = {each.run for each in stored if each.step > step and not each.summary}
+        for run in job.runs():
+            if run.name in lost:
+                run.cancel()
         self._runs = {
             each.step: self._submit(each.version) for each in self.all if not each.summary
         }

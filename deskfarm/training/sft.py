@@ -9,7 +9,6 @@ from pydantic import Field
 
 from deskfarm.client import Farm, Job
 from deskfarm.core.errors import BadInput
-from deskfarm.core.jobs import OUTPUT
 from deskfarm.core.model import Digest, Model
 from deskfarm.training import schedule
 from deskfarm.training.chats import read_chats
@@ -63,9 +62,11 @@ def sft(spec: SftSpec, farm: Farm, job: Job) -> SftSummary:
         job.say(f"{data.unlearnt} rows are whole episodes: turns=all learns their earlier replies.")
     job.say(f"Training {spec.model} on {len(data.chats)} examples, in {steps} steps.")
 
-    with start_learners(spec.learner.processes, job.check) as learners:
+    with (
+        start_learners(spec.learner.processes, job.check) as learners,
+        Checkpoints(job, learners, spec.checkpoints) as checkpoints,
+    ):
         learners.load(plan)
-        checkpoints = Checkpoints(job, learners, spec.checkpoints)
         progress = checkpoints.resume(SftProgress) or SftProgress(data=data.digest)
         if progress.data != data.digest:
             raise BadInput(f"data: {spec.data} has changed since {job.name} began: use a new name")
@@ -73,6 +74,7 @@ def sft(spec: SftSpec, farm: Farm, job: Job) -> SftSummary:
         remaining = range(progress.step + 1, steps + 1)
         for step, batch in zip(remaining, _batches(data.chats, remaining, spec), strict=True):
             job.check()
+            checkpoints.check()
             began = time.monotonic()
             lr = schedule.learning_rate(spec.optimizer, step, steps)
             result = learners.update(batch, lr)
@@ -87,12 +89,8 @@ def sft(spec: SftSpec, farm: Farm, job: Job) -> SftSummary:
             job.record(step, metrics)
             if is_due:
                 progress = SftProgress(step=step, data=data.digest, validation=losses)
-                with checkpoints.exported() as folder:
-                    checkpoints.save(progress, folder)
-                checkpoints.prune([progress.best] if progress.best else [])
-
-        with checkpoints.exported() as folder:
-            job.save_folder(OUTPUT, folder)
+                checkpoints.save(progress, [progress.best] if progress.best else [])
+        checkpoints.save_output()
 
     curve = job.curves()["loss"]
     return SftSummary(

@@ -151,7 +151,7 @@ class TrainSpec(PlayingSpec, LearningSpec):
     ADJUSTABLE = (
         *PlayingSpec.ADJUSTABLE,
         *_ADJUSTABLE_IN_BOTH,
-        *("steps", "concurrency", "priority", "max_cost", "evaluation.every"),
+        *("steps", "concurrency", "priority", "max_cost", "evaluation.every", "logprob_tolerance"),
         *("rollouts.patience", "rollouts.keep", "rollouts.retries"),
     )
 
@@ -179,6 +179,10 @@ class TrainSpec(PlayingSpec, LearningSpec):
     kl: float = Field(0.01, ge=0)
     """The weight of the k3 estimate of KL divergence from the starting weights. Those are kept in
     host memory, which 0 frees.
+    """
+    logprob_tolerance: float | None = Field(None, gt=0, exclude_if=not_)
+    """The mean distance between a replica's logprobs and the trainer's above which the job stops.
+    By default 0.12, divided by a `policy.temperature` below 1. A quantised server may need more.
     """
     optimizer: OptimizerSpec = OptimizerSpec()
     checkpoints: TrainCheckpointSpec = TrainCheckpointSpec()

@@ -1,20 +1,19 @@
 """`deskfarm train`: GRPO, built only on the client's stream of samples and `Farm.publish`.
 
-The job publishes weights under its own name. A checkpoint is saved before its version is published,
-and holds the position in the rollouts, so no group goes into the weights twice.
+The job publishes weights under its own name. A checkpoint holds the position in the rollouts, so no
+group goes into the weights twice. It is stored while the next step runs, so a job that is killed
+may have published versions that it cannot resume from. Their numbers are not used again.
 """
 
 import time
-from collections.abc import Callable, Collection, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
+from typing import NamedTuple
 
 from deskfarm.client import Farm, Job, Sample
-from deskfarm.core.errors import BadInput, NotFound
-from deskfarm.core.jobs import OUTPUT
+from deskfarm.core.errors import BadInput
 from deskfarm.core.model import Model
-from deskfarm.core.weights import BASE, Ref
+from deskfarm.core.weights import Ref
 from deskfarm.tasks import LoadedTask, TaskSet
 from deskfarm.training import schedule
 from deskfarm.training.checkpoints import Checkpoints, Progress
@@ -22,12 +21,11 @@ from deskfarm.training.evaluations import Evaluation, Evaluations, best_of
 from deskfarm.training.examples import Grpo, RolloutExample
 from deskfarm.training.learner_group import LearnerGroup, start_learners
 from deskfarm.training.plan import Plan
+from deskfarm.training.publisher import WeightPublisher
 from deskfarm.training.rollouts import Batch, Position, Rollouts
+from deskfarm.training.server_check import ServerCheck
 from deskfarm.training.spec import TrainSpec
 from deskfarm.training.task_sets import load_graded
-
-_NAME_CLAIM = "weights.txt"
-"""This file marks the published weights of the job's name as the job's own."""
 
 
 class TrainProgress(Progress):
@@ -44,6 +42,15 @@ class TrainSummary(Model):
     best_step: int | None
     tasks_left_out: int = 0
     """The number of broken tasks that `skip_broken` left out."""
+
+
+class _Unsettled(NamedTuple):
+    """What waits for the checkpoint that is being stored."""
+
+    position: Position
+    """The trajectories before it can then be discarded."""
+    versions: set[int]
+    """Its own version, and the best so far, which a resumed job would go back to."""
 
 
 def train(spec: TrainSpec, farm: Farm, job: Job) -> TrainSummary:
@@ -63,17 +70,18 @@ def train(spec: TrainSpec, farm: Farm, job: Job) -> TrainSummary:
         load(spec.evaluation.tasks, key="evaluation.tasks") if spec.evaluation.is_on else TaskSet()
     )
     _check_disjoint(tasks, held_out)
-    publisher = _WeightPublisher(farm, job, model)
+    publisher = WeightPublisher(farm, job, model)
     # A dry run finds the farm's refusals before the model takes minutes to load.
     trial = spec.run_spec(job.name, spec.tasks)
     farm.submit(trial, tasks=[*tasks, *held_out], open=True, dry_run=True)
 
     with start_learners(spec.learner.processes, job.check) as learners:
         learners.load(plan)
-        loop = _GrpoLoop(spec, job, learners, publisher, held_out)
-        if loop.progress.step < spec.steps:
-            loop.train_on(tasks)
-        return loop.finish(len(tasks.left_out) + len(held_out.left_out))
+        with Checkpoints(job, learners, spec.checkpoints) as checkpoints:
+            loop = _GrpoLoop(spec, job, learners, checkpoints, publisher, held_out)
+            if loop.progress.step < spec.steps:
+                loop.train_on(tasks)
+            return loop.finish(len(tasks.left_out) + len(held_out.left_out))
 
 
 def rollout_example(sample: Sample) -> RolloutExample:
@@ -86,58 +94,14 @@ def rollout_example(sample: Sample) -> RolloutExample:
     )
 
 
-class _WeightPublisher:
-    """Publishes and withdraws the versions of the weights that have the job's name."""
-
-    def __init__(self, farm: Farm, job: Job, base: str) -> None:
-        self._farm = farm
-        self._name = job.name
-        self._base = base
-        self._job = job
-        if job.get(_NAME_CLAIM) is None and self._published():
-            raise BadInput(
-                f"name: weights named {job.name} exist, and this job would change the model "
-                "under any run that follows them: use another name"
-            )
-
-    def catch_up(self, version: int, export: Callable[[], AbstractContextManager[Path]]) -> int:
-        """Makes the learners' weights the newest version, and returns that version's number.
-
-        The number is `version` unless later versions were published. Those were lost with the job,
-        and a number is never reused.
-        """
-        # The claim waits until now, because a job with no files can still change its settings.
-        self._job.put(_NAME_CLAIM, self._name.encode())
-        newest = max(self._published(), default=BASE)
-        if newest != version:
-            version = max(version, newest + 1)
-            with export() as folder:
-                self.publish(folder, version)
-        return version
-
-    def publish(self, folder: Path, version: int) -> None:
-        self._farm.publish(self._name, folder, base=self._base, version=version)
-
-    def withdraw_before(self, oldest: int, keep_versions: Collection[int]) -> None:
-        """A version that a run still needs stays, and the next call tries it again."""
-        for version in self._published():
-            if version < oldest and version not in keep_versions:
-                self._farm.withdraw(self._name, version)
-
-    def _published(self) -> list[int]:
-        try:
-            return [weights.version for weights in self._farm.weights(self._name)]
-        except NotFound:
-            return []
-
-
 class _GrpoLoop:
     def __init__(
         self,
         spec: TrainSpec,
         job: Job,
         learners: LearnerGroup,
-        publisher: _WeightPublisher,
+        checkpoints: Checkpoints,
+        publisher: WeightPublisher,
         held_out: list[LoadedTask],
     ) -> None:
         if held_out and not job.has_same_tasks("held-out", [each.task for each in held_out]):
@@ -149,18 +113,20 @@ class _GrpoLoop:
         self._job = job
         self._learners = learners
         self._publisher = publisher
-        self._checkpoints = Checkpoints(job, learners, spec.checkpoints)
+        self._checkpoints = checkpoints
         first = TrainProgress(version=1 if spec.start else 0)
-        resumed = self._checkpoints.resume(TrainProgress) or first
-        version = publisher.catch_up(resumed.version, self._checkpoints.exported)
+        resumed = checkpoints.resume(TrainProgress) or first
+        version = publisher.catch_up(resumed.version, checkpoints.exported)
         self.progress = resumed.model_copy(update={"version": version})
         self._evaluations = Evaluations(spec, held_out, job, resumed.step)
-        if self._evaluations.is_due(resumed.step):
-            self._evaluations.start(resumed.step, version)
+        self._unsettled: _Unsettled | None = None
 
     def train_on(self, tasks: Sequence[LoadedTask]) -> None:
         spec, job = self._spec, self._job
         run = job.submit("rollouts", spec.run_spec(job.name, spec.tasks), tasks=[], open=True)
+        server = ServerCheck(spec, job, run, self._learners)
+        server.compare(self.progress.version)
+        self._evaluate_if_due()
         with Rollouts(
             run,
             tasks,
@@ -171,18 +137,16 @@ class _GrpoLoop:
             vet=self._check_tokens,
         ) as rollouts:
             while self.progress.step < spec.steps:
-                batch = rollouts.batch(self.progress.version)
-                self._update(batch)
-                if self._publish():
-                    rollouts.settle(batch.position)
-                self._prune()
+                self._step(rollouts, server)
         run.cancel()
+        self._settle(rollouts, wait=True)
 
     def finish(self, tasks_left_out: int) -> TrainSummary:
-        with self._checkpoints.exported() as folder:
-            self._job.save_folder(OUTPUT, folder)
+        self._evaluate_if_due()
+        self._checkpoints.save_output()
         self._evaluations.collect(wait=True)
-        self._prune()
+        self._checkpoints.prune([each.step for each in self._evaluations.best_or_pending()])
+        self._withdraw()
         best = best_of(self._evaluations.all)
         return TrainSummary(
             steps=self.progress.step,
@@ -193,49 +157,64 @@ class _GrpoLoop:
             tasks_left_out=tasks_left_out,
         )
 
-    def _update(self, batch: Batch) -> None:
+    def _step(self, rollouts: Rollouts, server: ServerCheck) -> None:
+        batch = rollouts.batch(self.progress.version)
+        metrics = self._update(batch)
+        step, version = self.progress.step, self.progress.version
+        # An evaluated step always gets a checkpoint, because it may turn out to be the best.
+        is_saved = self._evaluations.is_due(step) or self._checkpoints.is_due(
+            step, self._spec.steps
+        )
+        self._settle(rollouts, wait=False)
+        # A replica holds one whole model, and would swap between the two versions.
+        self._evaluations.collect(wait=self._spec.learner.method == "full")
+        began = time.monotonic()
+        with self._checkpoints.exported() as folder:
+            weights = self._publisher.publish(folder, version)
+        metrics["probe_gap"] = server.compare(version)
+        self._job.record(step, metrics | {"publish_seconds": time.monotonic() - began})
+        if is_saved:
+            self._settle(rollouts, wait=True)
+            needed = self._evaluations.best_or_pending()
+            self._checkpoints.save(self.progress, [each.step for each in needed], weights)
+            self._unsettled = _Unsettled(batch.position, {version, *(e.version for e in needed)})
+        self._evaluate_if_due()
+        self._withdraw()
+
+    def _update(self, batch: Batch) -> dict[str, float | None]:
+        """Returns the step's metrics."""
         step, began = self.progress.step + 1, time.monotonic()
         lr = schedule.learning_rate(self._spec.optimizer, step, self._spec.steps)
         result = self._learners.update([rollout_example(sample) for sample in batch.samples], lr)
         version = self.progress.version + 1
         self.progress = TrainProgress(step=step, version=version, position=batch.position)
         seconds = time.monotonic() - began
-        metrics = {"samples": len(batch.samples), "seconds": seconds, "version": version}
-        self._job.record(step, batch.figures.points() | result.metrics | metrics)
         kl = f", KL {result.metrics['kl']:.4f}" if self._spec.kl else ""
         line = f"Step {step}/{self._spec.steps}: reward {batch.figures.reward:.3f}{kl}"
         self._job.say(result.describe(f"{line}, from {', '.join(g.key for g in batch.groups)}"))
+        metrics = {"samples": len(batch.samples), "seconds": seconds, "version": version}
+        return {**batch.figures.points(), **result.metrics, **metrics}
 
-    def _publish(self) -> bool:
-        """Publishes the step's weights, and returns whether a checkpoint was saved.
+    def _evaluate_if_due(self) -> None:
+        if self._evaluations.is_due(self.progress.step):
+            self._evaluations.start(self.progress.step, self.progress.version)
 
-        An evaluated step always gets a checkpoint, because it may turn out to be the best.
-        """
-        step, version = self.progress.step, self.progress.version
-        is_evaluated = self._evaluations.is_due(step)
-        is_saved = is_evaluated or self._checkpoints.is_due(step, self._spec.steps)
-        with self._checkpoints.exported() as folder:
-            if is_saved:
-                self._checkpoints.save(self.progress, folder)
-            if self._spec.learner.method == "full":
-                # A replica holds one whole model, and would swap between the two versions.
-                self._evaluations.collect(wait=True)
-            self._publisher.publish(folder, version)
-        if version == 1:  # The rollouts were submitted before there were any weights to try.
-            self._job.probe(self._spec.run_spec(self._job.name, self._spec.tasks))
-        if is_evaluated:
-            self._evaluations.start(step, version)
-        return is_saved
+    def _settle(self, rollouts: Rollouts, *, wait: bool) -> None:
+        """If the latest checkpoint is safe, lets go of what only an earlier one would need."""
+        if wait:
+            self._checkpoints.wait()
+        if self._unsettled and self._checkpoints.is_stored():
+            rollouts.settle(self._unsettled.position)
+            self._unsettled = None
 
-    def _prune(self) -> None:
-        self._evaluations.collect()
-        best_or_pending = self._evaluations.best_or_pending()
-        self._checkpoints.prune([each.step for each in best_or_pending])
-        oldest = self.progress.version - self._spec.rollouts.staleness
-        self._publisher.withdraw_before(oldest, [each.version for each in best_or_pending])
+    def _withdraw(self) -> None:
+        kept = {each.version for each in self._evaluations.best_or_pending()}
+        kept |= self._unsettled.versions if self._unsettled else set()
+        self._publisher.withdraw_before(self.progress.version - self._spec.rollouts.staleness, kept)
 
     def _while_waiting(self) -> None:
         self._job.check()
+        self._checkpoints.check()
         self._evaluations.collect()
 
     def _check_tokens(self, sample: Sample) -> None:

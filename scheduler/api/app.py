@@ -13,6 +13,7 @@ from deskfarm.scheduler.api.files import asset_routes, blob_routes, weights_rout
 from deskfarm.scheduler.api.jobs import job_routes
 from deskfarm.scheduler.api.leased_desktops import leased_desktop_routes
 from deskfarm.scheduler.api.machines import machine_routes
+from deskfarm.scheduler.api.probes import probe_routes
 from deskfarm.scheduler.api.runs import (
     approval_routes,
     run_reading_routes,
@@ -40,6 +41,7 @@ def create_api(services: Services) -> FastAPI:
     api.include_router(machine_routes(services.machines), prefix="/v1/machines")
     api.include_router(blob_routes(services), prefix="/v1/blobs")
     api.include_router(weights_routes(services.publishing), prefix="/v1/weights")
+    api.include_router(probe_routes(services), prefix="/v1/probes")
     api.include_router(asset_routes(services.store), prefix="/v1/assets")
     api.include_router(job_routes(services), prefix="/v1")
     api.include_router(viewer_run_routes(services), prefix="/v1/browse")

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from deskfarm.inference.weights import proxy
 from deskfarm.store.weights import Catalog
-from tests.support.model import MODEL, Fault, Request, bash
+from tests.support.model import Fault, Request, bash
 from tests.support.replica import Replica, _WithMetrics
 
 FILES = {"lora": "adapter_model.safetensors", "full": "model.safetensors"}
@@ -57,9 +57,9 @@ def _word_in(folder, kind):
 class ScriptedVllm(Replica):
     """Keeps to what test_real_vllm.py sees of the real one. It cannot load the word `broken`."""
 
-    def __init__(self, *, takes=("lora", "full"), **options):
+    def __init__(self, *, takes=("lora", "full"), root="hub/base", **options):
         super().__init__([], **options)
-        self.takes = takes
+        self.takes, self.root = takes, root
         self.reloads = 0
         self.go_on = threading.Event()
         """Replies wait for this."""
@@ -84,25 +84,32 @@ class ScriptedVllm(Replica):
         self.requests.append(request)
         self.asked.set()
 
+    def load_adapter(self, folder):
+        if _word_in(folder, "lora") == "broken":
+            return Fault(500, "LoRA rank 128 is greater than max_lora_rank 64.")
+        return None
+
+    def reload(self, source):
+        self.word = "base" if source == self.root else _word_in(source, "full")
+        return Fault(500, "size mismatch") if self.word == "broken" else None
+
     def change(self, route, body):
         """The reply to a route that changes weights, or None if the server has no such route."""
         if ("lora" if "lora" in route else "full") not in self.takes:
             return None
         match route:
             case "/v1/load_lora_adapter":
-                if _word_in(body["lora_path"], "lora") == "broken":
-                    return Fault(500, "LoRA rank 128 is greater than max_lora_rank 64.")
+                if fault := self.load_adapter(body["lora_path"]):
+                    return fault
                 if body["lora_name"] in self.adapters:
                     return Fault(400, "The lora adapter has already been loaded.")
                 self.adapters[body["lora_name"]] = body["lora_path"]
             case "/v1/unload_lora_adapter":
                 del self.adapters[body["lora_name"]]
             case "/collective_rpc":
-                source = body["kwargs"]["weights_path"]
-                self.word = "base" if source == "hub/base" else _word_in(source, "full")
                 self.reloads += 1
-                if self.word == "broken":
-                    return Fault(500, "size mismatch")
+                if fault := self.reload(body["kwargs"]["weights_path"]):
+                    return fault
             case "/update_weight_version":
                 self.label = body["new_version"]
             case "/reset_prefix_cache":
@@ -122,10 +129,12 @@ class _WithWeights(_WithMetrics):
         elif self.path != "/v1/models":
             super().do_GET()
         elif self._is_authorised():
-            cards = [
-                {"id": name, "root": at, "parent": MODEL} for name, at in vllm.adapters.items()
+            cards = [{"id": name, "root": vllm.root, "parent": None} for name in vllm.models]
+            cards += [
+                {"id": name, "root": at, "parent": vllm.models[0]}
+                for name, at in vllm.adapters.items()
             ]
-            self._send(200, {"data": [{"id": MODEL, "root": "hub/base", "parent": None}, *cards]})
+            self._send(200, {"data": cards})
 
     def do_POST(self):
         vllm, route = self.server.model, urlsplit(self.path).path
@@ -140,7 +149,7 @@ class _WithWeights(_WithMetrics):
                     self._fail(fault)
                 case reply:
                     self._send(200, reply)
-        elif body["model"] in (MODEL, *vllm.adapters):
+        elif body["model"] in (*vllm.models, *vllm.adapters):
             request = Request(body, dict(self.headers))
             self._play(vllm.answer(request), request)
         else:

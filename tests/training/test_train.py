@@ -4,6 +4,7 @@ test_closed_loop.py has the real server and desktops.
 """
 
 import re
+import threading
 from collections import Counter
 
 import numpy as np
@@ -21,21 +22,36 @@ from deskfarm.training.train import train
 from tests.support.farm import running_farm, write_task
 from tests.support.learning import chat, dying, plan, tensors_in
 from tests.support.model import tokens
-from tests.support.replica import pool_of, refusing
+from tests.support.replica import pool_of
 from tests.support.sampled import play
+from tests.support.tiny_vllm import tiny_replica
 from tests.support.weights import scripted_weights
 
 QUESTION = "Task: sort it."
 
 
 @pytest.fixture(scope="module")
-def farm(tiny, tmp_path_factory):
-    """Its pool is still loading, for all that it knows."""
-    holder, url = refusing()
+def replica(tiny, tmp_path_factory):
+    home = tmp_path_factory.mktemp("farm")
+    with tiny_replica(tiny, home) as (vllm, url):
+        yield home, vllm, url
+
+
+@pytest.fixture(scope="module")
+def farm(tiny, replica):
+    home, _, url = replica
     kinds = {str(tiny): ["lora", "full"], f"{tiny}/": ["lora"]}
     pools = {model: pool_of(url, weights=taken) for model, taken in kinds.items()}
-    with holder, running_farm(tmp_path_factory.mktemp("farm"), pools=pools) as farm:
+    with running_farm(home, pools=pools) as farm:
         yield farm
+
+
+@pytest.fixture
+def vllm(replica):
+    _, vllm, _ = replica
+    vllm.mend()
+    yield vllm
+    vllm.mend()
 
 
 class Player:
@@ -92,6 +108,7 @@ def spec(tiny, tmp_path):
     fields = {
         "tasks": {"path": write_task(tmp_path / "seen")},
         "policy": {"model": str(tiny)},
+        "agent": {"image_size": 64},
         "learner": {"method": "lora"},
         "optimizer": {"lr": 0.01},
         "steps": 3,
@@ -138,6 +155,7 @@ def test_each_step_is_published_and_evaluated_and_the_best_and_newest_stay(
     assert curves["reward"] == dict.fromkeys([1, 2, 3], 0.5)
     assert curves["eval_success_rate"] == {0: 0, 1: 1, 2: 0, 3: 0}
     assert curves["kl"][1] == pytest.approx(0, abs=1e-6) and curves["kl"][3] > 1e-4
+    assert curves["probe_gap"] == pytest.approx(dict.fromkeys([1, 2, 3], 0), abs=1e-4)
     assert all(list(curves[name]) == [1, 2, 3] for name in ("steps", "cli_share", "error_rate"))
 
     policies = [client.run(each.run).info().spec.policy for each in summary.evaluations]
@@ -160,16 +178,19 @@ def test_each_step_is_published_and_evaluated_and_the_best_and_newest_stay(
 def test_a_job_that_dies_at_any_point_resumes_to_the_same_weights_using_no_group_twice(
     client, spec, tmp_path
 ):
-    whole, broken = spec("whole"), spec("broken")
+    """No group may go stale, since the versions that were lost with the job count towards that."""
+    rollouts = {"groups": 1, "group_size": 2, "staleness": 4}
+    whole, broken = (spec(name, rollouts=rollouts) for name in ("whole", "broken"))
     run(client, whole)
-    with dying(Job, "save_folder", lambda path, _: path == "checkpoints/000001"):
-        run(client, broken)
     with dying(Farm, "publish", lambda *_, version, base: version == 2):
         run(client, broken)
-    assert run(client, broken).weights == f"{broken.name}@3"
+    with dying(Job, "save_folder", lambda path, _: path == "checkpoints/000003"):
+        run(client, broken)
+    # Version 3 was lost with its checkpoint, so step 2's weights were published again, as 4.
+    assert run(client, broken).weights == f"{broken.name}@5"
 
-    # The first update was lost, and so was made again.
-    used = [(1, "group-000000"), (1, "group-000000"), (2, "group-000001"), (3, "group-000002")]
+    # Each update that was lost was made again.
+    used = [(step, f"group-{step - 1:06}") for step in (1, 2, 2, 3, 3)]
     assert groups_by_step(client.job(broken.name)) == used
     np.testing.assert_equal(*(output(client, each.name, tmp_path) for each in (whole, broken)))
 
@@ -182,7 +203,7 @@ def test_versions_after_the_last_checkpoint_are_left_behind(farm, client, spec, 
     with dying(Job, "submit", lambda *_, **__: True):
         run(client, chosen)
     np.testing.assert_equal(
-        published(farm, f"{chosen.name}@4", tmp_path), tensors_in(tmp_path / "saved")
+        published(farm, f"{chosen.name}@5", tmp_path), tensors_in(tmp_path / "saved")
     )
     assert run(client, chosen).steps == 4
 
@@ -191,7 +212,7 @@ def test_an_evaluation_holds_up_no_update_and_outlives_the_job_that_began_it(
     client, player, spec, evaluation
 ):
     chosen, player.evaluates = spec(evaluation=evaluation, checkpoints={"keep": 1}), False
-    with dying(Job, "save_folder", lambda path, _: path == "output"):
+    with dying(Job, "copy_folder", lambda path, _: path == "output"):
         run(client, chosen)
     assert client.job(chosen.name).list("checkpoints") == ["000001", "000002", "000003"]
     player.evaluates = True
@@ -214,6 +235,62 @@ def test_rollouts_begin_on_the_starting_weights_and_a_done_job_can_go_further(
     assert first.weight_version == 1
     np.testing.assert_equal(published(farm, f"{chosen.name}@1", tmp_path), tensors_in(chosen.start))
     assert run(client, chosen.model_copy(update={"steps": 2})).weights == f"{chosen.name}@3"
+
+
+def test_trajectories_and_the_version_stay_until_their_checkpoint_is_safe(
+    client, spec, monkeypatch
+):
+    """Step 2's checkpoint is held up until step 4, which is only possible if steps go on."""
+    rollouts = {"groups": 1, "group_size": 2, "staleness": 0, "keep": 0}
+    chosen = spec(steps=4, checkpoints={"every": 2}, rollouts=rollouts)
+    copy, record, go_on, seen = Job.copy_folder, Job.record, threading.Event(), {}
+
+    def with_steps():
+        return {
+            e.group for e in client.run(f"{chosen.name}-rollouts").episodes(wait=False) if e.steps
+        }
+
+    def note(job, step, values):
+        if step == 4:
+            seen.update(groups=with_steps(), checkpoints=job.list("checkpoints"))
+            go_on.set()
+        record(job, step, values)
+
+    monkeypatch.setattr(Job, "copy_folder", lambda *given: (go_on.wait(30), copy(*given)))
+    monkeypatch.setattr(Job, "record", note)
+    run(client, chosen)
+    assert seen == {"groups": {f"group-{n:06}" for n in range(4)}, "checkpoints": []}
+    assert client.job(chosen.name).list("models") == ["000002", "000004"]
+    assert not with_steps() & seen["groups"]
+
+
+def test_a_server_that_keeps_its_old_weights_is_caught_below_the_tolerance(client, vllm, spec):
+    vllm.ignores_reloads = True
+    with pytest.raises(BadInput, match="@1 exactly as it did for an earlier version"):
+        run(client, spec(learner={"method": "full"}, optimizer={"lr": 1e-3}))
+
+
+@pytest.mark.parametrize(
+    ("part", "cause"),
+    [("text_model.norm", "An earlier version agreed"), ("connector", "the vision layers wrongly")],
+)
+def test_weights_that_were_loaded_wrongly_stop_the_job_at_their_step(
+    client, vllm, spec, part, cause
+):
+    vllm.damage = lambda model: next(model.model.get_submodule(part).parameters()).mul_(-1)
+    with pytest.raises(BadInput, match=f"logprobs of .*@1 are not the trainer's: .*{cause}"):
+        run(client, spec(learner={"method": "full"}))
+    assert [step for step, _ in groups_by_step(client.job(spec().name))] == [1]
+
+
+def test_images_that_are_prepared_differently_stop_the_job_before_any_episode(
+    client, vllm, player, spec
+):
+    vllm.image_options = {"do_normalize": False}
+    with pytest.raises(BadInput, match=r"@0 are not .*Text agrees.*--mm-processor-kwargs"):
+        run(client, spec())
+    assert not player.played
+    assert run(client, spec("blind", steps=1, agent={"max_images": 0})).steps == 1
 
 
 def test_another_tokenizer_stops_the_job_at_its_first_group(client, player, spec):
