@@ -41,6 +41,8 @@ class _Span(NamedTuple):
 
 def in_parallel(work: Callable[[T], R], items: Iterable[T], streams: int = STREAMS) -> list[R]:
     """After a failure, the items that have not begun are dropped."""
+    if streams == 1:
+        return list(map(work, items))
     with ThreadPoolExecutor(streams) as pool:
         return list(pool.map(work, items))
 

@@ -61,7 +61,8 @@ def test_it_streams(origin, fetch):
 
 
 def test_what_is_cut_short_or_damaged_leaves_nothing_and_is_fetched_again(origin, fetch, tmp_path):
-    digest, last = origin.chunks.popitem()
+    digest = origin.manifest().chunks[-1]
+    last = origin.chunks.pop(digest)
     with pytest.raises(Outage):
         fetch(origin)
     origin.chunks[digest] = last[::-1]
