@@ -65,5 +65,5 @@ def test_the_tokens_are_the_same_and_so_is_where_the_loss_starts(tiny, tmp_path)
         # A model never writes the line break after its turn, nor what its prompt ends with.
         whole, reply = "".join(pieces).removesuffix("\n"), pieces[-1].removesuffix("\n")
         expected = processor(text=[whole], images=[images], add_special_tokens=False)["input_ids"]
-        assert ours.inputs["input_ids"].tolist() == expected
+        assert [list(ours.tokens)] == expected
         assert ours.reply_length == len(reply.removeprefix("<think>\n"))

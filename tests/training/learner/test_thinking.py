@@ -58,7 +58,7 @@ def test_a_reply_without_thinking_is_learnt_after_each_of_the_two_prompts(proces
     ]
     for chat, (given, learnt) in zip(read(*[turn("assistant", REPLY)] * 2), ends, strict=True):
         encoded = Encoder(qwen, config, {}).encode(chat)
-        tokens = [qwen.tokenizer.decode([each]) for each in encoded.inputs["input_ids"][0]]
+        tokens = [qwen.tokenizer.decode([each]) for each in encoded.tokens]
         assert tokens[: -encoded.reply_length][-len(given) :] == given
         assert tokens[-encoded.reply_length :] == [*learnt, *REPLY, END]
 
