@@ -31,6 +31,8 @@ REQUIREMENTS = [
     *PROJECT["optional-dependencies"]["openai"],
 ]
 QEMU_PACKAGES = "qemu-system-x86 qemu-utils ovmf e2fsprogs util-linux"
+TRITON_PACKAGES = "gcc libc6-dev python3-dev"
+"""Triton compiles a launcher in C for each kernel, at its first call."""
 _SECONDS = 3600
 
 
@@ -68,7 +70,7 @@ class Builder:
     def trainer(self, name: str, folder: Path) -> None:
         extras = PROJECT["optional-dependencies"]
         packages = [*extras["train"], *extras["wandb"], *self.options.trainer_packages]
-        self.farm(name, folder, EXTRA_PYTHON=" ".join(packages))
+        self.farm(name, folder, EXTRA_PACKAGES=TRITON_PACKAGES, EXTRA_PYTHON=" ".join(packages))
 
     def desktop(self, image: str, name: str, folder: Path) -> None:
         images.ensure(image, self.settings, print)
@@ -149,8 +151,8 @@ def _parse() -> argparse.Namespace:
     add("--desktop", nargs="*", default=["base"], choices=names, help="for desktop=pod")
     add("--vm", nargs="*", choices=names, help="for desktop=vm; with no name, only QEMU")
     add("--trainer", action="store_true", help="for sft and train as cluster Jobs")
-    # Qwen's processors need torchvision. It is in no extra, as it must match PyTorch's build.
-    add("--trainer-packages", nargs="*", default=["torchvision"], help="in place of torchvision")
+    # It has flash-linear-attention's kernels, without which Qwen3.5 trains in a Python loop.
+    add("--trainer-packages", nargs="*", default=["fla-core"], help="in place of fla-core")
     add("--osworld-graders", action="store_true", help="implied by either osworld image")
     add("--mattoolbench-graders", action="store_true", help="OSWorld's, and EasyOCR with torch")
     add("--only", nargs="+", metavar="IMAGE", help="build just these, such as deskfarm")

@@ -32,6 +32,10 @@ ARG GRADERS
 COPY *.whl finish.py /opt/deskfarm/
 RUN pip install --quiet --no-deps /opt/deskfarm/*.whl && python /opt/deskfarm/finish.py $GRADERS
 
+# GKE mounts a GPU's driver here, and leaves it to the image to look for it.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64:/usr/local/nvidia/lib \
+    PATH=$PATH:/usr/local/nvidia/bin NVIDIA_DRIVER_CAPABILITIES=compute,utility
+
 USER 1000:1000
 ENTRYPOINT ["catatonit", "--"]
 CMD ["deskfarm", "--help"]
