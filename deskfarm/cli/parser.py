@@ -352,8 +352,14 @@ def _add_jobs(commands: Any) -> None:
     for name, kind in KINDS.items():
         text = f"{kind.help} This is a long job, which the same command resumes."
         job = _command(commands, name, "jobs.start:command", text)
-        job.set_defaults(kind=name)
+        job.set_defaults(kind=name, plan=False)
         _add_hydra(job)
+        if kind.plan:
+            job.add_argument(
+                "--plan",
+                action="store_true",
+                help="Print the job's memory plan for this machine, and run nothing.",
+            )
         job.add_argument(
             "-d", "--detach", action="store_true", help="Start the job, and return at once."
         )

@@ -363,6 +363,11 @@ class Farm:
         return self._local is not None
 
     @property
+    def local(self) -> LocalFarm | None:
+        """This machine's farm, unless the handle is on one at a URL."""
+        return self._local
+
+    @property
     def endpoint(self) -> Endpoint:
         """The scheduler's URL or unix socket, and the token that is sent to it."""
         return self.connection.endpoint

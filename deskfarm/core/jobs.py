@@ -141,6 +141,13 @@ class JobInfo(JobRecord):
     """The seconds until a silent holder counts as gone."""
 
 
+class StoreRoom(Model):
+    """How much more the store can hold."""
+
+    free: int | None
+    """The free bytes, or None if the store does not say."""
+
+
 class Line(Model):
     """One line of a job's log."""
 

@@ -69,6 +69,10 @@ class Settings(BaseSettings):
     """The secret key for an S3 store."""
     store_region: str | None = None
     """The region of an S3 store, if its server needs one."""
+    store_metrics: BaseUrl | None = None
+    """The URL of MinIO's public `/minio/v2/metrics/cluster`, from which a scheduler tells training
+    jobs how much room the store has. The chart sets it.
+    """
 
     farm: Name = "default"
     """The farm's name. Farms that share a store each need their own, so that each recovers only its

@@ -3,8 +3,9 @@
 import json
 import os
 import secrets
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 
 import httpx
@@ -20,6 +21,15 @@ from deskfarm.runtime.packages import Say
 
 TEMPORARY_CREDENTIAL_PREFIX = "environment-"
 """How the name of a credential starts if it vanishes with its farm."""
+
+
+@dataclass(frozen=True)
+class ServerPlacement:
+    """How a vLLM is started beside a learner. It is no part of any run's stored settings."""
+
+    arguments: Sequence[str]
+    environment: Mapping[str, str]
+    """The variables that it inherits, in place of this process's own."""
 
 
 def server_for(spec: RunSpec) -> str | None:
@@ -42,36 +52,49 @@ def with_plugin_backends(settings: Settings) -> Settings:
 
 class LocalFarm:
     def __init__(self, settings: Settings, say: Say) -> None:
-        self._settings = settings
+        self.settings = settings
         self._say = say
         self._held = ExitStack()
         self._servers: dict[tuple[str | None, bool], str] = {}
         """Each local vLLM's URL, by its command and by whether it takes published weights."""
         self._credentials: dict[tuple[str, str], str] = {}
         self._job_policies: list[PolicySpec] = []
+        self._placements: dict[str | None, ServerPlacement] = {}
 
     @cached_property
     def stack(self) -> Stack:
-        stack = Stack(with_plugin_backends(self._settings))
+        stack = Stack(with_plugin_backends(self.settings))
         self._held.callback(stack.close)
         return stack
 
     def check(self, spec: RunSpec) -> list[str]:
         """Refuse what this machine cannot run, before anything starts. Otherwise, give warnings."""
         _check_key_is_the_vendors(spec.policy)
-        warnings = desktops.check(spec.desktop, self._settings)
+        warnings = desktops.check(spec.desktop, self.settings)
         if server_for(spec):
             inference.probe(spec.policy, None)
         return warnings
 
     def versions(self, spec: RunSpec) -> dict[str, str]:
-        backend = desktops.backend_for(spec.desktop, self._settings)
-        image = backend.image_version(spec.desktop, self._settings)
+        backend = desktops.backend_for(spec.desktop, self.settings)
+        image = backend.image_version(spec.desktop, self.settings)
         return {"image": image} if image else {}
 
     def reserve_keys(self, job: Model) -> None:
         """A job's replays and checks call no model, and yet its policies' keys are not theirs."""
         self._job_policies += _policies_in(job)
+
+    def starts_server(self, policy: PolicySpec) -> bool:
+        return policy.kind == "vllm" and not policy.url and policy.model not in self.settings.pools
+
+    @contextmanager
+    def placing(self, model: str, placement: ServerPlacement) -> Iterator[None]:
+        """The runs of this model that are submitted in the block get a vLLM that is placed so."""
+        self._placements[model] = placement
+        try:
+            yield
+        finally:
+            del self._placements[model]
 
     def prepare(self, spec: RunSpec) -> RunSpec:
         """Start what the run needs, and return the spec that leads to it."""
@@ -79,7 +102,7 @@ class LocalFarm:
         policy, judge = spec.policy, spec.judge
         if judge and (key := _judges_key(judge, [policy, *self._job_policies])):
             judge = judge.model_copy(update={"credential": self._bind(judge.url, key)})
-        if server_for(spec) and policy.model not in self._settings.pools:
+        if self.starts_server(policy):
             policy = policy.model_copy(update={"url": self._serve(spec)})
         elif policy.url and (key := _key_in_environment(policy)):
             policy = policy.model_copy(update={"credential": self._bind(policy.url, key)})
@@ -89,11 +112,16 @@ class LocalFarm:
         self._held.close()
 
     def _serve(self, spec: RunSpec) -> str:
+        placement = self._placements.get(spec.policy.model, ServerPlacement((), os.environ))
+        arguments = [*placement.arguments, *spec.policy.server_args]
+        policy = spec.policy.model_copy(update={"server_args": arguments})
         # A server that takes weights serves its base model too.
-        command = server_for(spec)
+        command = server_for(spec.model_copy(update={"policy": policy}))
         server = command, spec.policy.weights is not None or (command, True) in self._servers
         if server not in self._servers:
-            serving = inference.serve(spec.policy, spec.agent, self._settings, self._say)
+            serving = inference.serve(
+                policy, spec.agent, self.settings, self._say, placement.environment
+            )
             self._servers[server] = self._held.enter_context(serving)
         return self._servers[server]
 

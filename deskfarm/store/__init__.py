@@ -10,12 +10,17 @@ from deskfarm.store.base import Store
 from deskfarm.store.filesystem import FolderStore
 
 
+def folder_of(settings: Settings) -> Path | None:
+    """The store's folder, or None if it is a bucket."""
+    if settings.store is None:
+        return settings.home / "store"
+    return None if "://" in settings.store else Path(settings.store).expanduser().absolute()
+
+
 def open_store(settings: Settings) -> Store:
-    where = settings.store
-    if where is None:
-        return FolderStore(settings.home / "store")
-    if "://" not in where:
-        return FolderStore(Path(where).expanduser().absolute())
+    if folder := folder_of(settings):
+        return FolderStore(folder)
+    where = settings.store or ""
     if not where.startswith(("http://", "https://")):
         raise BadInput(f"DESKFARM_STORE={where}: give a folder, or http(s)://HOST/BUCKET[/PREFIX]")
 

@@ -18,7 +18,7 @@ class LoraSpec(Model):
     """The adapter that `learner.method=lora` trains."""
 
     rank: int = Field(16, ge=1)
-    """The adapter's rank. On one machine, the farm's vLLM takes up to 64, or 16 on a CPU."""
+    """The adapter's rank. vLLM takes up to 512, and a model pool up to its `maxLoraRank`."""
     alpha: int = Field(32, ge=1)
     """The adapter's output is scaled by `alpha` / `rank`."""
     dropout: Fraction = 0
@@ -37,9 +37,9 @@ class LearnerSpec(Model):
     lora: LoraSpec = LoraSpec()
     train_vision: bool = False
     """With `full`, also trains the vision tower and its connector to the language model."""
-    processes: int = Field(1, ge=1, le=64)
-    """The number of processes, one for each GPU of one machine. The job starts them itself. On a
-    cluster, give the same number as `--gpus`.
+    processes: int | None = Field(None, ge=1, le=64)
+    """The number of processes, one for each GPU of one machine. The job starts them itself. By
+    default, the memory plan takes the GPUs that vLLM does not need, or one process on a CPU.
     """
     fsdp: bool = True
     """Shards the model over the processes. Otherwise each holds all of it, as in DDP, which is
@@ -53,10 +53,16 @@ class LearnerSpec(Model):
     """The most tokens in one pass through the model. A longer example goes through alone. It
     changes speed and memory, and not the update. By default, the memory plan chooses.
     """
-    recompute: bool = False
-    """Turns on gradient checkpointing, which needs much less memory and one more forward pass."""
+    recompute: bool | None = None
+    """Turns on gradient checkpointing, which needs much less memory and one more forward pass. By
+    default, the memory plan turns it on if the longest example needs it.
+    """
+    check_memory: bool = Field(True, exclude_if=bool)
+    """Refuses a job that the memory plan finds too large. With `false`, the job tries anyway."""
     processor: dict[str, JsonValue] = Field(default_factory=dict)
-    """Arguments for preparing images. They must equal the server's `--mm-processor-kwargs`."""
+    """Arguments for preparing images. They must equal a pool's `--mm-processor-kwargs`. On one
+    machine, `train` gives the learner and vLLM the same.
+    """
 
 
 class OptimizerSpec(Model):

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from pydantic import Field
@@ -15,6 +16,7 @@ from deskfarm.training.chats import read_chats
 from deskfarm.training.checkpoints import Checkpoints, Progress
 from deskfarm.training.examples import ChatExample, Sft, UpdateResult
 from deskfarm.training.learner_group import LearnerGroup, start_learners
+from deskfarm.training.memory import planned
 from deskfarm.training.plan import Plan
 from deskfarm.training.spec import SftSpec
 
@@ -63,10 +65,11 @@ def sft(spec: SftSpec, farm: Farm, job: Job) -> SftSummary:
     job.say(f"Training {spec.model} on {len(data.chats)} examples, in {steps} steps.")
 
     with (
-        start_learners(spec.learner.processes, job.check) as learners,
+        planned(spec, farm, job) as fit,
+        start_learners(fit.processes, job.check) as learners,
         Checkpoints(job, learners, spec.checkpoints) as checkpoints,
     ):
-        learners.load(plan)
+        learners.load(replace(plan, learner=fit.learner))
         progress = checkpoints.resume(SftProgress) or SftProgress(data=data.digest)
         if progress.data != data.digest:
             raise BadInput(f"data: {spec.data} has changed since {job.name} began: use a new name")

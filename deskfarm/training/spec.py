@@ -17,7 +17,7 @@ from deskfarm.training.rollouts import RolloutSpec
 
 _ADJUSTABLE_IN_BOTH = (
     *("checkpoints", "learner.processes", "learner.fsdp"),
-    *("learner.recompute", "learner.micro_batch"),
+    *("learner.recompute", "learner.micro_batch", "learner.check_memory"),
 )
 _SAMPLING = (
     *("temperature", "top_p", "top_k", "min_p", "logit_bias"),

@@ -7,6 +7,7 @@ may have published versions that it cannot resume from. Their numbers are not us
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from deskfarm.training.checkpoints import Checkpoints, Progress
 from deskfarm.training.evaluations import Evaluation, Evaluations, best_of
 from deskfarm.training.examples import Grpo, RolloutExample
 from deskfarm.training.learner_group import LearnerGroup, start_learners
+from deskfarm.training.memory import planned
 from deskfarm.training.plan import Plan
 from deskfarm.training.publisher import WeightPublisher
 from deskfarm.training.rollouts import Batch, Position, Rollouts
@@ -75,8 +77,8 @@ def train(spec: TrainSpec, farm: Farm, job: Job) -> TrainSummary:
     trial = spec.run_spec(job.name, spec.tasks)
     farm.submit(trial, tasks=[*tasks, *held_out], open=True, dry_run=True)
 
-    with start_learners(spec.learner.processes, job.check) as learners:
-        learners.load(plan)
+    with planned(spec, farm, job) as fit, start_learners(fit.processes, job.check) as learners:
+        learners.load(replace(plan, learner=fit.learner))
         with Checkpoints(job, learners, spec.checkpoints) as checkpoints:
             loop = _GrpoLoop(spec, job, learners, checkpoints, publisher, held_out)
             if loop.progress.step < spec.steps:

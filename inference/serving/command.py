@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 from deskfarm.core.spec import AgentSpec, PolicySpec
 
@@ -22,6 +23,11 @@ _SHARED_CPU = {
     "OMP_WAIT_POLICY": "PASSIVE",
 }
 
+GPU_SEQUENCES = 128
+"""vLLM's default is up to 1,024, and it refuses a model with linear attention, such as Qwen3.5,
+unless its cache has a state for each. With screenshots, the cache holds fewer requests than this.
+"""
+CPU_LORA_RANK = 16
 CPU_TOKENS = 512
 CPU_REPLY_CAP = json.dumps({"max_new_tokens": CPU_TOKENS})
 
@@ -31,6 +37,12 @@ _ONE_TILE = json.dumps({"size": {"longest_edge": 512}, "do_image_splitting": Fal
 
 # Enough for the versions of a training run that are in flight at once, and for an evaluation.
 _ADAPTERS = {"--enable-lora": None, "--max-lora-rank": "64", "--max-loras": "4"}
+
+_SHORT_FLAGS = {
+    "-tp": "--tensor-parallel-size",
+    "-pp": "--pipeline-parallel-size",
+    "-dp": "--data-parallel-size",
+}
 
 
 def environment(inherited: Mapping[str, str], cores: int | None) -> dict[str, str]:
@@ -54,6 +66,9 @@ def arguments(spec: PolicySpec, agent: AgentSpec, port: int, *, on_cpu: bool) ->
         "--host": "127.0.0.1",
         "--port": str(port),
         "--limit-mm-per-prompt": json.dumps({"image": agent.max_images, "video": 0}),
+        # Otherwise it refuses to start unless the cache holds the model's whole context.
+        "--max-model-len": "auto",
+        "--max-num-seqs": str(GPU_SEQUENCES),
         "--enable-prefix-caching": None,
         "--enable-prompt-tokens-details": None,
         # Sample as the run says and not as the model's files do, and record those very odds.
@@ -65,7 +80,7 @@ def arguments(spec: PolicySpec, agent: AgentSpec, port: int, *, on_cpu: bool) ->
     if on_cpu:
         ours |= _for_a_cpu(spec)
     theirs = {_flag(word) for word in spec.server_args}
-    kept = [w for flag, value in ours.items() if flag not in theirs for w in (flag, value) if w]
+    kept = [w for flag, given in ours.items() if flag not in theirs for w in (flag, given) if w]
     return ["serve", spec.model or "", *kept, *spec.server_args]
 
 
@@ -76,7 +91,7 @@ def _for_a_cpu(spec: PolicySpec) -> dict[str, str | None]:
         flags["--override-generation-config"] = CPU_REPLY_CAP
     if spec.weights:
         # A CPU copies the adapter for each token, padded to this rank whatever its own.
-        flags["--max-lora-rank"] = "16"
+        flags["--max-lora-rank"] = str(CPU_LORA_RANK)
     if any(name in (spec.model or "") for name in _TILING_MODELS):
         flags["--mm-processor-kwargs"] = _ONE_TILE
     return flags
@@ -84,7 +99,7 @@ def _for_a_cpu(spec: PolicySpec) -> dict[str, str | None]:
 
 def address(words: Sequence[str]) -> tuple[str, str]:
     """The host and port on which a server with these arguments listens."""
-    return _value(words, "--host"), _value(words, "--port")
+    return value(words, "--host") or "", value(words, "--port") or ""
 
 
 def base_url(words: Sequence[str]) -> str:
@@ -94,11 +109,17 @@ def base_url(words: Sequence[str]) -> str:
     return f"http://{f'[{host}]' if ':' in host else host}:{port}/v1"
 
 
+def value(words: Sequence[str], flag: str) -> str | None:
+    """The last value that these arguments give a flag as a whole, and not key by key."""
+    values = [
+        word.partition("=")[2] or after
+        for word, after in pairwise([*words, ""])
+        if _flag(word) == flag and "." not in word.partition("=")[0]
+    ]
+    return values[-1] if values else None
+
+
 def _flag(word: str) -> str:
     """vLLM also takes `--a_b`, `--a-b=1`, `--a-b.key` and `--no-a-b` for `--a-b`."""
-    return word.partition("=")[0].partition(".")[0].replace("_", "-").replace("--no-", "--", 1)
-
-
-def _value(words: Sequence[str], flag: str) -> str:
-    pairs = zip(words, [*words[1:], ""], strict=True)
-    return [word.partition("=")[2] or after for word, after in pairs if _flag(word) == flag][-1]
+    flag = word.partition("=")[0].partition(".")[0].replace("_", "-").replace("--no-", "--", 1)
+    return _SHORT_FLAGS.get(flag, flag)

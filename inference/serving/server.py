@@ -11,7 +11,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -23,7 +23,7 @@ from deskfarm.core.settings import Settings
 from deskfarm.core.spec import AgentSpec, PolicySpec
 from deskfarm.inference.api_errors import is_engine_dead
 from deskfarm.inference.connection import Endpoint
-from deskfarm.inference.serving import command
+from deskfarm.inference.serving import command, memory
 from deskfarm.inference.serving.supervisor import AwaitDeath, kept_running
 from deskfarm.runtime.packages import Say
 from deskfarm.runtime.polling import poll
@@ -55,13 +55,19 @@ _ACCELERATORS = ("nvidiactl", "kfd", "dxg", "accel*", "neuron*", "vfio/[0-9]*")
 
 
 @contextmanager
-def serve(spec: PolicySpec, agent: AgentSpec, settings: Settings, say: Say) -> Iterator[str]:
+def serve(
+    spec: PolicySpec,
+    agent: AgentSpec,
+    settings: Settings,
+    say: Say,
+    inherited: Mapping[str, str] = os.environ,
+) -> Iterator[str]:
     """Start vLLM, give its URL once it answers, and start it again there if it dies."""
     program = _find(settings.vllm)
-    on_cpu, port = _is_on_cpu(), _free_port()
+    on_cpu, port = is_on_cpu(), _free_port()
     cores = len(os.sched_getaffinity(0))
     arguments = command.arguments(spec, agent, port, on_cpu=on_cpu)
-    environment = command.environment(os.environ, cores if on_cpu else None)
+    environment = command.environment(inherited, cores if on_cpu else None)
     url = command.base_url(arguments)
     environment |= command.weights_environment(spec) if spec.weights else {}
     stem, starts = f"vllm-{time.strftime('%Y%m%d-%H%M%S')}-{port}", itertools.count()
@@ -91,8 +97,10 @@ def serve(spec: PolicySpec, agent: AgentSpec, settings: Settings, say: Say) -> I
                     f"It {how} while starting: {_last_error(log)}"
                     if restart
                     else f"policy.model: vLLM {how} while starting {spec.model}: check the name "
-                    f"and policy.server_args. From {log}:\n{_excerpt(log)}"
+                    f"and policy.server_args. From {log}:\n{_excerpt(log)}{_remedy(log)}"
                 )
+            if shortened := memory.shortened_context(log.read_text(errors="replace")):
+                say(shortened)
             say(f"vLLM is ready at {url}")
             yield partial(_await_death, vllm, url, log, stopping)
 
@@ -102,7 +110,7 @@ def serve(spec: PolicySpec, agent: AgentSpec, settings: Settings, say: Say) -> I
 
 def server_command(spec: PolicySpec, agent: AgentSpec) -> list[str]:
     """The arguments that `serve` would give vLLM, on no port in particular."""
-    return command.arguments(spec, agent, 0, on_cpu=_is_on_cpu())
+    return command.arguments(spec, agent, 0, on_cpu=is_on_cpu())
 
 
 @contextmanager
@@ -121,7 +129,7 @@ def _behind_a_proxy(arguments: Sequence[str], settings: Settings, copies: Path) 
             yield private
 
 
-def _is_on_cpu() -> bool:
+def is_on_cpu() -> bool:
     return not any(any(Path("/dev").glob(pattern)) for pattern in _ACCELERATORS)
 
 
@@ -228,7 +236,12 @@ def _last_error(log: Path) -> str:
     lines = reversed(log.read_text(errors="replace").splitlines())
     errors = (found[1] for line in lines if (found := _ERROR.search(line)))
     error = next((each for each in errors if not is_engine_dead(each)), None)
-    return f"see {log}" + (f", which has {error:.200}" if error else "")
+    return f"see {log}" + (f", which has {error:.200}" if error else "") + _remedy(log)
+
+
+def _remedy(log: Path) -> str:
+    remedy = memory.remedy(log.read_text(errors="replace"))
+    return f"\n{remedy}" if remedy else ""
 
 
 def _excerpt(log: Path) -> str:

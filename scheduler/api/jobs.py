@@ -17,6 +17,7 @@ from deskfarm.core.jobs import (
     Line,
     Opening,
     Point,
+    StoreRoom,
 )
 from deskfarm.core.names import Name
 from deskfarm.core.weights import Ref
@@ -28,6 +29,7 @@ from deskfarm.scheduler.jobs.lifecycle import Jobs
 from deskfarm.scheduler.services import Services
 from deskfarm.store.folders import StoredFolder
 from deskfarm.store.jobs import StoredJob
+from deskfarm.store.room import free_bytes
 
 HolderId = Annotated[Name, Header(alias=HOLDER_HEADER)]
 
@@ -37,6 +39,12 @@ def job_routes(services: Services) -> APIRouter:
     router.include_router(_lifecycle_routes(services), prefix="/jobs")
     router.include_router(_history_routes(services.jobs), prefix="/jobs/{name}")
     router.include_router(_file_routes(services), prefix="/jobs/{name}")
+
+    @router.get("/store")
+    def describe_store() -> StoreRoom:
+        """Say how much room the store has, which a job checks before it makes checkpoints."""
+        return StoreRoom(free=free_bytes(services.settings))
+
     return router
 
 

@@ -7,7 +7,7 @@ import pytest
 from deskfarm import BadInput
 from deskfarm.core.spec import RunSpec
 from deskfarm.inference import providers
-from deskfarm.local.farm import LocalFarm, server_for
+from deskfarm.local.farm import LocalFarm, ServerPlacement, server_for
 
 
 def server(agent=None, **policy):
@@ -15,7 +15,7 @@ def server(agent=None, **policy):
 
 
 def test_runs_share_a_vllm_only_if_it_would_be_started_alike(monkeypatch):
-    monkeypatch.setattr("deskfarm.inference.serving.server._is_on_cpu", lambda: True)
+    monkeypatch.setattr("deskfarm.inference.serving.server.is_on_cpu", lambda: True)
     assert server() == server({"mode": "gui"}, temperature=1)
     others = [server(model="n"), server({"max_images": 9}), server(max_tokens=2000)]
     assert len({server(), *others}) == 4
@@ -39,6 +39,25 @@ def test_runs_that_differ_only_in_their_weights_share_one_vllm(monkeypatch, sett
         farm.prepare(RunSpec(policy={"kind": "vllm", "model": "plain", "weights": "late"}))
     assert started == ["tuned", None, "late"]
     assert server() == server(weights="tuned@3")
+
+
+def test_a_placement_reaches_the_vllm_and_not_the_runs_settings(monkeypatch, settings):
+    started = []
+
+    @contextmanager
+    def serve(policy, _agent, _settings, _say, environment):
+        started.append((policy.server_args, environment))
+        yield "http://127.0.0.1:1/v1"
+
+    monkeypatch.setattr("deskfarm.inference.serve", serve)
+    monkeypatch.setattr(LocalFarm, "stack", Mock())
+    policy = {"kind": "vllm", "model": "m", "server_args": ["--seed=1"]}
+    placement = ServerPlacement(["--device-ids=7"], {"A": "b"})
+    with closing(LocalFarm(settings, print)) as farm, farm.placing("m", placement):
+        for weights in ("tuned", "tuned@3"):
+            prepared = farm.prepare(RunSpec(policy=policy | {"weights": weights}))
+            assert prepared.policy.server_args == ["--seed=1"]
+    assert started == [(["--device-ids=7", "--seed=1"], {"A": "b"})]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,5 @@
 # @package _global_
-# HybridCUA's GRPO, for one machine with 8 GPUs and a model pool. Needs `start` and `tasks.path`.
+# HybridCUA's GRPO, for one machine with 8 GPUs. Needs `start` and `tasks.path`.
 defaults: [/paper/train, /agent/hybridcua@agent, _self_]
 steps: 120
 agent: {layout: hybridcua-rl, fail_rule: ignored}

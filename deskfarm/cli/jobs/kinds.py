@@ -26,6 +26,8 @@ class Kind:
     """The GPUs that the job gets there without `--gpus`. By default, its profile's."""
     models: tuple[str, ...] = ()
     """The keys that name a model which the job's own process loads."""
+    plan: str | None = None
+    """`plan(spec, farm, say)`, which `--plan` calls in place of the job."""
 
 
 def resolve(name: str) -> Any:
@@ -72,6 +74,7 @@ KINDS: dict[str, Kind] = {
         show="cli.jobs.summaries:show_sft",
         profile="trainer",
         models=("model",),
+        plan="training.memory:preview",
     ),
     "train": Kind(
         help="Improve a model with GRPO on its own rollouts.",
@@ -81,5 +84,6 @@ KINDS: dict[str, Kind] = {
         show="cli.jobs.summaries:show_train",
         profile="trainer",
         models=("policy.model",),
+        plan="training.memory:preview",
     ),
 }

@@ -22,6 +22,10 @@ def command(args: Namespace) -> int:
         return 0
     spec = composition.job(args.kind, model)
     _check(spec, args)
+    if args.plan and (plan := KINDS[args.kind].plan):
+        with connect(say=say) as farm:
+            resolve(plan)(spec, farm, print)
+        return 0
     release_terminal = background.detach() if args.detach and not args.cluster else None
     with connect(say=say) as farm:
         inputs.check(spec, farm)
@@ -76,6 +80,8 @@ def _run_on_cluster(spec: JobSpec, farm: Farm, args: Namespace) -> int:
 def _check(spec: JobSpec, args: Namespace) -> None:
     if args.gpus is not None and not args.cluster:
         raise BadInput("--gpus needs --cluster")
+    if args.plan and (args.cluster or args.json):
+        raise BadInput("--plan prints text about this machine: leave out --cluster and --json")
     for key, folder in (("output", spec.output), ("tensorboard", spec.tensorboard)):
         if folder and (problem := folder_problem(folder)):
             raise BadInput(f"{key}: {problem}")

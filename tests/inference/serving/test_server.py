@@ -34,6 +34,10 @@ with open(sys.argv[0] + ".json", "w") as notes:
     json.dump({{"group": os.getpgrp(), "environment": dict(os.environ)}}, notes)
 if "--broken" in sys.argv:
     sys.exit("ValueError: no such model" + "\\n  a frame" * 99 + "\\nRuntimeError: see above")
+if "--crowded" in sys.argv:
+    sys.exit("ValueError: Free memory on startup is less than desired GPU memory utilization")
+if "--cramped" in sys.argv:
+    print("Auto-fit max_model_len: reduced from 262144 to 9216 to fit in", flush=True)
 if os.path.exists(sys.argv[0] + ".spoilt"):
     sys.exit("OSError: the weights are gone")
 
@@ -108,6 +112,24 @@ def test_a_server_that_exits_is_reported_with_its_first_error_and_the_end_of_its
     assert survivors(settings) == []
 
 
+def test_a_server_that_finds_no_memory_is_reported_with_the_setting_to_change(settings):
+    spec = SPEC.model_copy(update={"server_args": ["--crowded"]})
+    expected = pytest.raises(
+        BadInput, match=r"lower --gpu-memory-utilization in policy\.server_args"
+    )
+    with expected, serve(spec, AgentSpec(), settings, print):
+        pass
+
+
+def test_a_server_says_that_it_has_shortened_the_context_and_gets_the_variables_given(settings):
+    spec, said = SPEC.model_copy(update={"server_args": ["--cramped"]}), []
+    with serve(
+        spec, AgentSpec(), settings, said.append, os.environ | {"CUDA_VISIBLE_DEVICES": "3"}
+    ):
+        assert "9,216 of the model's 262,144 tokens" in said[-2]
+    assert notes(settings)["environment"]["CUDA_VISIBLE_DEVICES"] == "3"
+
+
 def complete(url, blobs, messages=HELLO):
     with policy_for(SPEC.model_copy(update={"url": url}), blobs) as policy:
         return policy.complete(messages).text
@@ -156,6 +178,12 @@ def test_the_server_takes_as_many_images_as_the_agent_sends_and_reports_its_cach
     assert json.loads(words[words.index("--limit-mm-per-prompt") + 1])["image"] == 7
     assert {"--enable-prefix-caching", "--enable-prompt-tokens-details"} <= set(words)
     assert "--dtype" not in words and "--dtype" in arguments(on_cpu=True)
+
+
+def test_the_context_is_the_longest_that_fits_unless_the_user_chooses():
+    assert command.value(arguments(), "--max-model-len") == "auto"
+    assert command.value(arguments("--max_model_len", "9"), "--max-model-len") == "9"
+    assert "auto" not in arguments("--max_model_len", "9")
 
 
 def test_replies_are_capped_only_on_a_cpu_and_only_if_the_run_sets_no_limit():

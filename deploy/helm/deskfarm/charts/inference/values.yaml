@@ -55,10 +55,12 @@ defaults:
   maxLoraRank: 64
   # Adapters in one batch. Calls for more versions than this wait.
   maxLoras: 4
-  # Of the proxy that loads published weights, beside each replica.
+  # Of the proxy that loads published weights, beside each replica. It keeps up to three versions of
+  # full weights on the node's disk, which is 53Gi for a 9B model: request that as ephemeral-storage.
   proxyResources:
     requests: {cpu: 250m, memory: 512Mi}
-  # More arguments for `vllm serve`, such as [--max-model-len=65536]. They win over the chart's.
+  # More arguments for `vllm serve`, such as [--max-model-len=65536]. They win over the chart's,
+  # with which the context is the longest that fits, and 128 requests run at once.
   args: []
   # More variables, as in a container's `env`, such as HF_TOKEN from a Secret.
   env: []

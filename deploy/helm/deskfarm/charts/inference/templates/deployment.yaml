@@ -92,6 +92,8 @@ spec:
             - --pipeline-parallel-size={{ div .gpus $tensors }}
             {{- end }}
             - '--limit-mm-per-prompt={"image": {{ .maxImages }}, "video": 0}'
+            - --max-model-len=auto
+            - --max-num-seqs=128
             - --enable-prefix-caching
             - --enable-prompt-tokens-details
             - --generation-config=vllm

@@ -1,0 +1,39 @@
+"""What vLLM's log says of memory, and which of the farm's settings to change for it."""
+
+import re
+
+_UTILIZATION = "--gpu-memory-utilization"
+_REMEDIES = {
+    r"is less than desired GPU memory utilization": (
+        "Other processes hold that GPU: stop them, choose another with CUDA_VISIBLE_DEVICES, or "
+        f"lower {_UTILIZATION} in policy.server_args."
+    ),
+    r"exceeds available Mamba cache blocks": "Lower --max-num-seqs in policy.server_args.",
+    r"larger than the available KV cache memory": (
+        f"In policy.server_args, lower --max-model-len or raise {_UTILIZATION}. On a CPU, raise "
+        "VLLM_CPU_KVCACHE_SPACE."
+    ),
+    r"No available memory for the cache|Cannot auto-fit|Failed to load model - not enough GPU": (
+        "The model leaves no room for a cache: give it more GPUs, as with "
+        "policy.server_args=[--tensor-parallel-size=2]."
+    ),
+    r"CUDA out of memory": (
+        f"In policy.server_args, lower {_UTILIZATION} or --max-num-seqs, or raise "
+        "--tensor-parallel-size."
+    ),
+}
+_SHORTENED = re.compile(r"Auto-fit max_model_len: reduced from (\d+) to (\d+)")
+
+
+def remedy(log: str) -> str | None:
+    return next((text for sign, text in _REMEDIES.items() if re.search(sign, log)), None)
+
+
+def shortened_context(log: str) -> str | None:
+    """A prompt that is too long ends its episode, so the user has to know of a shorter context."""
+    if not (found := _SHORTENED.search(log)):
+        return None
+    return (
+        f"vLLM has the memory for {int(found[2]):,} of the model's {int(found[1]):,} tokens of "
+        "context. A longer prompt ends its episode as context_full"
+    )
