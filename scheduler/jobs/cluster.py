@@ -16,6 +16,11 @@ from deskfarm.scheduler.users import token_for
 if TYPE_CHECKING:
     from deskfarm.desktops.kubernetes import Api
 
+_MORE_MEMORY = (
+    ". It ran out of memory: raise the job's `resources` under the chart's jobs.trainer or "
+    "jobs.light, or for a trainer set fewer learner.processes"
+)
+
 
 class Cluster:
     def __init__(self, settings: Settings) -> None:
@@ -99,4 +104,5 @@ def _problems(status: Json) -> Iterator[str]:
         if ended := container["state"].get("terminated"):
             last_line = ended.get("message", "").strip().rpartition("\n")[2]
             how = f"{ended.get('reason')}, status {ended['exitCode']}"
-            yield f"its last pod ended ({how}) {last_line}".rstrip()
+            remedy = _MORE_MEMORY if ended.get("reason") == "OOMKilled" else ""
+            yield f"its last pod ended ({how}) {last_line}".rstrip() + remedy

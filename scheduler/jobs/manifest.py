@@ -15,11 +15,21 @@ _KEPT_SECONDS = 7 * 24 * 3600
 """How long an ended Job stays, for its pods' logs."""
 
 
+class Scratch(Model):
+    """A volume that lasts as long as its pod."""
+
+    size: str
+    class_name: str = ""
+
+
 class Profile(Model):
     image: str
     gpus: int = Field(0, ge=0)
     max_gpus: int = Field(0, ge=0)
     resources: dict[str, dict[str, JsonValue]] = Field(default_factory=dict)
+    memory_per_gpu: str | None = None
+    scratch: Scratch | None = None
+    """What holds the pod's `/tmp`, in place of its node's disk."""
     placement: dict[str, JsonValue] = Field(default_factory=dict)
     """Fields of the pod's spec, such as `nodeSelector` and `imagePullSecrets`."""
 
@@ -82,7 +92,6 @@ def secret_for(created: Json, token: str) -> Json:
 def _pod(job: str, launch: Launch, config: ClusterJobs) -> Json:
     profile = config.profiles[launch.profile]
     gpus = profile.gpus if launch.gpus is None else launch.gpus
-    limits = profile.resources.get("limits", {}) | ({config.gpu_resource: gpus} if gpus else {})
     token = {"secretKeyRef": {"name": name_of(job, launch), "key": "token"}}
     claim = {"persistentVolumeClaim": {"claimName": config.cache_claim}}
     container = {
@@ -96,7 +105,7 @@ def _pod(job: str, launch: Launch, config: ClusterJobs) -> Json:
             {"name": "HF_HOME", "value": "/cache/huggingface"},
             *config.env,
         ],
-        "resources": {**profile.resources, "limits": limits},
+        "resources": _resources(profile, gpus, config.gpu_resource),
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "securityContext": {
             "allowPrivilegeEscalation": False,
@@ -123,9 +132,32 @@ def _pod(job: str, launch: Launch, config: ClusterJobs) -> Json:
         },
         "containers": [container],
         "volumes": [
-            {"name": "tmp", "emptyDir": {}},
+            {"name": "tmp", **_scratch_volume(profile.scratch)},
             {"name": "cache", **(claim if config.cache_claim else {"emptyDir": {}})},
             # Training processes talk through it, and a container's own holds 64 MiB.
             {"name": "shm", "emptyDir": {"medium": "Memory"}},
         ],
     }
+
+
+def _resources(profile: Profile, gpus: int, gpu_resource: str) -> Json:
+    """A pod that uses more memory than it requests is the first that its node evicts."""
+    from kubernetes.utils import parse_quantity  # Only a cluster pays for importing it.
+
+    requests, limits = (dict(profile.resources.get(key, {})) for key in ("requests", "limits"))
+    if gpus:
+        limits[gpu_resource] = gpus
+    if gpus > 1 and profile.memory_per_gpu:
+        memory = gpus * parse_quantity(profile.memory_per_gpu)
+        memory = min(memory, parse_quantity(limits.get("memory", memory)))
+        if memory > parse_quantity(requests.get("memory", 0)):
+            requests["memory"] = str(int(memory))
+    return {"requests": requests, "limits": limits}
+
+
+def _scratch_volume(scratch: Scratch | None) -> Json:
+    if scratch is None:
+        return {"emptyDir": {}}
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": scratch.size}}}
+    named = {"storageClassName": scratch.class_name} if scratch.class_name else {}
+    return {"ephemeral": {"volumeClaimTemplate": {"spec": claim | named}}}

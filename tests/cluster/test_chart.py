@@ -169,6 +169,42 @@ def test_a_trainers_job_is_valid_and_gets_what_the_values_say(asked, gpus):
     assert pod["containers"][0]["resources"]["limits"].get("nvidia.com/gpu") == gpus
 
 
+def trainers_pod(gpus, **trainer):
+    objects = render({"jobs": {"trainer": {"enabled": True, **trainer}}})
+    given = variables(objects["Deployment", "farm-scheduler"])["DESKFARM_JOBS"]
+    job = job_for("a", Launch(profile="trainer", gpus=gpus), ClusterJobs.model_validate_json(given))
+    kubernetes_validate.validate(job, "1.34", strict=True)
+    return job["spec"]["template"]["spec"]
+
+
+@pytest.mark.parametrize(
+    ("gpus", "limits", "memory"),
+    [(1, {}, "32Gi"), (8, {}, str(192 * 2**30)), (8, {"memory": "100Gi"}, str(100 * 2**30))],
+)
+def test_a_trainer_requests_memory_for_each_gpu_within_its_limit(gpus, limits, memory):
+    [container] = trainers_pod(gpus, resources={"limits": limits})["containers"]
+    assert container["resources"]["requests"]["memory"] == memory
+
+
+def test_a_trainers_checkpoints_can_pass_through_a_volume_of_its_own():
+    volumes = trainers_pod(8, scratch={"size": "300Gi", "className": "fast"})["volumes"]
+    [claim] = (v["ephemeral"]["volumeClaimTemplate"]["spec"] for v in volumes if v["name"] == "tmp")
+    assert claim["resources"]["requests"] == {"storage": "300Gi"}
+    assert claim["storageClassName"] == "fast"
+
+
+@pytest.mark.parametrize(
+    ("trains", "given", "size"), [(False, "", "100Gi"), (True, "", "1Ti"), (True, "5Gi", "5Gi")]
+)
+def test_a_farm_that_trains_has_room_for_checkpoints_and_knows_how_much(trains, given, size):
+    values = {"jobs": {"trainer": {"enabled": trains}}, "minio": {"storage": {"size": given}}}
+    objects = render(values)
+    [claim] = objects["StatefulSet", "farm-minio"]["spec"]["volumeClaimTemplates"]
+    assert claim["spec"]["resources"]["requests"]["storage"] == size
+    metrics = variables(objects["Deployment", "farm-scheduler"])["DESKFARM_STORE_METRICS"]
+    assert metrics == "http://farm-minio:9000/minio/v2/metrics/cluster"
+
+
 def test_without_jobs_the_scheduler_has_no_rights_in_the_cluster():
     objects = render({"jobs": {"light": {"enabled": False}}})
     assert not {("RoleBinding", "scheduler"), ("Namespace", "farm-jobs")} & objects.keys()

@@ -181,9 +181,14 @@ jobs:
     # What a job gets without --gpus, and the most that it may ask for.
     gpus: 1
     maxGpus: 8
-    # A checkpoint of full weights passes through the pod's disk, at about 14 bytes a parameter.
     resources:
       requests: {cpu: "4", memory: 32Gi, ephemeral-storage: 50Gi}
+    # A job with several GPUs requests this much memory for each, within any limit above. GRPO of all
+    # of a 9B model's weights needs about 175Gi on 8 GPUs.
+    memoryPerGpu: 24Gi
+    # Checkpoints pass through /tmp, at 14 bytes a parameter, or 118Gi for a 9B model. With a size,
+    # each pod gets a volume of its own there, in place of its node's disk.
+    scratch: {size: "", className: ""}
     runtimeClassName: ""
 
 redis:
@@ -204,7 +209,10 @@ minio:
   enabled: true
   # A maintained fork, since MinIO's own images can no longer be pulled anonymously.
   image: pgsty/silo:RELEASE.2026-09-16T00-00-00Z
-  storage: {size: 100Gi, className: ""}
+  # By default 100Gi, or 1Ti with jobs.trainer.enabled, since a checkpoint of a 9B model has 118Gi.
+  # Kubernetes cannot change this after the install, so an upgrade keeps the size that it finds: to
+  # grow the volume, edit the claim data-RELEASE-minio-0. Under Argo CD, which finds none, set one.
+  storage: {size: "", className: ""}
   resources:
     requests: {cpu: 250m, memory: 512Mi}
     limits: {memory: 4Gi}

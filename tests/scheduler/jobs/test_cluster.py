@@ -102,6 +102,7 @@ GIVEN_UP = {"status": {"conditions": [{"type": "Failed", "status": "True", "mess
         ({}, [], "pending", "no pod yet"),
         ({}, [UNPLACED, KILLED], "pending", "cannot be scheduled: no GPU"),
         (GIVEN_UP, [KILLED], "failed", "(OOMKilled, status 137)"),
+        (GIVEN_UP, [KILLED], "failed", "`resources` under the chart's jobs.trainer"),
         (GIVEN_UP, [], "failed", "limit"),
     ],
 )

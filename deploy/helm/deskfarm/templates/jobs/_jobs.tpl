@@ -30,6 +30,12 @@ profiles:
     gpus: {{ $profile.gpus | default 0 }}
     max_gpus: {{ $profile.maxGpus | default 0 }}
     resources: {{ toJson $profile.resources }}
+    {{- with $profile.memoryPerGpu }}
+    memory_per_gpu: {{ quote . }}
+    {{- end }}
+    {{- with ($profile.scratch | default dict).size }}
+    scratch: {size: {{ quote . }}, class_name: {{ $profile.scratch.className | default "" | quote }}}
+    {{- end }}
     placement: {{- include "deskfarm.placement" (list $ $profile) | nindent 6 }}
 {{- end }}
 {{- end }}

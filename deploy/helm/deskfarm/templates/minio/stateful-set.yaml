@@ -1,5 +1,11 @@
 {{- if .Values.minio.enabled }}
 {{- $self := list . "minio" -}}
+{{- $size := ternary "1Ti" "100Gi" .Values.jobs.trainer.enabled -}}
+{{- /* An upgrade that changed a StatefulSet's claim would be refused. */ -}}
+{{- with lookup "apps/v1" "StatefulSet" .Release.Namespace (include "deskfarm.name" $self) -}}
+{{- $size = (first .spec.volumeClaimTemplates).spec.resources.requests.storage -}}
+{{- end -}}
+{{- $storage := dict "size" (.Values.minio.storage.size | default $size) "className" .Values.minio.storage.className -}}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata: {{- include "deskfarm.metadata" $self | nindent 2 }}
@@ -7,7 +13,7 @@ spec:
   serviceName: {{ include "deskfarm.name" $self }}
   selector:
     matchLabels: {{- include "deskfarm.selector" $self | nindent 6 }}
-  {{- include "deskfarm.dataClaim" .Values.minio.storage | nindent 2 }}
+  {{- include "deskfarm.dataClaim" $storage | nindent 2 }}
   template:
     metadata:
       labels: {{- include "deskfarm.labels" $self | nindent 8 }}

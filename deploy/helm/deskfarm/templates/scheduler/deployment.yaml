@@ -30,6 +30,10 @@ spec:
             - name: DESKFARM_JOBS
               value: {{ include "deskfarm.clusterJobs" . | fromYaml | toJson | quote }}
             {{- end }}
+            {{- if .Values.minio.enabled }}
+            - name: DESKFARM_STORE_METRICS
+              value: http://{{ include "deskfarm.name" (list . "minio") }}:9000/minio/v2/metrics/cluster
+            {{- end }}
             {{- if .Values.usersSecret }}
             - {name: DESKFARM_USERS, value: /etc/deskfarm/users/users.yaml}
             {{- end }}
