@@ -69,6 +69,8 @@ class Learner:
 
     def update(self, shard: Shard, lr: float) -> UpdateResult:
         result = self._forward_backward(shard, learn=True)
+        if not result.weight:
+            raise BadInput(f"no example of a batch could be used: {next(iter(result.skipped))}")
         weights = list(self._weights.values())
         # Accelerate averaged the gradients over the processes, and the sum is needed here.
         for each in weights:
@@ -238,8 +240,7 @@ def _combined(parts: Sequence[tuple[Counter[str], Counter[str]]]) -> UpdateResul
     for its_sums, its_skipped in parts:
         sums.update(its_sums)
         skipped.update(its_skipped)
-    if not (weight := sums.pop("weight", 0)):
-        raise BadInput(f"no example of a batch could be used: {next(iter(skipped))}")
+    weight = sums.pop("weight", 0)
     return UpdateResult({name: total / weight for name, total in sums.items()}, skipped, weight)
 
 

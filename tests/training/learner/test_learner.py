@@ -202,3 +202,21 @@ def test_a_gradient_that_is_not_finite_is_never_applied(learners, tiny):
 def test_a_folder_with_no_model_is_refused(learners, tmp_path):
     with pytest.raises(BadInput, match="cannot be loaded as a vision-language model"):
         learners.load(plan(tmp_path))
+
+
+@pytest.mark.parametrize("place", ["GPU", "host"])
+def test_running_out_of_memory_names_the_settings_to_change(learners, tiny, place):
+    import torch
+
+    def allocate(*_):
+        if place == "GPU":
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        torch.empty(2**60, dtype=torch.uint8)
+
+    learners.load(plan(tiny, micro_batch=600))
+    advice = rf"out of {place} memory.* learner\.micro_batch=300, or learner\.recompute=true"
+    with (
+        torch.nn.modules.module.register_module_forward_pre_hook(allocate),
+        pytest.raises(BadInput, match=advice),
+    ):
+        learners.update(CHATS, 1e-3)
