@@ -65,7 +65,7 @@ def sft(spec: SftSpec, farm: Farm, job: Job) -> SftSummary:
     job.say(f"Training {spec.model} on {len(data.chats)} examples, in {steps} steps.")
 
     with (
-        planned(spec, farm, job) as fit,
+        planned(spec, farm, job, steps) as fit,
         start_learners(fit.processes, job.check) as learners,
         Checkpoints(job, learners, spec.checkpoints) as checkpoints,
     ):

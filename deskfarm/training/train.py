@@ -77,7 +77,10 @@ def train(spec: TrainSpec, farm: Farm, job: Job) -> TrainSummary:
     trial = spec.run_spec(job.name, spec.tasks)
     farm.submit(trial, tasks=[*tasks, *held_out], open=True, dry_run=True)
 
-    with planned(spec, farm, job) as fit, start_learners(fit.processes, job.check) as learners:
+    with (
+        planned(spec, farm, job, spec.steps) as fit,
+        start_learners(fit.processes, job.check) as learners,
+    ):
         learners.load(replace(plan, learner=fit.learner))
         with Checkpoints(job, learners, spec.checkpoints) as checkpoints:
             loop = _GrpoLoop(spec, job, learners, checkpoints, publisher, held_out)

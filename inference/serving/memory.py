@@ -22,6 +22,7 @@ _REMEDIES = {
         "--tensor-parallel-size."
     ),
 }
+KILLED = "if the host had no memory left, lower `concurrency`, or vLLM's --mm-processor-cache-gb"
 _SHORTENED = re.compile(r"Auto-fit max_model_len: reduced from (\d+) to (\d+)")
 
 

@@ -228,6 +228,8 @@ def _await_death(
 
 
 def _ending(code: int) -> str:
+    if code == -signal.SIGKILL:
+        return f"was killed by signal {-code} ({memory.KILLED})"
     return f"exited with code {code}" if code >= 0 else f"was killed by signal {-code}"
 
 

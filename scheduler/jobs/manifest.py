@@ -150,9 +150,9 @@ def _resources(profile: Profile, gpus: int, gpu_resource: str) -> Json:
     if gpus > 1 and profile.memory_per_gpu:
         memory = gpus * parse_quantity(profile.memory_per_gpu)
         memory = min(memory, parse_quantity(limits.get("memory", memory)))
-        if memory > parse_quantity(requests.get("memory", 0)):
+        if memory > parse_quantity((limits | requests).get("memory", 0)):
             requests["memory"] = str(int(memory))
-    return {"requests": requests, "limits": limits}
+    return {**profile.resources, "requests": requests, "limits": limits}
 
 
 def _scratch_volume(scratch: Scratch | None) -> Json:

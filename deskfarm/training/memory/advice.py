@@ -1,6 +1,7 @@
 """What would make a job fit. Each suggestion is one that the planner has found to fit."""
 
 import json
+import sys
 from collections.abc import Iterator, Mapping
 from itertools import combinations
 from typing import Any, TypeVar
@@ -8,7 +9,7 @@ from typing import Any, TypeVar
 from deskfarm.core.errors import BadInput
 from deskfarm.core.model import Model, flatten
 from deskfarm.training.memory.budgets import Budget, MemoryPlan, gib
-from deskfarm.training.memory.inputs import Gpu, Machine, ModelShape
+from deskfarm.training.memory.inputs import Gpu, Situation
 from deskfarm.training.memory.planner import plan_memory
 from deskfarm.training.spec import SftSpec, TrainSpec
 
@@ -41,12 +42,10 @@ MORE_DISK = {
 }
 
 
-def refusal(
-    spec: SftSpec | TrainSpec, shape: ModelShape, machine: Machine, nearest: MemoryPlan
-) -> BadInput:
+def refusal(spec: SftSpec | TrainSpec, situation: Situation, nearest: MemoryPlan) -> BadInput:
     short = [budget for budget in nearest.budgets if budget.shortage]
-    options = [" ".join(map(_override, each.items())) for each in leaner(spec, shape, machine)]
-    if any(each.resource == "gpu" for each in short) and (gpus := gpus_for(spec, shape, machine)):
+    options = [" ".join(map(_override, each.items())) for each in leaner(spec, situation)]
+    if any(each.resource == "gpu" for each in short) and (gpus := gpus_for(spec, situation)):
         options.append(f"{gpus} idle GPUs like these (on a cluster, --gpus {gpus})")
     if all(each.resource != "gpu" for each in short):
         options.append(" and ".join(map(_more_room, short)))
@@ -61,25 +60,26 @@ def refusal(
     return BadInput("\n".join(lines))
 
 
-def leaner(spec: SftSpec | TrainSpec, shape: ModelShape, machine: Machine) -> list[Changes]:
+def leaner(spec: SftSpec | TrainSpec, situation: Situation) -> list[Changes]:
     """The smallest sets of changes with which the job fits."""
-    possible, found = dict(_possible_changes(spec, shape, machine)), list[Changes]()
+    possible, found = dict(_possible_changes(spec, situation)), list[Changes]()
     for count in range(1, _MOST_CHANGES + 1):
         for keys in combinations(possible, count):
             changes = {key: possible[key] for key in keys}
             is_new = not any(earlier.keys() <= changes.keys() for earlier in found)
-            if is_new and _fits(changed(spec, changes), shape, machine):
+            if is_new and _fits(changed(spec, changes), situation):
                 found.append(changes)
     return found[:_MOST_SUGGESTIONS]
 
 
-def gpus_for(spec: SftSpec | TrainSpec, shape: ModelShape, machine: Machine) -> int | None:
+def gpus_for(spec: SftSpec | TrainSpec, situation: Situation) -> int | None:
     """The fewest idle GPUs of the machine's kind that hold the job, given room for all else."""
+    machine = situation.machine
     total = max(gpu.total for gpu in machine.gpus)
     gpus = [Gpu(uuid=gpu.uuid, total=total, free=total) for gpu in machine.gpus]
     for count in range(len(gpus), _MOST_GPUS + 1):
-        more = {"gpus": (gpus * count)[:count], "memory": 2**50}
-        budgets = plan_memory(spec, shape, machine.model_copy(update=more)).budgets
+        more = {"machine.gpus": (gpus * count)[:count], "machine.memory": sys.maxsize}
+        budgets = plan_memory(spec, changed(situation, more)).budgets
         if not any(budget.shortage for budget in budgets if budget.resource == "gpu"):
             return count
     return None
@@ -94,22 +94,20 @@ def changed(settings: M, changes: Mapping[str, Any]) -> M:
     return settings
 
 
-def _possible_changes(
-    spec: SftSpec | TrainSpec, shape: ModelShape, machine: Machine
-) -> Iterator[tuple[str, Any]]:
+def _possible_changes(spec: SftSpec | TrainSpec, situation: Situation) -> Iterator[tuple[str, Any]]:
     now = flatten(spec.model_dump()) | {"learner.micro_batch": spec.learner.micro_batch}
-    if machine.gpus:
+    if situation.machine.gpus:
         now["learner.precision"] = spec.learner.precision or "bf16"
-    if spec.start and not shape.start_rank:  # An adapter cannot go on from a whole model.
+    if spec.start and not situation.shape.start_rank:  # LoRA cannot start from a whole model.
         del now["learner.method"]
     for key, value in _LEANER.items():
         if now.get(key, value) != value:
             yield key, value
 
 
-def _fits(spec: SftSpec | TrainSpec, shape: ModelShape, machine: Machine) -> bool:
+def _fits(spec: SftSpec | TrainSpec, situation: Situation) -> bool:
     try:
-        return plan_memory(spec, shape, machine).fits
+        return plan_memory(spec, situation).fits
     except BadInput:
         return False
 
@@ -120,5 +118,9 @@ def _override(change: tuple[str, Any]) -> str:
 
 
 def _more_room(budget: Budget) -> str:
-    place = "of host memory" if budget.resource == "host" else f"on the d{budget.place[1:]}"
+    place = (
+        "of host memory"
+        if budget.resource == "host"
+        else budget.place.replace("Disk", "on the disk")
+    )
     return f"{gib(budget.shortage)} GiB more {place}"

@@ -124,7 +124,7 @@ class Estimates:
         return {
             "vLLM's weights": (shape.parameters + adapters) * _BFLOAT16 // shards,
             "vLLM's passes": _SERVER_BYTES + a_pass + logits,
-            "vLLM's cache": cache // shards,
+            "vLLM's cache": cache // min(shards, shape.key_value_heads),
         }
 
     def request_bytes(self, tokens: int) -> int:

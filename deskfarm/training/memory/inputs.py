@@ -21,6 +21,7 @@ class ModelShape(Model):
     linear_attention_layers: int
     hidden: int
     heads: int
+    key_value_heads: int
     vocabulary: int
     context: int
     layer_width: int
@@ -64,9 +65,18 @@ class Machine(Model):
     downloads: Disk
     store: Disk | None
     """None if the store does not say how much room it has."""
-    stored_checkpoints: int = 0
-    """The checkpoints that an earlier start of the job has left in the store."""
     server_home: Disk | None = None
     """Where this machine's vLLM keeps its copies of weights. None if a pool serves the model."""
     has_fast_kernels: bool = True
     """Whether linear attention runs in fused kernels, which need half the memory."""
+
+
+class Situation(Model):
+    """All that a plan depends on, besides the job's settings."""
+
+    shape: ModelShape
+    machine: Machine
+    steps: int | None = None
+    """The job's number of steps, if that is known."""
+    stored_checkpoints: int = 0
+    """The checkpoints that an earlier start of the job has left in the store."""

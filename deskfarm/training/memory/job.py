@@ -21,7 +21,7 @@ from deskfarm.training import kernels
 from deskfarm.training.learner_group import require_libraries
 from deskfarm.training.memory import advice, shortages
 from deskfarm.training.memory.budgets import MemoryPlan
-from deskfarm.training.memory.inputs import Disk, Machine
+from deskfarm.training.memory.inputs import Disk, Machine, Situation
 from deskfarm.training.memory.machine import disk_of, free_memory
 from deskfarm.training.memory.planner import plan_memory
 from deskfarm.training.memory.server_flags import ServerFlags
@@ -43,7 +43,7 @@ class Fitted:
 
 
 @contextmanager
-def planned(spec: SftSpec | TrainSpec, farm: Farm, job: Job) -> Iterator[Fitted]:
+def planned(spec: SftSpec | TrainSpec, farm: Farm, job: Job, steps: int) -> Iterator[Fitted]:
     """Logs the plan, or raises `BadInput` if the job does not fit. Start the learners and submit
     the runs inside the block, where each gets the GPUs that the plan gives it.
 
@@ -51,7 +51,8 @@ def planned(spec: SftSpec | TrainSpec, farm: Farm, job: Job) -> Iterator[Fitted]
     """
     host = _server_host(spec, farm)
     processor, processor_flags = _image_settings(spec, is_served_here=host is not None)
-    plan = _checked_plan(spec, farm, processor, len(job.list("checkpoints")), job.say)
+    stored = len(job.list("checkpoints"))
+    plan = _checked_plan(spec, farm, processor, job.say, steps=steps, stored_checkpoints=stored)
     chosen = {
         "processes": plan.layout.processes,
         "recompute": plan.passes.recompute,
@@ -72,7 +73,8 @@ def planned(spec: SftSpec | TrainSpec, farm: Farm, job: Job) -> Iterator[Fitted]
 def preview(spec: SftSpec | TrainSpec, farm: Farm, say: Say) -> None:
     """Says the plan that a new job would have on this machine, and raises if it does not fit."""
     processor, _ = _image_settings(spec, is_served_here=_server_host(spec, farm) is not None)
-    _checked_plan(spec, farm, processor, 0, say)
+    steps = spec.steps if isinstance(spec, TrainSpec) else None
+    _checked_plan(spec, farm, processor, say, steps=steps, stored_checkpoints=0)
 
 
 def learner_variables(plan: MemoryPlan, inherited: Mapping[str, str]) -> dict[str, str]:
@@ -93,8 +95,10 @@ def _checked_plan(
     spec: SftSpec | TrainSpec,
     farm: Farm,
     processor: dict[str, JsonValue],
-    stored_checkpoints: int,
     say: Say,
+    *,
+    steps: int | None,
+    stored_checkpoints: int,
 ) -> MemoryPlan:
     require_libraries()
     request = _request(spec, processor)
@@ -106,15 +110,17 @@ def _checked_plan(
         scratch=disk_of(Path(tempfile.gettempdir())),
         downloads=disk_of(found.downloads),
         store=_store(farm),
-        stored_checkpoints=stored_checkpoints,
         server_home=disk_of(host.settings.home) if host else None,
         has_fast_kernels=bool(found.gpus) and kernels.are_installed(),
     )
-    plan = plan_memory(spec, shape, machine)
+    situation = Situation(
+        shape=shape, machine=machine, steps=steps, stored_checkpoints=stored_checkpoints
+    )
+    plan = plan_memory(spec, situation)
     heading = f"Memory plan for {request.model}, which has {shape.parameters:,} parameters:"
     say("\n  ".join([heading, *plan.lines(), *_warnings(found)]))
     if not plan.fits and spec.learner.check_memory:
-        raise advice.refusal(spec, shape, machine, plan)
+        raise advice.refusal(spec, situation, plan)
     if shape.linear_attention_layers and machine.has_fast_kernels:
         kernels.require_compiler()
     return plan

@@ -12,7 +12,7 @@ from deskfarm.core.errors import BadInput
 from deskfarm.inference.serving import command
 from deskfarm.training.memory.budgets import Budget, Layout, MemoryPlan, name_gpus
 from deskfarm.training.memory.estimates import CUDA_BYTES, Estimates, Needs, Passes
-from deskfarm.training.memory.inputs import GIB, Machine, ModelShape
+from deskfarm.training.memory.inputs import GIB, Situation
 from deskfarm.training.memory.server_flags import ServerFlags
 from deskfarm.training.memory.workload import TOKEN_STEP, workload_of
 from deskfarm.training.spec import SftSpec, TrainSpec
@@ -20,6 +20,8 @@ from deskfarm.training.spec import SftSpec, TrainSpec
 # Larger micro-batches are no faster.
 _GPU_MICRO_BATCHES, _CPU_MICRO_BATCHES = (8192, 4096, 2048, 1024), (1024,)
 _SERVER_GPUS = (1, 2, 4, 8)
+_AMPLE_CONTEXT = 16_384
+"""A prompt past vLLM's context ends its episode, so a short estimate is not taken at its word."""
 _USABLE = 0.95
 """The share of a GPU's free memory that is planned. The allocator's gaps take the rest."""
 _MOST_UTILIZATION = 0.9
@@ -29,11 +31,11 @@ _ROOMY_REQUESTS = 16
 """Recomputation stays on unless vLLM has the cache for this many requests without it."""
 
 
-def plan_memory(spec: SftSpec | TrainSpec, shape: ModelShape, machine: Machine) -> MemoryPlan:
+def plan_memory(spec: SftSpec | TrainSpec, situation: Situation) -> MemoryPlan:
     """Returns the best plan that fits, or else the one that comes nearest."""
     flags = ServerFlags.of(spec.policy.server_args if isinstance(spec, TrainSpec) else [])
-    work = workload_of(spec, shape, machine.stored_checkpoints)
-    planner = _Planner(Estimates(shape, work, machine), flags)
+    work = workload_of(spec, situation)
+    planner = _Planner(Estimates(situation.shape, work, situation.machine), flags)
     layout, tokens = planner.layout_and_tokens()
     return planner.plan(layout, planner.fastest(layout, tokens))
 
@@ -46,7 +48,9 @@ class _Planner:
         self._learner = learner = estimates.work.learner
         self._has_server = machine.server_home is not None
         self._given_context = max(flags.max_model_len or 0, 0)
-        self._longest = min(estimates.work.longest_tokens, self._given_context or 10**9)
+        ample = _AMPLE_CONTEXT if machine.gpus and self._has_server else 0
+        longest = max(estimates.work.longest_tokens, ample)
+        self._longest = min(longest, self._given_context or estimates.shape.context)
         self._usual = min(estimates.work.usual_tokens, self._longest)
         sizes = _GPU_MICRO_BATCHES if machine.gpus else _CPU_MICRO_BATCHES
         self._micro_batches = (learner.micro_batch,) if learner.micro_batch else sizes
@@ -244,7 +248,7 @@ class _Planner:
         if layout.server:
             requests = self._requests(layout, passes)
             yield f"vLLM's cache holds about {requests} requests of {self._usual} tokens."
-        if passes.tokens < self._longest:
+        if passes.tokens < (longest := min(self._longest, self._sizes.work.longest_tokens)):
             is_cut = layout.server and self._flags.max_model_len is None
             outcome = "ends its episode as context_full" if is_cut else "may run out of memory"
-            yield f"An example could reach {self._longest} tokens. One that is too long {outcome}."
+            yield f"An example could reach {longest} tokens. One that is too long {outcome}."

@@ -61,8 +61,9 @@ def survey(request: Request) -> Survey:
     import torch
     import transformers
     from huggingface_hub import constants, try_to_load_from_cache
+    from huggingface_hub.errors import StrictDataclassError
 
-    gpus = [_gpu(number) for number in range(torch.cuda.device_count() * torch.cuda.is_available())]
+    gpus = [_gpu(n) for n in range(torch.cuda.device_count())] if torch.cuda.is_available() else []
     if not gpus:
         kernels.hide_from_cpu()
     name = request.model
@@ -71,9 +72,12 @@ def survey(request: Request) -> Survey:
         processor = transformers.AutoProcessor.from_pretrained(name)
         tokens, pixels = _screenshot_size(processor, request)
         shape = shape_of(config, tokens, pixels, request.lora_layers)
-    except (OSError, ValueError, ImportError) as error:
+    except (OSError, ValueError, TypeError, ImportError, StrictDataclassError) as error:
         cause = " ".join(str(error).split())[:400]
-        raise BadInput(f"{name} cannot be loaded as a vision-language model: {cause}") from error
+        given = ", with this learner.processor" if request.processor else ""
+        raise BadInput(
+            f"{name} cannot be loaded as a vision-language model{given}: {cause}"
+        ) from error
     is_here = Path(name).is_dir() or any(
         isinstance(try_to_load_from_cache(name, file), str) for file in _WEIGHT_FILES
     )
@@ -116,6 +120,7 @@ def shape_of(
         linear_attention_layers=linear,
         hidden=text.hidden_size,
         heads=text.num_attention_heads,
+        key_value_heads=kv_heads,
         vocabulary=text.vocab_size,
         context=getattr(text, "max_position_embeddings", None) or sys.maxsize,
         layer_width=max(_width(layer.parameters(), experts) for layer in decoder.layers),

@@ -5,6 +5,7 @@ import torch
 import transformers
 
 from deskfarm.training.memory.estimates import Estimates, Passes
+from deskfarm.training.memory.inputs import Situation
 from deskfarm.training.memory.survey import shape_of
 from deskfarm.training.memory.workload import workload_of
 from deskfarm.training.spec import SftSpec
@@ -24,7 +25,8 @@ def test_activations_are_overestimated_by_less_than_twice(kind, text, precision)
     config = transformers.AutoConfig.for_model(kind, text_config=TEXT | text, vision_config=VISION)
     shape = shape_of(config, 1, 1)
     spec = SftSpec(model="m", data="d", learner={"precision": precision})
-    sizes = Estimates(shape, workload_of(spec, shape, 0), machine(0, has_fast_kernels=False))
+    host = machine(0, has_fast_kernels=False)
+    sizes = Estimates(shape, workload_of(spec, Situation(shape=shape, machine=host)), host)
     estimate = sizes.activations(Passes(TOKENS, TOKENS, recompute=False))
 
     dtype = torch.float32 if precision == "fp32" else torch.bfloat16

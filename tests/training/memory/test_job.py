@@ -54,7 +54,7 @@ def test_the_learner_and_vllm_each_get_their_own_gpus_and_the_same_images(
     monkeypatch.setattr("deskfarm.local.farm.LocalFarm.stack", Mock())
     spec = TrainSpec(policy={"model": str(tiny)}, learner={"processor": {"do_resize": False}})
     farm = Farm(Settings(home=tmp_path))
-    with planned(spec, farm, Mock(list=lambda _: [])) as fit:
+    with planned(spec, farm, Mock(list=lambda _: []), steps=1) as fit:
         assert (fit.processes, os.environ["CUDA_VISIBLE_DEVICES"]) == (1, "5")
         with pytest.raises(InterruptedError):
             farm.local.prepare(spec.run_spec("a", spec.tasks))
@@ -71,6 +71,11 @@ def test_the_survey_reads_no_weights(tiny, tmp_path):
     shape = survey(request(tmp_path)).shape
     assert shape == survey(request(tiny)).shape
     assert (shape.layers, shape.stored_bytes) == (2, 4) and shape.image_tokens > TOKENS_AN_IMAGE
+
+
+def test_image_settings_that_the_processor_refuses_are_named(tiny):
+    with pytest.raises(BadInput, match=r"with this learner\.processor.*'abc'"):
+        survey(request(tiny).model_copy(update={"processor": {"size": "abc"}}))
 
 
 @pytest.mark.slow

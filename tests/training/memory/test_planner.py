@@ -11,7 +11,7 @@ from deskfarm.core.errors import BadInput
 from deskfarm.core.jobs import Holder, fixed, opening_for
 from deskfarm.inference.serving import command
 from deskfarm.training.memory import advice
-from deskfarm.training.memory.inputs import GIB, Disk
+from deskfarm.training.memory.inputs import GIB, Disk, Situation
 from deskfarm.training.memory.job import learner_variables
 from deskfarm.training.memory.planner import plan_memory
 from deskfarm.training.spec import SftSpec, TrainSpec
@@ -25,8 +25,13 @@ def train(model=QWEN3_5, server_args=(), **fields):
     return TrainSpec.checked({"policy": {"model": model, "server_args": server_args}} | fields)
 
 
-def plan_for(spec, host):
-    return plan_memory(spec, shape(getattr(spec, "model", None) or spec.policy.model), host)
+def situation(spec, host, **more):
+    model = getattr(spec, "model", None) or spec.policy.model
+    return Situation(shape=shape(model), machine=host, **more)
+
+
+def plan_for(spec, host, **more):
+    return plan_memory(spec, situation(spec, host, **more))
 
 
 def flag(plan, name):
@@ -37,10 +42,10 @@ def needs(plan):
     return {name: size for budget in plan.budgets for name, size in budget.needs.items()}
 
 
-def refusal(spec, host):
-    plan = plan_for(spec, host)
+def refusal(spec, host, **more):
+    plan = plan_for(spec, host, **more)
     assert not plan.fits
-    return str(advice.refusal(spec, shape(spec.policy.model), host, plan))
+    return str(advice.refusal(spec, situation(spec, host, **more), plan))
 
 
 @pytest.mark.parametrize(
@@ -104,14 +109,14 @@ def test_on_one_card_an_adapter_shares_it_with_vllm(model):
 
 def test_one_checkpoint_is_more_than_a_store_of_100_gib():
     host = machine(8, store=Disk(device=None, free=100 * GIB))
-    text = refusal(train(steps=1), host)
+    text = refusal(train(), host, steps=1)
     assert "checkpoints 117.6" in text and "minio.storage.size" in text
 
 
 def test_a_job_that_resumes_needs_no_room_for_what_it_has_stored():
     store = Disk(device=None, free=150 * GIB)
     assert not plan_for(train(), machine(8, store=store)).fits
-    assert plan_for(train(), machine(8, store=store, stored_checkpoints=2)).fits
+    assert plan_for(train(), machine(8, store=store), stored_checkpoints=2).fits
 
 
 def test_folders_on_one_disk_share_its_room():
@@ -136,6 +141,17 @@ def test_a_context_that_had_to_be_shortened_is_said():
     plan = plan_for(train(QWEN3_VL, learner=LORA), machine(cards(70), serves=True))
     assert plan.fits and int(flag(plan, "--max-model-len")) == plan.passes.tokens < 31_744
     assert "context_full" in plan.notes[-1]
+
+
+def test_short_episodes_still_get_an_ample_context():
+    spec = train(agent={"max_steps": 1, "max_images": 0, "prompt": "Act."}, learner=LORA)
+    assert flag(plan_for(spec, machine(2, serves=True)), "--max-model-len") == "16384"
+
+
+def test_a_learner_on_every_card_shares_some_with_vllm():
+    plan = plan_for(train(learner={"processes": 8}), machine(8, serves=True))
+    assert plan.fits and plan.layout.shared == plan.layout.server
+    assert flag(plan, "--tensor-parallel-size") == str(len(plan.layout.server))
 
 
 def test_the_users_flags_win_and_the_learner_keeps_clear_of_them():
