@@ -142,17 +142,21 @@ def _pod(job: str, launch: Launch, config: ClusterJobs) -> Json:
 
 def _resources(profile: Profile, gpus: int, gpu_resource: str) -> Json:
     """A pod that uses more memory than it requests is the first that its node evicts."""
-    from kubernetes.utils import parse_quantity  # Only a cluster pays for importing it.
-
     requests, limits = (dict(profile.resources.get(key, {})) for key in ("requests", "limits"))
     if gpus:
         limits[gpu_resource] = gpus
     if gpus > 1 and profile.memory_per_gpu:
-        memory = gpus * parse_quantity(profile.memory_per_gpu)
-        memory = min(memory, parse_quantity(limits.get("memory", memory)))
-        if memory > parse_quantity((limits | requests).get("memory", 0)):
-            requests["memory"] = str(int(memory))
+        memory = gpus * _bytes(profile.memory_per_gpu)
+        memory = min(memory, _bytes(limits.get("memory", memory)))
+        if memory > _bytes((limits | requests).get("memory", 0)):
+            requests["memory"] = str(memory)
     return {**profile.resources, "requests": requests, "limits": limits}
+
+
+def _bytes(quantity: JsonValue) -> int:
+    from kubernetes.utils import parse_quantity  # Only a cluster pays for importing it.
+
+    return int(parse_quantity(quantity))  # type: ignore[no-untyped-call]
 
 
 def _scratch_volume(scratch: Scratch | None) -> Json:
