@@ -121,7 +121,7 @@ def test_the_validation_loss_is_that_of_one_batch_whatever_the_batches(client, s
     """The replies differ in length, so a mean of the batches' means would be another number."""
     fields = {
         "data": write_data(tmp_path / "one", ["a"]),
-        "validation": write_data(tmp_path / "held", ["a", "bcdefghijklmnop", "qrs"]),
+        "validation": write_data(tmp_path / "held", ["a", "bcdefghijklmnop", "too long" * 999]),
         "epochs": 1,
     }
     whole, split = (run(client, spec(batch_size=size, **fields)).validation for size in (3, 1))

@@ -19,6 +19,7 @@ from safetensors.torch import load_file, save_file
 from torch.distributed.fsdp import FSDPModule
 
 from deskfarm.core.errors import BadInput
+from deskfarm.training import kernels
 from deskfarm.training.examples import Example, Grpo, Objective, RolloutExample, UpdateResult
 from deskfarm.training.learner import architectures, losses, out_of_memory, tensors
 from deskfarm.training.learner.encoding import Encoded, Encoder, UnusableExample
@@ -47,8 +48,8 @@ class _Work:
 class Learner:
     def __init__(self, plan: Plan) -> None:
         spec, on_gpu = plan.learner, torch.cuda.is_available()
-        if on_gpu and spec.processes > (gpus := torch.cuda.device_count()):
-            raise BadInput(f"learner.processes is {spec.processes}, and there are {gpus} GPUs")
+        if not on_gpu:
+            kernels.hide_from_cpu()
         is_half = (spec.precision or ("bf16" if on_gpu else "fp32")) == "bf16"
         self._dtype = torch.bfloat16 if is_half else torch.float32
         self._accelerator = Accelerator(cpu=not on_gpu, mixed_precision="bf16" if is_half else "no")

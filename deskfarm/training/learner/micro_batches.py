@@ -29,11 +29,15 @@ class MicroBatch:
 
     def input_ids(self) -> torch.Tensor:
         """Padding is on the right, where no token of a causal model can see it."""
-        return self._scattered([torch.tensor(each.tokens[:-1]) for each in self.examples])
+        tokens = [torch.tensor(each.tokens[:-1]) for each in self.examples]
+        return self._scattered(tokens, torch.zeros(self.width, dtype=torch.long))
 
     def position_ids(self, model: Any) -> torch.Tensor:
-        """Each token has the position that it would have in its example alone."""
-        return self._scattered([_positions(example, model) for example in self.examples])
+        """Each token has the position that it would have in its example alone. Padding counts
+        on, or transformers would take it for further sequences, and build a mask.
+        """
+        positions = [_positions(example, model) for example in self.examples]
+        return self._scattered(positions, torch.arange(self.width))
 
     def attention_mask(self, dtype: torch.dtype, device: torch.device) -> torch.Tensor | None:
         """Hides a row's branches from each other. Without branches, the faster kernels can run."""
@@ -69,8 +73,8 @@ class MicroBatch:
         lines = enumerate(self.rows)
         return [line * self.width + path for line, row in lines for path in row.paths.values()]
 
-    def _scattered(self, values: Sequence[torch.Tensor]) -> torch.Tensor:
-        flat = values[0].new_zeros(*values[0].shape[:-1], len(self.rows) * self.width)
+    def _scattered(self, values: Sequence[torch.Tensor], empty_row: torch.Tensor) -> torch.Tensor:
+        flat = empty_row.repeat(*values[0].shape[:-1], len(self.rows))
         for places, value in zip(self._places(), values, strict=True):
             flat[..., places] = value
         return flat.unflatten(-1, (len(self.rows), self.width))
