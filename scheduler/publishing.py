@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 from deskfarm.core.errors import BadInput, Forbidden, NotFound
 from deskfarm.core.spec import PolicySpec
 from deskfarm.core.weights import BASE, Publication, Ref, Weights, WeightsLine
+from deskfarm.inference.weights import refusals
+from deskfarm.inference.weights.contents import Files, read_contents
 from deskfarm.ledger.runs import RunLedger
 from deskfarm.protocol.runs import User
 from deskfarm.store.archive import Archive
@@ -34,11 +36,23 @@ class Publisher:
             return newest
         version = publication.version or max(self.catalog.numbers(name), default=BASE) + 1
         _check_unchanged(self.catalog.record(name, version), publication)
-        manifest = self.catalog.files(name, publication.digest).manifest()
-        if manifest is None:
+        files = self.catalog.files(name, publication.digest)
+        if (manifest := files.manifest()) is None:
             return None
-        fields = {**dict(publication), "version": version}
-        weights = Weights(name=name, size=manifest.size, created=datetime.now(UTC), **fields)
+        try:
+            _check_files(Files.stored(str(Ref(name, version)), manifest, files.chunk), publication)
+        except BadInput:
+            self.catalog.free(name, publication.digest)
+            raise
+        weights = Weights(
+            name=name,
+            version=version,
+            kind=publication.kind,
+            base=publication.base,
+            digest=publication.digest,
+            size=manifest.size,
+            created=datetime.now(UTC),
+        )
         _check_unchanged(first := self.catalog.add(weights), publication)
         return first
 
@@ -72,6 +86,14 @@ def _check_owner(line: WeightsLine, user: User) -> None:
         raise Forbidden(
             f"the weights {line.name} are {line.owner}'s: only they or an admin may change them"
         )
+
+
+def _check_files(files: Files, publication: Publication) -> None:
+    """The scheduler does not have the base model, so each replica makes the checks that need it."""
+    contents = read_contents(files)
+    if contents.kind != publication.kind:
+        raise BadInput(f"kind: the files are {contents.kind} weights, not {publication.kind}")
+    refusals.check_alone(files.where, contents, vision_lora=publication.vision_lora)
 
 
 def _check_unchanged(earlier: Weights | None, publication: Publication) -> None:

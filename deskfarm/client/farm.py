@@ -266,7 +266,13 @@ class Farm:
         return found
 
     def publish(
-        self, name: str, folder: Path | str, *, base: str, version: int | None = None
+        self,
+        name: str,
+        folder: Path | str,
+        *,
+        base: str,
+        version: int | None = None,
+        vision_lora: bool = False,
     ) -> Weights:
         """Upload `folder` as a version of the weights `name`, by default the next version.
 
@@ -275,10 +281,13 @@ class Farm:
         `policy.model` that the weights are for, and `version` is a number of your own, from 1 up.
 
         Publishing the newest version's files again changes nothing, and an upload that was cut
-        short resumes. A missing shard, a truncated file, or other files under a number that has
-        been used raise `BadInput`.
+        short resumes. Other files under a number that has been used raise `BadInput`, and so do
+        weights that vLLM would take only in part. That includes an adapter of vision layers, unless
+        `vision_lora` says that its servers have `--enable-tower-connector-lora`.
         """
-        return publishing.publish(self.connection, name, Path(folder), base, version)
+        return publishing.publish(
+            self.connection, name, Path(folder), base=base, version=version, vision_lora=vision_lora
+        )
 
     def weights(self, name: str) -> list[Weights]:
         """List the versions that are published under `name`, oldest first."""

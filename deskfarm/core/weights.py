@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from operator import not_
 from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, Field
@@ -59,6 +60,8 @@ class Publication(Model):
     digest: Digest
     version: Version | None = None
     """By default, the next."""
+    vision_lora: bool = Field(False, exclude_if=not_)
+    """Whether its servers apply the adapters of vision layers, which vLLM otherwise ignores."""
 
 
 class Weights(Record):

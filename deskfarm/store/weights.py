@@ -3,10 +3,13 @@
 from pathlib import Path
 
 from deskfarm.core.errors import NotFound
+from deskfarm.core.folders import Manifest
 from deskfarm.core.model import Digest
 from deskfarm.core.names import suggest
 from deskfarm.core.weights import Ref, Weights, WeightsLine
+from deskfarm.store import chunking
 from deskfarm.store.base import Store
+from deskfarm.store.chunking import ReadChunk
 from deskfarm.store.folders import HashedFolder, StoredFolder
 
 
@@ -59,9 +62,15 @@ class Catalog:
     def files(self, name: str, digest: Digest) -> StoredFolder:
         return HashedFolder.at(self._store, f"weights/{name}/files/{digest}", digest)
 
-    def unpack(self, ref: Ref, target: Path) -> None:
-        if not self.files(ref.name, self.require(ref).digest).unpack(target):
+    def open(self, ref: Ref) -> tuple[Manifest, ReadChunk]:
+        files = self.files(ref.name, self.require(ref).digest)
+        if (manifest := files.manifest()) is None:
             raise NotFound(f"the store has lost the files of {ref}")
+        return manifest, files.chunk
+
+    def unpack(self, ref: Ref, target: Path) -> None:
+        manifest, read_chunk = self.open(ref)
+        chunking.unpack(manifest, read_chunk, target)
 
     def add(self, weights: Weights) -> Weights:
         """Store a version, unless its number is taken. Returns the weights that have the number."""
@@ -75,8 +84,12 @@ class Catalog:
     def withdraw(self, weights: Weights) -> None:
         """Free a version's files. Its record stays, so that no other weights get its number."""
         self._store.put(f"weights/{weights.name}/withdrawn/{weights.version}", b"")
-        if all(other.digest != weights.digest for other in self.versions(weights.name)):
-            self.files(weights.name, weights.digest).delete()
+        self.free(weights.name, weights.digest)
+
+    def free(self, name: str, digest: Digest) -> None:
+        """Delete these files, unless a version that is not withdrawn has them."""
+        if all(weights.digest != digest for weights in self.versions(name)):
+            self.files(name, digest).delete()
 
     def _available(self, name: str) -> list[int]:
         withdrawn = set(self._store.children(f"weights/{name}/withdrawn"))

@@ -62,20 +62,24 @@ def check_pool(
 
 
 def probe(url: str, key: str | None, weights: Weights | None, egress: Egress | None = None) -> None:
-    """Have the server load an adapter now. Full weights would take it from the runs that it has."""
+    """Have the server load an adapter now. Full weights it only checks, since loading them would
+    take it from the runs that it has.
+    """
     model = weights.ref if weights and weights.kind == "lora" else "base"
     endpoint = Endpoint.of(url, key, egress)
     options = endpoint.client_options(_LOAD_SECONDS)
     # A server that is slow or away is for the episodes to wait for.
     with suppress(httpx.RequestError, AddressRefused), httpx.Client(**options) as client:
         reply = client.put(f"{url}/weights/{model}")
-        if reply.status_code == 409:
-            raise BadInput(f"policy.weights: {endpoint.quote(read_error_message(reply.text))}")
         if reply.status_code in (404, 405, 501):
             raise BadInput(
                 f"policy.weights: {url} takes no published weights. Put "
                 "`python -m deskfarm.inference.weights` in front of that server"
             )
+        if weights and weights.kind == "full":
+            reply = client.get(f"{url}/weights/{weights.ref}")
+        if reply.status_code == 409:
+            raise BadInput(f"policy.weights: {endpoint.quote(read_error_message(reply.text))}")
 
 
 def _require(ref: Ref, catalog: Catalog) -> Weights:

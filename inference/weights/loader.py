@@ -11,6 +11,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from deskfarm.core.weights import ADAPTER_CONFIG, Kind, Ref
+from deskfarm.inference.weights import refusals
+from deskfarm.inference.weights.contents import Files, find_base, read_contents
 from deskfarm.inference.weights.engine import ORIGINAL, Engine
 from deskfarm.inference.weights.swap_lock import SwapLock
 from deskfarm.runtime.files import atomic_remove
@@ -52,6 +54,10 @@ class Loader:
                     await self._load_adapter(ref)
                     yield str(ref)
 
+    async def check(self, ref: Ref) -> None:
+        """Raises `BadInput` if vLLM would take these weights only in part. Nothing is loaded."""
+        await asyncio.to_thread(self._check, ref, (await self._engine.listing()).source)
+
     @asynccontextmanager
     async def _resident(self, label: str) -> AsyncIterator[None]:
         async with self._swap_lock.hold(label):
@@ -88,15 +94,24 @@ class Loader:
         try:
             async with self._locks[ref]:
                 known = self._copies.pop(ref, None)
-                kind = self._copies[ref] = known or await asyncio.to_thread(self._copy, ref)
+                kind = self._copies[ref] = known or await self._copy(ref)
             await self._drop_old(kind)
             yield kind
         finally:
             self._calls -= Counter([ref])
 
-    def _copy(self, ref: Ref) -> Kind:
-        self._catalog.unpack(ref, self._path(ref))
+    async def _copy(self, ref: Ref) -> Kind:
+        await self.check(ref)
+        await asyncio.to_thread(self._catalog.unpack, ref, self._path(ref))
         return _kind_in(self._path(ref))
+
+    def _check(self, ref: Ref, source: str) -> None:
+        if (base := find_base(source)) is None:
+            log.warning("%s is not checked against %s, whose files are not here", ref, source)
+            return
+        manifest, read_chunk = self._catalog.open(ref)
+        contents = read_contents(Files.stored(str(ref), manifest, read_chunk))
+        refusals.check_against(str(ref), contents, base)
 
     async def _drop_old(self, kind: Kind) -> None:
         for ref in [ref for ref, its in self._copies.items() if its == kind][: -KEPT[kind]]:

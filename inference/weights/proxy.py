@@ -50,6 +50,11 @@ def create_proxy(vllm: str | Path, catalog: Catalog, folder: Path, key: str | No
             async with loader.holding(ref):
                 pass
 
+    @api.get("/v1/weights/{model}", status_code=204)
+    async def check_weights(model: str) -> None:
+        if ref := _published(model):
+            await loader.check(ref)
+
     @api.post("/v1/chat/completions")
     async def complete(request: Request) -> Response:
         received, fields = (

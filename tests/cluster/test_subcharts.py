@@ -98,6 +98,9 @@ def test_a_pool_that_takes_weights_has_vllm_behind_the_proxy_as_one_machine_does
         assert {m["mountPath"]: m["name"] for m in container["volumeMounts"]}[folder] == "weights"
         assert "VLLM_API_KEY" in [variable["name"] for variable in container["env"]]
     assert "DESKFARM_STORE" not in given
+    # The proxy reads the base model from vLLM's cache.
+    assert {"name": "HF_HOME", "value": given["HF_HOME"]} in proxy["env"]
+    assert {"name": "home", "mountPath": given["HOME"], "readOnly": True} in proxy["volumeMounts"]
 
 
 def test_a_pool_that_takes_no_weights_has_no_route_that_changes_its_model(objects):

@@ -110,11 +110,13 @@ def test_train_goes_on_from_sft_and_resumes_in_a_new_pod(release, client, tmp_pa
     ]
     arguments += ["agent.max_images=0", "agent.max_steps=1", "steps=4", *LORA]
     arguments += ["rollouts.groups=1", "rollouts.group_size=2", "rollouts.staleness=0"]
-    arguments += ["rollouts.keep=1"]
+    arguments += ["rollouts.keep=1", "logprob_tolerance=1000"]  # The replica's are made up.
     job, second = lose_a_pod(release, client, "train", "grpo", arguments, after_step=2)
     assert 1 < steps_in(second)[0] <= steps_in(second)[-1] == 4
 
     assert sorted(job.curves()["reward"]) == [1, 2, 3, 4]
-    assert max(weights.version for weights in client.weights("grpo")) == 5
+    # If the pod went between a publish and its checkpoint, that step's two numbers are spent.
+    assert max(weights.version for weights in client.weights("grpo")) in (5, 7)
     [rollouts] = job.runs()
-    assert {1, 2, 3, 4} <= {result.weight_version for result in rollouts.results()}
+    versions = {result.weight_version for result in rollouts.results()}
+    assert {1, 2} <= versions and len(versions) >= 4

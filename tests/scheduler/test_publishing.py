@@ -4,15 +4,18 @@ from contextlib import ExitStack
 
 import pytest
 
+from deskfarm.client.files import RemoteFolder
 from deskfarm.core.errors import BadInput, Forbidden, NotFound
 from deskfarm.core.pools import Pool
 from deskfarm.core.spec import TasksSpec
+from deskfarm.protocol.probes import Probe, ProbePrompt
+from deskfarm.store import chunking
 from deskfarm.store.filesystem import FolderStore
 from deskfarm.tasks import load
 from tests.support.farm import running_farm, write_task
 from tests.support.model import MODEL
 from tests.support.replica import refusing
-from tests.support.weights import ScriptedVllm, proxy_to, scripted_weights
+from tests.support.weights import ScriptedVllm, proxy_to, scripted_weights, write_weights
 
 KINDS = {"adapters": ["lora"], "whole": ["full"], "plain": []}
 """The other pools, by their models. They are all still loading."""
@@ -119,6 +122,50 @@ def test_a_line_keeps_its_base_model_and_its_kind(alice, publish, tmp_path):
         publish("two", version=0)
     with pytest.raises(BadInput, match="is no name for weights"):
         alice.publish("a@1", tmp_path / "one", base=MODEL)
+
+
+@pytest.mark.parametrize(
+    ("kind", "config", "complaint"),
+    [("lora", {"use_dora": True}, "@1 whole: the adapter has use_dora"), ("full", {}, "^kind: ")],
+)
+def test_the_farm_checks_files_that_its_client_did_not_and_frees_them(
+    shared, alice, name, tmp_path, kind, config, complaint
+):
+    folder = write_weights(tmp_path, "lora", {"a": ("U8", [1], b"1")}, **config)
+    digest = chunking.describe(folder).digest
+    route, offer = f"/weights/{name}", {"base": MODEL, "kind": kind, "digest": digest}
+    alice.connection.send("POST", route, json=offer)
+    RemoteFolder(alice.connection, f"{route}/files/{digest}").send(folder)
+    with pytest.raises(BadInput, match=complaint):
+        alice.connection.send("POST", route, json=offer)
+    assert alice.weights(name) == []
+    assert not shared.services.publishing.catalog.files(name, digest).chunks()
+
+
+def test_a_client_that_has_the_base_model_uploads_nothing_that_misfits_it(
+    shared, alice, name, publish, tmp_path
+):
+    with pytest.raises(BadInput, match=r"word is \[1, 3\] of U8, and the base model"):
+        publish("big", "full", base=str(scripted_weights(tmp_path, "base", "full")))
+    assert shared.services.publishing.catalog.line(name) is None
+
+
+def test_a_runs_owner_can_probe_each_replica_with_any_version(shared, name, publish, submit):
+    run = submit(name, open=True, policy={"extra_body": {"stop": "e", "a": 1}})
+    publish("one")
+    publish("two")
+    probe = Probe(version=1, prompts=[ProbePrompt(text="Hi", seed=7)], tokens=5)
+    replicas = run.probe(probe)
+    assert [each.url for each in replicas] == shared.settings.pools[MODEL].urls
+    for vllm, replica in zip(shared.vllms, replicas, strict=True):
+        assert b"echo one" in bytes(replica.replies[0].token_ids)
+        assert [vllm.requests[-1].body.get(key) for key in ("seed", "a", "stop")] == [7, 1, None]
+    with pytest.raises(Forbidden):
+        shared.client("bobby").run(run.name).probe(probe)
+    [loading] = submit(f"{name}2", "adapters", open=True).probe(
+        probe.model_copy(update={"version": 0})
+    )
+    assert "gave no reply" in loading.unavailable
 
 
 def test_nobody_else_can_publish_to_the_line_that_a_run_follows(shared, name, publish, submit):

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 import pytest
 
 from deskfarm.core.errors import BadInput, NotFound, Outage
+from deskfarm.core.model import digest_of
 from deskfarm.core.records import Group, RunRecord
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
@@ -39,6 +40,24 @@ def test_what_was_put_is_got_and_what_was_deleted_is_not(store):
     store.delete("a/b")
     store.delete("a/b")
     assert (store.get("a/b"), store.exists("a/b")) == (None, False)
+
+
+def test_bytes_are_put_under_a_digest_only_if_it_is_theirs(store):
+    key, digest = "a b/é+@", digest_of(b"right")
+    assert (store.put_hashed(key, b"wrong", digest), store.get(key)) == (False, None)
+    assert (store.put_hashed(key, b"right", digest), store.get(key)) == (True, b"right")
+
+
+def test_a_copy_can_be_repeated_and_outlasts_its_source(store):
+    store.put("a/b é", b"first")
+    assert [store.copy(source, "c/d") for source in ("absent", "a/b é", "a/b é")] == [
+        False,
+        True,
+        True,
+    ]
+    store.put("a/b é", b"second")
+    store.delete_all("a")
+    assert store.get("c/d") == b"first"
 
 
 def test_a_folder_is_no_object_and_once_emptied_may_become_one(store):

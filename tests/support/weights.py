@@ -16,6 +16,7 @@ from tests.support.replica import Replica, _WithMetrics
 
 FILES = {"lora": "adapter_model.safetensors", "full": "model.safetensors"}
 CONFIGS = {"lora": "adapter_config.json", "full": "config.json"}
+_WORD = {"lora": "word.lora_A.weight", "full": "word"}
 
 
 def write_weights(folder, kind, tensors, **config):
@@ -47,11 +48,14 @@ def read_tensors(path):
 
 
 def scripted_weights(parent, word, kind="lora"):
-    return write_weights(parent / word, kind, {"word": ("U8", [len(word)], word.encode())})
+    tensors = {_WORD[kind]: ("U8", [1, len(word)], word.encode())}
+    if kind == "lora":
+        tensors["word.lora_B.weight"] = ("U8", [0, 1], b"")
+    return write_weights(parent / word, kind, tensors)
 
 
 def _word_in(folder, kind):
-    return bytes(read_tensors(Path(folder, FILES[kind]))["word"][2]).decode()
+    return bytes(read_tensors(Path(folder, FILES[kind]))[_WORD[kind]][2]).decode()
 
 
 class ScriptedVllm(Replica):

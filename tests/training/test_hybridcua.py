@@ -145,6 +145,7 @@ def test_label_sft_and_train_start_from_the_released_files(tiny, tmp_path, monke
         [tuned] = deskfarm.objects("sft", "name=sft", "paper=hybridcua", *keys)
         keys = [f"policy.model={tiny}", "learner.processes=1", "agent.prompt=Act.", "steps=1"]
         keys += ["rollouts.groups=1", "rollouts.group_size=2", "rollouts.staleness=0"]
+        keys += ["logprob_tolerance=1000"]  # The server's logprobs are made up.
         chain = ["start=job:sft", "tasks.path=job:labels"]
         [trained] = deskfarm.objects("train", "name=grpo", *small, *chain, *keys)
         reward = farm.client().job("grpo").curves()["reward"][1]
@@ -152,5 +153,6 @@ def test_label_sft_and_train_start_from_the_released_files(tiny, tmp_path, monke
     assert (labelled["kept"], labelled["cli"], tuned["examples"]) == (1, 1, 2)
     assert {e.task.id: e.task.cli_preferred for e in load(labels)} == {"aa": False, "bb": True}
     assert trained["weights"] == "grpo@2" and reward >= 0.5
-    assert server.requests[1].last_text.startswith("<tool_response>\nCLI output:")
+    played = [request for request in server.requests if "ignore_eos" not in request.body]
+    assert played[1].last_text.startswith("<tool_response>\nCLI output:")
     assert {path: path.read_bytes() for path in release.rglob("*") if path.is_file()} == before

@@ -300,8 +300,8 @@ def test_another_tokenizer_stops_the_job_at_its_first_group(client, player, spec
     assert client.weights(spec().name) == []
 
 
-def test_a_name_that_other_weights_have_is_refused(client, spec, tiny, tmp_path):
-    client.publish(spec().name, scripted_weights(tmp_path, "theirs"), base=str(tiny))
+def test_a_name_that_other_weights_have_is_refused(client, spec, tmp_path):
+    client.publish(spec().name, scripted_weights(tmp_path, "theirs"), base="another")
     with pytest.raises(BadInput, match="would change the model under any run"):
         run(client, spec())
 

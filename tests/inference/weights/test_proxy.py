@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import httpx
 import pytest
 
-from deskfarm.core.errors import Outage, PolicyFailed, Revoked
+from deskfarm.core.errors import BadInput, Outage, PolicyFailed, Revoked
 from deskfarm.core.spec import PolicySpec
 from deskfarm.core.weights import Weights
 from deskfarm.inference.pools import replicas
@@ -185,6 +185,19 @@ def test_weights_that_cannot_be_had_are_a_fault_and_never_the_base_models_answer
         with pytest.raises(PolicyFailed, match=cause):
             bench.complete(weights)
     assert bench.vllm.requests == []
+
+
+def test_weights_that_misfit_the_servers_own_model_never_reach_it(start, tmp_path):
+    bench = start(root=str(scripted_weights(tmp_path, "base", "full")))
+    misfit, fitting = (bench.publish("tuned", word, "full") for word in ("one", "four"))
+    with pytest.raises(BadInput, match=r"policy.weights: .*would not serve tuned@1 whole"):
+        checks.probe(bench.url, None, misfit)
+    checks.probe(bench.url, None, fitting)
+    for weights in (misfit, bench.publish("adapted", "small")):
+        with pytest.raises(PolicyFailed, match=f"would not serve {weights.ref} whole"):
+            bench.complete(weights.ref)
+    assert (bench.vllm.reloads, bench.vllm.adapters) == (0, {})
+    assert bench.complete(fitting.ref) == ("four", 2)
 
 
 def test_a_vllm_that_is_down_is_an_outage_and_its_replica_is_not_ready(bench):

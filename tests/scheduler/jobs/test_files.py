@@ -9,13 +9,14 @@ from datetime import UTC, datetime
 import pytest
 
 from deskfarm.client.files import RemoteFolder
-from deskfarm.core.errors import BadInput
+from deskfarm.core.errors import BadInput, NotFound
 from deskfarm.core.jobs import JobSpec, Line
 from deskfarm.scheduler.metrics import JobsCollector
 from deskfarm.store import chunking
 from deskfarm.store import jobs as stored_jobs
 from tests.support.farm import running_farm
 from tests.support.trees import read_tree, write_tree
+from tests.support.weights import scripted_weights
 
 _NUMBERS = itertools.count()
 
@@ -65,12 +66,12 @@ def test_a_path_that_no_disk_could_hold_is_refused(job, tmp_path):
 def test_a_cut_upload_changes_nothing_goes_on_and_leaves_no_waste(farm, job, tmp_path, monkeypatch):
     old, new = {"weights": noise(0, 2500)}, {"weights": noise(1, 4000), "sub/config": b"{}"}
     job.save_folder("output", write_tree(tmp_path / "old", old))
-    sent, send = [], RemoteFolder._send
+    sent, turns, send = [], itertools.count(1), RemoteFolder._send
 
     def cut_once(self, method, path, **body):
         if "content" in body:
             sent.append(path)
-            if len(sent) == 3:
+            if next(turns) == 3:
                 raise KeyboardInterrupt
         return send(self, method, path, **body)
 
@@ -87,6 +88,20 @@ def test_a_cut_upload_changes_nothing_goes_on_and_leaves_no_waste(farm, job, tmp
     assert len(stored.chunks()) == 5
     job.remove("output")
     assert stored.chunks() == set()
+
+
+def test_a_folder_is_copied_from_the_job_or_from_published_weights(farm, job, tmp_path):
+    client, folder = farm.client(), scripted_weights(tmp_path, "long" * 9)
+    weights = client.publish(job.name, folder, base="any")
+    job.copy_folder("model", weights)
+    client.withdraw(job.name, weights.version)
+    job.copy_folder("output", "model")
+    job.remove("model")
+    for source in ("model", weights):
+        with pytest.raises(NotFound):
+            job.copy_folder("output", source)
+    job.download(tmp_path / "out")
+    assert read_tree(tmp_path / "out") == read_tree(folder)
 
 
 def test_the_log_keeps_every_threads_lines_and_a_repeated_request_once(farm, job):

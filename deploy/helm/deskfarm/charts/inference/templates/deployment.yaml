@@ -60,11 +60,15 @@ spec:
             {{- include "deskfarm.storeEnv" $ | nindent 12 }}
             {{- include "inference.keyEnv" . | nindent 12 }}
             - {name: DESKFARM_LOG_FORMAT, value: json}
+            - {name: HF_HOME, value: /home/vllm/.cache/huggingface}
           securityContext: {{- include "deskfarm.containerSecurity" $ | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
           resources: {{ toJson .proxyResources }}
           volumeMounts:
             - {name: weights, mountPath: /weights}
+            # It checks published weights against the model's own files.
+            - {name: home, mountPath: /home/vllm, readOnly: true}
+            {{- include "inference.modelMount" . | nindent 12 }}
       {{- end }}
       containers:
         - name: vllm
@@ -149,11 +153,7 @@ spec:
           volumeMounts:
             - {name: home, mountPath: /home/vllm}
             - {name: shm, mountPath: /dev/shm}
-            {{- if .volume }}
-            - {name: model, mountPath: /model, readOnly: true, subPath: {{ .volume.path | default "" | trimAll "/" | quote }}}
-            {{- else if .store }}
-            - {name: model, mountPath: /model, readOnly: true}
-            {{- end }}
+            {{- include "inference.modelMount" . | nindent 12 }}
             {{- if .weights }}
             - {name: weights, mountPath: /weights, readOnly: true}
             {{- end }}

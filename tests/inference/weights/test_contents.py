@@ -2,17 +2,23 @@ import json
 
 import pytest
 
-from deskfarm.client.weights import kind_of
 from deskfarm.core.errors import BadInput
+from deskfarm.inference.weights.contents import Files, find_base, read_contents
 from tests.support.weights import scripted_weights
 
 ADAPTER, INDEX = "adapter_model.safetensors", "model.safetensors.index.json"
 
 
+def kind_of(folder):
+    return read_contents(Files.on_disk(folder)).kind
+
+
 def sharded(tmp_path, *shards):
     folder = scripted_weights(tmp_path, "big", "full")
     (folder / "model.safetensors").rename(folder / "1.safetensors")
-    (folder / INDEX).write_text(json.dumps({"weight_map": dict(enumerate(shards))}))
+    (folder / INDEX).write_text(
+        json.dumps({"weight_map": dict(zip(("word", "more"), shards, strict=False))})
+    )
     return folder
 
 
@@ -25,6 +31,27 @@ def test_the_files_tell_an_adapter_from_a_whole_model(tmp_path):
 def test_a_model_that_lacks_a_shard_is_refused(tmp_path):
     with pytest.raises(BadInput, match=r"2\.safetensors cannot be read"):
         kind_of(sharded(tmp_path, "1.safetensors", "2.safetensors"))
+
+
+def test_a_tensor_that_the_index_lists_in_vain_or_two_files_hold_is_refused(tmp_path):
+    folder = sharded(tmp_path, "1.safetensors", "1.safetensors")
+    with pytest.raises(BadInput, match="lists more, which no shard holds"):
+        kind_of(folder)
+    (folder / INDEX).unlink()
+    (folder / "model.safetensors").hardlink_to(folder / "1.safetensors")
+    with pytest.raises(BadInput, match="has word, and so has another file"):
+        kind_of(folder)
+
+
+def test_a_base_model_is_found_in_its_folder_or_in_the_hubs_cache(tmp_path, monkeypatch):
+    monkeypatch.delenv("HF_HUB_CACHE", raising=False)
+    monkeypatch.setenv("HF_HOME", str(tmp_path))
+    cached = tmp_path / "hub" / "models--org--model"
+    folder = scripted_weights(cached / "snapshots", "abc", "full")
+    (cached / "refs").mkdir()
+    (cached / "refs" / "main").write_text("abc")
+    assert list(find_base("org/model").tensors) == list(find_base(str(folder)).tensors) == ["word"]
+    assert [find_base(name) for name in ("org/other", "a" * 300, "\0", str(tmp_path))] == [None] * 4
 
 
 @pytest.mark.parametrize(
