@@ -21,6 +21,8 @@ _SHARED_CPU = {
     "VLLM_CPU_KVCACHE_SPACE": "1",
     "VLLM_CPU_OMP_THREADS_BIND": "nobind",
     "OMP_WAIT_POLICY": "PASSIVE",
+    # With its worker in another process, the engine would spin on a core while it waits for it.
+    "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
 }
 
 GPU_SEQUENCES = 128
