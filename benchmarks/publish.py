@@ -2,9 +2,9 @@
 
 deskfarm's time runs from `Farm.publish` until the replica's proxy has had its server load the
 files. The trainer, the scheduler, the proxy and MinIO are separate processes, and the server is
-scripted, so neither time includes vLLM reading the files. The SDK uploads a file's parts in
-parallel, and then downloads ranges in parallel, with no scheduler between and no check of what
-arrives.
+scripted, so neither time includes vLLM reading the files. The SDK moves the bytes in
+parallel, with no scheduler between and no check of what arrives. It does so in two ways, as one
+object in parts and as an object for each part, and the faster way is the one to beat.
 """
 
 import argparse
@@ -16,22 +16,27 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import httpx
 import numpy as np
 from minio import Minio
+from urllib3 import BaseHTTPResponse
 
 import deskfarm
 from benchmarks import rig
 from benchmarks.meter import Meter, Spent
+from deskfarm.client.direct_uploads import DirectUploads
 from deskfarm.core.limits import MIB
 from deskfarm.core.settings import Settings
 from deskfarm.local import handshake
+from deskfarm.store import open_store
+from deskfarm.store.chunking import in_parallel
 from tests.support.desktops import eventually
 from tests.support.farm import TOKENS, running_redis
 from tests.support.minio import ACCESS_KEY, SECRET_KEY, MinioServer
@@ -41,7 +46,7 @@ from tests.support.weights import FILES, ScriptedVllm, write_weights
 TARGET = 1.5
 STREAMS, PART_BYTES = 8, 16 * MIB
 TENSOR_BYTES = 4 * MIB
-BUCKET = "farm"
+BUCKET, OURS = "farm", "deskfarm"
 
 
 class IdleVllm(ScriptedVllm):
@@ -62,27 +67,53 @@ def write_model(folder: Path, size: int, seed: int) -> Path:
     return Path(write_weights(folder, "full", tensors))
 
 
-def with_the_sdk(client: Minio, source: Path, target: Path) -> None:
-    key, size = f"plain/{source.parent.name}", source.stat().st_size
+def as_one_object(client: Minio, source: Path, target: Path) -> None:
+    key, size = "plain/whole", source.stat().st_size
     client.fput_object(BUCKET, key, str(source), part_size=PART_BYTES, num_parallel_uploads=STREAMS)
-    target.touch()
 
-    def download(start: int) -> None:
-        length = min(PART_BYTES, size - start)
-        reply = client.get_object(BUCKET, key, offset=start, length=length)
+    def fetch(start: int) -> BaseHTTPResponse:
+        return client.get_object(BUCKET, key, offset=start, length=min(PART_BYTES, size - start))
+
+    download(fetch, size, target)
+
+
+def as_many_objects(client: Minio, source: Path, target: Path) -> None:
+    size = source.stat().st_size
+
+    def upload(start: int) -> None:
+        with source.open("rb") as file:
+            file.seek(start)
+            length = min(PART_BYTES, size - start)
+            client.put_object(BUCKET, f"plain/{start}", file, length, part_size=PART_BYTES)
+
+    in_parallel(upload, range(0, size, PART_BYTES), STREAMS)
+    download(lambda start: client.get_object(BUCKET, f"plain/{start}"), size, target)
+
+
+def download(fetch: Callable[[int], BaseHTTPResponse], size: int, target: Path) -> None:
+    def write(start: int) -> None:
+        reply = fetch(start)
         with target.open("r+b") as file:
             file.seek(start)
             file.writelines(reply.stream(MIB))
         reply.release_conn()
 
-    with ThreadPoolExecutor(STREAMS) as pool:
-        list(pool.map(download, range(0, size, PART_BYTES)))
+    target.touch()
+    in_parallel(write, range(0, size, PART_BYTES), STREAMS)
 
 
-def with_deskfarm(farm: deskfarm.Farm, replica: str, folder: Path) -> str:
+def with_deskfarm(farm: deskfarm.Farm, replica: str, folder: Path) -> None:
     ref = farm.publish("tuned", folder, base=MODEL).ref
     httpx.put(f"{replica}/v1/weights/{ref}", timeout=3600, trust_env=False).raise_for_status()
-    return ref
+
+
+def level_memory(source: Path, scratch: Path) -> None:
+    """No way should pay for writing out what another left in memory, or be alone in finding pages
+    that were just freed, which a virtual machine fills several times faster than others.
+    """
+    os.sync()
+    shutil.copyfile(source, scratch)
+    scratch.unlink()
 
 
 @contextmanager
@@ -111,12 +142,16 @@ def service(settings: Settings, health: str, module: str, *arguments: object) ->
             process.kill()
 
 
-def measure(program: str, home: Path, size: int, rounds: int) -> dict[str, list[Spent]]:
+def measure(
+    program: str, home: Path, size: int, rounds: int, *, relay: bool
+) -> dict[str, list[Spent]]:
     with ExitStack() as stack:
         meter = stack.enter_context(closing(Meter()))
         minio = MinioServer(program, home, log=subprocess.DEVNULL)
         stack.callback(minio.kill)
-        redis, vllm = stack.enter_context(running_redis()), stack.enter_context(IdleVllm())
+        base = write_model(home / "base", size, seed=rounds + 1)
+        vllm = stack.enter_context(IdleVllm(root=str(base)))
+        redis = stack.enter_context(running_redis())
         given = {"token": TOKENS["admin"], "redis_url": redis.url, **minio.settings(BUCKET)}
         settings = Settings(home=home, **given)
         url = stack.enter_context(service(settings, "/healthz", "deskfarm.scheduler"))
@@ -124,29 +159,36 @@ def measure(program: str, home: Path, size: int, rounds: int) -> dict[str, list[
             service(settings, "/health", "deskfarm.inference.weights", vllm.url, home)
         )
         farm = stack.enter_context(deskfarm.connect(url, TOKENS["admin"]))
+        if relay:
+            stack.enter_context(mock.patch.object(DirectUploads, "is_paused", True))
         address = minio.url.removeprefix("http://")
         client = Minio(address, access_key=ACCESS_KEY, secret_key=SECRET_KEY, secure=False)
 
-        spent: dict[str, list[Spent]] = {"SDK": [], "deskfarm": []}
+        store = open_store(settings)
+
+        spent = defaultdict[str, list[Spent]](list)
         for number in range(rounds + 1):
-            folder = write_model(home / str(number), size, seed=number)
+            folder = write_model(home / "trained", size, seed=number)
             source, copy = folder / FILES["full"], home / "copy"
-            ways: dict[str, Callable[[], object]] = {
-                "SDK": partial(with_the_sdk, client, source, copy),
-                "deskfarm": partial(with_deskfarm, farm, replica, folder),
-            }
-            for name in sorted(ways, reverse=bool(number % 2)):
-                os.sync()  # Or one way would pay for writing out what the other left in memory.
+            served = home / "published" / f"tuned@{number + 1}" / FILES["full"]
+            ways = [
+                ("SDK, one object", partial(as_one_object, client, source, copy), copy),
+                ("SDK, many objects", partial(as_many_objects, client, source, copy), copy),
+                (OURS, partial(with_deskfarm, farm, replica, folder), served),
+            ]
+            first = number % len(ways)
+            for name, move, arrived in ways[first:] + ways[:first]:
+                level_memory(source, home / "scratch")
                 with meter.adding(its := Spent(), 1):
-                    ways[name]()
+                    move()
                 spent[name].append(its)
-            served = home / "published" / vllm.label / FILES["full"]
-            if not all(filecmp.cmp(source, each, shallow=False) for each in (copy, served)):
-                raise SystemExit("The bytes that arrived are not those that were sent.")
+                if not filecmp.cmp(source, arrived, shallow=False):
+                    raise SystemExit(
+                        f"{name}: the bytes that arrived are not those that were sent."
+                    )
+                copy.unlink(missing_ok=True)
+                store.delete_all("plain")
             farm.withdraw("tuned", number + 1)
-            client.remove_object(BUCKET, f"plain/{number}")
-            shutil.rmtree(folder)
-            copy.unlink()
     # The first round opens connections, and grows each process to its size.
     return {name: each[1:] for name, each in spent.items()}
 
@@ -155,6 +197,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mib", type=int, default=512, help="the size of the weights")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--relay", action="store_true", help="as a client that cannot reach MinIO")
     args = parser.parse_args()
     if args.mib * MIB < TENSOR_BYTES or args.rounds < 1:
         parser.error(f"give at least {TENSOR_BYTES // MIB} MiB, and one round")
@@ -163,15 +206,16 @@ def main() -> None:
         raise SystemExit("Put `minio` on PATH, or name it in DESKFARM_TEST_MINIO.")
     print(f"{args.mib} MiB, the median of {args.rounds} rounds, on {rig.machine()}")
     with tempfile.TemporaryDirectory() as home:
-        spent = measure(program, Path(home), args.mib * MIB, args.rounds)
+        spent = measure(program, Path(home), args.mib * MIB, args.rounds, relay=args.relay)
 
     wall = {name: statistics.median(s.wall for s in each) for name, each in spent.items()}
     cpu = {name: statistics.median(s.cpu for s in each) for name, each in spent.items()}
-    ratio, cpu_ratio = (figure["deskfarm"] / figure["SDK"] for figure in (wall, cpu))
+    fastest = min(spent.keys() - {OURS}, key=wall.__getitem__)
+    ratio, cpu_ratio = (figure[OURS] / figure[fastest] for figure in (wall, cpu))
     rig.table(
         ("", "Seconds", "Range", "CPU-seconds"),
         *((name, f"{wall[name]:.2f}", span(spent[name]), f"{cpu[name]:.2f}") for name in spent),
-        ("Ratio", f"{ratio:.2f}", "", f"{cpu_ratio:.2f}"),
+        ("Ratio to the faster", f"{ratio:.2f}", "", f"{cpu_ratio:.2f}"),
     )
     rig.require({f"a publish in at most {TARGET}x the SDK's time": ratio <= TARGET})
 

@@ -15,6 +15,7 @@ import httpx
 from pydantic import TypeAdapter
 from tenacity import AsyncRetrying, Retrying, retry_if_exception_type, wait_exponential
 
+from deskfarm.client.direct_uploads import DirectUploads
 from deskfarm.core.errors import (
     BadInput,
     FarmFault,
@@ -54,6 +55,7 @@ class Connection:
     def __init__(self, endpoint: Endpoint, http: httpx.Client, check: Callable[[], None]) -> None:
         """`check` raises if the scheduler is gone for good."""
         self.endpoint = endpoint
+        self.direct_uploads = DirectUploads(endpoint.url)
         self._http = http
         self._http.headers["Authorization"] = f"Bearer {endpoint.token}"
         self._check = check
@@ -94,6 +96,7 @@ class Connection:
 
     def close(self) -> None:
         self._http.close()
+        self.direct_uploads.close()
 
     def _send_once(self, method: str, path: str, request: dict[str, Any]) -> bytes:
         if self._http.is_closed:

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from pydantic import TypeAdapter
 
 from deskfarm.client.connection import Connection
 from deskfarm.core import interfaces
-from deskfarm.core.errors import BadInput
+from deskfarm.core.errors import BadInput, NotFound
 from deskfarm.core.folders import Manifest
 from deskfarm.core.interfaces import Repository
 from deskfarm.core.model import Digest, digest_of
@@ -19,6 +20,7 @@ from deskfarm.protocol.folders import FolderSource
 from deskfarm.protocol.runs import BLOBS_PER_BATCH
 from deskfarm.runtime import progress
 from deskfarm.store import chunking
+from deskfarm.store.base import SignedPut
 from deskfarm.tasks import LoadedTask
 
 ReadJobFile = Callable[[str, str], bytes | None]
@@ -149,11 +151,21 @@ class RemoteFolder:
         return self._send("GET", f"chunks/{digest}")
 
     def _put_chunk(self, digest: Digest, chunk: bytes) -> None:
+        direct = self._connection.direct_uploads
+        if not direct.is_paused and direct.put(self._signature(digest, len(chunk)), chunk):
+            return
         # Given one piece, httpx would copy all the rest of it after each partial write.
         view = memoryview(chunk)
         pieces = [view[start : start + _PIECE_BYTES] for start in range(0, len(view), _PIECE_BYTES)]
         headers = {**self._request.get("headers", {}), "Content-Length": str(len(chunk))}
         self._send("PUT", f"chunks/{digest}", content=pieces, headers=headers)
+
+    def _signature(self, digest: Digest, size: int) -> SignedPut | None:
+        params = {**self._request.get("params", {}), "size": size}
+        with suppress(NotFound):  # An older scheduler has no such route.
+            reply = self._send("POST", f"chunks/{digest}/signature", params=params)
+            return None if reply == b"null" else SignedPut.model_validate_json(reply)
+        return None
 
     def _send(self, method: str, path: str, **request: Any) -> bytes:
         return self._connection.send(method, f"{self._url}/{path}", **self._request | request)

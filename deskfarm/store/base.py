@@ -6,7 +6,14 @@ A backend that cannot be reached, or is full, raises `Outage`.
 from collections.abc import Iterator
 from typing import Protocol
 
-from deskfarm.core.model import Digest
+from deskfarm.core.model import Digest, Model
+
+
+class SignedPut(Model):
+    """A request with which anyone may store one content under one key, for 15 minutes."""
+
+    url: str
+    headers: dict[str, str]
 
 
 class Store(Protocol):
@@ -18,6 +25,9 @@ class Store(Protocol):
 
     def put_hashed(self, key: str, data: bytes, digest: Digest) -> bool:
         """Write only if `digest` is the SHA-256 of `data`, and say whether it was."""
+
+    def sign_put(self, key: str, digest: Digest, size: int) -> SignedPut | None:
+        """`put_hashed`, for a client that has no key to the store. None if it cannot be had."""
 
     def copy(self, source: str, key: str) -> bool:
         """Copy `source` within the store, to a `key` that is absent or has the same content.

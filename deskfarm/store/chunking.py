@@ -21,7 +21,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 CHUNK_BYTES = 16 * limits.MIB
-STREAMS = 4
+STREAMS = 8
 """How many chunks of a folder are in memory at once."""
 
 ReadChunk = Callable[[Digest], bytes]

@@ -57,6 +57,9 @@ class FolderStore:
             self.put(key, data)
         return is_right
 
+    def sign_put(self, key: str, digest: Digest, size: int) -> None:
+        """Only the farm's own processes may write in the folder."""
+
     def copy(self, source: str, key: str) -> bool:
         """A stored file is replaced and never changed, so two keys can share one by a hard link."""
         path = self._path(key)

@@ -8,7 +8,7 @@ from deskfarm.core.errors import BadInput, NotFound
 from deskfarm.core.folders import Manifest
 from deskfarm.core.model import Digest
 from deskfarm.store import chunking
-from deskfarm.store.base import Store
+from deskfarm.store.base import SignedPut, Store
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,9 @@ class StoredFolder:
     def add_chunk(self, digest: Digest, data: bytes) -> None:
         if not self.store.put_hashed(f"{self.chunks_folder}/{digest}", data, digest):
             raise BadInput(f"the chunk's SHA-256 is not {digest}: did its folder change meanwhile?")
+
+    def sign_chunk(self, digest: Digest, size: int) -> SignedPut | None:
+        return self.store.sign_put(f"{self.chunks_folder}/{digest}", digest, size)
 
     def copy_chunks(self, source: "StoredFolder") -> Manifest:
         """Add the chunks of another folder in the store, and return its manifest, to commit."""

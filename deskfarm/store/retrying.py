@@ -14,7 +14,7 @@ from tenacity import (
 from deskfarm.core.errors import Outage
 from deskfarm.core.model import Digest
 from deskfarm.runtime.cancellation import CancelToken
-from deskfarm.store.base import Store
+from deskfarm.store.base import SignedPut, Store
 
 T = TypeVar("T")
 
@@ -64,6 +64,9 @@ class RetryingStore:
 
     def put_hashed(self, key: str, data: bytes, digest: Digest) -> bool:
         return retry_outages(lambda: self._store.put_hashed(key, data, digest), self._cancel_token)
+
+    def sign_put(self, key: str, digest: Digest, size: int) -> SignedPut | None:
+        return retry_outages(lambda: self._store.sign_put(key, digest, size), self._cancel_token)
 
     def copy(self, source: str, key: str) -> bool:
         return retry_outages(lambda: self._store.copy(source, key), self._cancel_token)

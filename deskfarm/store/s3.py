@@ -17,6 +17,7 @@ from minio.time import to_amz_date
 
 from deskfarm.core.errors import BadInput, Outage
 from deskfarm.core.model import Digest, digest_of
+from deskfarm.store.base import SignedPut
 
 _PROBE = "probe"
 _INSUFFICIENT_STORAGE = 507
@@ -94,42 +95,42 @@ class S3Store:
             self._client.put_object(self._bucket, self._prefix + key, io.BytesIO(data), len(data))
 
     def put_hashed(self, key: str, data: bytes, digest: Digest) -> bool:
-        """A signature covers the body's SHA-256, which the server checks. The SDK would hash the
-        body again to sign it, and cut it into parts.
-        """
-        if self._keys is None:
+        """The SDK would hash the body again to sign it, and cut it into parts."""
+        if (signed := self.sign_put(key, digest, len(data))) is None:
             if is_right := digest_of(data) == digest:
                 self.put(key, data)
             return is_right
         with self._reachable():
-            url, headers = self._signed_put(key, digest, self._keys)
-            reply = self._http.request("PUT", url, body=data, headers=headers)
+            reply = self._http.request("PUT", signed.url, body=data, headers=signed.headers)
         if reply.status != 200 and digest_of(data) != digest:
             return False
         self._check_written(key, reply.status)
         return True
 
-    def _signed_put(
-        self, key: str, digest: Digest, keys: Credentials
-    ) -> tuple[str, dict[str, str]]:
+    def sign_put(self, key: str, digest: Digest, size: int) -> SignedPut | None:
+        """The signature covers the body's size and SHA-256, and the server checks both."""
+        if self._keys is None:
+            return None
         # Only the SDK knows the bucket's region and style of address, and a presigned URL has both.
-        presigned = urlsplit(self._client.presigned_put_object(self._bucket, self._prefix + key))
-        region = parse_qs(presigned.query)["X-Amz-Credential"][0].split("/")[-3]
-        url, now = presigned._replace(query=""), datetime.now(UTC)
+        with self._reachable():
+            link = urlsplit(self._client.presigned_put_object(self._bucket, self._prefix + key))
+        region = parse_qs(link.query)["X-Amz-Credential"][0].split("/")[-3]
+        url, now = link._replace(query=""), datetime.now(UTC)
         headers = sign_v4_s3(
             method="PUT",
             url=url,
             region=region,
             headers={
                 "Host": url.netloc,
+                "Content-Length": str(size),
                 "x-amz-content-sha256": digest,
                 "x-amz-date": to_amz_date(now),
             },
-            credentials=keys,
+            credentials=self._keys,
             content_sha256=digest,
             date=now,
         )
-        return url.geturl(), {name: str(value) for name, value in headers.items()}
+        return SignedPut(url=url.geturl(), headers={k: str(value) for k, value in headers.items()})
 
     def copy(self, source: str, key: str) -> bool:
         with self._reachable(), _unless_absent():

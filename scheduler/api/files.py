@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from deskfarm.core import limits
 from deskfarm.core.assets import Asset, Content
 from deskfarm.core.errors import BadInput, Forbidden
 from deskfarm.core.folders import Manifest
@@ -20,7 +21,7 @@ from deskfarm.scheduler.api.auth import Caller
 from deskfarm.scheduler.publishing import Publisher
 from deskfarm.scheduler.services import Services
 from deskfarm.store.assets import Assets
-from deskfarm.store.base import Store
+from deskfarm.store.base import SignedPut, Store
 from deskfarm.store.blobs import Blobs
 from deskfarm.store.folders import StoredFolder
 
@@ -163,6 +164,15 @@ def folder_routes(readable: FolderDependency, writable: FolderDependency) -> API
     ) -> None:
         """Upload one chunk of the folder, under the SHA-256 of its bytes."""
         await run_in_threadpool(folder.add_chunk, digest, await request.body())
+
+    @router.post("/chunks/{digest}/signature")
+    def sign_chunk(
+        digest: Digest,
+        size: Annotated[int, Query(ge=1, le=limits.BUNDLE_BYTES)],
+        folder: Annotated[StoredFolder, Depends(writable)],
+    ) -> SignedPut | None:
+        """Sign the upload of one chunk straight to the store, or return null for a folder."""
+        return folder.sign_chunk(digest, size)
 
     @router.put("/manifest", status_code=204)
     def commit(manifest: Manifest, folder: Annotated[StoredFolder, Depends(writable)]) -> None:

@@ -9,12 +9,14 @@ from datetime import UTC, datetime
 import pytest
 
 from deskfarm.client.files import RemoteFolder
-from deskfarm.core.errors import BadInput, NotFound
-from deskfarm.core.jobs import JobSpec, Line
+from deskfarm.core.errors import BadInput, JobStopped, NotFound
+from deskfarm.core.jobs import HOLDER_HEADER, JobSpec, Line
 from deskfarm.scheduler.metrics import JobsCollector
 from deskfarm.store import chunking
 from deskfarm.store import jobs as stored_jobs
+from deskfarm.store.folders import StoredFolder
 from tests.support.farm import running_farm
+from tests.support.replica import refusing
 from tests.support.trees import read_tree, write_tree
 from tests.support.weights import scripted_weights
 
@@ -66,16 +68,15 @@ def test_a_path_that_no_disk_could_hold_is_refused(job, tmp_path):
 def test_a_cut_upload_changes_nothing_goes_on_and_leaves_no_waste(farm, job, tmp_path, monkeypatch):
     old, new = {"weights": noise(0, 2500)}, {"weights": noise(1, 4000), "sub/config": b"{}"}
     job.save_folder("output", write_tree(tmp_path / "old", old))
-    sent, turns, send = [], itertools.count(1), RemoteFolder._send
+    sent, turns, put = [], itertools.count(1), RemoteFolder._put_chunk
 
-    def cut_once(self, method, path, **body):
-        if "content" in body:
-            sent.append(path)
-            if next(turns) == 3:
-                raise KeyboardInterrupt
-        return send(self, method, path, **body)
+    def cut_once(self, digest, chunk):
+        sent.append(digest)
+        if next(turns) == 3:
+            raise KeyboardInterrupt
+        put(self, digest, chunk)
 
-    monkeypatch.setattr(RemoteFolder, "_send", cut_once)
+    monkeypatch.setattr(RemoteFolder, "_put_chunk", cut_once)
     with pytest.raises(KeyboardInterrupt):
         job.save_folder("output", write_tree(tmp_path / "new", new))
     assert job.load_folder("output", tmp_path / "between")
@@ -88,6 +89,43 @@ def test_a_cut_upload_changes_nothing_goes_on_and_leaves_no_waste(farm, job, tmp
     assert len(stored.chunks()) == 5
     job.remove("output")
     assert stored.chunks() == set()
+
+
+@pytest.mark.parametrize("can_reach", [True, False])
+def test_chunks_pass_through_the_scheduler_only_if_the_client_cannot_reach_a_bucket(
+    farm, job, tmp_path, monkeypatch, can_reach
+):
+    relayed, add, sign = [], StoredFolder.add_chunk, StoredFolder.sign_chunk
+    holder, nowhere = refusing()
+
+    def elsewhere(*given):
+        return (signed := sign(*given)) and signed.model_copy(update={"url": nowhere})
+
+    monkeypatch.setattr(StoredFolder, "add_chunk", lambda *given: relayed.append(add(*given)))
+    monkeypatch.setattr(StoredFolder, "sign_chunk", sign if can_reach else elsewhere)
+    with holder:
+        job.save_folder("output", write_tree(tmp_path / "in", files := {"a": noise(0, 2500)}))
+    job.download(tmp_path / "out")
+    assert read_tree(tmp_path / "out") == files
+    assert len(relayed) == (0 if can_reach and farm.settings.store else 3)
+
+
+def test_only_the_holder_gets_a_signature(farm, job):
+    route = f"/jobs/{job.name}/folder/chunks/{'0' * 64}/signature"
+    request = {"params": {"path": "output", "size": 1}, "headers": {HOLDER_HEADER: "another"}}
+    with pytest.raises(JobStopped):
+        farm.client().connection.send("POST", route, **request)
+
+
+def test_a_folder_that_changed_since_it_was_hashed_is_refused(farm, tmp_path):
+    client, folder = farm.client(), scripted_weights(tmp_path, "one")
+    client.publish("changing", scripted_weights(tmp_path, "first"), base="any")
+    manifest = chunking.describe(folder)
+    path = folder / "adapter_model.safetensors"
+    path.write_bytes(path.read_bytes().replace(b"one", b"two"))
+    remote = RemoteFolder(client.connection, f"/weights/changing/files/{manifest.digest}")
+    with pytest.raises(BadInput, match="did its folder change"):
+        remote.send(folder, manifest)
 
 
 def test_a_folder_is_copied_from_the_job_or_from_published_weights(farm, job, tmp_path):
