@@ -9,7 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 import urllib3
 from minio import Minio
 from minio.commonconfig import CopySource
-from minio.credentials import Credentials
+from minio.credentials.credentials import Credentials
 from minio.deleteobjects import DeleteObject
 from minio.error import MinioException, S3Error
 from minio.signer import sign_v4_s3

@@ -1,5 +1,6 @@
 """What vLLM loads of a base model, and the names under which it takes each tensor."""
 
+import math
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -45,7 +46,8 @@ class Base:
         self.config = contents.config
         text = section(self.config, "text_config") or self.config
         # Some models keep their heads for speculative decoding as further layers.
-        self._layers = text.get("num_nextn_predict_layers") and text.get("num_hidden_layers")
+        has_more = text.get("num_nextn_predict_layers")
+        self._layers: float = text.get("num_hidden_layers", math.inf) if has_more else math.inf
         self.tensors: dict[str, Tensor] = {
             name: tensor for name, tensor in contents.tensors.items() if self.is_loaded(name)
         }
@@ -55,7 +57,7 @@ class Base:
             self._renames.append(("model.language_model.", "model."))  # As in Qwen2.5-VL.
 
     def is_loaded(self, name: str) -> bool:
-        layer = _LAYER.search(name) if self._layers else None
+        layer = _LAYER.search(name)
         return not (_NOT_LOADED.search(name) or (layer and int(layer[1]) >= self._layers))
 
     def own_name(self, name: str) -> str:
