@@ -76,3 +76,11 @@ Run a shared model. While its pool is loading, a run waits and says so.
 No model is served here. Add one under inference.pools, or run with policy=openai.
 {{- end }}
 {{- end }}
+
+{{- define "inference.modelMount" -}}
+{{- if .volume -}}
+- {name: model, mountPath: /model, readOnly: true, subPath: {{ .volume.path | default "" | trimAll "/" | quote }}}
+{{- else if .store -}}
+- {name: model, mountPath: /model, readOnly: true}
+{{- end }}
+{{- end }}
