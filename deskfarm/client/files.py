@@ -26,7 +26,6 @@ from deskfarm.tasks import LoadedTask
 ReadJobFile = Callable[[str, str], bytes | None]
 
 _SMALL_BYTES = 64 * 1024
-_PIECE_BYTES = 256 * 1024
 _COPY_SECONDS = 3600
 
 
@@ -155,8 +154,7 @@ class RemoteFolder:
         if not direct.is_paused and direct.put(self._signature(digest, len(chunk)), chunk):
             return
         # Given one piece, httpx would copy all the rest of it after each partial write.
-        view = memoryview(chunk)
-        pieces = [view[start : start + _PIECE_BYTES] for start in range(0, len(view), _PIECE_BYTES)]
+        pieces = chunking.pieces(chunk)
         headers = {**self._request.get("headers", {}), "Content-Length": str(len(chunk))}
         self._send("PUT", f"chunks/{digest}", content=pieces, headers=headers)
 

@@ -23,6 +23,8 @@ R = TypeVar("R")
 CHUNK_BYTES = 16 * limits.MIB
 STREAMS = 8
 """How many chunks of a folder are in memory at once."""
+_PIECE_BYTES = 256 * 1024
+"""A larger write holds a file's lock for longer, and takes huge pages, which may be cold."""
 
 ReadChunk = Callable[[Digest], bytes]
 
@@ -45,6 +47,11 @@ def in_parallel(work: Callable[[T], R], items: Iterable[T], streams: int = STREA
         return list(map(work, items))
     with ThreadPoolExecutor(streams) as pool:
         return list(pool.map(work, items))
+
+
+def pieces(data: bytes | memoryview) -> list[memoryview]:
+    view = memoryview(data)
+    return [view[start : start + _PIECE_BYTES] for start in range(0, len(view), _PIECE_BYTES)]
 
 
 def describe(folder: Path, each_chunk: Callable[[Digest, bytes], object] | None = None) -> Manifest:
@@ -187,12 +194,12 @@ def _reading(folder: Path) -> Iterator[None]:
 
 
 def _read(folder: Path, spans: Sequence[_Span]) -> bytes:
-    pieces = []
+    parts = []
     for span in spans:
         with _reading(folder), (folder / span.file.path).open("rb") as file:
             file.seek(span.in_file)
-            pieces.append(file.read(span.size))
-    return b"".join(pieces)
+            parts.append(file.read(span.size))
+    return b"".join(parts)
 
 
 def _placed(paths: Sequence[str], part: PurePosixPath | None) -> dict[str, str]:
@@ -219,7 +226,7 @@ def _write(
             for span in wanted:
                 with paths[span.file.path].open("r+b") as file:
                     file.seek(span.in_file)
-                    file.write(span.of(chunk))
+                    file.writelines(pieces(span.of(chunk)))
 
     in_parallel(place, range(len(layout)), streams)
 
