@@ -1,0 +1,1 @@
+"""One GRPO update on real episodes with several screenshots in each prompt: ours beside TRL's."""
