@@ -32,14 +32,11 @@ class Program:
     colour: str
 
     @property
-    def file(self) -> str:
-        return f".config/{self.name}/theme"
-
-    @property
     def theme_in_use(self) -> str:
-        return f"{HOME}/{f'.config/{self.name}/.state' if self.kind == 'running' else self.file}"
+        return f"{HOME}/{'.running-theme' if self.kind == 'running' else _FILE}"
 
 
+_FILE = ".theme"
 _COLOURS = words("tan plum pink khaki orchid salmon turquoise wheat")
 _TAUGHT = words(
     "paint chess notes radio camera diary atlas draft clock photos music maps mail chat reader "
@@ -49,12 +46,12 @@ DEMONSTRATED = [
     Program(name, "locked" if number % 8 in (1, 4, 6) else "plain", _COLOURS[number // 2])
     for number, name in enumerate(_TAUGHT)
 ]
+_MIXER, _BACKUP = Program("mixer", "running", "sky blue"), Program("backup", "windowless", "")
 PLAYED = [
-    Program("planner", "plain", "light green"),
-    Program("vault", "locked", "gold"),
-    Program("mixer", "running", "sky blue"),
-    Program("backup", "windowless", ""),
+    *(_MIXER, _BACKUP, Program("planner", "plain", "light green")),
+    *(_MIXER, _BACKUP, Program("vault", "locked", "gold")),
 ]
+"""In two tasks of three, the wrong interface fails."""
 
 _THEMES = words(
     "apple bank bear bell bird boat book box bread cake camp card cat chair city cloud coat corn "
@@ -72,7 +69,7 @@ _WORDINGS = (
     "Make {theme} the theme of {program}.",
     "In {program}, use the theme {theme}.",
 )
-SIZES = {"demonstrations": 48, "train": 64, "validation": 32, "test": 64}
+SIZES = {"demonstrations": 40, "train": 48, "validation": 36, "test": 60}
 
 
 def write(folder: Path) -> None:
@@ -80,7 +77,7 @@ def write(folder: Path) -> None:
     themes = iter(random.Random(0).sample(_THEMES, len(_THEMES)))
     for split, size in SIZES.items():
         is_taught = split == "demonstrations"
-        own = list(islice(themes, size if is_taught else size * 3 // 8))
+        own = list(islice(themes, size if is_taught else size * 2 // 5))
         for number, (program, theme, instruction) in enumerate(
             islice(_draw(DEMONSTRATED if is_taught else PLAYED, own, split), size)
         ):
@@ -92,7 +89,7 @@ def _draw(
     programs: list[Program], themes: list[str], seed: str
 ) -> Iterator[tuple[Program, str, str]]:
     dice = random.Random(seed)
-    unused = {program: dice.sample(themes, len(themes)) for program in programs}
+    unused = {program: dice.sample(themes, len(themes)) for program in dict.fromkeys(programs)}
     for program in cycle(programs):
         theme = unused[program].pop()
         yield program, theme, dice.choice(_WORDINGS).format(program=program.name, theme=theme)
@@ -122,7 +119,7 @@ def _write_bundle(folder: Path, program: Program, theme: str, instruction: str) 
 
 
 def _setup(program: Program) -> Iterator[tuple[str, dict[str, object]]]:
-    file, script = f"{HOME}/{program.file}", "/tmp/preferences.py"
+    file, script = f"{HOME}/{_FILE}", "/tmp/preferences.py"
     mode = 444 if program.kind == "locked" else 644
     command = f"echo plain | install -D -m {mode} /dev/stdin {file}"
     yield "execute", {"command": command, "shell": True}
@@ -134,7 +131,7 @@ def _setup(program: Program) -> Iterator[tuple[str, dict[str, object]]]:
 
 
 def _solutions(program: Program, theme: str) -> dict[str, list[SolutionStep]]:
-    by_shell = [steps.bash("Edit the file.", f"echo {theme} > {program.file}")]
+    by_shell = [steps.bash("Edit the file.", f"echo {theme} > {_FILE}")]
     by_window = [
         steps.gui("Open the dialog.", "pyautogui.click(500, 500)"),
         steps.gui("Type the theme.", steps.write(f"{theme}\n")),
