@@ -271,3 +271,10 @@ def test_the_internet_leaves_out_the_cluster_and_link_local_addresses(default, m
 def test_the_chart_installs_this_version_of_the_images():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == project["version"]
+
+
+def test_jobs_may_upload_to_the_store_and_not_reach_redis(default):
+    def admits_jobs(name):
+        return "farm-jobs" in json.dumps(default["NetworkPolicy", name]["spec"]["ingress"])
+
+    assert admits_jobs("farm-minio") and not admits_jobs("farm-redis")

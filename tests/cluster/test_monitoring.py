@@ -68,7 +68,8 @@ def test_a_model_that_is_not_in_the_store_is_reported_with_its_place(release, ep
     command = ["kubectl", "-n", NAMESPACE, "exec", f"deployment/{NAME}-worker", "--", *fetch]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert done.returncode == 2
-    assert f"no model at http://{NAME}-minio:9000/deskfarm/models/script/" in done.stderr
+    assert f"no model at http://{NAME}-minio." in done.stderr
+    assert ".svc:9000/deskfarm/models/script/" in done.stderr
 
 
 def test_every_query_of_the_dashboards_and_alerts_has_data(prometheus, episode, client):

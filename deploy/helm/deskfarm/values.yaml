@@ -217,5 +217,6 @@ minio:
     requests: {cpu: 250m, memory: 512Mi}
     limits: {memory: 4Gi}
 
-# Whether Redis and MinIO admit only this release's pods. Desktops have their policies regardless.
+# Whether Redis and MinIO admit only this release's pods and jobs. Desktops have their policies
+# regardless.
 networkPolicy: true

@@ -72,7 +72,7 @@ capabilities: {drop: [ALL]}
 {{- $store := .Values.global.store -}}
 {{- $secret := $store.secret | default (include "deskfarm.secret" .) -}}
 - name: DESKFARM_STORE
-  value: {{ $store.url | default (printf "http://%s-minio:9000/deskfarm" .Release.Name) | quote }}
+  value: {{ $store.url | default (printf "http://%s-minio.%s.svc:9000/deskfarm" .Release.Name .Release.Namespace) | quote }}
 - name: DESKFARM_STORE_REGION
   value: {{ $store.region | quote }}
 - name: DESKFARM_STORE_ACCESS_KEY

@@ -13,5 +13,14 @@ spec:
         - podSelector:
             matchLabels:
               app.kubernetes.io/instance: {{ $.Release.Name | quote }}
+    {{- if and (eq $component "minio") (include "deskfarm.hasJobs" $) }}
+    # A job holds no key to the store. It uploads chunks that the scheduler has signed for.
+    - from:
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: {{ include "deskfarm.jobNamespace" $ | quote }}
+      ports:
+        - port: 9000
+    {{- end }}
 {{- end }}
 {{- end }}
