@@ -91,9 +91,7 @@ class SftSpec(LearningSpec):
     epochs: int = Field(2, ge=1)
     """The number of passes over the data."""
     batch_size: int = Field(256, ge=1)
-    """The examples in one update, over all processes. They go through the model one at a time, so
-    there is no micro-batch to tune.
-    """
+    """The examples in one update, over all processes."""
     optimizer: SftOptimizerSpec = SftOptimizerSpec()
 
 

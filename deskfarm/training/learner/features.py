@@ -10,8 +10,8 @@ from cachetools import LRUCache
 
 from deskfarm.core.limits import MIB
 from deskfarm.training.learner.images import EncodedImage, ImageProcessor
+from deskfarm.training.learner.sizes import FEATURE_CACHE_BYTES
 
-CACHE_BYTES = 8192 * MIB
 _BETWEEN_BATCHES = 32 * MIB
 """The newest features outlast their batch, since a desktop's first screen comes again and again."""
 
@@ -28,7 +28,8 @@ class ImageFeatures:
         self._model = model
         self._processor = processor
         self._is_frozen = is_frozen
-        self._cache = LRUCache[str, Levels](CACHE_BYTES, lambda one: sum(t.nbytes for t in one))
+        self._cache = LRUCache[str, Levels](FEATURE_CACHE_BYTES, _size)
+        # Its thread uses only the processor, and examples are tokenised before it has any work.
         self._preparer = ThreadPoolExecutor(1, "pixels")
         self._pixels: dict[EncodedImage, Future[dict[str, torch.Tensor]]] = {}
 
@@ -66,3 +67,7 @@ class ImageFeatures:
         if self._is_frozen:
             self._cache[image.digest] = [level.cpu() for level in levels]
         return levels
+
+
+def _size(levels: Levels) -> int:
+    return sum(level.nbytes for level in levels)

@@ -21,7 +21,7 @@ from torch.distributed.fsdp import FSDPModule
 from deskfarm.core.errors import BadInput
 from deskfarm.training import kernels
 from deskfarm.training.examples import Example, Grpo, Objective, RolloutExample, UpdateResult
-from deskfarm.training.learner import architectures, losses, out_of_memory, tensors
+from deskfarm.training.learner import architectures, losses, out_of_memory, sizes, tensors
 from deskfarm.training.learner.encoding import Encoded, Encoder, UnusableExample
 from deskfarm.training.learner.logprobs import LogprobModel, PackedLogprobModel
 from deskfarm.training.learner.micro_batches import MicroBatch
@@ -50,7 +50,7 @@ class Learner:
         spec, on_gpu = plan.learner, torch.cuda.is_available()
         if not on_gpu:
             kernels.hide_from_cpu()
-        is_half = (spec.precision or ("bf16" if on_gpu else "fp32")) == "bf16"
+        is_half = sizes.is_bfloat16(spec, on_gpu=on_gpu)
         self._dtype = torch.bfloat16 if is_half else torch.float32
         self._accelerator = Accelerator(cpu=not on_gpu, mixed_precision="bf16" if is_half else "no")
         self._plan = plan

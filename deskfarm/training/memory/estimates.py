@@ -4,17 +4,15 @@ from dataclasses import dataclass
 
 from deskfarm.inference.serving.command import GPU_SEQUENCES
 from deskfarm.inference.weights.loader import KEPT
+from deskfarm.training.learner.sizes import FEATURE_CACHE_BYTES, LOGIT_TOKENS, is_bfloat16
 from deskfarm.training.memory.inputs import GIB, Machine, ModelShape
 from deskfarm.training.memory.workload import Workload
 
 Needs = dict[str, int]
 
 _FLOAT32, _BFLOAT16 = 4, 2
-_LOGIT_TOKENS = 512
-"""The learner computes the logits of this many tokens at once."""
 _LOGIT_BYTES = 16
 """A logit is held as it was computed, in float32, as a logprob and as a gradient."""
-_FEATURE_CACHE_BYTES = 8 * GIB
 CUDA_BYTES = 2 * GIB
 """A process's CUDA context, with the buffers of NCCL and cuBLAS."""
 _CPU_PROCESS_BYTES, _GPU_PROCESS_BYTES = GIB // 2, 3 * GIB
@@ -89,22 +87,23 @@ class Estimates:
             a_token = inputs + max(each for _, each in towers) * 3 // 2
         else:
             a_token = sum(layers * each for layers, each in towers)
-        mask = 0 if shape.linear_attention_layers else tokens**2 * (1 + self._bytes)
-        return tokens * a_token + mask + _LOGIT_TOKENS * shape.vocabulary * _LOGIT_BYTES
+        # Only a row that branches has a mask, and no such row is longer than a micro-batch.
+        mask = 0 if shape.linear_attention_layers else passes.micro_batch**2 * (1 + self._bytes)
+        return tokens * a_token + mask + LOGIT_TOKENS * shape.vocabulary * _LOGIT_BYTES
 
     def host(self, processes: int, passes: Passes) -> Needs:
         """What the whole job holds in host memory. On a CPU, that includes the learners."""
         shape, on_gpu = self.shape, bool(self.machine.gpus)
         learner = {} if on_gpu else self.learner(processes, passes)
         copies = processes // self._shards(processes)
-        features = self.work.batch_images * shape.image_tokens * shape.feature_width * self._bytes
+        images = 0 if self._trains_vision else self.work.batch_images
+        features = images * shape.image_tokens * shape.feature_width * self._bytes
         # Processes share the pages of the files that they map, until they change the weights.
         is_changed = shape.stored_bytes != self._bytes or (shape.start_rank and not self.is_lora)
         loaded = processes if is_changed and (on_gpu or copies < processes) else 0
         return {name: size * processes for name, size in learner.items()} | {
-            # The learner's own weights wait in host memory while the reference's are in use.
-            "reference model": 2 * _FLOAT32 * self.trainable * copies * self.work.has_reference,
-            "image features": min(features, processes * _FEATURE_CACHE_BYTES),
+            "reference model": _FLOAT32 * self.trainable * copies * self.work.has_reference,
+            "image features": min(features, processes * FEATURE_CACHE_BYTES),
             "loading and export": max(loaded * shape.parameters * self._bytes, self.export_bytes),
             "processes": processes * (_GPU_PROCESS_BYTES if on_gpu else _CPU_PROCESS_BYTES),
             "vLLM": self._server_host(),
@@ -160,8 +159,8 @@ class Estimates:
     @property
     def _bytes(self) -> int:
         """The size of a number in the learner's arithmetic."""
-        precision = self.work.learner.precision or ("bf16" if self.machine.gpus else "fp32")
-        return _BFLOAT16 if precision == "bf16" else _FLOAT32
+        is_half = is_bfloat16(self.work.learner, on_gpu=bool(self.machine.gpus))
+        return _BFLOAT16 if is_half else _FLOAT32
 
     @property
     def _trains_vision(self) -> bool:

@@ -27,6 +27,7 @@ class Workload:
     longest_tokens: int
     """The length of the longest example that the settings allow."""
     batch_images: int
+    """The different images in a batch. Each step of an episode adds one."""
     has_reference: bool
     checkpoints: int
     """How many more checkpoints than now the store holds at its fullest."""
@@ -43,7 +44,7 @@ def workload_of(spec: SftSpec | TrainSpec, situation: Situation) -> Workload:
     else:
         usual, longest = _episode_tokens(spec, shape.image_tokens)
         episodes = spec.rollouts.groups * spec.rollouts.group_size
-        images = episodes * spec.agent.max_steps * spec.agent.max_images
+        images = episodes * spec.agent.max_steps if spec.agent.max_images else 0
         best = int(spec.evaluation.is_on)
         every = math.gcd(every, spec.evaluation.every) if best else every
         models = min(spec.steps + 1, spec.rollouts.staleness + best + 2) + 1

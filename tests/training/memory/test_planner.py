@@ -74,7 +74,7 @@ def test_on_eight_cards_the_papers_grpo_gives_vllm_one_and_the_learner_seven(mod
     ]
     learning = shape(model).parameters - shape(model).vision_parameters
     assert needs(plan)["optimiser"] == 8 * learning // 7
-    assert needs(plan)["reference model"] == 8 * learning
+    assert needs(plan)["reference model"] == 4 * learning
 
 
 @each_model
@@ -127,6 +127,12 @@ def test_folders_on_one_disk_share_its_room():
 
 def test_too_little_host_memory_for_the_reference_is_refused_with_kl():
     assert "\n  kl=0\n" in refusal(train(), machine(8, memory_gib=90))
+
+
+def test_a_screenshots_features_count_once_however_many_prompts_show_it():
+    spec = train(agent={"max_steps": 4}, rollouts={"groups": 1, "group_size": 2})
+    one = 2 * shape(QWEN3_5).image_tokens * shape(QWEN3_5).feature_width
+    assert needs(plan_for(spec, machine(8)))["image features"] == 8 * one
 
 
 def test_a_card_that_another_process_holds_is_left_alone():
