@@ -16,9 +16,7 @@ from deskfarm.training.learner.images import ImageProcessor
 from deskfarm.training.learner.micro_batches import MicroBatch, micro_batch, sequences_of
 from deskfarm.training.learner.model import vision_weights
 from deskfarm.training.learner.packing import pack
-
-_LOGIT_ROWS = 512
-"""Logits exist for this many tokens at once. With Qwen's vocabulary, each token's take 1 MB."""
+from deskfarm.training.learner.sizes import LOGIT_TOKENS
 
 _IMAGE_MASKS = {"mm_token_type_ids", "token_type_ids"}
 
@@ -79,8 +77,14 @@ class PackedLogprobModel(LogprobModel):
         self._dtype = dtype
 
     def split(self, batch: Sequence[Encoded]) -> list[MicroBatch]:
-        sequences = sequences_of(batch, self._images.token_id)
-        return [micro_batch(rows, batch) for rows in self._pack(sequences)]
+        """An example with an image's token but no image stays apart from the others, since the
+        model would look for features to put there.
+        """
+        image_id = self._images.token_id
+        sequences = dict(enumerate(sequences_of(batch, image_id)))
+        strays = [n for n, each in enumerate(batch) if not each.images and image_id in each.tokens]
+        apart = {number: sequences.pop(number) for number in strays}
+        return [micro_batch(rows, batch) for rows in (*self._pack(sequences), *self._pack(apart))]
 
     def prepared(self, micro_batches: Sequence[MicroBatch]) -> Iterator[MicroBatch]:
         for number, current in enumerate(micro_batches):
@@ -107,7 +111,8 @@ class PackedLogprobModel(LogprobModel):
             use_cache=False,
         ).last_hidden_state.flatten(0, 1)
         distinct, order = batch.predictions().to(device).unique(dim=0, return_inverse=True)
-        *earlier, last = [(hidden[part[:, 0]], part[:, 1]) for part in distinct.split(_LOGIT_ROWS)]
+        parts = distinct.split(LOGIT_TOKENS)
+        *earlier, last = [(hidden[part[:, 0]], part[:, 1]) for part in parts]
         recomputed = [checkpoint(self._head, *part, use_reentrant=False) for part in earlier]
         return torch.cat([*recomputed, self._head(*last)])[order]
 

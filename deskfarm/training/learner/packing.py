@@ -5,7 +5,7 @@ a group's task, an episode's earlier turns. A row is therefore a tree, written d
 that does not branch is an ordinary sequence, which any model can read. One that does needs a mask.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -43,9 +43,11 @@ class Row:
         return reach
 
 
-def pack(sequences: Sequence[Indices], budget: int, break_even: float | None) -> list[list[Row]]:
+def pack(
+    sequences: Mapping[int, Indices], budget: int, break_even: float | None
+) -> list[list[Row]]:
     """Returns micro-batches of at most `budget` tokens, padding included. A longer sequence goes
-    alone.
+    alone. The sequences are given by their numbers in the batch.
 
     `break_even` is the length at which plain attention costs as much as the rest of the model, or
     None for a model whose rows cannot branch.
@@ -57,7 +59,7 @@ def pack(sequences: Sequence[Indices], budget: int, break_even: float | None) ->
     return [bucket for _, some in alike for bucket in _buckets(some, budget)]
 
 
-def _rows(sequences: Sequence[Indices], budget: int, break_even: float | None) -> list[Row]:
+def _rows(sequences: Mapping[int, Indices], budget: int, break_even: float | None) -> list[Row]:
     """In sorted order, each sequence shares the most with the one just before it."""
 
     def cost(length: int, is_branched: bool) -> float:
@@ -72,7 +74,7 @@ def _rows(sequences: Sequence[Indices], budget: int, break_even: float | None) -
 
     rows: list[Row] = []
     last = np.arange(0)
-    for number in sorted(range(len(sequences)), key=lambda n: sequences[n].astype(">u8").tobytes()):
+    for number in sorted(sequences, key=lambda n: sequences[n].astype(">u8").tobytes()):
         sequence = sequences[number]
         shared = _common_length(last, sequence)
         if not (rows and fits(rows[-1], len(sequence), shared)):

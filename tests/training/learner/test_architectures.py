@@ -1,6 +1,7 @@
 """Packed micro-batches, against each model's own processor and `forward` on single examples."""
 
 import io
+from dataclasses import replace
 
 import PIL.Image
 import pytest
@@ -10,7 +11,7 @@ from deskfarm.training.learner import architectures
 from deskfarm.training.learner_group import start_learners
 from tests.support.architectures import build
 from tests.support.learning import GRPO, plan, rollout, turn
-from tests.support.tiny import png
+from tests.support.tiny import IMAGE, png
 
 
 def wide(file):
@@ -59,7 +60,7 @@ def one_at_a_time(folder):
 def as_in_a_large_model(monkeypatch):
     """In a tiny model no branch would be worth its mask, and all logits would fit at once."""
     monkeypatch.setattr("deskfarm.training.learner.packing._MASK_COST", 1)
-    monkeypatch.setattr("deskfarm.training.learner.logprobs._LOGIT_ROWS", 16)
+    monkeypatch.setattr("deskfarm.training.learner.logprobs.LOGIT_TOKENS", 16)
 
 
 @pytest.mark.parametrize("model_type", [*sorted(architectures.PACKABLE), "llava"])
@@ -83,6 +84,18 @@ def test_logprobs_and_gradients_are_those_of_single_examples(model_type, tiny, t
         for name, moment in moments.items():
             expected = torch.zeros_like(moment) if gradients[name] is None else gradients[name]
             torch.testing.assert_close(10 * moment, expected, atol=2e-5, rtol=1e-3, msg=name)
+
+
+def test_an_images_token_in_plain_text_takes_no_other_examples_features(tiny):
+    """The two are equally long, so they would share a micro-batch."""
+    seeing = rollout("Go. " * 8, "left", images=1)
+    blind = replace(seeing, images=[])
+    assert IMAGE in blind.prompt_token_ids
+    with start_learners(1) as learners:
+        learners.load(plan(tiny, GRPO))
+        alone = [learners.logprobs([each])[0] for each in (blind, seeing)]
+        for together, expected in zip(learners.logprobs([blind, seeing]), alone, strict=True):
+            assert together == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_frozen_tower_sees_each_screenshot_once_and_a_prompt_is_read_once_a_pass(tiny):

@@ -9,13 +9,13 @@ BREAK_EVEN = st.none() | st.floats(1, 1000)
 
 
 def lengths(texts, budget, break_even):
-    sequences = [np.array(list(text.encode())) for text in texts]
+    sequences = {n: np.array(list(text.encode())) for n, text in enumerate(texts)}
     return [[row.length for row in rows] for rows in pack(sequences, budget, break_even)]
 
 
 @given(BATCHES, st.integers(1, 40), BREAK_EVEN)
 def test_each_token_sees_exactly_its_own_past(batch, budget, break_even):
-    rows = [row for rows in pack(batch, budget, break_even) for row in rows]
+    rows = [row for rows in pack(dict(enumerate(batch)), budget, break_even) for row in rows]
     assert sorted(number for row in rows for number in row.paths) == list(range(len(batch)))
     for row in rows:
         tokens, reach = np.full(row.length, -1), row.reach()
@@ -31,7 +31,7 @@ def test_each_token_sees_exactly_its_own_past(batch, budget, break_even):
 
 @given(BATCHES, st.integers(1, 40), BREAK_EVEN)
 def test_only_one_long_sequence_passes_the_budget(batch, budget, break_even):
-    for rows in pack(batch, budget, break_even):
+    for rows in pack(dict(enumerate(batch)), budget, break_even):
         assert rows[0].length == max(row.length for row in rows)
         assert {row.is_branched for row in rows} == {rows[0].is_branched and bool(break_even)}
         if len(rows) * rows[0].length > budget:
