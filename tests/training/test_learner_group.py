@@ -1,5 +1,7 @@
 """Several real Accelerate processes against one. They are slow to start, so the tests share two."""
 
+from itertools import product
+
 import numpy as np
 import psutil
 import pytest
@@ -9,6 +11,7 @@ from hypothesis import strategies as st
 from deskfarm.core.errors import BadInput, FarmFault
 from deskfarm.training import learner_group
 from deskfarm.training.learner_group import shard, start_learners
+from tests.support.architectures import build
 from tests.support.learning import GRPO, SFT, chat, plan, rollout, tensors_in
 
 # Of two processes, the first gets more examples, more tokens and every image.
@@ -111,6 +114,18 @@ def test_sharded_bfloat16_learns_in_float32_and_a_dead_process_ends_the_wait(one
         learners.save(tmp_path)
         saved = tensors_in(tmp_path, "tensors-*")
         assert {tensor.dtype.name for tensor in saved.values()} == {"float32"}
+
+        # These are a GPU's defaults for the paper's models: a frozen tower, and recomputation.
+        for model_type in ("qwen3_vl", "qwen3_5"):
+            model = build(model_type, tmp_path / model_type)
+            for method, fsdp in product(("full", "lora"), (True, False)):
+                one.load(plan(model, method=method))
+                learners.load(
+                    plan(model, method=method, fsdp=fsdp, precision="bf16", recompute=True)
+                )
+                for batch in (CHATS, CHATS[:1]):
+                    expected = one.update(batch, 0).metrics
+                    assert learners.update(batch, 0).metrics == pytest.approx(expected, 0.1)
 
         ours = [child for child in psutil.Process().children() if child not in others]
         ours[0].kill()

@@ -41,7 +41,7 @@ def load_model(plan: Plan, dtype: torch.dtype) -> tuple[Any, Any]:
 def distribute(logprob_model: Any, spec: LearnerSpec, accelerator: Accelerator) -> Any:
     """Trainable weights are kept in float32, since bfloat16 would round a small update away."""
     if not (spec.fsdp and accelerator.num_processes > 1):
-        _widen(logprob_model)
+        _widen(logprob_model, accelerator.device)
         return accelerator.prepare(logprob_model)
     # Accelerate's own FSDP plugin is ignored on a CPU. Sharding here lets tests run the GPUs' code.
     mesh = init_device_mesh(accelerator.device.type, (accelerator.num_processes,))
@@ -49,15 +49,16 @@ def distribute(logprob_model: Any, spec: LearnerSpec, accelerator: Accelerator) 
     policy = MixedPrecisionPolicy(computed, torch.float32, cast_forward_inputs=False)
     # The vision tower stays in the outermost unit, which every process enters in every pass.
     for unit in [*logprob_model.model.get_decoder().layers, logprob_model]:
-        _widen(unit)
+        _widen(unit, accelerator.device)
         fully_shard(unit, mesh=mesh, mp_policy=policy)
     return logprob_model
 
 
-def _widen(module: torch.nn.Module) -> None:
+def _widen(module: torch.nn.Module, device: torch.device) -> None:
+    """A weight is moved first, or every process would hold float32 copies in host memory."""
     for weight in module.parameters():
         if weight.requires_grad and weight.dtype != torch.float32:
-            weight.data = weight.data.float()
+            weight.data = weight.data.to(device).float()
 
 
 def vision_weights(model: Any) -> list[torch.Tensor]:
