@@ -151,8 +151,7 @@ def _parse() -> argparse.Namespace:
     add("--desktop", nargs="*", default=["base"], choices=names, help="for desktop=pod")
     add("--vm", nargs="*", choices=names, help="for desktop=vm; with no name, only QEMU")
     add("--trainer", action="store_true", help="for sft and train as cluster Jobs")
-    # It has flash-linear-attention's kernels, without which Qwen3.5 trains in a Python loop.
-    add("--trainer-packages", nargs="*", default=["fla-core"], help="in place of fla-core")
+    add("--trainer-packages", nargs="*", default=[], help="for pip, beside the train extra")
     add("--osworld-graders", action="store_true", help="implied by either osworld image")
     add("--mattoolbench-graders", action="store_true", help="OSWorld's, and EasyOCR with torch")
     add("--only", nargs="+", metavar="IMAGE", help="build just these, such as deskfarm")
