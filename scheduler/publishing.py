@@ -39,8 +39,9 @@ class Publisher:
         files = self.catalog.files(name, publication.digest)
         if (manifest := files.manifest()) is None:
             return None
+        uploaded = Files.stored(str(Ref(name, version)), manifest, files.chunk_part)
         try:
-            _check_files(Files.stored(str(Ref(name, version)), manifest, files.chunk), publication)
+            _check_files(uploaded, publication)
         except BadInput:
             self.catalog.free(name, publication.digest)
             raise

@@ -19,6 +19,9 @@ class SignedPut(Model):
 class Store(Protocol):
     def get(self, key: str) -> bytes | None: ...
 
+    def get_part(self, key: str, start: int, size: int) -> bytes | None:
+        """Up to `size` bytes, which is at least one, from a `start` that lies in the object."""
+
     def exists(self, key: str) -> bool: ...
 
     def put(self, key: str, data: bytes) -> None: ...

@@ -27,6 +27,8 @@ _PIECE_BYTES = 256 * 1024
 """A larger write holds a file's lock for longer, and takes huge pages, which may be cold."""
 
 ReadChunk = Callable[[Digest], bytes]
+ReadPart = Callable[[Digest, int, int], bytes]
+"""Reads part of a chunk, given its start and its size."""
 
 
 class _Span(NamedTuple):
@@ -90,20 +92,11 @@ def chunk_reader(folder: Path, manifest: Manifest) -> ReadChunk:
     return lambda digest: _read(folder, spans[digest])
 
 
-def verified(read_chunk: ReadChunk) -> ReadChunk:
-    def read(digest: Digest) -> bytes:
-        if digest_of(data := read_chunk(digest)) != digest:
-            raise FarmFault(f"the stored chunk {digest} is damaged")
-        return data
-
-    return read
-
-
-def head(manifest: Manifest, read_chunk: ReadChunk, path: str, size: int) -> bytes:
-    """The first `size` bytes of one file, for which only their own chunks are fetched."""
+def head(manifest: Manifest, read_part: ReadPart, path: str, size: int) -> bytes:
+    """The first `size` bytes of one file, unverified, since no whole chunk is fetched."""
     layout = _layout(manifest.files, manifest.chunk_bytes)
     return b"".join(
-        span.of(read_chunk(digest))[: size - span.in_file]
+        read_part(digest, span.in_chunk, min(span.size, size - span.in_file))
         for digest, spans in zip(manifest.chunks, layout, strict=True)
         for span in spans
         if span.file.path == path and span.in_file < size
@@ -134,7 +127,7 @@ def unpack(
         for folder in empty.values():
             (draft / folder).mkdir(parents=True, exist_ok=True)
         paths = {path: draft / placed for path, placed in files.items()}
-        _write(manifest, verified(read_chunk), paths, streams)
+        _write(manifest, read_chunk, paths, streams)
         if is_new:
             draft.replace(target)
         else:
@@ -222,7 +215,9 @@ def _write(
 
     def place(index: int) -> None:
         if wanted := [span for span in layout[index] if span.file.path in paths]:
-            chunk = read_chunk(manifest.chunks[index])
+            digest = manifest.chunks[index]
+            if digest_of(chunk := read_chunk(digest)) != digest:
+                raise FarmFault(f"the stored chunk {digest} is damaged")
             for span in wanted:
                 with paths[span.file.path].open("r+b") as file:
                     file.seek(span.in_file)

@@ -40,6 +40,12 @@ class FolderStore:
             except _NO_FILE:
                 return None
 
+    def get_part(self, key: str, start: int, size: int) -> bytes | None:
+        with self._reachable(), suppress(*_NO_FILE), self._path(key).open("rb") as file:
+            file.seek(start)
+            return file.read(size)
+        return None
+
     def exists(self, key: str) -> bool:
         with self._reachable():
             return self._path(key).is_file()

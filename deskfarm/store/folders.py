@@ -27,17 +27,17 @@ class StoredFolder:
         return set(self.store.children(self.chunks_folder))
 
     def chunk(self, digest: Digest) -> bytes:
-        data = self.store.get(f"{self.chunks_folder}/{digest}")
-        if data is None:
-            raise NotFound(f"{self.manifest_key} was replaced or removed while it was being read")
-        return data
+        return self._found(self.store.get(self._key(digest)))
+
+    def chunk_part(self, digest: Digest, start: int, size: int) -> bytes:
+        return self._found(self.store.get_part(self._key(digest), start, size))
 
     def add_chunk(self, digest: Digest, data: bytes) -> None:
-        if not self.store.put_hashed(f"{self.chunks_folder}/{digest}", data, digest):
+        if not self.store.put_hashed(self._key(digest), data, digest):
             raise BadInput(f"the chunk's SHA-256 is not {digest}: did its folder change meanwhile?")
 
     def sign_chunk(self, digest: Digest, size: int) -> SignedPut | None:
-        return self.store.sign_put(f"{self.chunks_folder}/{digest}", digest, size)
+        return self.store.sign_put(self._key(digest), digest, size)
 
     def copy_chunks(self, source: "StoredFolder") -> Manifest:
         """Add the chunks of another folder in the store, and return its manifest, to commit."""
@@ -46,8 +46,7 @@ class StoredFolder:
             raise gone
 
         def copy(digest: Digest) -> bool:
-            theirs, ours = (f"{each.chunks_folder}/{digest}" for each in (source, self))
-            return self.store.copy(theirs, ours)
+            return self.store.copy(source._key(digest), self._key(digest))
 
         if not all(chunking.in_parallel(copy, set(manifest.chunks) - self.chunks())):
             raise gone
@@ -60,7 +59,7 @@ class StoredFolder:
             raise BadInput(f"the chunk {min(missing)} was not uploaded")
         self.store.put(self.manifest_key, manifest.to_bytes())
         for digest in stored.difference(manifest.chunks):
-            self.store.delete(f"{self.chunks_folder}/{digest}")
+            self.store.delete(self._key(digest))
 
     def unpack(self, target: Path) -> bool:
         """Write the folder into `target`. Returns False if there is no such folder."""
@@ -71,6 +70,14 @@ class StoredFolder:
     def delete(self) -> None:
         self.store.delete(self.manifest_key)
         self.store.delete_all(self.chunks_folder)
+
+    def _key(self, digest: Digest) -> str:
+        return f"{self.chunks_folder}/{digest}"
+
+    def _found(self, data: bytes | None) -> bytes:
+        if data is None:
+            raise NotFound(f"{self.manifest_key} was replaced or removed while it was being read")
+        return data
 
 
 @dataclass(frozen=True)

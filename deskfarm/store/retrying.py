@@ -56,6 +56,9 @@ class RetryingStore:
     def get(self, key: str) -> bytes | None:
         return retry_outages(lambda: self._store.get(key), self._cancel_token)
 
+    def get_part(self, key: str, start: int, size: int) -> bytes | None:
+        return retry_outages(lambda: self._store.get_part(key, start, size), self._cancel_token)
+
     def exists(self, key: str) -> bool:
         return retry_outages(lambda: self._store.exists(key), self._cancel_token)
 

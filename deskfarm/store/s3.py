@@ -76,8 +76,13 @@ class S3Store:
             self._probe()
 
     def get(self, key: str) -> bytes | None:
+        return self.get_part(key, 0, 0)  # To the SDK, a length of 0 is the whole object.
+
+    def get_part(self, key: str, start: int, size: int) -> bytes | None:
         with self._reachable(), _unless_absent():
-            reply = self._client.get_object(self._bucket, self._prefix + key)
+            reply = self._client.get_object(
+                self._bucket, self._prefix + key, offset=start, length=size
+            )
             try:
                 return reply.read()
             finally:

@@ -9,7 +9,6 @@ from deskfarm.core.names import suggest
 from deskfarm.core.weights import Ref, Weights, WeightsLine
 from deskfarm.store import chunking
 from deskfarm.store.base import Store
-from deskfarm.store.chunking import ReadChunk
 from deskfarm.store.folders import HashedFolder, StoredFolder
 
 
@@ -62,15 +61,15 @@ class Catalog:
     def files(self, name: str, digest: Digest) -> StoredFolder:
         return HashedFolder.at(self._store, f"weights/{name}/files/{digest}", digest)
 
-    def open(self, ref: Ref) -> tuple[Manifest, ReadChunk]:
+    def open(self, ref: Ref) -> tuple[Manifest, StoredFolder]:
         files = self.files(ref.name, self.require(ref).digest)
         if (manifest := files.manifest()) is None:
             raise NotFound(f"the store has lost the files of {ref}")
-        return manifest, files.chunk
+        return manifest, files
 
     def unpack(self, ref: Ref, target: Path) -> None:
-        manifest, read_chunk = self.open(ref)
-        chunking.unpack(manifest, read_chunk, target)
+        manifest, files = self.open(ref)
+        chunking.unpack(manifest, files.chunk, target)
 
     def add(self, weights: Weights) -> Weights:
         """Store a version, unless its number is taken. Returns the weights that have the number."""

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -65,10 +65,9 @@ class Files:
         return cls(str(folder), sizes, head)
 
     @classmethod
-    def stored(cls, where: str, manifest: Manifest, read_chunk: chunking.ReadChunk) -> Self:
+    def stored(cls, where: str, manifest: Manifest, read_part: chunking.ReadPart) -> Self:
         sizes = {file.path: file.size for file in manifest.files if "/" not in file.path}
-        read = lru_cache(maxsize=2)(chunking.verified(read_chunk))
-        return cls(where, sizes, partial(chunking.head, manifest, read))
+        return cls(where, sizes, partial(chunking.head, manifest, read_part))
 
 
 def read_contents(files: Files) -> Contents:

@@ -109,8 +109,8 @@ class Loader:
         if (base := find_base(source)) is None:
             log.warning("%s is not checked against %s, whose files are not here", ref, source)
             return
-        manifest, read_chunk = self._catalog.open(ref)
-        contents = read_contents(Files.stored(str(ref), manifest, read_chunk))
+        manifest, files = self._catalog.open(ref)
+        contents = read_contents(Files.stored(str(ref), manifest, files.chunk_part))
         refusals.check_against(str(ref), contents, base)
 
     async def _drop_old(self, kind: Kind) -> None:

@@ -42,6 +42,12 @@ def test_what_was_put_is_got_and_what_was_deleted_is_not(store):
     assert (store.get("a/b"), store.exists("a/b")) == (None, False)
 
 
+def test_a_part_is_read_up_to_the_objects_end(store):
+    store.put("a", b"012345")
+    parts = [store.get_part(*each) for each in [("a", 0, 1), ("a", 2, 3), ("a", 4, 9), ("b", 0, 1)]]
+    assert parts == [b"0", b"234", b"45", None]
+
+
 def test_bytes_are_put_under_a_digest_only_if_it_is_theirs(store):
     key, digest = "a b/é+@", digest_of(b"right")
     assert (store.put_hashed(key, b"wrong", digest), store.get(key)) == (False, None)

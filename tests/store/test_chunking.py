@@ -56,13 +56,16 @@ def test_a_part_needs_only_its_own_chunks(tmp_path, part, expected):
 
 
 @given(st.integers(0, 8))
-def test_the_head_of_a_file_needs_only_its_own_chunks(tmp_path_factory, size):
+def test_the_head_of_a_file_needs_only_its_own_bytes(tmp_path_factory, size):
     folder = write_tree(tmp_path_factory.mktemp("in"), {"a": b"123456", "b": b"abcdefg", "c": b"!"})
-    manifest, read = packed(folder)[0], []
-    chunk = chunking.chunk_reader(folder, manifest)
-    found = chunking.head(manifest, lambda digest: read.append(digest) or chunk(digest), "b", size)
-    assert found == b"abcdefg"[:size]
-    assert read == manifest.chunks[1 : -(-(6 + size) // 4) if size else 1]
+    (manifest, chunks), asked = packed(folder), []
+
+    def read_part(digest, start, length):
+        asked.append(length)
+        return chunks[digest][start : start + length]
+
+    assert chunking.head(manifest, read_part, "b", size) == b"abcdefg"[:size]
+    assert sum(asked) == min(size, 7) and all(asked)
 
 
 def test_a_damaged_chunk_leaves_the_target_as_it_was_and_a_good_one_joins_it(tmp_path):
