@@ -63,11 +63,11 @@ def describe(folder: Path, each_chunk: Callable[[Digest, bytes], object] | None 
     """
     with _reading(folder):
         found = list(_walk(folder, ()))
-        files = [
-            File(path=_within(folder, p), size=p.stat().st_size, executable=os.access(p, os.X_OK))
-            for p in found
-            if not p.is_dir()
-        ]
+        stats = {path: path.stat() for path in found if not path.is_dir()}
+    files = [
+        File(path=_within(folder, path), size=stat.st_size, executable=os.access(path, os.X_OK))
+        for path, stat in stats.items()
+    ]
 
     def cut(spans: Sequence[_Span]) -> Digest:
         digest = digest_of(chunk := _read(folder, spans))
@@ -77,10 +77,11 @@ def describe(folder: Path, each_chunk: Callable[[Digest, bytes], object] | None 
 
     chunks = in_parallel(cut, _layout(files, CHUNK_BYTES))
     with _reading(folder):
-        for file in files:
-            if (folder / file.path).stat().st_size != file.size:
-                raise BadInput(f"{folder / file.path} changed while it was being read")
-    empty = [_within(folder, path) for path in found if path.is_dir() and path != folder]
+        for path, before in stats.items():
+            after = path.stat()
+            if (after.st_size, after.st_mtime_ns) != (before.st_size, before.st_mtime_ns):
+                raise BadInput(f"{path} changed while it was being read")
+    empty = [_within(folder, path) for path in found if path not in stats and path != folder]
     return Manifest(files=files, empty_folders=empty, chunk_bytes=CHUNK_BYTES, chunks=chunks)
 
 

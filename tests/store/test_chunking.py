@@ -93,10 +93,12 @@ def test_what_cannot_travel_is_named(tmp_path, spoil, message):
         chunking.describe(tmp_path)
 
 
-def test_a_file_that_grows_while_it_is_read_is_refused(tmp_path):
+@pytest.mark.parametrize("later", [b"56", b"6"])
+def test_a_file_that_changes_while_it_is_read_is_refused(tmp_path, later):
     write_tree(tmp_path, {"a": b"1234", "b": b"5"})
+    os.utime(tmp_path / "b", (0, 0))
     with patch.object(chunking, "CHUNK_BYTES", 4), pytest.raises(BadInput, match="b changed"):
-        chunking.describe(tmp_path, lambda *_: (tmp_path / "b").write_bytes(b"56"))
+        chunking.describe(tmp_path, lambda *_: (tmp_path / "b").write_bytes(later))
 
 
 @pytest.mark.parametrize("path", ["../a", "/a", "a/../../b", ""])
