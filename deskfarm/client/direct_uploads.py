@@ -41,10 +41,12 @@ class DirectUploads:
         return time.monotonic() < self._pause_ends
 
     def put(self, signed: SignedPut | None, chunk: bytes) -> bool:
-        """Whether the store took the bytes. A store that is a folder gives no signature."""
+        """Whether the bytes were accepted. A store that is a folder gives no signature."""
         if signed and is_safe_to_try(signed.url, self._scheduler):
             with suppress(urllib3.exceptions.HTTPError):
-                reply = self._http.request("PUT", signed.url, body=chunk, headers=signed.headers)
+                reply = self._http.request(
+                    "PUT", signed.url, body=chunk, headers=signed.headers, redirect=False
+                )
                 if reply.status == httpx.codes.OK:
                     return True
         self._pause_ends = time.monotonic() + _PAUSE_SECONDS

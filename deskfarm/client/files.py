@@ -1,6 +1,7 @@
 """Moves files to and from the farm by content hash, so that nothing is uploaded twice."""
 
 import base64
+import secrets
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -114,12 +115,16 @@ class RemoteFolder:
         """Replace the remote folder with `folder`. Chunks that are already there are not sent
         again. With the folder's `manifest`, they are not hashed again either.
         """
+        # The bucket's address may lead to another server from here, which must not get the folder.
+        trial = secrets.token_bytes(16)
+        self._put_directly(digest_of(trial), trial)
         stored = set(TypeAdapter(list[Digest]).validate_json(self._send("GET", "chunks")))
+        reaches_bucket = digest_of(trial) in stored
 
         def add(digest: Digest, chunk: bytes) -> None:
             if digest not in stored:
                 stored.add(digest)
-                self._put_chunk(digest, chunk)
+                self._put_chunk(digest, chunk, reaches_bucket)
 
         if manifest is None:
             manifest = chunking.describe(folder, add)
@@ -149,14 +154,17 @@ class RemoteFolder:
     def chunk(self, digest: Digest) -> bytes:
         return self._send("GET", f"chunks/{digest}")
 
-    def _put_chunk(self, digest: Digest, chunk: bytes) -> None:
-        direct = self._connection.direct_uploads
-        if not direct.is_paused and direct.put(self._signature(digest, len(chunk)), chunk):
+    def _put_chunk(self, digest: Digest, chunk: bytes, reaches_bucket: bool) -> None:
+        if reaches_bucket and self._put_directly(digest, chunk):
             return
         # Given one piece, httpx would copy all the rest of it after each partial write.
         pieces = chunking.pieces(chunk)
         headers = {**self._request.get("headers", {}), "Content-Length": str(len(chunk))}
         self._send("PUT", f"chunks/{digest}", content=pieces, headers=headers)
+
+    def _put_directly(self, digest: Digest, chunk: bytes) -> bool:
+        direct = self._connection.direct_uploads
+        return not direct.is_paused and direct.put(self._signature(digest, len(chunk)), chunk)
 
     def _signature(self, digest: Digest, size: int) -> SignedPut | None:
         params = {**self._request.get("params", {}), "size": size}

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from deskfarm.client.direct_uploads import DirectUploads
 from deskfarm.client.files import RemoteFolder
 from deskfarm.core.errors import BadInput, JobStopped, NotFound
 from deskfarm.core.jobs import HOLDER_HEADER, JobSpec, Line
@@ -70,11 +71,11 @@ def test_a_cut_upload_changes_nothing_goes_on_and_leaves_no_waste(farm, job, tmp
     job.save_folder("output", write_tree(tmp_path / "old", old))
     sent, turns, put = [], itertools.count(1), RemoteFolder._put_chunk
 
-    def cut_once(self, digest, chunk):
+    def cut_once(self, digest, *rest):
         sent.append(digest)
         if next(turns) == 3:
             raise KeyboardInterrupt
-        put(self, digest, chunk)
+        put(self, digest, *rest)
 
     monkeypatch.setattr(RemoteFolder, "_put_chunk", cut_once)
     with pytest.raises(KeyboardInterrupt):
@@ -108,6 +109,17 @@ def test_chunks_pass_through_the_scheduler_only_if_the_client_cannot_reach_a_buc
     job.download(tmp_path / "out")
     assert read_tree(tmp_path / "out") == files
     assert len(relayed) == (0 if can_reach and farm.settings.store else 3)
+
+
+def test_a_server_that_only_has_the_buckets_address_gets_none_of_the_folder(
+    job, tmp_path, monkeypatch
+):
+    taken, files = [], {"a": noise(0, 2500)}
+    monkeypatch.setattr(DirectUploads, "put", lambda _, __, chunk: not taken.append(chunk))
+    job.save_folder("output", write_tree(tmp_path / "in", files))
+    job.download(tmp_path / "out")
+    assert read_tree(tmp_path / "out") == files
+    assert [chunk in files["a"] for chunk in taken] == [False]
 
 
 def test_only_the_holder_gets_a_signature(farm, job):
