@@ -5,6 +5,9 @@ vLLM is queried for what it has loaded, so either process may restart alone.
 
 import asyncio
 import logging
+import secrets
+import shutil
+import threading
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -15,7 +18,6 @@ from deskfarm.inference.weights import refusals
 from deskfarm.inference.weights.contents import Files, find_base, read_contents
 from deskfarm.inference.weights.engine import ORIGINAL, Engine
 from deskfarm.inference.weights.swap_lock import SwapLock
-from deskfarm.runtime.files import atomic_remove
 from deskfarm.store.weights import Catalog
 
 log = logging.getLogger(__name__)
@@ -37,6 +39,9 @@ class Loader:
         found = sorted(folder.glob("*@*"), key=lambda copy: copy.stat().st_mtime)
         self._copies = {Ref.parse(copy.name): _kind_in(copy) for copy in found}
         """The least recently used comes first."""
+        # These are the unfinished downloads and deletions of a proxy that was killed.
+        for leftover in folder.glob(".*"):
+            _delete_in_background(leftover)
 
     @asynccontextmanager
     async def holding(self, ref: Ref | None) -> AsyncIterator[str]:
@@ -119,10 +124,16 @@ class Loader:
                 if ref in self._copies and not self._calls[ref]:
                     await self._engine.unload_adapter(str(ref))
                     del self._copies[ref]
-                    await asyncio.to_thread(atomic_remove, self._path(ref))
+                    hidden = self._path(ref).rename(self._path(f".{secrets.token_hex(8)}"))
+                    _delete_in_background(hidden)
 
     def _path(self, ref: Ref | str) -> Path:
         return self._folder / str(ref)
+
+
+def _delete_in_background(folder: Path) -> None:
+    """Freeing a model's files takes seconds, for which no call should wait."""
+    threading.Thread(target=shutil.rmtree, args=(folder, True), daemon=True).start()
 
 
 def _kind_in(copy: Path) -> Kind:

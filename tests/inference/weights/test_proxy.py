@@ -151,9 +151,16 @@ def test_only_the_versions_used_last_stay_on_the_replica(bench, kind):
     for ref in (*refs[:-1], refs[0], refs[-1]):
         bench.complete(ref)
     kept = set(refs) - {refs[1]}
-    assert {copy.name for copy in bench.copies.iterdir()} == kept
+    assert {copy.name for copy in bench.copies.glob("*@*")} == kept
+    eventually(lambda: len(list(bench.copies.iterdir())) == len(kept))
     assert set(bench.vllm.adapters) == (kept if kind == "lora" else set())
     assert bench.complete(refs[1]) == ("w1", 2)
+
+
+def test_a_download_that_a_kill_cut_short_is_freed_at_the_next_start(bench):
+    draft = scripted_weights(bench.copies, ".draft")
+    bench.restart_proxy()
+    eventually(lambda: not draft.exists())
 
 
 def test_an_adapter_stays_while_a_call_uses_it(bench):
