@@ -56,15 +56,22 @@ class IdleVllm(ScriptedVllm):
         pass
 
 
-def write_model(folder: Path, size: int, seed: int) -> Path:
-    """Each seed's bytes are new, so that no chunk of them is in the store yet."""
-    random = np.random.default_rng(seed)
+def write_model(folder: Path, size: int) -> Path:
+    random = np.random.default_rng(0)
     shape = [TENSOR_BYTES // 2048, 1024]
     tensors = {
         f"model.layers.{number}.weight": ("BF16", shape, random.bytes(TENSOR_BYTES))
         for number in range(size // TENSOR_BYTES)
     }
     return Path(write_weights(folder, "full", tensors))
+
+
+def change_every_tensor(source: Path) -> None:
+    """No chunk is then in the store yet. The file is flushed, so that no way pays for that."""
+    with source.open("r+b", buffering=0) as file:
+        for end in range(source.stat().st_size, TENSOR_BYTES, -TENSOR_BYTES):
+            os.pwrite(file.fileno(), os.urandom(16), end - 16)
+        os.fsync(file.fileno())
 
 
 def as_one_object(client: Minio, source: Path, target: Path) -> None:
@@ -102,16 +109,15 @@ def download(fetch: Callable[[int], BaseHTTPResponse], size: int, target: Path) 
     in_parallel(write, range(0, size, PART_BYTES), STREAMS)
 
 
-def with_deskfarm(farm: deskfarm.Farm, replica: str, folder: Path) -> None:
+def with_deskfarm(farm: deskfarm.Farm, replica: httpx.Client, folder: Path) -> None:
     ref = farm.publish("tuned", folder, base=MODEL).ref
-    httpx.put(f"{replica}/v1/weights/{ref}", timeout=3600, trust_env=False).raise_for_status()
+    replica.put(f"/v1/weights/{ref}").raise_for_status()
 
 
 def level_memory(source: Path, scratch: Path) -> None:
-    """No way should pay for writing out what another left in memory, or be alone in finding pages
-    that were just freed, which a virtual machine fills several times faster than others.
+    """No way should be alone in finding pages that were just freed, which a virtual machine fills
+    several times faster than others.
     """
-    os.sync()
     shutil.copyfile(source, scratch)
     scratch.unlink()
 
@@ -149,27 +155,28 @@ def measure(
         meter = stack.enter_context(closing(Meter()))
         minio = MinioServer(program, home, log=subprocess.DEVNULL)
         stack.callback(minio.kill)
-        base = write_model(home / "base", size, seed=rounds + 1)
-        vllm = stack.enter_context(IdleVllm(root=str(base)))
+        folder = write_model(home / "trained", size)
+        source, copy = folder / FILES["full"], home / "copy"
+        # The proxy compares only headers with the base model's, so the folder can be its own base.
+        vllm = stack.enter_context(IdleVllm(root=str(folder)))
         redis = stack.enter_context(running_redis())
         given = {"token": TOKENS["admin"], "redis_url": redis.url, **minio.settings(BUCKET)}
         settings = Settings(home=home, **given)
         url = stack.enter_context(service(settings, "/healthz", "deskfarm.scheduler"))
-        replica = stack.enter_context(
+        proxy = stack.enter_context(
             service(settings, "/health", "deskfarm.inference.weights", vllm.url, home)
         )
+        replica = stack.enter_context(httpx.Client(base_url=proxy, timeout=3600, trust_env=False))
         farm = stack.enter_context(deskfarm.connect(url, TOKENS["admin"]))
         if relay:
             stack.enter_context(mock.patch.object(DirectUploads, "is_paused", True))
         address = minio.url.removeprefix("http://")
         client = Minio(address, access_key=ACCESS_KEY, secret_key=SECRET_KEY, secure=False)
-
         store = open_store(settings)
 
         spent = defaultdict[str, list[Spent]](list)
         for number in range(rounds + 1):
-            folder = write_model(home / "trained", size, seed=number)
-            source, copy = folder / FILES["full"], home / "copy"
+            change_every_tensor(source)
             served = home / "published" / f"tuned@{number + 1}" / FILES["full"]
             ways = [
                 ("SDK, one object", partial(as_one_object, client, source, copy), copy),
@@ -186,7 +193,7 @@ def measure(
                     raise SystemExit(
                         f"{name}: the bytes that arrived are not those that were sent."
                     )
-                copy.unlink(missing_ok=True)
+                arrived.unlink()  # Or the next way would pay for writing it to the disk.
                 store.delete_all("plain")
             farm.withdraw("tuned", number + 1)
     # The first round opens connections, and grows each process to its size.
@@ -196,7 +203,7 @@ def measure(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mib", type=int, default=512, help="the size of the weights")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3, help="each way begins one in three")
     parser.add_argument("--relay", action="store_true", help="as a client that cannot reach MinIO")
     args = parser.parse_args()
     if args.mib * MIB < TENSOR_BYTES or args.rounds < 1:
