@@ -36,7 +36,9 @@ class Asset(Record):
 
     name: Name
     digest: Digest
-    """The digest of the files' names and content."""
+    """The digest of the files' names, bytes and executable bits, so it matches between farms but
+    differs from `sha256sum`.
+    """
     size: int
     """The total size of the files, in bytes."""
     created: datetime

@@ -7,7 +7,10 @@ from deskfarm.core.model import Model
 
 class Provenance(Model):
     digests: dict[str, str | None] = Field(default_factory=dict)
-    """The digests of the weights, image, graders, prompt and tasks. None where unknown."""
+    """The digests of the weights, prompt, image, graders, tasks and downloads. The first three are
+    known only for published weights, built-in agents, and imported disks or sandbox images. None
+    where unknown.
+    """
     deviations: list[str] = Field(default_factory=list)
     """Each way in which the run differs from its benchmark's own runner."""
 

@@ -135,11 +135,13 @@ class Settings(BaseSettings):
     allowed_hosts: list[HostText] = Field(default_factory=list)
     """The private hosts that a run's URLs and a task's downloads may reach on a shared farm,
     besides its pools and sites. An entry is a name, `*.DOMAIN`, an address or a range, each with an
-    optional `:PORT`, or `*`. Give it to the scheduler and to every worker.
+    optional `:PORT`, or `*`, which allows everything but link-local addresses and metadata
+    services. Give it to the scheduler and to every worker.
     """
     desktop_allowed_hosts: list[HostText] = Field(default_factory=list)
     """The private hosts that a sandbox or a VM with `desktop.network=true` may reach, besides
-    OSWorld V2's sites. Entries are written as in `DESKFARM_ALLOWED_HOSTS`.
+    OSWorld V2's sites. Entries are written as in `DESKFARM_ALLOWED_HOSTS`, and names are resolved
+    when a desktop starts.
     """
     closed_ranges: list[RangeText] = Field(default_factory=list)
     """Public address ranges that are your own, such as `["203.0.113.0/24"]`. They then count as
@@ -152,7 +154,10 @@ class Settings(BaseSettings):
     """
     downloads: Folder | None = None
     """A folder with the files that tasks download, for working offline. Nothing is fetched then. A
-    URL's file lies under its host, path and query.
+    URL's file lies under its decoded host, path and query, as in `example.org/calc/17/a b.xlsx`, so
+    that files of the same name cannot be confused. You may drop the start of the path if the rest
+    still names one task. For a file that is on no server, the URL `http://localhost/calc/a.xlsx`
+    reads `calc/a.xlsx`.
     """
     checkouts: dict[Name, Folder] = Field(default_factory=dict)
     """Benchmarks' own code by task format, such as `{"osworld": "/src/OSWorld"}`, in place of an
@@ -186,7 +191,9 @@ class Settings(BaseSettings):
     """
     vm_snapshots: Folder | None = None
     """Where snapshots of booted VMs are kept. If the folder is read-only and lacks the one that is
-    needed, each attempt boots. By default, `snapshots` in the cache.
+    needed, each attempt boots. By default, `snapshots` in the cache. There is one for each image,
+    `desktop.*` setting, QEMU version and KVM processor model. You may delete them at any time, and
+    making one deletes those unused for a week.
     """
     vm_accelerator: Literal["auto", "kvm", "tcg"] = "auto"
     """`auto` uses KVM if a kernel boots under it in 20 s, and otherwise emulates, with a warning.

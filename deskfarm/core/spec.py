@@ -181,7 +181,9 @@ class AgentSpec(Model):
     max_tool_requests: int = Field(100, ge=0)
     """How many requests the tools in the desktop may send to the model in one episode."""
     cell_seconds: float = Field(60, gt=0, le=3600)
-    """How long one of the code agent's cells may run before it is interrupted."""
+    """How long one of the code agent's cells may run before it is interrupted, and the programs
+    that it started are killed. If it ignores that for 5 s, the kernel is replaced.
+    """
     context_tokens: int = Field(131_072, ge=1)
     """The model's context window, which the code agent summarises its history to stay within. A
     repository of tools may set a smaller one.
@@ -365,7 +367,9 @@ class JudgeSpec(Model):
     model: str = Field(min_length=1)
     """The model's name on that server."""
     credential: Name | None = None
-    """The name under which the operator bound a key to `url`."""
+    """The name under which the operator bound a key to `url`. On one machine, `OPENAI_API_KEY` is
+    enough for a judge at the policy's origin, or for any judge if the policy does not use that key.
+    """
     temperature: float | None = Field(None, ge=0)
     """The sampling temperature. A value that you set is always sent."""
     max_tokens: int | None = Field(None, ge=1)
@@ -405,14 +409,17 @@ class DesktopSpec(Model):
     """
     memory_mb: int = Field(4096, ge=256)
     """The cap on memory. A sandbox counts its processes and files together, and has the cap only
-    where the worker may make a cgroup. For a VM, it is the size of its memory.
+    where the worker may make a cgroup. At the cap, the agent's processes are killed first. For a
+    VM, it is the size of its memory.
     """
     disk_mb: int = Field(2048, ge=64)
     """The cap on all that the desktop writes, which a sandbox holds in memory. At the cap, writes
     fail while steps and grading go on.
     """
     processes: int = Field(1024, ge=64)
-    """The cap on processes and threads together."""
+    """The cap on processes and threads together. At the cap, a sandbox's forks fail while the
+    episode goes on.
+    """
     cpus: int | None = Field(None, ge=1, le=64)
     """The cores of a VM under KVM. By default, `DESKFARM_VM_CPUS`."""
     kvm: bool = False

@@ -98,7 +98,9 @@ class EvolveSpec(PlayingSpec):
     """The number of children to build."""
     parallel: int = Field(4, ge=1, le=64)
     """How many children are under way at once. Step N selects among the steps up to N - `parallel`,
-    so a higher number is faster and gives shorter lines of descent. The paper uses 1.
+    so the same `seed` and scores give the same lineage whatever the timing. A higher number is
+    faster, but the lineage is at most `steps` / `parallel` deep, and one slow child can hold up the
+    rest. The paper uses 1.
     """
     seed: int = 0
     """The seed of the tournaments that select parents."""

@@ -22,7 +22,8 @@ class OverlapSpec(Model):
     """
     threshold: float = Field(0.496, gt=0, le=1)
     """The similarity from which an instruction counts as a rewording. It was chosen for the default
-    model, and another model needs its own.
+    model, and another model needs its own. Similarity is the mean of two scores: the cosine of the
+    sentence embeddings, and how well each instruction's words are matched in the other.
     """
 
 
@@ -47,7 +48,11 @@ class Match(Model):
 def overlaps(
     tasks: Sequence[Task], held_out: Sequence[Task], spec: OverlapSpec | None = None
 ) -> list[Match]:
-    """Find the tasks that overlap a held-out task. Raises `BadInput` if no model can be loaded."""
+    """Find the tasks that overlap a held-out task. Raises `BadInput` if no model can be loaded.
+
+    Empty files, a suite's shared scripts and files that set-up generates are not compared, nor is a
+    file that one task includes and the other downloads.
+    """
     spec = spec or OverlapSpec()
     matches = HeldOut(held_out, encoder(spec.model), spec.threshold).nearest(tasks)
     return [match for match in matches if match.overlap]

@@ -29,7 +29,8 @@ class SynthesizeSpec(DrivingSpec):
     """More held-out tasks, which are treated in the same way."""
     descriptions: Path | None = None
     """A folder with a `.md` or `.txt` page for each application, in place of those of the base
-    image. A page's name becomes its tasks' domain.
+    image. A page says what the application is for, and how scripts make and read its files. Its
+    name becomes its tasks' domain.
     """
     applications: list[str] | None = Field(None, min_length=1)
     """Writes tasks for only these applications, as in `[libreoffice_calc,os]`."""
