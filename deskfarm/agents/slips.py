@@ -3,7 +3,6 @@
 A slip is a reply that cannot be run as it was written. It costs a step, and never the episode.
 """
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -17,14 +16,14 @@ from deskfarm.core.actions import Grid
 from deskfarm.core.calls import ModelCall, ToolCall
 from deskfarm.core.errors import Unparseable
 from deskfarm.core.spec import AgentSpec
-from deskfarm.inference.lost_replies import ends_in_a_call
+from deskfarm.inference.thinking import ends_by_acting
 
 WAS_CUT = "the reply was cut short before its end, so it must be shorter"
+STILL_THINKING = "the reply ended before </think>, and a call in the thinking is a draft"
 
 NO_REPLY = Reply("(Nothing was run.)", [], "[No reply.]")
 """Stands in the history for a reply that is empty or never came, which some hosts would refuse."""
 
-_MUSING_AFTER_A_CALL = re.compile(r"</tool_call>\s*+(?!<tool_call>|\Z)")
 _STOPS = ("terminate", "answer")
 _KEPT_CHARS = 2000
 """How much is kept of a reply that ran nothing, so that rambling cannot fill the context."""
@@ -53,15 +52,8 @@ def check_finished(answer: ModelCall) -> None:
         raise Unparseable(WAS_CUT)
     text = answer.text.strip()
     is_open = answer.ends_in_thinking or (text.startswith("<think>") and "</think>" not in text)
-    if is_open and not _ends_by_acting(answer):
-        raise Unparseable("the reply ended before </think>, and a call in the thinking is a draft")
-
-
-def _ends_by_acting(answer: ModelCall) -> bool:
-    """Qwen3.5 sometimes forgets the closing tag, and goes from its thinking straight to calls."""
-    if answer.tool_calls:  # A reasoning parser leaves as text only what followed the first call.
-        return not (answer.reasoning and answer.text.strip())
-    return ends_in_a_call(answer.text) and not _MUSING_AFTER_A_CALL.search(answer.text)
+    if is_open and not (answer.tool_calls or ends_by_acting(text)):
+        raise Unparseable(STILL_THINKING)
 
 
 def read(answer: ModelCall, spec: AgentSpec, grid: Grid) -> ParsedReply:

@@ -1,8 +1,9 @@
 """The farm's own vLLM, on this machine or in a pool."""
 
 from deskfarm.core.spec import PolicySpec
+from deskfarm.inference.api_errors import ApiError
 from deskfarm.inference.providers.openai import OpenAIProvider
-from deskfarm.inference.providers.options import Options
+from deskfarm.inference.providers.options import Options, named_in, without
 
 
 class VllmProvider(OpenAIProvider):
@@ -11,8 +12,13 @@ class VllmProvider(OpenAIProvider):
     gives_token_ids = True
 
     def options(self, spec: PolicySpec) -> Options:
-        """The prompt's text shows whether the chat template has opened the thinking."""
-        more: Options = (
-            {} if "return_prompt_text" in spec.extra_body else {"return_prompt_text": True}
-        )
-        return super().options(spec) | more
+        return super().options(spec) | dict.fromkeys(_optional_fields(spec), True)
+
+    def fallback(self, options: Options, error: ApiError, spec: PolicySpec) -> Options | None:
+        refused = named_in(error.message, options.keys() & _optional_fields(spec))
+        return super().fallback(options, error, spec) or without(options, refused)
+
+
+def _optional_fields(spec: PolicySpec) -> set[str]:
+    """The prompt's text shows whether the chat template has opened the thinking."""
+    return {"return_prompt_text"} - spec.extra_body.keys()

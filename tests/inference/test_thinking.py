@@ -5,6 +5,7 @@ import re
 import pytest
 
 from deskfarm.agents import slips
+from deskfarm.agents.code import ipython
 from deskfarm.agents.hybridcua import parser
 from deskfarm.core.errors import Unparseable
 from deskfarm.core.records import Episode, Step
@@ -103,11 +104,22 @@ def test_a_call_that_ends_the_reply_runs_and_teaches_none_of_the_thinking(ask, h
     assert "zebra" not in from_episode("run", episode, task(), DesktopSpec()).steps[0].reply
 
 
-def test_a_draft_that_the_tool_parser_took_for_a_call_is_dropped(ask):
-    def native(command):
-        arguments = {"action": "bash", "command": command}
-        return {"function": {"name": "computer_use", "arguments": arguments}}
+def native(command):
+    arguments = {"action": "bash", "command": command}
+    return {"function": {"name": "computer_use", "arguments": arguments}}
 
+
+@either_server
+def test_a_tool_parser_does_not_get_a_draft_in_unfinished_thinking_run(ask, has_parser):
+    def outcome(after):
+        parsed = {"content": None if has_parser else "Hm.", "tool_calls": [native("ls")]}
+        return read(ask(vllm(f"Hm. {CALL}{after}", has_parser, **parsed))).outcome
+
+    assert [action.command for action in outcome("\n").actions] == ["ls"]
+    assert str(outcome("\nNo, wait")) == slips.STILL_THINKING
+
+
+def test_a_draft_that_the_tool_parser_took_for_a_call_is_dropped(ask):
     parsed = {"content": "No.\n\nAction: List.", "tool_calls": [native("rm -r ~"), native("ls")]}
     turn = read(ask(vllm(f"Hm. {DRAFT}No.</think>\n\n{REPLY}", True, **parsed))).turn()
     assert (turn.text, [action.command for action in turn.actions]) == ("List.", ["ls"])
@@ -121,3 +133,27 @@ def test_unfinished_thinking_is_no_judges_verdict(ask, has_parser):
 
 def test_a_cut_reply_stays_an_answer_where_thinking_is_off(ask):
     assert ask(vllm("Action: Li", prompt=OFF, reason="length")).answer == "Action: Li"
+
+
+def test_unfinished_thinking_that_ends_in_code_does_not_end_a_kernels_episode(ask):
+    call = ask(vllm("Perhaps\n```python\nprint(1)\n```"))
+    with pytest.raises(Unparseable, match="before </think>"):
+        ipython._without_a_call(call, AgentSpec())
+
+
+def test_tokens_that_are_given_as_ids_say_nothing_of_the_thinking(ask):
+    reply = vllm("YES?</think>NO", has_parser=True)
+    for number, entry in enumerate(reply.body["choices"][0]["logprobs"]["content"]):
+        entry["token"] = f"token_id:{number}"
+    assert ask(reply, purpose="judge").answer == "NO"
+
+
+def test_a_server_that_refuses_to_give_the_prompts_text_is_asked_without(blobs):
+    refusal = Fault(400, "Extra inputs are not permitted: return_prompt_text")
+    with (
+        ScriptedModel([refusal, vllm(REPLY, prompt=None)]) as model,
+        policy_for(model.spec(kind="vllm"), blobs, cancel_token=SleeplessToken()) as policy,
+    ):
+        assert policy.complete(HELLO).answer == REPLY
+    first, second = (request.body for request in model.requests)
+    assert first.keys() - second.keys() == {"return_prompt_text"}

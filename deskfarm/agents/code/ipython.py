@@ -17,7 +17,7 @@ from deskfarm.agents.code.ipython_prompt import QUESTION, TOOL, system_prompt
 from deskfarm.agents.history import IMAGE_PLACEHOLDER, shortened
 from deskfarm.agents.replies import Reply, as_sentence, check_count
 from deskfarm.agents.screens import Size, shown_size
-from deskfarm.agents.slips import NO_REPLY, check_finished
+from deskfarm.agents.slips import NO_REPLY, STILL_THINKING, check_finished
 from deskfarm.core.actions import Action, ActionRecord
 from deskfarm.core.calls import Message, ModelCall, ToolCall
 from deskfarm.core.errors import Unparseable
@@ -118,6 +118,8 @@ def _without_a_call(answer: ModelCall, spec: AgentSpec) -> Action:
     # To end here would score the server's tool parser.
     if _UNPARSED_CALL.search(answer.answer or answer.text):
         raise Unparseable("a tool call was written as text, so the server did not read it")
+    if answer.ends_in_thinking:
+        raise Unparseable(STILL_THINKING)
     if spec.ask_user and (question := _ASKS.search(answer.answer)):
         return actions.ask(question[1])
     return actions.answer(answer.answer) if answer.answer else actions.terminate()
