@@ -86,7 +86,7 @@ class SftSpec(LearningSpec):
     enable_thinking: bool | None = Field(None, exclude_if=lambda value: value is None)
     """The chat template's switch, for the rows that do not set it. Serve the model with the same
     value in `policy.extra_body.chat_template_kwargs`. By default it is the template's own, and off
-    for every second reply that has no thinking, so that the model learns both prompts.
+    for half of the replies that have no thinking, so that the model learns both prompts.
     """
     epochs: int = Field(2, ge=1)
     """The number of passes over the data."""

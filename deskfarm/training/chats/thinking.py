@@ -1,5 +1,6 @@
 """The thinking in a reply that is learnt, and the setting of the chat template's switch for it."""
 
+import random
 from dataclasses import replace
 from typing import Any
 
@@ -24,7 +25,7 @@ def with_switch(chat: ChatExample, number: int, enable_thinking: bool | None) ->
     """Sets the switch of a data set's `number`th example, unless its row has.
 
     A reply without thinking suits both of Qwen3.5's prompts, but their tokens differ: one ends in a
-    line break that the other merges with the next. So by default every second one is learnt with
+    line break that the other merges with the next. So by default half of them are learnt with
     thinking off, and the model is ready for either prompt.
     """
     reply = chat.messages[-1]
@@ -36,7 +37,15 @@ def with_switch(chat: ChatExample, number: int, enable_thinking: bool | None) ->
         raise ValueError("a reply has both `reasoning_content` and thinking in its text: keep one")
     switch = enable_thinking if chat.enable_thinking is None else chat.enable_thinking
     if not (written or given):
-        switch = False if switch is None and number % 2 else switch
+        switch = False if switch is None and _is_off(number) else switch
     elif switch is False:
         raise ValueError("a reply has thinking, and `enable_thinking` is false: change one")
     return replace(chat, enable_thinking=switch)
+
+
+def _is_off(number: int) -> bool:
+    """Picks one of each pair, by a fixed draw. If it were always the second, episodes of two steps
+    would teach that thinking off means the end of the task.
+    """
+    pair, place = divmod(number, 2)
+    return place == (random.Random(pair).random() > 0.5)

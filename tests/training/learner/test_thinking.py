@@ -2,6 +2,7 @@
 
 import json
 from functools import cache
+from statistics import mean
 
 import pytest
 
@@ -110,6 +111,13 @@ def test_a_rows_switch_comes_before_the_jobs_and_thinking_is_never_turned_off(re
     assert switches(plain, enable_thinking=True) == [True, True]
     assert switches(plain, row={"enable_thinking": False}, enable_thinking=True) == [False, False]
     assert switches(THINKING_REPLIES["field"]) == [None, None]
+
+
+@pytest.mark.parametrize("steps", [2, 3, 4])
+def test_the_default_switch_does_not_follow_the_steps_of_episodes(read, steps):
+    off = [chat.enable_thinking is False for chat in read(*[turn("assistant", REPLY)] * 600)]
+    assert sum(off) == 300
+    assert all(0.4 < mean(off[step::steps]) < 0.6 for step in range(steps))
 
 
 @pytest.mark.parametrize(
