@@ -54,11 +54,15 @@ def _json_rows(file: Path) -> Iterator[tuple[str, Any]]:
     with file.open("rb") as source:
         encoding = json.detect_encoding(source.read(4))
     with file.open(encoding=encoding, errors="surrogatepass") as text:
-        if (window := _Window(text)).skip("["):
-            yield from _numbered(file, _array_items(window, file))
-        else:
-            text.seek(0)
-            yield from _lines(text, file)
+        try:
+            if (window := _Window(text)).skip("["):
+                yield from _numbered(file, _array_items(window, file))
+            else:
+                text.seek(0)
+                yield from _lines(text, file)
+        except UnicodeDecodeError as error:  # Its own position counts from the last block read.
+            position = text.buffer.tell() - len(error.object) + error.start
+            raise UnicodeError(f"its byte at position {position} is not {encoding}") from error
 
 
 def _lines(text: TextIO, file: Path) -> Iterator[tuple[str, Any]]:

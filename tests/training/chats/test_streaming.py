@@ -111,3 +111,25 @@ def test_a_mistake_is_reported_without_reading_what_follows():
     with pytest.raises(ValueError, match="Expecting value"):
         decoding._Window(source).value()
     assert source.tell() == decoding._BLOCK
+
+
+LAYOUTS = {
+    "lines": lambda rows: "\r\n\r\n".join(json.dumps(row, ensure_ascii=False) for row in rows),
+    "array": lambda rows: json.dumps(rows, ensure_ascii=False, indent=2).replace("\n", "\r\n"),
+}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+def test_rows_longer_than_a_block_are_read_however_they_were_saved(tmp_path, layout, encoding):
+    rows = [{"text": "é\u2028😀" * decoding._BLOCK}, {"text": "last"}]
+    (file := tmp_path / "a.json").write_bytes(f"\r\n{layout(rows)}\r\n".encode(encoding))
+    assert [row for _, row in decoding.rows_in(file)] == rows
+
+
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+def test_a_byte_of_another_encoding_is_placed_in_the_whole_file(tmp_path, layout):
+    content = layout([{"text": "a" * decoding._BLOCK}, {"text": "café"}]).encode("cp1252")
+    (file := tmp_path / "a.json").write_bytes(content)
+    with pytest.raises(BadInput, match=f"position {content.index(0xE9)} is not utf-8"):
+        list(decoding.rows_in(file))
