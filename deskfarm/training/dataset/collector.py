@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from deskfarm.client import Farm, Job, Run
@@ -17,6 +16,7 @@ from deskfarm.core.task import Task
 from deskfarm.tasks import LoadedTask
 from deskfarm.training.dataset.conversion import UnusableTrajectory
 from deskfarm.training.dataset.folding import fold
+from deskfarm.training.dataset.mixing import Kept
 from deskfarm.training.dataset.osworld_results import read_result, result_folders
 from deskfarm.training.dataset.rows import with_screenshots_for
 from deskfarm.training.dataset.spec import DatasetSpec
@@ -33,17 +33,6 @@ class LeftOut(Model):
     """The kind is None if the trajectory was not read far enough to tell."""
     reason: str
     detail: str | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Kept:
-    """What memory holds of a trajectory, whose steps stay on disk until its rows are written."""
-
-    source: str
-    task_id: str
-    place: int
-    rows: int
-    cli_rows: int
 
 
 class Collector:
@@ -151,7 +140,7 @@ class Collector:
         source, kind = whole.source, whole.kind
         if whole.asks_user and not self._spec.agent.ask_user:
             return self._leave_out(source, kind, "it asks the user, and agent.ask_user is off")
-        identity = digest_of(ascii([kind, whole.task_id, *(s.reply for s in whole.steps)]).encode())
+        identity = digest_of(ascii([kind, whole.task.id, *(s.reply for s in whole.steps)]).encode())
         if not whole.steps:
             return self._leave_out(source, kind, "it took no action")
         if identity in self._seen:
@@ -169,7 +158,7 @@ class Collector:
         targets = [step for step in trajectory.steps if step.is_target]
         kept = Kept(
             source=trajectory.source,
-            task_id=trajectory.task_id,
+            task_id=trajectory.task.id,
             place=len(self._trajectories),
             rows=len(targets),
             cli_rows=sum(any(action.used_cli for action in step.actions) for step in targets),

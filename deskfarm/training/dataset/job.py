@@ -14,8 +14,8 @@ from deskfarm.core.model import Model
 from deskfarm.core.names import name_for
 from deskfarm.core.spec import AgentSpec, RunSpec
 from deskfarm.tasks import LoadedTask
-from deskfarm.training.dataset.collector import Collector, Kept
-from deskfarm.training.dataset.mixing import choose, quotas
+from deskfarm.training.dataset.collector import Collector
+from deskfarm.training.dataset.mixing import Kept, choose, quotas
 from deskfarm.training.dataset.rows import rows_of
 from deskfarm.training.dataset.spec import DatasetSpec
 from deskfarm.training.dataset.teacher_notes import TeacherNotes, with_original_prompt

@@ -4,22 +4,22 @@ import math
 import random
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from itertools import zip_longest
-from typing import Protocol, TypeVar
 
 from deskfarm.training.dataset.trajectory import Kind
 
 
-class _Candidate(Protocol):
-    @property
-    def source(self) -> str: ...
+@dataclass(frozen=True, slots=True)
+class Kept:
+    """What memory holds of a trajectory, whose steps stay on disk until its rows are written."""
 
-    @property
-    def task_id(self) -> str: ...
-
-
-C = TypeVar("C", bound=_Candidate)
+    source: str
+    task_id: str
+    place: int
+    rows: int
+    cli_rows: int
 
 
 def quotas(
@@ -37,7 +37,7 @@ def quotas(
     return counts
 
 
-def choose(trajectories: Sequence[C], count: int, seed: int) -> list[C]:
+def choose(trajectories: Sequence[Kept], count: int, seed: int) -> list[Kept]:
     """Chooses at random, but takes one from each task before a second from any.
 
     Otherwise easy tasks, which succeed most often, would fill the data set.

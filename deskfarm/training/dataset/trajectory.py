@@ -69,10 +69,6 @@ class Trajectory:
     steps: list[TrajectoryStep]
 
     @property
-    def task_id(self) -> str:
-        return self.task.id
-
-    @property
     def asks_user(self) -> bool:
         return any(action.name == "ask" for step in self.steps for action in step.actions)
 

@@ -1,9 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deskfarm.training.dataset.mixing import choose, quotas
+from deskfarm.training.dataset.mixing import Kept, choose, quotas
 from deskfarm.training.dataset.spec import DatasetSpec
-from tests.support.trajectories import STOP, trajectory
 
 KINDS = ("gui", "cli", "interleaved")
 
@@ -40,7 +39,7 @@ def test_counts_keep_the_ratios_and_never_exceed_what_there_is(weights, availabl
 
 
 def test_the_choice_covers_tasks_first_and_follows_the_seed_alone():
-    pool = [trajectory(STOP, id="easy", source=f"run/easy.{n}") for n in range(20)]
-    pool.append(trajectory(STOP, id="hard", source="run/hard.0"))
-    assert {each.task.id for each in choose(pool, 2, seed=0)} == {"easy", "hard"}
+    pool = [Kept(f"run/easy.{n}", "easy", place=n, rows=1, cli_rows=0) for n in range(20)]
+    pool.append(Kept("run/hard.0", "hard", place=20, rows=1, cli_rows=0))
+    assert {each.task_id for each in choose(pool, 2, seed=0)} == {"easy", "hard"}
     assert choose(pool, 5, seed=0) == choose(pool[::-1], 5, seed=0) != choose(pool, 5, seed=1)
