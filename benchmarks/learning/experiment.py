@@ -50,7 +50,6 @@ class Experiment:
     lr: float
 
     def fine_tune(self) -> None:
-        tasks.write(self.folder / "tasks")
         kinds = Counter(program.kind for program in tasks.DEMONSTRATED)
         mix = {"gui": kinds.total(), "cli": kinds["plain"], "interleaved": kinds["locked"]}
         collecting = {"tasks": self._tasks("demonstrations"), "policy": {"kind": "reference"}}
@@ -73,17 +72,19 @@ class Experiment:
     def reinforce(self, arm: str, seed: int) -> str:
         """Returns the name of the job."""
         name = f"{arm}-{self.steps}-{self.lr:g}-seed{seed}"
-        rollouts = {"groups": 4, "group_size": 6, "staleness": 0, "keep": 1}
+        # Shuffled, so small a batch would often favour one interface, and move all tasks its way.
+        rollouts = {"groups": 4, "group_size": 6, "shuffle": False, "staleness": 0, "keep": 1}
         spec = TrainSpec(
             name=name,
             start=self._output(START),
             seed=seed,
             steps=self.steps,
-            tasks=self._tasks("train"),
+            tasks=self._tasks("train", seed),
             policy=_POLICY,
-            rollouts=rollouts | {"seed": seed, "reward": ARMS[arm]},
+            rollouts=rollouts | {"reward": ARMS[arm]},
             learner=_LEARNER,
             optimizer={"lr": self.lr},
+            kl=0,
             checkpoints={"every": 1000},
             **_PLAYING,
         )
@@ -115,5 +116,5 @@ class Experiment:
             self.farm.job(job).download(path)
         return path
 
-    def _tasks(self, split: str) -> dict[str, Path]:
-        return {"path": self.folder / "tasks" / split}
+    def _tasks(self, split: str, seed: int = 0) -> dict[str, Path]:
+        return {"path": tasks.write(self.folder / "tasks", split, seed)}

@@ -48,10 +48,10 @@ DEMONSTRATED = [
 ]
 _MIXER, _BACKUP = Program("mixer", "running", "sky blue"), Program("backup", "windowless", "")
 PLAYED = [
-    *(_MIXER, _BACKUP, Program("planner", "plain", "light green")),
     *(_MIXER, _BACKUP, Program("vault", "locked", "gold")),
+    *(_BACKUP, _MIXER, Program("planner", "plain", "light green")),
 ]
-"""In two tasks of three, the wrong interface fails."""
+"""In two tasks of three, the wrong interface fails. The window and the shell are better by turns."""
 
 _THEMES = words(
     "apple bank bear bell bird boat book box bread cake camp card cat chair city cloud coat corn "
@@ -72,17 +72,21 @@ _WORDINGS = (
 SIZES = {"demonstrations": 40, "train": 48, "validation": 36, "test": 60}
 
 
-def write(folder: Path) -> None:
-    """Writes a folder of bundles for each split."""
+def write(folder: Path, split: str, seed: int = 0) -> Path:
+    """Writes a split's bundles, and returns their folder. A seed draws from the split's themes."""
+    programs = DEMONSTRATED if split == "demonstrations" else PLAYED
+    folder /= f"{split}-{seed}"
+    drawn = _draw(programs, _themes_by_split()[split], f"{split}{seed or ''}")
+    for number, (program, theme, instruction) in enumerate(islice(drawn, SIZES[split])):
+        _write_bundle(folder / f"{split}-{number:02}-{program.name}", program, theme, instruction)
+    return folder
+
+
+def _themes_by_split() -> dict[str, list[str]]:
     themes = iter(random.Random(0).sample(_THEMES, len(_THEMES)))
-    for split, size in SIZES.items():
-        is_taught = split == "demonstrations"
-        own = list(islice(themes, size if is_taught else size * 2 // 5))
-        for number, (program, theme, instruction) in enumerate(
-            islice(_draw(DEMONSTRATED if is_taught else PLAYED, own, split), size)
-        ):
-            bundle = folder / split / f"{split}-{number:02}-{program.name}"
-            _write_bundle(bundle, program, theme, instruction)
+    counts = {split: size * 2 // 5 for split, size in SIZES.items()}
+    counts["demonstrations"] = SIZES["demonstrations"]
+    return {split: list(islice(themes, count)) for split, count in counts.items()}
 
 
 def _draw(

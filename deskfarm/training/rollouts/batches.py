@@ -193,8 +193,9 @@ class Rollouts:
         return number is None or self._start.is_consumed(number)
 
     def _add(self, numbers: Iterable[int]) -> None:
+        seed = self._spec.seed if self._spec.shuffle else None
         for number in numbers:
-            key, first = key_of(number), task_of(number, len(self._tasks), self._spec.seed)
+            key, first = key_of(number), task_of(number, len(self._tasks), seed)
             if added := self._added.pop(key, None):
                 same = (task for task in self._tasks if task.task.id == added)
                 self._add_task(key, next(same, self._tasks[first]))

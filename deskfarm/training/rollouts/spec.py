@@ -36,6 +36,10 @@ class RolloutSpec(Model):
     """The share of groups whose trajectories stay in the store. Every result stays."""
     seed: int = 0
     """Decides the order of the tasks. Each pass takes every task once."""
+    shuffle: bool = Field(True, exclude_if=bool)
+    """With `false`, each pass takes the tasks in the order given, which for `train` is that of
+    their ids. That suits a curriculum, or small batches that must each hold every kind of task.
+    """
 
 
 class Position(Model):
@@ -66,9 +70,11 @@ def number_of(key: str) -> int | None:
     return int(found[1]) if found else None
 
 
-def task_of(number: int, tasks: int, seed: int) -> int:
-    """Each pass over the tasks takes every one once, in an order of its own."""
+def task_of(number: int, tasks: int, seed: int | None) -> int:
+    """Each pass over the tasks takes every one once, in an order of its own if there is a seed."""
     epoch, place = divmod(number, tasks)
+    if seed is None:
+        return place
     return random.Random(f"{seed}/{epoch}").sample(range(tasks), tasks)[place]
 
 
