@@ -11,7 +11,7 @@ from typing import Any
 
 from benchmarks import rig
 from benchmarks.update import samples, trainers
-from deskfarm.training.plan import LearnerSpec
+from deskfarm.training.learner_spec import LearnerSpec
 
 TARGET = 2.5
 MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"

@@ -23,7 +23,7 @@ from deskfarm.training.examples import Grpo, RolloutExample
 from deskfarm.training.learner import tensors
 from deskfarm.training.learner.model import vision_weights
 from deskfarm.training.learner_group import start_learners
-from deskfarm.training.plan import LearnerSpec, OptimizerSpec, Plan
+from deskfarm.training.learner_spec import LearnerSetup, LearnerSpec, OptimizerSpec
 
 _OBJECTIVE = Grpo(clip=0.2, kl=0.01, temperature=1)
 _OPTIMIZER = OptimizerSpec(max_grad_norm=1e9)
@@ -45,16 +45,16 @@ class Measured:
 
 
 def by_deskfarm(trial: Trial) -> Measured:
-    plan = Plan(trial.model, None, trial.learner, _OPTIMIZER, _OBJECTIVE, seed=0)
+    setup = LearnerSetup(trial.model, None, trial.learner, _OPTIMIZER, _OBJECTIVE, seed=0)
     examples = [
         RolloutExample(s.prompt, s.reply, [], s.advantage, [p.read_bytes() for p in s.chat.images])
         for s in trial.samples
     ]
     with start_learners(1) as learners:
-        learners.load(plan)
+        learners.load(setup)
         stored = zip(examples, learners.logprobs(examples), strict=True)
         examples = [replace(example, logprobs=logprobs) for example, logprobs in stored]
-        learners.load(plan)  # It must not start with the screenshots' features in its cache.
+        learners.load(setup)  # It must not start with the screenshots' features in its cache.
         learners.update([RolloutExample([1], [1], [0.0], advantage=0)], lr=0)
         began = time.perf_counter()
         learners.update(examples, _OPTIMIZER.lr)

@@ -19,7 +19,7 @@ from typing import Any, TypeVar, cast
 from deskfarm.core.errors import DeskfarmError, FarmFault
 from deskfarm.runtime import extras
 from deskfarm.training.examples import Example, RolloutExample, UpdateResult
-from deskfarm.training.plan import Plan
+from deskfarm.training.learner_spec import LearnerSetup
 
 T = TypeVar("T")
 
@@ -47,9 +47,9 @@ class LearnerGroup:
         self._size = size
         self._call = call
 
-    def load(self, plan: Plan) -> None:
+    def load(self, setup: LearnerSetup) -> None:
         """Loads a model, in place of any earlier one."""
-        self._broadcast("load", plan)
+        self._broadcast("load", setup)
 
     def update(self, examples: Sequence[Example], lr: float) -> UpdateResult:
         return cast(UpdateResult, self._scatter("update", examples, lr)[0])

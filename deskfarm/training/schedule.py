@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import chain, pairwise
 from typing import TypeVar
 
-from deskfarm.training.plan import OptimizerSpec
+from deskfarm.training.learner_spec import OptimizerSpec
 
 T = TypeVar("T")
 

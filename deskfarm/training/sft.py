@@ -16,8 +16,8 @@ from deskfarm.training.chats import read_chats
 from deskfarm.training.checkpoints import Checkpoints, Progress
 from deskfarm.training.examples import ChatExample, Sft, UpdateResult
 from deskfarm.training.learner_group import LearnerGroup, start_learners
+from deskfarm.training.learner_spec import LearnerSetup
 from deskfarm.training.memory import planned
-from deskfarm.training.plan import Plan
 from deskfarm.training.spec import SftSpec
 
 
@@ -42,7 +42,7 @@ class SftSummary(Model):
 
 
 def sft(spec: SftSpec, farm: Farm, job: Job) -> SftSummary:
-    plan = Plan(
+    setup = LearnerSetup(
         model=spec.model,
         start=spec.start,
         learner=spec.learner,
@@ -69,7 +69,7 @@ def sft(spec: SftSpec, farm: Farm, job: Job) -> SftSummary:
         start_learners(fit.processes, job.check) as learners,
         Checkpoints(job, learners, spec.checkpoints) as checkpoints,
     ):
-        learners.load(replace(plan, learner=fit.learner))
+        learners.load(replace(setup, learner=fit.learner))
         progress = checkpoints.resume(SftProgress) or SftProgress(data=data.digest)
         if progress.data != data.digest:
             raise BadInput(f"data: {spec.data} has changed since {job.name} began: use a new name")

@@ -12,7 +12,7 @@ from deskfarm.core.jobs import JobSpec
 from deskfarm.core.model import Model
 from deskfarm.core.spec import AgentSpec, DesktopSpec, PolicySpec, Priority, RunSpec, TasksSpec
 from deskfarm.training.chats import Turns
-from deskfarm.training.plan import Fraction, LearnerSpec, OptimizerSpec
+from deskfarm.training.learner_spec import Fraction, LearnerSpec, OptimizerSpec
 from deskfarm.training.rollouts import RolloutSpec
 
 _ADJUSTABLE_IN_BOTH = (

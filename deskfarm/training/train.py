@@ -21,8 +21,8 @@ from deskfarm.training.checkpoints import Checkpoints, Progress
 from deskfarm.training.evaluations import Evaluation, Evaluations, best_of
 from deskfarm.training.examples import Grpo, RolloutExample
 from deskfarm.training.learner_group import LearnerGroup, start_learners
+from deskfarm.training.learner_spec import LearnerSetup
 from deskfarm.training.memory import planned
-from deskfarm.training.plan import Plan
 from deskfarm.training.publisher import WeightPublisher
 from deskfarm.training.rollouts import Batch, Position, Rollouts
 from deskfarm.training.server_check import ServerCheck
@@ -58,7 +58,7 @@ class _Unsettled(NamedTuple):
 def train(spec: TrainSpec, farm: Farm, job: Job) -> TrainSummary:
     model = spec.policy.model or ""
     objective = Grpo(clip=spec.clip, kl=spec.kl, temperature=spec.policy.temperature)
-    plan = Plan(
+    setup = LearnerSetup(
         model=model,
         start=spec.start,
         learner=spec.learner,
@@ -81,7 +81,7 @@ def train(spec: TrainSpec, farm: Farm, job: Job) -> TrainSummary:
         planned(spec, farm, job, spec.steps) as fit,
         start_learners(fit.processes, job.check) as learners,
     ):
-        learners.load(replace(plan, learner=fit.learner))
+        learners.load(replace(setup, learner=fit.learner))
         with Checkpoints(job, learners, spec.checkpoints) as checkpoints:
             loop = _GrpoLoop(spec, job, learners, checkpoints, publisher, held_out)
             if loop.progress.step < spec.steps:

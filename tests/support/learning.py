@@ -8,7 +8,7 @@ import pytest
 from safetensors.numpy import load_file
 
 from deskfarm.training.examples import ChatExample, Grpo, RolloutExample, Sft
-from deskfarm.training.plan import LearnerSpec, OptimizerSpec, Plan
+from deskfarm.training.learner_spec import LearnerSetup, LearnerSpec, OptimizerSpec
 from tests.support.tiny import END, IMAGE, TOKENS_AN_IMAGE, png
 
 GRPO = Grpo(clip=0.2, kl=0.5, temperature=0.7)
@@ -18,7 +18,7 @@ SFT = Sft()
 def plan(model, objective=SFT, *, start=None, **learner):
     """The gradient is never clipped, so that its scale shows."""
     optimizer = OptimizerSpec(max_grad_norm=1e9)
-    return Plan(str(model), start, LearnerSpec(**learner), optimizer, objective, seed=0)
+    return LearnerSetup(str(model), start, LearnerSpec(**learner), optimizer, objective, seed=0)
 
 
 def turn(role, text, images=0):

@@ -6,7 +6,7 @@ import pytest
 
 from deskfarm.training.examples import ChatExample, Grpo
 from deskfarm.training.learner_group import start_learners
-from deskfarm.training.plan import LearnerSpec, OptimizerSpec, Plan
+from deskfarm.training.learner_spec import LearnerSetup, LearnerSpec, OptimizerSpec
 from deskfarm.training.spec import TrainSpec
 from deskfarm.training.train import rollout_example, train
 from tests.support.bundles import load
@@ -63,7 +63,7 @@ def test_the_server_and_the_trainer_agree_before_an_update_and_after_it(
     learner = LearnerSpec(method=method, processor=ONE_TILE)
     objective = Grpo(clip=0.2, kl=0, temperature=POLICY["temperature"])
     with start_learners(1) as learners:
-        learners.load(Plan(SMOL, None, learner, OptimizerSpec(), objective, seed=0))
+        learners.load(LearnerSetup(SMOL, None, learner, OptimizerSpec(), objective, seed=0))
         for ours, stored in zip(learners.logprobs([good, bad]), before, strict=True):
             assert ours == pytest.approx(stored.logprobs, abs=1e-3)
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deskfarm.training.plan import OptimizerSpec
+from deskfarm.training.learner_spec import OptimizerSpec
 from deskfarm.training.schedule import batch_at, learning_rate, read_ahead, steps_in_epoch
 from deskfarm.training.spec import SftOptimizerSpec
 from tests.support.desktops import eventually

@@ -12,7 +12,7 @@ from deskfarm.core.errors import BadInput
 from deskfarm.core.model import flatten
 from deskfarm.training.dataset.spec import DatasetSpec
 from deskfarm.training.examples import Sft
-from deskfarm.training.plan import LearnerSpec, OptimizerSpec, Plan
+from deskfarm.training.learner_spec import LearnerSetup, LearnerSpec, OptimizerSpec
 from deskfarm.training.spec import SftSpec, TrainSpec
 
 
@@ -95,7 +95,7 @@ def test_settings_that_would_spoil_the_update_are_refused(override, cause):
 def test_an_adapter_cannot_start_from_just_any_folder(tmp_path, file, cause):
     (tmp_path / file).touch()
     with pytest.raises(BadInput, match=f"start: .* {cause}"):
-        Plan("base", tmp_path, LearnerSpec(method="lora"), OptimizerSpec(), Sft(), 0)
+        LearnerSetup("base", tmp_path, LearnerSpec(method="lora"), OptimizerSpec(), Sft(), 0)
 
 
 def test_the_commands_load_without_torch():

@@ -27,7 +27,7 @@ from deskfarm.training.learner.logprobs import LogprobModel, PackedLogprobModel
 from deskfarm.training.learner.micro_batches import MicroBatch
 from deskfarm.training.learner.model import distribute, load_model
 from deskfarm.training.learner.packing import DEFAULT_BUDGET
-from deskfarm.training.plan import Plan
+from deskfarm.training.learner_spec import LearnerSetup
 
 Shard = Sequence[Example]
 """One process's part of a batch, which may be empty."""
@@ -46,25 +46,25 @@ class _Work:
 
 
 class Learner:
-    def __init__(self, plan: Plan) -> None:
-        spec, on_gpu = plan.learner, torch.cuda.is_available()
+    def __init__(self, setup: LearnerSetup) -> None:
+        spec, on_gpu = setup.learner, torch.cuda.is_available()
         if not on_gpu:
             kernels.hide_from_cpu()
         is_half = sizes.is_bfloat16(spec, on_gpu=on_gpu)
         self._dtype = torch.bfloat16 if is_half else torch.float32
         self._accelerator = Accelerator(cpu=not on_gpu, mixed_precision="bf16" if is_half else "no")
-        self._plan = plan
+        self._setup = setup
 
-        set_seed(plan.seed)
-        self._model, self._processor = load_model(plan, self._dtype)
-        set_seed(plan.seed + 1, device_specific=True)
+        set_seed(setup.seed)
+        self._model, self._processor = load_model(setup, self._dtype)
+        set_seed(setup.seed + 1, device_specific=True)
         self._encoder = Encoder(self._processor, self._model.config, spec.processor)
         self._reader = self._wrap()
         self._distributed = distribute(self._reader, spec, self._accelerator)
         self._weights = {name: w for name, w in self._model.named_parameters() if w.requires_grad}
-        self._optimizer = _adamw(list(self._weights.values()), plan)
+        self._optimizer = _adamw(list(self._weights.values()), setup)
         # The KL's reference is these weights as they start, swapped in when it is needed.
-        has_kl = isinstance(plan.objective, Grpo) and plan.objective.kl > 0
+        has_kl = isinstance(setup.objective, Grpo) and setup.objective.kl > 0
         local = map(tensors.local, self._weights.values())
         self._reference = [weight.to("cpu", copy=True) for weight in local] if has_kl else None
 
@@ -76,7 +76,7 @@ class Learner:
         # Accelerate averaged the gradients over the processes, and the sum is needed here.
         for each in weights:
             each.grad.mul_(self._accelerator.num_processes / result.weight)
-        clipped = torch.nn.utils.clip_grad_norm_(weights, self._plan.optimizer.max_grad_norm)
+        clipped = torch.nn.utils.clip_grad_norm_(weights, self._setup.optimizer.max_grad_norm)
         norm = tensors.gather(clipped).item()
         if not math.isfinite(norm):
             raise BadInput("the gradient is not finite: start a new job with a lower optimizer.lr")
@@ -130,7 +130,7 @@ class Learner:
     def export(self, folder: Path) -> None:
         """Writes a PEFT adapter or a whole model, in the form that transformers and vLLM load."""
         self._reshard()
-        is_main, is_lora = self._accelerator.is_main_process, self._plan.learner.method == "lora"
+        is_main, is_lora = self._accelerator.is_main_process, self._setup.learner.method == "lora"
         state = self._weights if is_lora else self._model.state_dict(keep_vars=True)
         gathered = {}  # Tensors are keyed by identity, so that tied weights stay one tensor.
         for sharded in {id(tensor): tensor for tensor in state.values()}.values():
@@ -146,11 +146,11 @@ class Learner:
                 self._processor.save_pretrained(folder)
 
     def _wrap(self) -> LogprobModel:
-        objective, images = self._plan.objective, self._encoder.images
+        objective, images = self._setup.objective, self._encoder.images
         temperature = objective.temperature if isinstance(objective, Grpo) else 1
         if not architectures.is_packable(self._model.config):
             return LogprobModel(self._model, images, temperature)
-        budget = self._plan.learner.micro_batch or DEFAULT_BUDGET
+        budget = self._setup.learner.micro_batch or DEFAULT_BUDGET
         return PackedLogprobModel(self._model, images, temperature, budget, self._dtype)
 
     def _forward_backward(self, shard: Shard, *, learn: bool) -> UpdateResult:
@@ -163,7 +163,7 @@ class Learner:
                     total, replies = self._forward(batch, work)
                     for number, logprobs in replies.items():
                         reference = references.get(number)
-                        loss = _loss(logprobs, reference, shard[number], self._plan.objective)
+                        loss = _loss(logprobs, reference, shard[number], self._setup.objective)
                         sums.update({"loss": loss.total.item(), "weight": loss.weight})
                         sums.update(loss.metrics)
                         total = total + loss.total
@@ -256,13 +256,16 @@ def _loss(
     return losses.cross_entropy(logprobs)
 
 
-def _adamw(weights: list[torch.Tensor], plan: Plan) -> torch.optim.Optimizer:
+def _adamw(weights: list[torch.Tensor], setup: LearnerSetup) -> torch.optim.Optimizer:
     """Biases and the gains of norms do not decay."""
     groups = [
-        {"params": [w for w in weights if w.ndim > 1], "weight_decay": plan.optimizer.weight_decay},
+        {
+            "params": [w for w in weights if w.ndim > 1],
+            "weight_decay": setup.optimizer.weight_decay,
+        },
         {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0.0},
     ]
-    return torch.optim.AdamW(groups, betas=plan.optimizer.betas, fused=True)
+    return torch.optim.AdamW(groups, betas=setup.optimizer.betas, fused=True)
 
 
 class LearnerHost:
@@ -271,9 +274,9 @@ class LearnerHost:
     def call(self, method: str, arguments: tuple[Any, ...]) -> Any:
         if method == "load":
             self._learner: Learner | None = None  # The previous model's memory is freed first.
-            self._plan: Plan = arguments[0]
-        with out_of_memory.explained(self._plan.learner):
+            self._setup: LearnerSetup = arguments[0]
+        with out_of_memory.explained(self._setup.learner):
             if method != "load":
                 return getattr(self._learner, method)(*arguments)
-            self._learner = Learner(self._plan)
+            self._learner = Learner(self._setup)
         return None

@@ -11,13 +11,13 @@ from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
 
 from deskfarm.core.errors import BadInput
-from deskfarm.training.plan import LearnerSpec, Plan
+from deskfarm.training.learner_spec import LearnerSetup, LearnerSpec
 
 
-def load_model(plan: Plan, dtype: torch.dtype) -> tuple[Any, Any]:
+def load_model(setup: LearnerSetup, dtype: torch.dtype) -> tuple[Any, Any]:
     """Returns the model, with gradients enabled on its trainable weights, and its processor."""
-    spec, adapter = plan.learner, plan.adapter
-    source = str(plan.start) if plan.start and not adapter else plan.model
+    spec, adapter = setup.learner, setup.adapter
+    source = str(setup.start) if setup.start and not adapter else setup.model
     transformers.logging.disable_progress_bar()
     try:
         processor = transformers.AutoProcessor.from_pretrained(source)

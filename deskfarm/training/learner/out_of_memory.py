@@ -7,7 +7,7 @@ import torch
 
 from deskfarm.core.errors import BadInput
 from deskfarm.training.learner.packing import DEFAULT_BUDGET
-from deskfarm.training.plan import LearnerSpec
+from deskfarm.training.learner_spec import LearnerSpec
 
 _NO_HOST_MEMORY = "DefaultCPUAllocator"
 """torch raises a bare `RuntimeError` for host memory, with this in its text."""

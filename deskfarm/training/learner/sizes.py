@@ -1,7 +1,7 @@
 """The learner's choices that the memory plan must know too. Nothing here needs torch."""
 
 from deskfarm.core.limits import MIB
-from deskfarm.training.plan import LearnerSpec
+from deskfarm.training.learner_spec import LearnerSpec
 
 LOGIT_TOKENS = 512
 """Logits exist for this many tokens at once. With Qwen's vocabulary, each token's take 1 MB."""

@@ -19,6 +19,7 @@ from deskfarm.runtime.packages import Say
 from deskfarm.store import folder_of
 from deskfarm.training import kernels
 from deskfarm.training.learner_group import require_libraries
+from deskfarm.training.learner_spec import LearnerSpec
 from deskfarm.training.memory import advice, shortages
 from deskfarm.training.memory.budgets import MemoryPlan
 from deskfarm.training.memory.inputs import Disk, Machine, Situation
@@ -26,7 +27,6 @@ from deskfarm.training.memory.machine import disk_of, free_memory
 from deskfarm.training.memory.planner import plan_memory
 from deskfarm.training.memory.server_flags import ServerFlags
 from deskfarm.training.memory.survey import Request, Survey, survey, survey_apart
-from deskfarm.training.plan import LearnerSpec
 from deskfarm.training.spec import SftSpec, TrainSpec
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"

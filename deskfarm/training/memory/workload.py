@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from deskfarm.training.learner_spec import LearnerSpec
 from deskfarm.training.memory.inputs import Situation
-from deskfarm.training.plan import LearnerSpec
 from deskfarm.training.spec import SftSpec, TrainSpec
 
 TOKEN_STEP = 1024

@@ -83,7 +83,7 @@ class OptimizerSpec(Model):
 
 
 @dataclass(frozen=True)
-class Plan:
+class LearnerSetup:
     model: str
     start: Path | None
     learner: LearnerSpec
