@@ -72,6 +72,7 @@ nav:
       - guides/add-a-backend.md
   - Understand:
       - concepts.md
+      - learning.md
       - performance.md
       - reliability.md
       - compatibility.md

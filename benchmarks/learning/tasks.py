@@ -51,7 +51,7 @@ PLAYED = [
     *(_MIXER, _BACKUP, Program("vault", "locked", "gold")),
     *(_BACKUP, _MIXER, Program("planner", "plain", "light green")),
 ]
-"""In two tasks of three, the wrong interface fails. The window and the shell are better by turns."""
+"""In two tasks of three, the wrong interface fails. The window and the shell win by turns."""
 
 _THEMES = words(
     "apple bank bear bell bird boat book box bread cake camp card cat chair city cloud coat corn "

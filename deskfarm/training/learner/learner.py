@@ -258,11 +258,9 @@ def _loss(
 
 def _adamw(weights: list[torch.Tensor], setup: LearnerSetup) -> torch.optim.Optimizer:
     """Biases and the gains of norms do not decay."""
+    decay = setup.optimizer.weight_decay
     groups = [
-        {
-            "params": [w for w in weights if w.ndim > 1],
-            "weight_decay": setup.optimizer.weight_decay,
-        },
+        {"params": [w for w in weights if w.ndim > 1], "weight_decay": decay},
         {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0.0},
     ]
     return torch.optim.AdamW(groups, betas=setup.optimizer.betas, fused=True)

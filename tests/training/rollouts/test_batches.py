@@ -92,6 +92,14 @@ def keys(batch):
     return [group.key for group in batch.groups]
 
 
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_tasks_come_in_the_order_given_unless_they_are_shuffled(run, tasks, batch, shuffle):
+    with Rollouts(run, tasks, RolloutSpec(**SMALL | {"staleness": 5}, shuffle=shuffle)) as rollouts:
+        batch(rollouts, 0, 1, 0)
+    order = "".join(group.task_id for group in run.groups()[:6])
+    assert sorted(order) == sorted("abcabc") and (order == "abcabc") != shuffle
+
+
 def test_desktops_have_work_during_an_update_and_a_dropped_group_is_replaced(
     farm, run, tasks, batch
 ):
