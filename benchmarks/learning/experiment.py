@@ -83,7 +83,8 @@ class Experiment:
             policy=_POLICY,
             rollouts=rollouts | {"reward": ARMS[arm]},
             learner=_LEARNER,
-            optimizer={"lr": self.lr},
+            # With momentum or a constant rate, so few steps overshoot to a single interface.
+            optimizer={"lr": self.lr, "betas": (0, 0.95), "schedule": "cosine"},
             kl=0,
             checkpoints={"every": 1000},
             **_PLAYING,

@@ -28,7 +28,7 @@ def record(folder: Path) -> list[ChatExample]:
     """The prompts are those of `deskfarm train`'s default agent."""
     spec = DatasetSpec(
         name="episodes",
-        tasks={"path": "starter", "ids": _TASKS},
+        tasks={"ids": _TASKS},
         agent=TrainAgentSpec().model_dump(),
         policy={"kind": "reference"},
         mix={"gui": 1, "cli": 0, "interleaved": 1},
