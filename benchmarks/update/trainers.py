@@ -66,8 +66,9 @@ def by_deskfarm(trial: Trial) -> Measured:
 def by_trl(trial: Trial, micro_batch: int) -> Measured:
     """TRL is spared its default gradient checkpointing, which would slow it."""
     os.environ["TRL_EXPERIMENTAL_SILENCE"] = "1"
-    samples, kind = trial.samples, transformers.AutoModelForImageTextToText
-    model = kind.from_pretrained(trial.model, dtype=torch.float32)
+    transformers.logging.disable_progress_bar()
+    samples = trial.samples
+    model = transformers.AutoModelForImageTextToText.from_pretrained(trial.model, dtype="float32")
     for weight in vision_weights(model):
         weight.requires_grad_(False)
     model.to("cuda" if torch.cuda.is_available() else "cpu")
@@ -100,19 +101,20 @@ def by_trl(trial: Trial, micro_batch: int) -> Measured:
         {"prompt": s.chat.messages[:-1], "images": list(map(PIL.Image.open, s.chat.images))}
         for s in samples
     ]
+    processor = transformers.AutoProcessor.from_pretrained(trial.model, **trial.learner.processor)
     clock = _Clock()
-    _InOrder(
+    trainer = _InOrder(
         model=model,
         args=config,
-        processing_class=transformers.AutoProcessor.from_pretrained(
-            trial.model, **trial.learner.processor
-        ),
-        train_dataset=datasets.Dataset.from_list(rows),
+        processing_class=processor,
+        train_dataset=datasets.Dataset.from_list([*rows, {"prompt": [], "images": []}]),
         rollout_func=lambda *_: dict(tokens),
         reward_funcs=lambda **_: [sample.advantage for sample in samples],
         optimizers=(optimizer, None),
         callbacks=[clock],
-    ).train()
+    )
+    trainer.remove_callback(transformers.PrinterCallback)
+    trainer.train()
     moments = {
         f"exp_avg/{name}": optimizer.state[w]["exp_avg"].cpu() for name, w in weights.items()
     }
@@ -131,10 +133,15 @@ def gradient_error(ours: Path, theirs: Path) -> float:
 
 
 class _InOrder(trl.GRPOTrainer):
-    """Takes each row once. TRL would repeat a row, to sample several replies to it."""
+    """Takes each row once. TRL would repeat a row, to sample several replies to it.
+
+    TRL also loads a whole batch for each later pass, and ignores it. Those get the last row, which
+    is empty, so that they cost no memory.
+    """
 
     def _get_train_sampler(self, dataset: Any = None) -> Any:
-        return torch.utils.data.SequentialSampler(self.train_dataset)
+        empty = count = len(self.train_dataset) - 1
+        return [*range(count), *[empty] * count * (self.args.steps_per_generation - 1)]
 
 
 class _Clock(transformers.TrainerCallback):
