@@ -27,7 +27,7 @@ _PLAYING = {
 _POLICY = {
     "kind": "vllm",
     "model": MODEL,
-    "temperature": 1,
+    "temperature": 0.7,
     "max_tokens": 110,
     "server_args": [
         *("--dtype=bfloat16", "--no-enable-lora"),
@@ -61,7 +61,7 @@ class Experiment:
             name=START,
             model=MODEL,
             data=self._output("data"),
-            epochs=1,
+            epochs=2,
             batch_size=4,
             learner=_LEARNER,
             optimizer={"lr": 1.5e-4},
