@@ -23,7 +23,9 @@ _COMPARED = 3
 
 def apart(function: Callable[..., trainers.Measured], *arguments: Any) -> trainers.Measured:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(function, *arguments).result()
+        measured = process.submit(function, *arguments).result()
+    print(f"{function.__name__}: {measured.seconds:.1f} s, {measured.peak_bytes / 1e9:.1f} GB")
+    return measured
 
 
 def main() -> None:
