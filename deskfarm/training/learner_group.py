@@ -88,7 +88,7 @@ def start_learners(size: int, check: Callable[[], None] = lambda: None) -> Itera
     """Starts `size` learners for the block. `check` raises when the job should stop waiting."""
     require_libraries()
     if size == 1:
-        from deskfarm.training.learner.learner import LearnerHost  # Importing torch takes seconds.
+        from deskfarm.training.learner.host import LearnerHost  # Importing torch takes seconds.
 
         host = LearnerHost()
         yield LearnerGroup(1, lambda method, arguments: [host.call(method, arguments[0])])

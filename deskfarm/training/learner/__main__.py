@@ -10,7 +10,7 @@ from multiprocessing.connection import Connection
 import torch
 
 from deskfarm.core.errors import DeskfarmError, FarmFault
-from deskfarm.training.learner.learner import LearnerHost
+from deskfarm.training.learner.host import LearnerHost
 
 _COLLECTIVE_TIMEOUT = timedelta(hours=2)
 """The time-out is long because the slowest learner may still be downloading the model."""

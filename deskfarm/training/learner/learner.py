@@ -21,7 +21,7 @@ from torch.distributed.fsdp import FSDPModule
 from deskfarm.core.errors import BadInput
 from deskfarm.training import kernels
 from deskfarm.training.examples import Example, Grpo, Objective, RolloutExample, UpdateResult
-from deskfarm.training.learner import architectures, losses, out_of_memory, sizes, tensors
+from deskfarm.training.learner import architectures, losses, sizes, tensors
 from deskfarm.training.learner.encoding import Encoded, Encoder, UnusableExample
 from deskfarm.training.learner.logprobs import LogprobModel, PackedLogprobModel
 from deskfarm.training.learner.micro_batches import MicroBatch
@@ -90,7 +90,6 @@ class Learner:
     def evaluate(self, shard: Shard) -> UpdateResult:
         return self._forward_backward(shard, learn=False)
 
-    @torch.no_grad()  # type: ignore[untyped-decorator]
     def logprobs(self, shard: Shard) -> list[list[float] | None]:
         with self._working_on(shard) as work:
             found = self._infer(work)
@@ -197,20 +196,20 @@ class Learner:
         numbers = [work.usable[number] for number in batch.numbers]
         return 0 * flat.sum(), dict(zip(numbers, replies, strict=False))
 
-    @torch.no_grad()  # type: ignore[untyped-decorator]
     def _infer(self, work: _Work) -> Logprobs:
         self._distributed.eval()
-        passes = [
-            self._forward(each, work)[1] for each in self._reader.prepared(work.micro_batches)
-        ]
-        return {number: logprobs for replies in passes for number, logprobs in replies.items()}
+        logprobs: Logprobs = {}
+        with torch.no_grad():
+            for batch in self._reader.prepared(work.micro_batches):
+                logprobs |= self._forward(batch, work)[1]
+        return logprobs
 
     def _reference_logprobs(self, work: _Work) -> Logprobs:
         if self._reference is None:
             return {}
         self._swap(self._reference)
         try:
-            return dict(self._infer(work))
+            return self._infer(work)
         finally:
             self._swap(self._reference)
 
@@ -264,17 +263,3 @@ def _adamw(weights: list[torch.Tensor], setup: LearnerSetup) -> torch.optim.Opti
         {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0.0},
     ]
     return torch.optim.AdamW(groups, betas=setup.optimizer.betas, fused=True)
-
-
-class LearnerHost:
-    """Holds a process's learner, and answers the calls of its job."""
-
-    def call(self, method: str, arguments: tuple[Any, ...]) -> Any:
-        if method == "load":
-            self._learner: Learner | None = None  # The previous model's memory is freed first.
-            self._setup: LearnerSetup = arguments[0]
-        with out_of_memory.explained(self._setup.learner):
-            if method != "load":
-                return getattr(self._learner, method)(*arguments)
-            self._learner = Learner(self._setup)
-        return None
