@@ -1,5 +1,6 @@
 """Decodes a file's rows one at a time, so that memory never holds the file."""
 
+import io
 import json
 import re
 from collections import Counter
@@ -52,8 +53,8 @@ def _without_nulls(value: Any) -> Any:
 def _json_rows(file: Path) -> Iterator[tuple[str, Any]]:
     """The bytes are read as `json.loads` would read them."""
     with file.open("rb") as source:
-        encoding = json.detect_encoding(source.read(4))
-    with file.open(encoding=encoding, errors="surrogatepass") as text:
+        encoding = json.detect_encoding(source.peek(4))
+        text = io.TextIOWrapper(source, encoding, errors="surrogatepass")
         try:
             if (window := _Window(text)).skip("["):
                 yield from _numbered(file, _array_items(window, file))
@@ -61,7 +62,7 @@ def _json_rows(file: Path) -> Iterator[tuple[str, Any]]:
                 text.seek(0)
                 yield from _lines(text, file)
         except UnicodeDecodeError as error:  # Its own position counts from the last block read.
-            position = text.buffer.tell() - len(error.object) + error.start
+            position = source.tell() - len(error.object) + error.start
             raise UnicodeError(f"its byte at position {position} is not {encoding}") from error
 
 
