@@ -3,7 +3,6 @@
 import base64
 import secrets
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from pydantic import TypeAdapter
 
 from deskfarm.client.connection import Connection
 from deskfarm.core import interfaces
-from deskfarm.core.errors import BadInput, NotFound
+from deskfarm.core.errors import BadInput
 from deskfarm.core.folders import Manifest
 from deskfarm.core.interfaces import Repository
 from deskfarm.core.model import Digest, digest_of
@@ -168,10 +167,8 @@ class RemoteFolder:
 
     def _signature(self, digest: Digest, size: int) -> SignedPut | None:
         params = {**self._request.get("params", {}), "size": size}
-        with suppress(NotFound):  # An older scheduler has no such route.
-            reply = self._send("POST", f"chunks/{digest}/signature", params=params)
-            return None if reply == b"null" else SignedPut.model_validate_json(reply)
-        return None
+        reply = self._send("POST", f"chunks/{digest}/signature", params=params)
+        return None if reply == b"null" else SignedPut.model_validate_json(reply)
 
     def _send(self, method: str, path: str, **request: Any) -> bytes:
         return self._connection.send(method, f"{self._url}/{path}", **self._request | request)
