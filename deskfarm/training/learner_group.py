@@ -126,10 +126,7 @@ def _call_processes(
                     raise reply
             check()
     except (EOFError, ConnectionError) as error:
-        raise FarmFault(
-            "a learner's process died, perhaps for lack of host memory: try a lower "
-            "learner.micro_batch, or fewer learner.processes"
-        ) from error
+        raise FarmFault("a learner's process died, perhaps for lack of memory") from error
     return [replies[connection] for connection in connections]
 
 
