@@ -184,7 +184,7 @@ jobs:
     resources:
       requests: {cpu: "4", memory: 32Gi, ephemeral-storage: 50Gi}
     # A job with several GPUs requests this much memory for each, within any limit above. GRPO of all
-    # of a 9B model's weights needs about 175Gi on 8 GPUs.
+    # of an 8B or 9B model's weights needs an estimated 114Gi to 136Gi on 8 GPUs.
     memoryPerGpu: 24Gi
     # Checkpoints pass through /tmp, at 14 bytes a parameter, or 118Gi for a 9B model. With a size,
     # each pod gets a volume of its own there, in place of its node's disk.
