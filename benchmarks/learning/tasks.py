@@ -69,7 +69,7 @@ _WORDINGS = (
     "Make {theme} the theme of {program}.",
     "In {program}, use the theme {theme}.",
 )
-SIZES = {"demonstrations": 40, "train": 48, "validation": 36, "test": 60}
+SIZES = {"demonstrations": 40, "train": 48, "validation": 36, "test": 120}
 
 
 def write(folder: Path, split: str, seed: int = 0) -> Path:
