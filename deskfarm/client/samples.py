@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Protocol
 
+from cachetools import cached
+
 from deskfarm.core import advantages
 from deskfarm.core.advantages import RewardSpec
 from deskfarm.core.calls import Image, Message, ModelCall, Prompt
@@ -99,7 +101,8 @@ class SampledGroup:
         Model calls that a tool made, or that summarised the history, are left out. Samples that
         show the same screenshot share its bytes. Raises `NotFound` if the group was discarded.
         """
-        blob = _once_each(self.source.blob)
+        # With the condition, threads that ask for one blob together download it once.
+        blob = cached({}, condition=threading.Condition())(self.source.blob)
 
         def download(result: Result, advantage: float) -> list[Sample]:
             episode = self.source.episode(result.id)
@@ -110,17 +113,6 @@ class SampledGroup:
         with ThreadPoolExecutor(_DOWNLOAD_THREADS) as pool:
             by_episode = pool.map(download, self.results, self.advantages)
             return [sample for samples in by_episode for sample in samples]
-
-
-def _once_each(download: Callable[[Digest], bytes]) -> Callable[[Digest], bytes]:
-    """With a cache alone, threads that ask for one blob together would each download it."""
-    cached, locks = cache(download), dict[Digest, threading.Lock]()
-
-    def blob(digest: Digest) -> bytes:
-        with locks.setdefault(digest, threading.Lock()):
-            return cached(digest)
-
-    return blob
 
 
 def samples_of(
