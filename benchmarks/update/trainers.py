@@ -21,7 +21,7 @@ from safetensors.torch import save_file
 from benchmarks.update.samples import Sample
 from deskfarm.training.examples import Grpo, RolloutExample
 from deskfarm.training.learner import tensors
-from deskfarm.training.learner.model import vision_weights
+from deskfarm.training.learner.architectures import vision_weights
 from deskfarm.training.learner_group import start_learners
 from deskfarm.training.learner_spec import LearnerSetup, LearnerSpec, OptimizerSpec
 

@@ -29,6 +29,8 @@ GPU_SEQUENCES = 128
 """vLLM's default is up to 1,024, and it refuses a model with linear attention, such as Qwen3.5,
 unless its cache has a state for each. With screenshots, the cache holds fewer requests than this.
 """
+LOADED_ADAPTERS = 4
+"""Enough for the versions of a training run that are in flight at once, and for an evaluation."""
 CPU_LORA_RANK = 16
 CPU_TOKENS = 512
 CPU_REPLY_CAP = json.dumps({"max_new_tokens": CPU_TOKENS})
@@ -37,8 +39,7 @@ CPU_REPLY_CAP = json.dumps({"max_new_tokens": CPU_TOKENS})
 _TILING_MODELS = ("SmolVLM-256M", "SmolVLM-500M")
 _ONE_TILE = json.dumps({"size": {"longest_edge": 512}, "do_image_splitting": False})
 
-# Enough for the versions of a training run that are in flight at once, and for an evaluation.
-_ADAPTERS = {"--enable-lora": None, "--max-lora-rank": "64", "--max-loras": "4"}
+_ADAPTERS = {"--enable-lora": None, "--max-lora-rank": "64", "--max-loras": str(LOADED_ADAPTERS)}
 
 _SHORT_FLAGS = {
     "-tp": "--tensor-parallel-size",

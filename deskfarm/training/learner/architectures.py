@@ -14,6 +14,13 @@ def is_packable(config: Any) -> bool:
     return config.model_type in PACKABLE
 
 
+def vision_weights(model: Any) -> list[Any]:
+    """The weights of the vision tower, and of whatever connects it to the language model."""
+    language = (model.get_decoder(), model.get_output_embeddings())
+    language_ids = {id(weight) for part in language for weight in part.parameters()}
+    return [weight for weight in model.parameters() if id(weight) not in language_ids]
+
+
 def break_even(model: Any) -> float | None:
     """The length at which causal attention costs as much as the model's linear layers.
 

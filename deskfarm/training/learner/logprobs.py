@@ -10,11 +10,11 @@ from torch.nn.functional import cross_entropy
 from torch.utils.checkpoint import checkpoint
 
 from deskfarm.training.learner import architectures
+from deskfarm.training.learner.architectures import vision_weights
 from deskfarm.training.learner.encoding import Encoded
 from deskfarm.training.learner.features import ImageFeatures
 from deskfarm.training.learner.images import ImageProcessor
 from deskfarm.training.learner.micro_batches import MicroBatch, micro_batch, sequences_of
-from deskfarm.training.learner.model import vision_weights
 from deskfarm.training.learner.packing import pack
 from deskfarm.training.learner.sizes import LOGIT_TOKENS
 

@@ -11,6 +11,7 @@ from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
 
 from deskfarm.core.errors import BadInput
+from deskfarm.training.learner.architectures import vision_weights
 from deskfarm.training.learner_spec import LearnerSetup, LearnerSpec
 
 
@@ -59,13 +60,6 @@ def _widen(module: torch.nn.Module, device: torch.device) -> None:
     for weight in module.parameters():
         if weight.requires_grad and weight.dtype != torch.float32:
             weight.data = weight.data.to(device).float()
-
-
-def vision_weights(model: Any) -> list[torch.Tensor]:
-    """The weights of the vision tower, and of whatever connects it to the language model."""
-    language = (model.get_decoder(), model.get_output_embeddings())
-    language_ids = {id(weight) for part in language for weight in part.parameters()}
-    return [weight for weight in model.parameters() if id(weight) not in language_ids]
 
 
 def _lora(model: Any, spec: LearnerSpec) -> peft.LoraConfig:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from deskfarm.inference.serving.command import GPU_SEQUENCES
+from deskfarm.inference.serving.command import GPU_SEQUENCES, LOADED_ADAPTERS
 from deskfarm.inference.weights.loader import KEPT
 from deskfarm.training.learner.sizes import FEATURE_CACHE_BYTES, LOGIT_TOKENS, is_bfloat16
 from deskfarm.training.memory.inputs import GIB, Machine, ModelShape
@@ -25,7 +25,6 @@ _SERVER_PASS_TOKENS = 16_384
 _SERVER_HOST_BYTES = 12 * GIB
 """Beside a GPU, vLLM's processes have two caches of processed images, of 4 GiB each."""
 _SERVER_CPU_CACHE_BYTES = GIB
-_SERVER_ADAPTERS = 4
 
 
 @dataclass(frozen=True)
@@ -112,7 +111,7 @@ class Estimates:
     def server(self, shards: int, context: int) -> Needs:
         """The least with which vLLM starts, on each of its GPUs."""
         shape = self.shape
-        adapters = _SERVER_ADAPTERS * self.trainable if self.is_lora else 0
+        adapters = LOADED_ADAPTERS * self.trainable if self.is_lora else 0
         a_pass = _SERVER_PASS_TOKENS * shape.layer_width * _BFLOAT16 // shards
         logits = GPU_SEQUENCES * shape.vocabulary * _LOGIT_BYTES
         # It refuses to start without a block of state for each sequence that it may run. A block

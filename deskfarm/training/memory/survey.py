@@ -17,6 +17,7 @@ from deskfarm.core.errors import BadInput, FarmFault
 from deskfarm.core.model import Model
 from deskfarm.core.weights import ADAPTER_CONFIG
 from deskfarm.training import kernels
+from deskfarm.training.learner.architectures import vision_weights
 from deskfarm.training.memory.inputs import Gpu, ModelShape
 
 _SECONDS = 900
@@ -97,8 +98,7 @@ def shape_of(
         model = transformers.AutoModelForImageTextToText.from_config(config)
     text, decoder = config.get_text_config(), model.get_decoder()
     vision = getattr(config, "vision_config", None)
-    language = {*decoder.parameters(), *model.get_output_embeddings().parameters()}
-    tower = [weight for weight in model.parameters() if weight not in language]
+    tower = vision_weights(model)
     linear = list(getattr(text, "layer_types", None) or ()).count("linear_attention")
     head = getattr(text, "head_dim", None) or text.hidden_size // text.num_attention_heads
     kv_heads = getattr(text, "num_key_value_heads", None) or text.num_attention_heads
