@@ -16,7 +16,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="for the tasks, the farm and the weights")
     parser.add_argument("--arms", nargs="+", choices=ARMS, default=list(ARMS))
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1])
-    parser.add_argument("--steps", type=int, default=6)
+    parser.add_argument("--steps", type=int, default=8)
     parser.add_argument("--lr", type=float, default=5e-5)
     parser.add_argument("--split", choices=["validation", "test"], default="test")
     args = parser.parse_args()

@@ -11,6 +11,7 @@ from deskfarm.client import Farm, Job, Run
 from deskfarm.core.jobs import JobSpec
 from deskfarm.training.dataset.job import dataset
 from deskfarm.training.dataset.spec import DatasetSpec
+from deskfarm.training.rollouts import Stalled
 from deskfarm.training.sft import sft
 from deskfarm.training.spec import SftSpec, TrainSpec
 from deskfarm.training.train import train
@@ -40,6 +41,14 @@ _LEARNER = {
     "recompute": False,
     "processor": {"size": {"longest_edge": 512}, "do_image_splitting": False},
 }
+
+
+def _train_until_stalled(spec: TrainSpec, farm: Farm, job: Job) -> None:
+    """An arm that has nothing left to learn from ends early, and is tested like any other."""
+    try:
+        train(spec, farm, job)
+    except Stalled as stall:
+        job.say(str(stall))
 
 
 @dataclass(frozen=True)
@@ -81,7 +90,7 @@ class Experiment:
             steps=self.steps,
             tasks=self._tasks("train", seed),
             policy=_POLICY,
-            rollouts=rollouts | {"reward": ARMS[arm]},
+            rollouts=rollouts | {"reward": ARMS[arm], "patience": 24},
             learner=_LEARNER,
             # With momentum or a constant rate, so few steps overshoot to a single interface.
             optimizer={"lr": self.lr, "betas": (0, 0.95), "schedule": "cosine"},
@@ -89,7 +98,7 @@ class Experiment:
             checkpoints={"every": 1000},
             **_PLAYING,
         )
-        self._job("train", train, spec)
+        self._job("train", _train_until_stalled, spec)
         return name
 
     def evaluate(self, job: str, split: str) -> Run:
