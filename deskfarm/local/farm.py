@@ -3,7 +3,7 @@
 import json
 import os
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +17,7 @@ from deskfarm.core.settings import Settings
 from deskfarm.core.spec import VENDOR_URLS, JudgeSpec, PolicySpec, RunSpec
 from deskfarm.inference import providers
 from deskfarm.local.stack import Stack
+from deskfarm.protocol.runs import RunInfo
 from deskfarm.runtime.packages import Say
 
 TEMPORARY_CREDENTIAL_PREFIX = "environment-"
@@ -57,6 +58,8 @@ class LocalFarm:
         self._held = ExitStack()
         self._servers: dict[tuple[str | None, bool], str] = {}
         """Each local vLLM's URL, by its command and by whether it takes published weights."""
+        self._stops: dict[str, Callable[[], None]] = {}
+        """What stops each local vLLM, by its URL."""
         self._credentials: dict[tuple[str, str], str] = {}
         self._job_policies: list[PolicySpec] = []
         self._placements: dict[str | None, ServerPlacement] = {}
@@ -108,6 +111,16 @@ class LocalFarm:
             policy = policy.model_copy(update={"credential": self._bind(policy.url, key)})
         return spec.model_copy(update={"policy": policy, "judge": judge})
 
+    def stop_unused_servers(self, list_runs: Callable[[], Sequence[RunInfo]]) -> None:
+        """Free the memory and the GPUs of each vLLM that no unfinished run calls."""
+        if not self._servers:
+            return
+        used = {run.spec.policy.url for run in list_runs() if not run.progress.finished}
+        for server, url in list(self._servers.items()):
+            if url not in used:
+                del self._servers[server]
+                self._stops.pop(url)()
+
     def close(self) -> None:
         self._held.close()
 
@@ -122,7 +135,9 @@ class LocalFarm:
             serving = inference.serve(
                 policy, spec.agent, self.settings, self._say, placement.environment
             )
-            self._servers[server] = self._held.enter_context(serving)
+            held = self._held.enter_context(ExitStack())
+            url = self._servers[server] = held.enter_context(serving)
+            self._stops[url] = held.close
         return self._servers[server]
 
     def _bind(self, url: str, key: str) -> str:

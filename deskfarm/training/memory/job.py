@@ -49,6 +49,8 @@ def planned(spec: SftSpec | TrainSpec, farm: Farm, job: Job, steps: int) -> Iter
 
     The choices enter no stored settings, so the job can resume on another machine.
     """
+    if farm.local:
+        farm.local.stop_unused_servers(farm.runs)
     host = _server_host(spec, farm)
     processor, processor_flags = _image_settings(spec, is_served_here=host is not None)
     stored = len(job.list("checkpoints"))

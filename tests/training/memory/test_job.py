@@ -3,6 +3,7 @@
 import errno
 import os
 import threading
+from contextlib import contextmanager
 from unittest.mock import Mock
 
 import pytest
@@ -20,6 +21,7 @@ from deskfarm.training.sft import sft
 from deskfarm.training.spec import SftSpec, TrainSpec
 from tests.support.large_models import cards
 from tests.support.learning import write_data
+from tests.support.model import ScriptedModel
 from tests.support.tiny import TOKENS_AN_IMAGE
 
 
@@ -62,6 +64,35 @@ def test_the_learner_and_vllm_each_get_their_own_gpus_and_the_same_images(
     assert {"--device-ids=2", '--mm-processor-kwargs={"do_resize": false}'} < {*policy.server_args}
     assert environment["CUDA_VISIBLE_DEVICES"] == os.environ["CUDA_VISIBLE_DEVICES"] == "4,5,6"
     assert "PYTORCH_CUDA_ALLOC_CONF" not in {*environment, *os.environ}
+
+
+@pytest.mark.desktop
+def test_a_plan_gets_the_memory_of_a_vllm_whose_runs_have_ended(tiny, settings, monkeypatch):
+    running = set()
+
+    @contextmanager
+    def serve(policy, *_):
+        running.add(policy.model)
+        with ScriptedModel([], models=[policy.model]) as server:
+            yield server.url
+        running.remove(policy.model)
+
+    def submit(model):
+        spec = {"name": model, "policy": {"kind": "vllm", "model": model}}
+        return farm.submit(spec, tasks=[], open=True)
+
+    monkeypatch.setattr("deskfarm.inference.serve", serve)
+    monkeypatch.setattr("deskfarm.inference.probe", Mock())
+    monkeypatch.setattr(applying, "free_memory", lambda: 100 * GIB * ("ended" not in running))
+    spec = TrainSpec(policy={"model": str(tiny)})
+    with Farm(settings) as farm:
+        submit("busy")
+        submit("ended").cancel()
+        with planned(spec, farm, Mock(list=lambda _: []), steps=1):
+            assert running == {"busy"}
+        submit("ended")
+        assert running == {"busy", "ended"}
+    assert not running
 
 
 def test_the_survey_reads_no_weights(tiny, tmp_path):
