@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from itertools import pairwise
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
@@ -90,8 +90,8 @@ def start_learners(size: int, check: Callable[[], None] = lambda: None) -> Itera
     if size == 1:
         from deskfarm.training.learner.host import LearnerHost  # Importing torch takes seconds.
 
-        host = LearnerHost()
-        yield LearnerGroup(1, lambda method, arguments: [host.call(method, arguments[0])])
+        with closing(LearnerHost()) as host:
+            yield LearnerGroup(1, lambda method, arguments: [host.call(method, arguments[0])])
         return
     with ExitStack() as stack:
         rendezvous = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "rendezvous"

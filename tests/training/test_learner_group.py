@@ -1,5 +1,6 @@
 """Several real Accelerate processes against one. They are slow to start, so the tests share two."""
 
+import gc
 from itertools import product
 
 import numpy as np
@@ -39,6 +40,18 @@ def test_a_missing_library_names_the_extra(monkeypatch):
         start_learners(1),
     ):
         pass
+
+
+def test_a_learner_in_the_jobs_own_process_is_freed_when_the_job_ends(tiny):
+    def count():
+        return sum(type(each).__name__ == "Parameter" for each in gc.get_objects())
+
+    with start_learners(1) as learners:
+        before = count()
+        learners.load(plan(tiny))
+        learners.update(CHATS, LR)
+        assert count() > before
+    assert count() <= before
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from accelerate.utils.memory import clear_device_cache
+
 from deskfarm.training.learner import out_of_memory
 from deskfarm.training.learner.learner import Learner
 from deskfarm.training.learner_spec import LearnerSetup
@@ -18,3 +20,8 @@ class LearnerHost:
                 return getattr(self._learner, method)(*arguments)
             self._learner = Learner(self._setup)
         return None
+
+    def close(self) -> None:
+        """PyTorch would keep the GPU's memory from whatever this program starts next."""
+        self._learner = None
+        clear_device_cache(garbage_collection=True)
