@@ -47,6 +47,7 @@ def test_a_learner_in_the_jobs_own_process_is_freed_when_the_job_ends(tiny):
         return sum(type(each).__name__ == "Parameter" for each in gc.get_objects())
 
     with start_learners(1) as learners:
+        gc.collect()  # Or an earlier test's models might be counted, and then freed by the load.
         before = count()
         learners.load(plan(tiny))
         learners.update(CHATS, LR)
