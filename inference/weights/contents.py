@@ -87,14 +87,20 @@ def read_contents(files: Files) -> Contents:
 
 def find_base(model: str) -> Contents | None:
     """The model in this folder, or under this name in the Hugging Face cache, if it is there."""
-    with suppress(BadInput, OSError, ValueError):
-        folder = Path(model)
-        if not folder.is_dir():
-            cached = _hub_cache() / f"models--{model.replace('/', '--')}"
-            folder = cached / "snapshots" / (cached / "refs" / "main").read_text().strip()
-        if (contents := read_contents(Files.on_disk(folder))).kind == "full":
-            return contents
+    with suppress(OSError, ValueError):
+        for folder in [Path(model)] if Path(model).is_dir() else _snapshots(model):
+            with suppress(BadInput):
+                if (contents := read_contents(Files.on_disk(folder))).kind == "full":
+                    return contents
     return None
+
+
+def _snapshots(model: str) -> list[Path]:
+    """The main branch comes first, and then the newest. A download of one commit has no branch."""
+    cached = _hub_cache() / f"models--{model.replace('/', '--')}"
+    main = [ref.read_text().strip() for ref in cached.glob("refs/main")]
+    found = cached.glob("snapshots/*")
+    return sorted(found, key=lambda each: (each.name not in main, -each.stat().st_mtime))
 
 
 def _hub_cache() -> Path:

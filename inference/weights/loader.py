@@ -13,6 +13,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from deskfarm.core.errors import BadInput
 from deskfarm.core.weights import ADAPTER_CONFIG, Kind, Ref
 from deskfarm.inference.weights import refusals
 from deskfarm.inference.weights.contents import Files, find_base, read_contents
@@ -60,7 +61,7 @@ class Loader:
                     yield str(ref)
 
     async def check(self, ref: Ref) -> None:
-        """Raises `BadInput` if vLLM would take these weights only in part. Nothing is loaded."""
+        """Raises `BadInput` unless vLLM is sure to take these weights whole. Nothing is loaded."""
         await asyncio.to_thread(self._check, ref, (await self._engine.listing()).source)
 
     @asynccontextmanager
@@ -112,8 +113,12 @@ class Loader:
 
     def _check(self, ref: Ref, source: str) -> None:
         if (base := find_base(source)) is None:
-            log.warning("%s is not checked against %s, whose files are not here", ref, source)
-            return
+            raise BadInput(
+                f"{ref} cannot be checked against {source}, since the proxy finds no safetensors "
+                "files of that model. Serve it as safetensors, from a folder's absolute path or "
+                "from the Hugging Face cache (HF_HOME, not --download-dir), where the proxy can "
+                "read it too"
+            )
         manifest, files = self._catalog.open(ref)
         contents = read_contents(Files.stored(str(ref), manifest, files.chunk_part))
         refusals.check_against(str(ref), contents, base)

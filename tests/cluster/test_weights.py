@@ -19,9 +19,11 @@ def scale(release, replicas):
 
 
 @pytest.fixture
-def pool(release):
+def pool(release, tmp_path):
     code = Path(__file__).with_name("tuned_replica.py").read_bytes()
     release.store().put("models/tuned/code/replica.py", code)
+    for file in scripted_weights(tmp_path, "base", "full").iterdir():
+        release.store().put(f"models/tuned/{file.name}", file.read_bytes())
     scale(release, 1)
     yield
     release.kubectl("scale", POOL, "--replicas=0")

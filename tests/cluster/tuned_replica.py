@@ -12,7 +12,7 @@ words = {"tuned": "base"}
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        cards = [{"id": name, "root": name, "parent": name != "tuned"} for name in words]
+        cards = [{"id": name, "root": "/model", "parent": name != "tuned"} for name in words]
         self.send({"data": cards}, 404 if self.path == "/weight_info" else 200)
 
     def do_POST(self):

@@ -22,8 +22,8 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "own_trainer.py"
 
 
 class SolvesEveryOther(ScriptedVllm):
-    def __init__(self):
-        super().__init__()
+    def __init__(self, model):
+        super().__init__(root=str(model))
         self._episodes = itertools.count()
 
     def answer(self, request):
@@ -65,7 +65,7 @@ def test_it_learns_from_a_group_and_publishes_the_adapter(example, tiny, tmp_pat
 
     home, task = tmp_path / "farm", write_task(tmp_path / "a")
     with (
-        SolvesEveryOther() as vllm,
+        SolvesEveryOther(tiny) as vllm,
         proxy_to(vllm, FolderStore(home / "store"), tmp_path / "copies") as url,
         running_farm(home, pools={MODEL: Pool(name="p", urls=[url], weights=["lora"])}) as farm,
     ):

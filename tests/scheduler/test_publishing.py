@@ -145,8 +145,8 @@ def test_the_farm_checks_files_that_its_client_did_not_and_frees_them(
 def test_a_client_that_has_the_base_model_uploads_nothing_that_misfits_it(
     shared, alice, name, publish, tmp_path
 ):
-    with pytest.raises(BadInput, match=r"word is \[1, 3\] of U8, and the base model"):
-        publish("big", "full", base=str(scripted_weights(tmp_path, "base", "full")))
+    with pytest.raises(BadInput, match=r"weight is \[1, 20\] of U8, and the base model"):
+        publish("long" * 5, "full", base=str(scripted_weights(tmp_path, "base", "full")))
     assert shared.services.publishing.catalog.line(name) is None
 
 

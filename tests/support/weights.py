@@ -4,6 +4,7 @@ Scripted weights hold one word, and a server that has loaded them answers with t
 """
 
 import json
+import tempfile
 import threading
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +17,7 @@ from tests.support.replica import Replica, _WithMetrics
 
 FILES = {"lora": "adapter_model.safetensors", "full": "model.safetensors"}
 CONFIGS = {"lora": "adapter_config.json", "full": "config.json"}
-_WORD = {"lora": "word.lora_A.weight", "full": "word"}
+_WORD = {"lora": "word.lora_A.weight", "full": "word.weight"}
 
 
 def write_weights(folder, kind, tensors, **config):
@@ -48,22 +49,26 @@ def read_tensors(path):
 
 
 def scripted_weights(parent, word, kind="lora"):
-    tensors = {_WORD[kind]: ("U8", [1, len(word)], word.encode())}
+    """Whole models have one shape, and so fit each other, unless a word has over 16 letters."""
+    data = word.encode().ljust(16 if kind == "full" else 0)
+    tensors = {_WORD[kind]: ("U8", [1, len(data)], data)}
     if kind == "lora":
         tensors["word.lora_B.weight"] = ("U8", [0, 1], b"")
     return write_weights(parent / word, kind, tensors)
 
 
 def _word_in(folder, kind):
-    return bytes(read_tensors(Path(folder, FILES[kind]))[_WORD[kind]][2]).decode()
+    return bytes(read_tensors(Path(folder, FILES[kind]))[_WORD[kind]][2]).decode().rstrip()
 
 
 class ScriptedVllm(Replica):
     """Keeps to what test_real_vllm.py sees of the real one. It cannot load the word `broken`."""
 
-    def __init__(self, *, takes=("lora", "full"), root="hub/base", **options):
+    def __init__(self, *, takes=("lora", "full"), root=None, **options):
         super().__init__([], **options)
-        self.takes, self.root = takes, root
+        self._models = tempfile.TemporaryDirectory()
+        self.takes = takes
+        self.root = root or str(scripted_weights(Path(self._models.name), "base", "full"))
         self.reloads = 0
         self.go_on = threading.Event()
         """Replies wait for this."""
@@ -71,6 +76,10 @@ class ScriptedVllm(Replica):
         self.script = lambda word: bash(f"echo {word}", say=word)
         self._server.RequestHandlerClass = _WithWeights
         self.restart()
+
+    def __exit__(self, *_):
+        super().__exit__()
+        self._models.cleanup()
 
     def restart(self):
         self.adapters, self.word, self.label, self.cached = {}, "base", "default", None
@@ -94,7 +103,7 @@ class ScriptedVllm(Replica):
         return None
 
     def reload(self, source):
-        self.word = "base" if source == self.root else _word_in(source, "full")
+        self.word = _word_in(source, "full")
         return Fault(500, "size mismatch") if self.word == "broken" else None
 
     def change(self, route, body):

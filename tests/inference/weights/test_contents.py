@@ -1,10 +1,11 @@
 import json
+import os
 
 import pytest
 
 from deskfarm.core.errors import BadInput
 from deskfarm.inference.weights.contents import Files, find_base, read_contents
-from tests.support.weights import scripted_weights
+from tests.support.weights import scripted_weights, write_weights
 
 ADAPTER, INDEX = "adapter_model.safetensors", "model.safetensors.index.json"
 
@@ -17,7 +18,7 @@ def sharded(tmp_path, *shards):
     folder = scripted_weights(tmp_path, "big", "full")
     (folder / "model.safetensors").rename(folder / "1.safetensors")
     (folder / INDEX).write_text(
-        json.dumps({"weight_map": dict(zip(("word", "more"), shards, strict=False))})
+        json.dumps({"weight_map": dict(zip(("word.weight", "more"), shards, strict=False))})
     )
     return folder
 
@@ -39,19 +40,42 @@ def test_a_tensor_that_the_index_lists_in_vain_or_two_files_hold_is_refused(tmp_
         kind_of(folder)
     (folder / INDEX).unlink()
     (folder / "model.safetensors").hardlink_to(folder / "1.safetensors")
-    with pytest.raises(BadInput, match="has word, and so has another file"):
+    with pytest.raises(BadInput, match=r"has word\.weight, and so has another file"):
         kind_of(folder)
 
 
-def test_a_base_model_is_found_in_its_folder_or_in_the_hubs_cache(tmp_path, monkeypatch):
+@pytest.fixture
+def cached(tmp_path, monkeypatch):
+    """The folder of org/model in the Hugging Face cache."""
     monkeypatch.delenv("HF_HUB_CACHE", raising=False)
     monkeypatch.setenv("HF_HOME", str(tmp_path))
-    cached = tmp_path / "hub" / "models--org--model"
-    folder = scripted_weights(cached / "snapshots", "abc", "full")
-    (cached / "refs").mkdir()
+    (tmp_path / "hub/models--org--model/refs").mkdir(parents=True)
+    return tmp_path / "hub/models--org--model"
+
+
+def snapshot(cached, commit, downloaded):
+    tensors = {commit: ("U8", [1], b"1")}
+    folder = write_weights(cached / "snapshots" / commit, "full", tensors)
+    os.utime(folder, (downloaded, downloaded))
+    return folder
+
+
+def test_a_base_model_is_found_in_its_folder_or_in_the_hubs_cache(tmp_path, cached):
+    folder = snapshot(cached, "abc", downloaded=1)
+    snapshot(cached, "def", downloaded=2)
     (cached / "refs" / "main").write_text("abc")
-    assert list(find_base("org/model").tensors) == list(find_base(str(folder)).tensors) == ["word"]
+    assert list(find_base("org/model").tensors) == list(find_base(str(folder)).tensors) == ["abc"]
     assert [find_base(name) for name in ("org/other", "a" * 300, "\0", str(tmp_path))] == [None] * 4
+
+
+def test_a_base_model_that_was_downloaded_by_its_commit_is_found(cached):
+    snapshot(cached, "old", downloaded=1)
+    snapshot(cached, "new", downloaded=2)
+    assert list(find_base("org/model").tensors) == ["new"]
+
+    (snapshot(cached, "only-a-tokenizer", downloaded=3) / "model.safetensors").unlink()
+    (cached / "refs" / "main").write_text("only-a-tokenizer")
+    assert list(find_base("org/model").tensors) == ["new"]
 
 
 @pytest.mark.parametrize(

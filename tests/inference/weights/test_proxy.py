@@ -24,7 +24,7 @@ from tests.support.desktops import eventually
 from tests.support.model import MODEL, Hang
 from tests.support.policies import HELLO, policy_for
 from tests.support.prometheus import free_port
-from tests.support.weights import ScriptedVllm, proxy_to, scripted_weights
+from tests.support.weights import ScriptedVllm, proxy_to, scripted_weights, write_weights
 
 
 class Bench:
@@ -194,17 +194,35 @@ def test_weights_that_cannot_be_had_are_a_fault_and_never_the_base_models_answer
     assert bench.vllm.requests == []
 
 
-def test_weights_that_misfit_the_servers_own_model_never_reach_it(start, tmp_path):
-    bench = start(root=str(scripted_weights(tmp_path, "base", "full")))
-    misfit, fitting = (bench.publish("tuned", word, "full") for word in ("one", "four"))
+def test_weights_that_misfit_the_servers_own_model_never_reach_it(bench):
+    misfit, fitting = (bench.publish("tuned", word, "full") for word in ("long" * 5, "four"))
     with pytest.raises(BadInput, match=r"policy.weights: .*would not serve tuned@1 whole"):
         checks.probe(bench.url, None, misfit)
     checks.probe(bench.url, None, fitting)
-    for weights in (misfit, bench.publish("adapted", "small")):
-        with pytest.raises(PolicyFailed, match=f"would not serve {weights.ref} whole"):
-            bench.complete(weights.ref)
-    assert (bench.vllm.reloads, bench.vllm.adapters) == (0, {})
+    with pytest.raises(PolicyFailed, match="would not serve tuned@1 whole"):
+        bench.complete(misfit.ref)
+    assert bench.vllm.reloads == 0
     assert bench.complete(fitting.ref) == ("four", 2)
+
+
+def test_an_adapter_of_a_layer_that_the_servers_model_lacks_never_reaches_it(start, tmp_path):
+    base = write_weights(tmp_path / "base", "full", {"other.weight": ("U8", [1], b"1")})
+    bench = start(root=str(base))
+    with pytest.raises(PolicyFailed, match="it adapts word, which the base model lacks"):
+        bench.complete(bench.publish("adapted", "small").ref)
+    assert bench.vllm.adapters == {}
+
+
+@pytest.mark.parametrize("kind", ["lora", "full"])
+def test_a_proxy_that_cannot_read_the_base_model_serves_only_that_model(start, tmp_path, kind):
+    bench = start(root=str(tmp_path / "elsewhere"))
+    weights = bench.publish("tuned", "one", kind)
+    with pytest.raises(BadInput, match=r"tuned@1 cannot be checked against \S+/elsewhere"):
+        checks.probe(bench.url, None, weights)
+    with pytest.raises(PolicyFailed, match="finds no safetensors files"):
+        bench.complete(weights.ref)
+    assert (bench.vllm.reloads, bench.vllm.adapters) == (0, {})
+    assert bench.complete("tuned@0") == ("base", 0)
 
 
 def test_a_vllm_that_is_down_is_an_outage_and_its_replica_is_not_ready(bench):
