@@ -33,6 +33,12 @@ class ServerPlacement:
     """The variables that it inherits, in place of this process's own."""
 
 
+@dataclass(frozen=True)
+class _Server:
+    url: str
+    stop: Callable[[], None]
+
+
 def server_for(spec: RunSpec) -> str | None:
     """Equal for runs that can share one local vLLM, and None for runs that need none."""
     if spec.policy.kind != "vllm" or spec.policy.url:
@@ -56,10 +62,8 @@ class LocalFarm:
         self.settings = settings
         self._say = say
         self._held = ExitStack()
-        self._servers: dict[tuple[str | None, bool], str] = {}
-        """Each local vLLM's URL, by its command and by whether it takes published weights."""
-        self._stops: dict[str, Callable[[], None]] = {}
-        """What stops each local vLLM, by its URL."""
+        self._servers: dict[tuple[str | None, bool], _Server] = {}
+        """Each local vLLM, by its command and by whether it takes published weights."""
         self._credentials: dict[tuple[str, str], str] = {}
         self._job_policies: list[PolicySpec] = []
         self._placements: dict[str | None, ServerPlacement] = {}
@@ -116,10 +120,8 @@ class LocalFarm:
         if not self._servers:
             return
         used = {run.spec.policy.url for run in list_runs() if not run.progress.finished}
-        for server, url in list(self._servers.items()):
-            if url not in used:
-                del self._servers[server]
-                self._stops.pop(url)()
+        for key in [key for key, server in self._servers.items() if server.url not in used]:
+            self._servers.pop(key).stop()
 
     def close(self) -> None:
         self._held.close()
@@ -130,15 +132,14 @@ class LocalFarm:
         policy = spec.policy.model_copy(update={"server_args": arguments})
         # A server that takes weights serves its base model too.
         command = server_for(spec.model_copy(update={"policy": policy}))
-        server = command, spec.policy.weights is not None or (command, True) in self._servers
-        if server not in self._servers:
+        key = command, spec.policy.weights is not None or (command, True) in self._servers
+        if key not in self._servers:
             serving = inference.serve(
                 policy, spec.agent, self.settings, self._say, placement.environment
             )
             held = self._held.enter_context(ExitStack())
-            url = self._servers[server] = held.enter_context(serving)
-            self._stops[url] = held.close
-        return self._servers[server]
+            self._servers[key] = _Server(url=held.enter_context(serving), stop=held.close)
+        return self._servers[key].url
 
     def _bind(self, url: str, key: str) -> str:
         """The key goes in the stack's private folder, and vanishes with it."""
