@@ -23,7 +23,8 @@ from deskfarm.client.async_desktop import RELEASE_SECONDS, LeaseTerms
 from deskfarm.client.connection import Connection, Endpoint
 from deskfarm.client.files import find_interface, group_of, upload_interface, upload_tasks
 from deskfarm.client.heartbeat import Heartbeat
-from deskfarm.client.job import Job, JobView, acquire_job, hold_job, this_process
+from deskfarm.client.job import Job, JobView
+from deskfarm.client.job_holding import acquire_job, hold_job, this_process
 from deskfarm.client.leased_desktop import LeasedDesktop
 from deskfarm.client.run import Run
 from deskfarm.core import limits

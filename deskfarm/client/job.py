@@ -2,13 +2,10 @@
 
 import builtins
 import math
-import os
-import socket
 import threading
 import time
-import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -18,9 +15,9 @@ from pydantic import TypeAdapter, ValidationError
 from deskfarm.actions.reply_protocol import storable
 from deskfarm.client.connection import Connection
 from deskfarm.client.curve_export import CurveWriter
-from deskfarm.client.files import RemoteFolder, group_of
-from deskfarm.client.run import Run, RunStopped
-from deskfarm.core.errors import BadInput, DeskfarmError, JobStopped, NotFound, Outage
+from deskfarm.client.files import RemoteFolder
+from deskfarm.client.run import Run
+from deskfarm.core.errors import BadInput, JobStopped, NotFound
 from deskfarm.core.jobs import (
     HOLDER_HEADER,
     LINE_CHARACTERS,
@@ -28,31 +25,24 @@ from deskfarm.core.jobs import (
     Closing,
     ClusterRequest,
     Curves,
-    Holder,
     JobInfo,
     JobPath,
     Launch,
     Line,
-    Opening,
     Point,
 )
 from deskfarm.core.model import digest_of, explain
 from deskfarm.core.names import name_for
-from deskfarm.core.records import Result
 from deskfarm.core.spec import RunSpec
 from deskfarm.core.task import Task
 from deskfarm.core.weights import Weights
 from deskfarm.protocol.folders import PublishedFolder, SavedFolder
-from deskfarm.protocol.runs import Deletion, Progress
+from deskfarm.protocol.runs import Deletion
 from deskfarm.runtime.packages import Say
 from deskfarm.store import chunking
-from deskfarm.tasks import LoadedTask
 
 _POLL_SECONDS = 0.5
 _PATH = TypeAdapter[str](JobPath)
-
-_HEARTBEATS_PER_TIMEOUT = 15
-_ACQUIRE_POLL_SECONDS = 0.2
 
 
 class JobView:
@@ -286,142 +276,3 @@ class Job(JobView):
     def close(self, closing: Closing) -> JobInfo:
         """Record how the job ended, and stop holding it. `Farm.open_job` calls this for you."""
         return JobInfo.model_validate_json(self._send("POST", "close", json=closing.model_dump()))
-
-
-def this_process() -> Holder:
-    boot = Path("/proc/sys/kernel/random/boot_id")
-    space = ""
-    with suppress(OSError):
-        space = f"{boot.read_text().strip()} {Path('/proc/self/ns/pid').readlink()}"
-    return Holder(host=socket.gethostname(), pid=os.getpid(), pid_space=space)
-
-
-def acquire_job(connection: Connection, opening: Opening, say: Say, *, queue: bool) -> JobInfo:
-    """Become the job's holder, waiting for an earlier holder's heartbeat to time out.
-
-    If the earlier holder is alive, this raises `BadInput`, unless this process is to `queue`.
-    """
-    left = None
-    while True:
-        info = connection.call(JobInfo, "POST", "/jobs", json=opening.model_dump(mode="json"))
-        holder = info.holder
-        if holder == opening.holder:
-            return info
-        if holder is None or info.lapses_in is None:
-            continue
-        if _is_dead(holder, opening.holder):
-            opening = opening.model_copy(update={"replaces": holder.id})
-            continue
-        where = f"process {holder.pid} on {holder.host}"
-        if left is None:
-            say(f"Waiting to see if {where} still holds {info.name}.")
-        elif info.lapses_in > left and info.is_active and not queue:
-            raise BadInput(
-                f"the job {info.name} is running, as {where}: `deskfarm attach {info.name}` "
-                f"follows it, and `deskfarm cancel {info.name}` stops it"
-            )
-        left = info.lapses_in
-        time.sleep(_ACQUIRE_POLL_SECONDS)
-
-
-@contextmanager
-def hold_job(job: Job, timeout: float) -> Iterator[None]:
-    """Send heartbeats during the block, and then record how the block ended.
-
-    If the job was cancelled, `JobStopped` replaces whatever the block raised.
-    """
-    stop = threading.Event()
-    heartbeats = threading.Thread(target=_send_heartbeats, args=(job, timeout, stop), daemon=True)
-    heartbeats.start()
-    try:
-        try:
-            yield
-            job.check()
-        except BaseException as error:
-            ended = None
-            with suppress(DeskfarmError):
-                if isinstance(error, Exception) and not isinstance(error, DeskfarmError):
-                    job.write_log(traceback.format_exc()[-LINE_CHARACTERS:])
-                ended = job.close(_closing(error))
-            if ended and ended.state == "cancelled":
-                raise JobStopped(f"the job {job.name} was {ended.detail}") from error
-            raise
-        job.close(Closing(state="interrupted" if job.is_handed_over else "done"))
-    finally:
-        stop.set()
-        heartbeats.join(timeout=5)
-
-
-def _send_heartbeats(job: Job, timeout: float, stop: threading.Event) -> None:
-    while not stop.wait(timeout / _HEARTBEATS_PER_TIMEOUT):
-        with suppress(DeskfarmError):  # The job's own next call meets the same error.
-            job.beat()
-
-
-def _closing(error: BaseException) -> Closing:
-    if not isinstance(error, Exception):
-        return Closing(state="interrupted")
-    cause = str(error) if isinstance(error, DeskfarmError) else f"{type(error).__name__}: {error}"
-    state = "interrupted" if isinstance(error, Outage) else "failed"
-    return Closing.model_validate({"state": state, "detail": storable(cause)[:LINE_CHARACTERS]})
-
-
-def _is_dead(holder: Holder, this: Holder) -> bool:
-    if not this.pid_space or holder.pid_space != this.pid_space:
-        return False
-    try:
-        os.kill(holder.pid, 0)
-    except OSError as error:
-        return isinstance(error, ProcessLookupError)
-    return False
-
-
-def wait_for(job: Job, run: Run) -> list[Result]:
-    """Wait for a job's run, logging its progress, and return its results sorted by id.
-
-    A run that was cut short raises, which stops the job so that it can be resumed.
-    """
-    results: dict[str, Result] = {}
-    reported: tuple[int, str | None] = (0, None)
-    for page in run.follow():
-        job.check()
-        results |= {result.id: result for result in page.results}
-        progress = page.progress
-        ended = progress.scored + progress.failed
-        if reported != (reported := (10 * ended // max(progress.total, 1), progress.paused)):
-            pause = f" Paused: {progress.paused}" if progress.paused else ""
-            job.say(f"{run.name}: {ended:,} of {progress.total:,} episodes have ended.{pause}")
-    check_whole(run, progress)
-    return [results[episode] for episode in sorted(results)]
-
-
-def check_whole(run: Run, progress: Progress) -> None:
-    """Raise with the cause if the run was cut short, so that partial scores are not used."""
-    if progress.stopped:
-        raise RunStopped(run.name, progress.stopped)
-    if progress.cancelled:
-        events = [event for event in run.info().events[-1:] if event.what == "cancelled"]
-        by = f" by {events[0].by}" if events else ""
-        raise DeskfarmError(f"the run {run.name} was cancelled{by}. Running the job resumes it")
-
-
-def play_each(
-    job: Job, part: str, spec: RunSpec, tasks: Mapping[str, LoadedTask]
-) -> tuple[Run, list[Result]]:
-    """Play one episode of each task. A task's key becomes its result's `group`.
-
-    The run is an open one, so a job that resumes with other tasks plays only the new ones. A task
-    that the run refuses gets a failed result, and the other tasks go on.
-    """
-    run, refused = job.submit(part, spec, tasks=[], open=True), list[Result]()
-    for key, task in tasks.items():
-        try:
-            run.add(key, task)
-        except BadInput as refusal:
-            check_whole(run, progress := run.info().progress)
-            if progress.finished:
-                raise
-            group = group_of(task, 1, key)
-            refused.append(group.result(f"{group.key}.0", "failed", error=str(refusal)))
-    run.close()
-    return run, [result for result in wait_for(job, run) if result.group in tasks] + refused

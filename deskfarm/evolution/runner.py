@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from deskfarm.client import Job, Run
-from deskfarm.client.job import check_whole
+from deskfarm.client.job_runs import check_whole
 from deskfarm.core.errors import DeskfarmError, SetupFailed
 from deskfarm.core.interfaces import Repository
 from deskfarm.core.records import Result

@@ -3,7 +3,7 @@
 import pytest
 
 from deskfarm.client import Run, RunStopped
-from deskfarm.client.job import play_each
+from deskfarm.client.job_runs import play_each
 from deskfarm.core.jobs import JobSpec
 from deskfarm.core.spec import RunSpec
 from tests.support.bundles import load

@@ -15,7 +15,7 @@ import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from deskfarm.client.job import this_process
+from deskfarm.client.job_holding import this_process
 from deskfarm.core.jobs import HOLDER_HEADER, JobSpec, opening_for
 from deskfarm.scheduler.api.app import create_api
 from tests.support.farm import TOKENS

@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.stand_in import StandIn
 from deskfarm.client import RunStopped
-from deskfarm.client.job import wait_for
+from deskfarm.client.job_runs import wait_for
 from deskfarm.core.actions import Completed
 from deskfarm.core.calls import Message
 from deskfarm.core.errors import BadInput

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.stand_in import StandIn
 from deskfarm.client import RunStopped
-from deskfarm.client.job import wait_for
+from deskfarm.client.job_runs import wait_for
 from deskfarm.core.errors import BadInput, Unscorable
 from deskfarm.core.jobs import JobSpec
 from tests.support.bundles import load

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from deskfarm.client import Job
-from deskfarm.client.job import play_each
+from deskfarm.client.job_runs import play_each
 from deskfarm.core.driving import REPLAY_STEPS
 from deskfarm.core.errors import BadInput
 from deskfarm.core.model import Model

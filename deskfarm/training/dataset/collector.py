@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from deskfarm.client import Farm, Job, Run
-from deskfarm.client.job import play_each, wait_for
+from deskfarm.client.job_runs import play_each, wait_for
 from deskfarm.core.driving import REPLAY_STEPS
 from deskfarm.core.errors import BadInput
 from deskfarm.core.model import Digest, Model, digest_of

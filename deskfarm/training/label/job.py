@@ -10,7 +10,7 @@ from typing import ClassVar, Self
 from pydantic import Field, model_validator
 
 from deskfarm.client import Farm, Job
-from deskfarm.client.job import wait_for
+from deskfarm.client.job_runs import wait_for
 from deskfarm.core.driving import DrivingSpec
 from deskfarm.core.errors import DeskfarmError
 from deskfarm.core.jobs import OUTPUT

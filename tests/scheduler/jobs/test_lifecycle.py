@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from deskfarm.client.job import this_process
+from deskfarm.client.job_holding import this_process
 from deskfarm.core.errors import BadInput, Forbidden, JobStopped, Outage
 from deskfarm.core.jobs import ClusterRequest, Holder, JobSpec, opening_for
 from deskfarm.core.spec import AgentSpec
