@@ -51,6 +51,21 @@ def test_folders_files_keys_and_settings(osworld):
     assert not osworld.download(".config/google-chrome/Default/History")
 
 
+def test_a_setting_is_saved_by_the_end_of_the_step_that_changed_it():
+    """An agent may stop there, and be graded at once."""
+    with running(image="osworld") as desktop:
+        desktop.upload("a.txt", b"one")
+        output_of(desktop, "code a.txt")
+        shows(desktop, "a.txt")
+        desktop.run(gui("pyautogui.hotkey('ctrl', ',')"))
+        shows(desktop, "Settings")
+        desktop.run(gui("pyautogui.write('@id:editor.fontSize')"))
+        desktop.run(gui("pyautogui.doubleClick(514, 344)"))
+        desktop.run(gui("pyautogui.write('17')"))
+        saved = desktop.download(f"{USER}/settings.json") or b"{}"
+        assert json.loads(saved) == {"editor.fontSize": 17}
+
+
 def test_an_extension_is_installed_from_a_file(osworld, tmp_path):
     manifest = {"publisher": "lab", "name": "a", "version": "1.0.0", "engines": {"vscode": "*"}}
     with zipfile.ZipFile(tmp_path / "a.vsix", "w") as vsix:
