@@ -39,9 +39,11 @@ def plot(curves: Mapping[str, Sequence[Curves]], path: Path) -> None:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         for colour, (arm, seeds) in enumerate(curves.items()):
             for number, seed in enumerate(seeds):
-                steps, values = zip(*sorted(seed[name].items()), strict=True)
+                # An arm that ran no command, or stalled at once, has no points here.
+                points = dict(sorted(seed.get(name, {}).items()))
                 style = {"color": f"C{colour}", "linestyle": "--" if number else "-"}
-                axes.plot(steps, values, label=None if number else arm, **style)
+                label = None if number else arm
+                axes.plot(list(points), list(points.values()), label=label, **style)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=len(curves))
     with rc_context({"svg.fonttype": "none"}):
         figure.savefig(path, metadata={"Date": None, "Creator": None})
