@@ -1,6 +1,7 @@
 """What a run leaves in the store. docs/guides/store.md describes the layout."""
 
 from datetime import datetime
+from operator import not_
 from typing import Any, Literal
 
 from pydantic import Field
@@ -8,9 +9,10 @@ from pydantic import Field
 from deskfarm.core import limits
 from deskfarm.core.actions import ActionRecord, ToolUse
 from deskfarm.core.calls import ModelCall, Usage
-from deskfarm.core.errors import StopReason
+from deskfarm.core.errors import GraderFailed, StopReason
 from deskfarm.core.model import Digest, Model, Record
 from deskfarm.core.names import Name
+from deskfarm.core.origins import BranchPoint, Regraded
 from deskfarm.core.provenance import Provenance
 from deskfarm.core.spec import RunSpec
 from deskfarm.core.task import BrokenTask, Grade
@@ -27,6 +29,16 @@ class Group(Record):
     """A stored `Task`."""
     domain: str = ""
     samples: int = Field(ge=1, le=limits.EPISODES_PER_RUN)
+    branch: BranchPoint | None = Field(None, exclude_if=not_)
+    """Where its episodes start, if they are branches."""
+    regraded: Regraded | None = Field(None, exclude_if=not_)
+    """If set, each episode only replays the episode of that run which has the same id."""
+
+    @property
+    def identity(self) -> str:
+        """Groups with the same one play the same task from the same state."""
+        origins = filter(None, (self.branch, self.regraded))
+        return " ".join([self.task, *(origin.model_dump_json() for origin in origins)])
 
     def episode_ids(self) -> list[str]:
         return [f"{self.key}.{sample}" for sample in range(self.samples)]
@@ -39,6 +51,7 @@ class Group(Record):
             domain=self.domain,
             sample=int(episode.rpartition(".")[2]),
             status=status,
+            branch=self.branch,
             **fields,
         )
 
@@ -91,6 +104,9 @@ class Step(Model):
     """The screen after its actions."""
     slip: str | None = None
     """What was wrong with a reply that could not be run, in the words that the model was given."""
+    replayed: bool = Field(False, exclude_if=not_)
+    """Whether it was copied from the episode that this one is a branch of. Its calls were then
+    sampled and paid for there."""
 
     @property
     def reply(self) -> ModelCall | None:
@@ -131,6 +147,9 @@ class Result(Record):
     domain: str = ""
     sample: int
     status: Status
+    branch: BranchPoint | None = Field(None, exclude_if=not_)
+    """Where it started, if it is a branch and not a whole episode. Its counts of steps include
+    those before that point, and its `usage` does not."""
     score: float | None = None
     """None unless `scored`: a fault of the farm is never a score. Also None if `is_ungraded`."""
     checkpoints: dict[str, bool] = Field(default_factory=dict)
@@ -171,6 +190,11 @@ class Result(Record):
     def is_ungraded(self) -> bool:
         """Whether it was played to its end, on a task that has no grader."""
         return self.status == "scored" and self.score is None
+
+    @property
+    def was_played_out(self) -> bool:
+        """Whether the agent reached its end, even if the grader then failed."""
+        return self.status == "scored" or (self.error or "").startswith(f"{GraderFailed.cause}:")
 
     @property
     def succeeded(self) -> bool:
