@@ -34,6 +34,10 @@ class NotFound(BadInput):
     """No run, episode or blob has that name."""
 
 
+class Damaged(BadInput):
+    """An object in the store cannot be read. The message names it."""
+
+
 class Forbidden(BadInput):
     """The run is another user's."""
 

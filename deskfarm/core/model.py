@@ -7,7 +7,7 @@ from typing import Annotated, Any, Protocol, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, ValidationError
 
-from deskfarm.core.errors import BadInput
+from deskfarm.core.errors import BadInput, Damaged
 
 FORMAT_VERSION = 1
 _UPGRADE = f"this deskfarm reads up to format {FORMAT_VERSION}: upgrade deskfarm"
@@ -64,9 +64,9 @@ class Record(Model):
                     f"{where} is damaged, or from a later version ({explain(error)}): "
                     "upgrade deskfarm"
                 ) from error
-            raise BadInput(f"{where} is damaged: {explain(error)}") from error
+            raise Damaged(f"{where} is damaged: {explain(error)}") from error
         except (ValueError, KeyError, TypeError, RecursionError) as error:
-            raise BadInput(f"{where} is not a deskfarm record") from error
+            raise Damaged(f"{where} is not a deskfarm record") from error
 
 
 class _Invalid(Protocol):
