@@ -23,7 +23,10 @@ _ADJUSTABLE_POLICY_KEYS = ("url", "credential", "timeout", "patience")
 
 
 class BuilderSpec(Model):
-    """The Builder is the episode that reads a parent's trajectories and writes a child's tools."""
+    """The Builder is the episode that reads a parent's trajectories and writes a child's tools. It
+    edits the first parent in place, and reads any second parent, each parent's training episodes
+    (as Markdown and screenshots), and its ancestors' notes, to which it adds up to 50.
+    """
 
     policy: PolicySpec | None = None
     """The model that writes tools. By default, the agent's own `policy`."""
@@ -56,7 +59,7 @@ class BuilderSpec(Model):
 
 class RerunsSpec(Model):
     """The leaders run validation again, and each one's runs are averaged, so that luck counts for
-    less.
+    less. Of the last leaders, the best average wins, and ties go to the older variant.
     """
 
     top: int = Field(3, ge=0)
@@ -66,6 +69,12 @@ class RerunsSpec(Model):
 
 
 class EvolveSpec(PlayingSpec):
+    """Splits that share a task, by id or by instruction and set-up, are refused. The same
+    instruction alone, or the same set-up and grader alone, gives a warning.
+
+    A child ends as `evaluated`, `broken`, `unchanged`, or `failed` if the farm could not score it.
+    """
+
     ADJUSTABLE = (
         *PlayingSpec.ADJUSTABLE,
         *("steps", "max_cost", "max_seconds", "dry_run", "skip_faults"),

@@ -33,7 +33,16 @@ _REPLY_SECONDS = 3600
 
 
 class TrainerSpec(Model):
-    """The settings under the key `deskfarm`, in the configuration of verl or slime."""
+    """The settings under the key `deskfarm`, in the configuration of verl or slime.
+
+    In either trainer:
+
+    - A reply that cannot be parsed, or is cut short, costs a step and is trained on.
+    - A reply that is empty, or holds an image's token, is played but not trained on.
+    - A reply that the server aborts is sampled again, up to twice.
+    - If a prompt is too long, the desktop is graded as it stands. For a first prompt, that is an
+      error.
+    """
 
     run: RunSpec = RunSpec()
     """The tasks, agent, desktop, rules and `concurrency`, as for `Farm.lease`. Each training step

@@ -15,7 +15,11 @@ _PYTHON_SECONDS = 30
 
 
 class Controller:
-    """OSWorld's `PythonController`. Whatever runs code in the desktop is a recorded step."""
+    """OSWorld's `PythonController`. Whatever runs code in the desktop is a recorded step.
+
+    A command's output keeps only its first and last 32 KiB. A command that needs over 180 s, or a
+    `script` of over 120 kB, is refused.
+    """
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel

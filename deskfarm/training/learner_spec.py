@@ -30,7 +30,11 @@ class LoraSpec(Model):
 
 
 class LearnerSpec(Model):
-    """How the model is loaded and trained."""
+    """How the model is loaded and trained. For Qwen's vision models and SmolVLM, a prefix that
+    examples share is computed once, and a frozen vision tower sees each screenshot once, for up to
+    8 GiB of features in a process. Qwen3.5's recurrent layers can share only a prefix that is a
+    whole example. Other models take one example at a time.
+    """
 
     method: Literal["full", "lora"] = "full"
     """`full` trains and outputs a whole model, and `lora` a PEFT adapter."""

@@ -33,7 +33,9 @@ class SftOptimizerSpec(OptimizerSpec):
 
 class CheckpointSpec(Model):
     """A checkpoint holds the weights that learn, the optimiser, the random state and the position
-    in the data. It takes 14 bytes for each parameter that learns, or 16 in `fp32`.
+    in the data. It takes 14 bytes for each parameter that learns, or 16 in `fp32`. Checkpoints are
+    atomic and hold no pickles. Each is written to `TMPDIR`, and stored while the next step runs. A
+    job that fails finishes that first.
     """
 
     every: int = Field(10, ge=1)
@@ -58,6 +60,24 @@ class LearningSpec(JobSpec):
 
 
 class SftSpec(LearningSpec):
+    """A row of `data` may take these forms:
+
+    - Turns: `messages`, `prompt` with `completion`, or ShareGPT's `conversations`, with
+      `observation` and `function_call`. LLaMA-Factory's `dataset_info.json` may give other names.
+    - Content: text with `<image>`, or a list of `text`, `image` and `image_url` parts.
+    - Images: `images` or `image`, as relative paths, `data:` URLs or Parquet bytes. If no turn
+      places them, they open the first user turn.
+    - System prompt: a first turn, `system`, `system_prompt` or `system_message`.
+    - Tools and reasoning: `tools`, and a turn's `tool_calls`, `tool_call_id`, `name` and
+      `reasoning_content`, which go to the chat template.
+    - A turn not to learn: `weight: 0`, `loss: false` or `train: false`.
+
+    A row is skipped if its `score` is below 1, or its `success`, `label` or `kto_tag` is false.
+    What would silently change an example stops the job: a row's `videos`, `history` or `weight`, an
+    unknown key in a turn, unfinished thinking, or a chat template that omits part of a row. A row's
+    other keys are logged and ignored.
+    """
+
     ADJUSTABLE = _ADJUSTABLE_IN_BOTH
 
     model: str = Field(min_length=1)
@@ -86,7 +106,8 @@ class SftSpec(LearningSpec):
     enable_thinking: bool | None = Field(None, exclude_if=lambda value: value is None)
     """The chat template's switch, for the rows that do not set it. Serve the model with the same
     value in `policy.extra_body.chat_template_kwargs`. By default it is the template's own, and off
-    for half of the replies that have no thinking, so that the model learns both prompts.
+    for half of the replies that have no thinking, so that the model learns both prompts. Qwen3.5's
+    two tokenise differently.
     """
     epochs: int = Field(2, ge=1)
     """The number of passes over the data."""
@@ -146,6 +167,19 @@ class EvaluationSpec(Model):
 
 
 class TrainSpec(PlayingSpec, LearningSpec):
+    """Besides each batch's metrics, its curves are:
+
+    - `probe_gap`, the distance between the replicas' logprobs and the trainer's on a short reply;
+    - `logprob_gap`, the trainer's mean distance from the rollouts' stored logprobs;
+    - `eval_*`, the evaluations' scores;
+    - `clipped`, the share of tokens that clipping held back;
+    - `seconds` and `publish_seconds`, which with `waited`, `staleness` and `dropped_*` show where
+      the time goes.
+
+    The memory plan chooses vLLM's `--max-model-len` and `--gpu-memory-utilization`, unless
+    `policy.server_args` has them.
+    """
+
     ADJUSTABLE = (
         *PlayingSpec.ADJUSTABLE,
         *_ADJUSTABLE_IN_BOTH,

@@ -13,7 +13,16 @@ from deskfarm.evolution.synthesis.overlap import OverlapSpec
 
 
 class SynthesizeSpec(DrivingSpec):
-    """`policy` and `agent` are those of the model that writes the tasks."""
+    """`policy` and `agent` are those of the model that writes the tasks.
+
+    The output's `rejections.jsonl` gives one of these reasons for each task that was not accepted:
+
+    - `nothing_written`: the writer left no task.
+    - `invalid`: the task does not load, is infeasible, or needs a download or the network.
+    - `instruction` or `file`: it rewords a held-out task, or shares a file with one.
+    - `trial`: it fails `deskfarm tasks check`.
+    - `repeat`: it repeats an accepted task.
+    """
 
     ADJUSTABLE: ClassVar[Collection[str]] = (
         *DrivingSpec.ADJUSTABLE,

@@ -41,6 +41,9 @@ class DesktopGRPOTrainer(GRPOTrainer):  # type: ignore[misc]
     It starts a batch's desktops together, and gives them back before the update. It takes the error
     penalty from a step's tokens after TRL has normalised the rewards, and leaves an episode that
     met a fault of the farm out of both its group's statistics and the loss.
+
+    Tensor parallel training is refused. So is sequence-level importance sampling with a penalty,
+    which it would spread over the episode.
     """
 
     def __init__(self, *arguments: Any, environment_factory: Desktops, **options: Any) -> None:

@@ -42,15 +42,23 @@ class DatasetSpec(DrivingSpec):
     """
     notes: Path | None = None
     """A folder of notes for the teacher of the CLI kind, in place of the shipped ones. Each `.md`
-    or `.txt` page is named after an application.
+    or `.txt` page is named after an application. A trajectory is dropped if it mentions the notes,
+    or repeats six consecutive words of their prose. Code in backticks may be repeated.
     """
     runs: list[Name] = Field(default_factory=list)
     """Stored runs or sweeps whose successes are also used."""
     results: Path | None = None
-    """A folder of OSWorld's results on `tasks`, whose successes are also used."""
+    """A folder of OSWorld's results, whose successes are also used. Each must be named after a task
+    in `tasks`, hold a `traj.jsonl` of pyautogui or `computer_13` actions, and have scored 1. Pixel
+    coordinates are rescaled to the 0 to 999 grid, and comments are stripped, because harnesses keep
+    the model's thoughts there. A trajectory is dropped if it computes coordinates, or does more
+    than use the mouse and keyboard. OSWorld saves no screenshot before the first action, so its
+    rows start at the second.
+    """
     fold: bool = True
     """Makes interleaved trajectories from GUI ones that type into a terminal, by turning that
-    typing into direct commands.
+    typing into direct commands. A `cd` or `export` carries over, but tab completion and history
+    keys are not folded.
     """
     mix: Mix = Mix()
     size: int | None = Field(None, ge=1)

@@ -38,7 +38,8 @@ class LabelSpec(DrivingSpec):
     """The number of rollouts of each task in each mode."""
     tolerance: float = Field(0.05, ge=0, le=1)
     """A success rate this close to the best one ties with it. With 16 rollouts, the default means
-    equal counts.
+    equal counts. A tie goes to the mode whose successes have the fewest median steps, and then to
+    the first of `gui`, `cli` and `hybrid`.
     """
     relabel: bool = Field(True, exclude_if=bool)
     """With `false`, a task that has a `cli_preferred` keeps it, and is not played."""

@@ -65,7 +65,8 @@ class Rollouts:
         vet: Callable[[Sample], None] | None = None,
     ) -> None:
         """`run` must be open. To resume, pass a checkpoint's `position` with the same tasks and
-        seed.
+        seed. No group in that checkpoint is returned again, and no scored episode is replayed. A
+        group whose update was lost with the trainer may be returned again.
 
         `say` receives log lines, and `check` is called while `batch` waits. `vet` is called on
         another thread with each sample of the first group that has any, even a dropped group. An
