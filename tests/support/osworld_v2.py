@@ -1,7 +1,7 @@
 """A stand-in for a checkout of OSWorld V2, whose own is gated.
 
 Its `desktop_env` is the real one of OSWorld's release. V2's additions are written here, to the
-interface in docs/guides/other-benchmarks.md, under "What deskfarm assumes of V2".
+interface in ARCHITECTURE.md, under "What deskfarm assumes of OSWorld V2".
 """
 
 import shutil
