@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from deskfarm.core.errors import BadInput
 from deskfarm.core.model import differing, digest_of, flatten
 from deskfarm.core.names import SETTINGS_SINCE_FORMAT_1
 from deskfarm.core.records import RunRecord
@@ -27,14 +28,30 @@ _CANNOT_CHANGE_A_SCORE: Any = {
 
 
 def differences(old: RunRecord, new: Submission) -> list[str]:
-    """Describe each way in which a submission is another experiment than the stored run."""
+    """Describe each way in which a submission is another experiment than the stored run.
+
+    More samples of an experiment are the same experiment: see `added_episodes`.
+    """
     before, after = _settings(old.spec), _settings(new.spec)
-    found = differing(before, after)
+    found = differing(before, after | {"samples": before["samples"]})
     had, has = _tasks(old), _tasks(new)
     changed = {task for task in had.keys() & has.keys() if had[task] != has[task]}
     for how, tasks in (("added", has.keys() - had), ("removed", had.keys() - has)):
         found += _mention(tasks, how)
     return found + _mention(changed, "changed")
+
+
+def added_episodes(old: RunRecord, new: Submission) -> int:
+    """How many episodes the same experiment adds by raising `samples`. Fewer raise `BadInput`."""
+    had = {group.key: group.samples for group in old.groups}
+    counts = [(had[group.key], group.samples) for group in new.groups]
+    for before, after in [(old.spec.samples, new.spec.samples), *counts]:
+        if after < before:
+            raise BadInput(
+                f"the run {old.name} exists, and samples was {before}, and is now {after}: a run "
+                f"keeps its episodes. Give samples={before} or more, or a new name."
+            )
+    return sum(after - before for before, after in counts)
 
 
 def name_stem(submission: Submission, owner: str) -> str:
@@ -57,7 +74,7 @@ def _settings(spec: RunSpec) -> dict[str, Any]:
 
 
 def _tasks(run: RunRecord | Submission) -> dict[str, str]:
-    return {group.key: group.task for group in run.groups}
+    return {group.key: group.identity for group in run.groups}
 
 
 def _mention(tasks: set[str], how: str) -> list[str]:

@@ -32,6 +32,7 @@ _RESULT_POLL_SECONDS = 0.05
 _QUERY_SECONDS = 180
 
 _RENEWED = (
+    "samples",
     "concurrency",
     "priority",
     "max_attempts",
@@ -40,7 +41,7 @@ _RENEWED = (
     "policy",
     "judge",
 )
-"""As on resuming, the latest lease sets whatever cannot change a score."""
+"""As on resuming, the latest lease sets whatever cannot change a score, and may raise `samples`."""
 
 
 class LeasedDesktops:
@@ -164,7 +165,7 @@ class LeasedDesktops:
             self._archive.update(record := updated)
         if self._archive.result(name, group.episode_ids()[0]) is None:
             self._archive.forget_progress(name)
-            services.runs.progress(name)  # The ledger must have the run's other episodes.
+            services.runs.load(name)  # The ledger must have the run's other episodes.
             services.ledger.start(record, [group], [])
             ActiveRuns(services.store, services.settings.farm).add(name)
         return receipt.model_copy(update={"warnings": list(resolved.warnings)})

@@ -30,6 +30,8 @@ def admit(archive: Archive, record: RunRecord, plan: Plan | None, group: Group) 
             f"the run {record.name} is planned for other tasks: {'; '.join(differences)}. "
             "Give it a new name."
         )
+    if plan and identity.added_episodes(stored, asked):
+        archive.replace_plan(record.name, kept := plan)
     if not _take_sample(archive, record, kept, group):
         samples = _samples(kept, group)
         raise BadInput(
@@ -39,7 +41,10 @@ def admit(archive: Archive, record: RunRecord, plan: Plan | None, group: Group) 
 
 def expected_groups(archive: Archive, record: RunRecord) -> list[Group]:
     """A run's groups, followed by what is left of its plan."""
-    groups, plan = archive.groups(record), archive.plan(record.name)
+    return with_plan(archive.groups(record), archive.plan(record.name))
+
+
+def with_plan(groups: list[Group], plan: Plan | None) -> list[Group]:
     return [*groups, *_unplayed(plan.groups, groups)] if plan else groups
 
 

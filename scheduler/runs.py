@@ -1,8 +1,8 @@
 """Reads, stops and recovers runs.
 
-The store is the truth, and the ledger is a working copy. A run that the ledger lacks is rebuilt
-from the store when it is next read, and a run that the ledger has in part catches up with the
-store.
+The store is the truth, and the ledger is a working copy. A run that the ledger lacks is read from
+its index if it has ended, and is otherwise rebuilt from the store. A run that the ledger has in
+part catches up with the store.
 """
 
 import logging
@@ -15,16 +15,16 @@ from weakref import WeakValueDictionary
 from deskfarm.core.costs import is_paid
 from deskfarm.core.errors import BadInput, Forbidden, NotFound, Outage
 from deskfarm.core.names import suggest
-from deskfarm.core.records import Episode, Event, Group, RunRecord
+from deskfarm.core.records import Episode, Event, Group, Result, RunRecord
 from deskfarm.ledger.runs import RunLedger, Spending
 from deskfarm.protocol.runs import FeedPage, Progress, RunInfo, User
-from deskfarm.store.archive import ActiveRuns, Archive
+from deskfarm.scheduler.indexes import Indexes
+from deskfarm.scheduler.run_index import PAGE_RESULTS
+from deskfarm.store.archive import ActiveRuns, Archive, is_damaged
 from deskfarm.store.base import Store
 from deskfarm.store.jobs import StoredJob, job_of
 
 log = logging.getLogger(__name__)
-
-PAGE_RESULTS = 500
 
 
 class Budgets:
@@ -60,6 +60,7 @@ class Runs:
         self.archive = Archive(store)
         self.budgets = Budgets(store, ledger)
         self._active = ActiveRuns(store, farm)
+        self.indexes = Indexes(self.archive, ledger, self._active)
         self._ledger = ledger
         self._rebuilding: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
         self._rebuilding_lock = threading.Lock()
@@ -83,6 +84,20 @@ class Runs:
         self._active.discard(name)
         self._ledger.cancel(name, cause if is_running else None)
         return self.progress(name)
+
+    def prepare_deletion(self, name: str) -> None:
+        """Raise `BadInput` unless the run has finished. Its results are not read for this."""
+        progress = self.load(name) if name in self._active else self._ledger.progress(name)
+        if progress and not progress.finished:
+            raise BadInput(f"the run {name} is still running: `deskfarm cancel {name}` first")
+        self._active.discard(name)
+
+    def start(self, record: RunRecord) -> None:
+        """Queue each episode of a stored run that has neither a score nor a final failure."""
+        kept = chain(self.archive.final(record.name), self.archive.scored(record.name))
+        spending = self.budgets.spending(record)
+        self._ledger.start(record, self.archive.groups(record), kept, spending)
+        self._active.add(record.name)
 
     def extend(self, name: str, groups: Sequence[Group]) -> bool:
         """Queue groups that are already stored. False if the run is not open."""
@@ -109,8 +124,9 @@ class Runs:
         self.archive.save_progress(name, progress)
         if was_active := name in self._active:
             self._active.discard(name)
-        # It was resumed in between, or Redis forgot its end. A cancelled run had no mark to lose.
-        if not self._ledger.retire(name) and was_active:
+        if self._ledger.retire(name):
+            self.indexes.note_finished(name, progress.total)
+        elif was_active:  # It was resumed in between, or Redis forgot its end.
             self._active.add(name)
 
     def recover(self) -> None:
@@ -126,9 +142,11 @@ class Runs:
 
     def catch_up(self, name: str) -> None:
         """Tell the ledger whatever the store says of a run's groups, retries and end."""
-        if self.progress(name).finished:
+        progress, record = self.progress(name), self.archive.record(name)
+        if progress.total < sum(group.samples for group in record.groups) and name in self._active:
+            self.start(record)  # Its samples were raised, and the ledger has not heard.
+        elif progress.finished:
             return
-        record = self.archive.record(name)
         if record.events and record.events[-1].what == "cancelled" and name not in self._active:
             self._ledger.cancel(name, record.events[-1].cause)
             return
@@ -139,6 +157,13 @@ class Runs:
             self._ledger.close(name)
 
     def progress(self, name: str) -> Progress:
+        if progress := self._ledger.progress(name):
+            return progress
+        index = self.indexes.find(name)
+        return index.summary.progress if index else self.load(name)
+
+    def load(self, name: str) -> Progress:
+        """See that the ledger has the run, even if it has ended."""
         while (progress := self._ledger.progress(name)) is None:
             if self._rebuild(name):
                 # Whoever changed the run while it was read found nothing in the ledger to change.
@@ -160,7 +185,10 @@ class Runs:
         return sorted(map(self.info, self.archive.names()), key=lambda info: info.created)
 
     def page(self, name: str, after: str, wait: float) -> FeedPage:
-        progress = self.progress(name)
+        progress = self._ledger.progress(name)
+        if progress is None and (index := self.indexes.find(name)):
+            return index.feed(after)
+        progress = progress or self.load(name)
         wait = 0 if progress.finished else wait
         results, cursor = self._ledger.feed(name, after, count=PAGE_RESULTS, wait=wait)
         caught_up = len(results) < PAGE_RESULTS
@@ -171,8 +199,13 @@ class Runs:
             return group
         raise NotFound(f"the run {name} has no group {key}")
 
+    def result(self, name: str, episode: str) -> Result | None:
+        if is_damaged(result := self.archive.result(name, episode)):
+            self.indexes.note_damage(name, episode)
+        return result
+
     def episode(self, name: str, episode: str) -> Episode:
-        if result := self.archive.result(name, episode):
+        if result := self.result(name, episode):
             return self.archive.episode(name, result)
         groups = self.archive.groups(self.archive.record(name))
         known = [known for group in groups for known in group.episode_ids()]

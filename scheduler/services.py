@@ -31,7 +31,7 @@ class Services:
         self.runs = Runs(store, self.ledger, settings.farm)
         self.leases = Leases(scripts, self.runs.archive, settings.lease_seconds)
         self.publishing = Publisher(store, self.ledger)
-        self.submissions = Submissions(self.runs, store, self.ledger, self.publishing, settings)
+        self.submissions = Submissions(self.runs, store, self.publishing, settings)
         heartbeats = JobHeartbeats(scripts, settings.lease_seconds)
         self.jobs = Jobs(store, heartbeats, self.runs, Cluster(settings))
         self.job_tokens = JobTokens(settings, store, heartbeats, self.users)

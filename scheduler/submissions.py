@@ -1,12 +1,11 @@
 """Starts runs, resumes them, and adds groups to open ones."""
 
-import itertools
 import platform
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 
-from deskfarm.core import bounds
+from deskfarm.core import bounds, limits
 from deskfarm.core.errors import BadInput
 from deskfarm.core.names import numbered_name
 from deskfarm.core.records import Event, Group, RunRecord
@@ -14,7 +13,6 @@ from deskfarm.core.settings import Settings
 from deskfarm.core.weights import Ref, WeightsLine
 from deskfarm.desktops.isolation import survey
 from deskfarm.inference.weights.checks import pinned
-from deskfarm.ledger.runs import RunLedger
 from deskfarm.protocol.runs import Receipt, Submission, User
 from deskfarm.scheduler import admission, identity
 from deskfarm.scheduler.asset_pins import AssetPins
@@ -24,7 +22,7 @@ from deskfarm.scheduler.runs import Runs
 from deskfarm.store.archive import ActiveRuns, Archive
 from deskfarm.store.base import Store
 from deskfarm.store.blobs import Blobs
-from deskfarm.store.jobs import StoredJob
+from deskfarm.store.jobs import StoredJob, job_of
 
 
 class Submissions:
@@ -32,7 +30,6 @@ class Submissions:
         self,
         runs: Runs,
         store: Store,
-        ledger: RunLedger,
         publisher: Publisher,
         settings: Settings,
     ) -> None:
@@ -40,7 +37,6 @@ class Submissions:
         self._store = store
         self._archive = Archive(store)
         self._active = ActiveRuns(store, settings.farm)
-        self._ledger = ledger
         self._settings = settings
         self._publisher = publisher
         self._catalog = publisher.catalog
@@ -65,17 +61,23 @@ class Submissions:
         name = spec.name or self._default_name(submission, user)
         if StoredJob(self._store, name).exists():
             raise BadInput(f"name={name}: a job has that name")
+        total = sum(group.samples for group in submission.groups)
         if not self._archive.has(name):
-            total = sum(group.samples for group in submission.groups)
             return Receipt(name=name, resumed=False, kept=0, remaining=total)
-        if differences := identity.differences(self._runs.owned(name, user), submission):
+        record = self._runs.owned(name, user)
+        if differences := identity.differences(record, submission):
             raise BadInput(
                 f"the run {name} exists, and this is another experiment: "
                 f"{'; '.join(differences)}. Give it a new name."
             )
+        added = identity.added_episodes(record, submission)
+        if spec.samples > record.spec.samples and (job := job_of(self._store, record.spec)):
+            raise BadInput(f"the run {name} is part of the job {job.name}, which sets its samples")
         progress = self._runs.progress(name)
+        # The ledger has fewer than the record if a scheduler died while it was raising `samples`.
+        limits.check_episodes(total := max(progress.total + added, total))
         kept = progress.scored + progress.final
-        if remaining := progress.total - kept:
+        if remaining := total - kept:
             admission.check_cap(name, spec, progress.cost)
         return Receipt(name=name, resumed=True, kept=kept, remaining=remaining)
 
@@ -98,11 +100,7 @@ class Submissions:
         record = self._record(submission, receipt, user)
         if record is None:  # Another submission took the name.
             return self._submit(submission, user)
-        self._archive.reopen(record.name)
-        kept = itertools.chain(self._archive.final(record.name), self._archive.scored(record.name))
-        spending = self._runs.budgets.spending(record)
-        self._ledger.start(record, self._archive.groups(record), kept, spending)
-        self._active.add(record.name)
+        self._runs.start(record)
         return receipt
 
     def add(self, name: str, groups: Sequence[Group], user: User) -> list[str]:
@@ -157,10 +155,15 @@ class Submissions:
     ) -> RunRecord | None:
         spec, now = submission.spec.model_copy(update={"name": receipt.name}), datetime.now(UTC)
         if receipt.resumed:
+            # First, or an index could hold a failure that is then replaced under the same record.
+            self._archive.reopen(receipt.name)
             record = self._archive.record(receipt.name)
+            identity.added_episodes(record, submission)  # Another may just have raised `samples`.
+            submitted = {group.key: group for group in submission.groups}
             events = [*record.events, Event(what="resumed", by=user.name, at=now)]
             changes = {
                 "spec": spec,
+                "groups": [submitted[group.key] for group in record.groups],
                 "open": submission.open,
                 "events": events,
                 "left_out": submission.left_out or record.left_out,
@@ -168,6 +171,7 @@ class Submissions:
             }
             self._archive.update(record := record.model_copy(update=changes))
             self._active.add(record.name)  # Or a ledger that is lost now would come back stopped.
+            self._archive.forget_progress(record.name)
             return record
         record = RunRecord(
             name=receipt.name,
@@ -189,8 +193,11 @@ class Submissions:
         """The next free name, or that of this experiment's last run if it was interrupted."""
 
         def resumes(last: str) -> bool:
-            if self._archive.record(last).submission == submission.id:  # A repeated request.
+            record = self._archive.record(last)
+            if record.submission == submission.id:  # A repeated request.
                 return True
+            if record.spec.samples != submission.spec.samples:  # They were raised under its name.
+                return False
             return not submission.open and self._runs.progress(last).cancelled > 0
 
         return numbered_name(identity.name_stem(submission, user.name), self._archive.has, resumes)

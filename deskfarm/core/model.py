@@ -60,7 +60,7 @@ class Record(Model):
             return cls.model_validate(fields)
         except ValidationError as error:
             if all(each["type"] in ("extra_forbidden", "literal_error") for each in error.errors()):
-                raise BadInput(
+                raise Damaged(
                     f"{where} is damaged, or from a later version ({explain(error)}): "
                     "upgrade deskfarm"
                 ) from error

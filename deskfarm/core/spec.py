@@ -448,13 +448,15 @@ class RunSpec(Model):
     """The run's name, of ASCII letters, digits, `.`, `_` and `-`. By default, one is made up. The
     same name again resumes the run, and only these may then change: `concurrency`, `max_attempts`,
     `priority`, `max_cost`, `approval_seconds`, and the policy's `url`, `credential`, `timeout` and
-    `patience`.
+    `patience`. `samples` may rise.
     """
     sweep: Name | None = None
     """The name of the sweep that the run belongs to. `-m` fills this in."""
     tasks: TasksSpec = TasksSpec()
     samples: int = Field(1, ge=1, le=limits.EPISODES_PER_RUN)
-    """The number of episodes for each task."""
+    """The number of episodes for each task. Raising it under the same `name` adds episodes, and
+    keeps those that are there.
+    """
     concurrency: int | None = Field(None, ge=1)
     """The most episodes at once. Runs that set none share `DESKFARM_CONCURRENCY`, which on one
     machine is two for each core. A slow model leaves the cores idle, so raise it then, up to the

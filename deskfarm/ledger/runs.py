@@ -174,6 +174,20 @@ class RunLedger:
         reply = self._scripts.call("progress", run=run, shown=64)
         return None if reply is None else Progress(**reply)
 
+    def absence(self, run: str) -> str | None:
+        """None if the ledger has the run, or else a mark that changes once it enters or is deleted.
+
+        A run gains results only through the ledger, so what was read of it holds as long as this.
+        """
+        fresh = secrets.token_hex(8)
+        mark = self._scripts.call("absence", run=run, fresh=fresh, keep=KEEP_SECONDS)
+        return f"{self.generation(fresh)}/{mark}" if mark else None
+
+    def renew_absence(self, run: str) -> None:
+        """Have every scheduler read a run from the store again."""
+        with reachable():
+            self._redis.unlink(f"df:absence:{run}")
+
     def feed(self, run: str, after: str, *, count: int, wait: float) -> tuple[list[Result], str]:
         """Results in the order they were announced, and the cursor to go on from."""
         key = f"df:feed:{run}"

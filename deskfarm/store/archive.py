@@ -1,7 +1,9 @@
 """The layout of runs in a store. A scored result is written once, and never replaced."""
 
+import json
+import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -9,14 +11,18 @@ from pydantic import ValidationError
 
 from deskfarm.core.assets import AssetPin
 from deskfarm.core.costs import AttemptCost
-from deskfarm.core.errors import NotFound
-from deskfarm.core.model import Record, digest_of
+from deskfarm.core.errors import Damaged, NotFound
+from deskfarm.core.model import Digest, Record, digest_of
 from deskfarm.core.names import is_name, name_for, suggest
 from deskfarm.core.records import Attempt, Episode, Group, Plan, Result, RunRecord
 from deskfarm.protocol.runs import Progress
 from deskfarm.store.base import Store
 
+log = logging.getLogger(__name__)
+
 R = TypeVar("R", bound=Record)
+
+_DAMAGED = "damaged result: "
 
 
 class Archive:
@@ -71,6 +77,9 @@ class Archive:
         """Store a plan, unless the run has one. Returns the plan that applies."""
         return self._create_or_read(f"runs/{run}/plan.json", plan)
 
+    def replace_plan(self, run: str, plan: Plan) -> None:
+        self._store.put(f"runs/{run}/plan.json", plan.to_bytes())
+
     def take_sample(self, run: str, group: Group, sample: int) -> bool:
         """Reserve one of a planned task's samples for a group. False if another group has it."""
         key = f"runs/{run}/samples/{name_for(group.task_id)}.{sample}.json"
@@ -88,16 +97,34 @@ class Archive:
     def commit(self, run: str, result: Result) -> Result:
         """Store how an episode ended. Returns the result that counts: its first score, if any."""
         scored = f"runs/{run}/results/{result.id}.json"
-        if result.status == "scored":
-            return self._create_or_read(scored, result)
-        self._store.put(f"runs/{run}/unscored/{result.id}.json", result.to_bytes())
-        return self._read(Result, scored) or result
+        if result.status != "scored":
+            self._store.put(f"runs/{run}/unscored/{result.id}.json", result.to_bytes())
+            return self._read_result(run, scored) or result
+        if self._store.create(scored, result.to_bytes()):
+            return result
+        return self._read_result(run, scored) or self.commit(run, result)
 
     def results(self, run: str) -> dict[str, Result]:
         return {result.id: result for result in (*self.unscored(run), *self.scored(run))}
 
     def scored(self, run: str) -> Iterator[Result]:
-        return self._read_all(Result, f"runs/{run}/results")
+        """The scores, with a final failure in place of each that is damaged."""
+        return self._read_results(run, f"runs/{run}/results")
+
+    def count_scores(self, run: str) -> int:
+        return sum(1 for _ in self._store.children(f"runs/{run}/results"))
+
+    def in_order(
+        self, run: str, groups: Sequence[Group]
+    ) -> Iterator[tuple[Group, str, Result | None]]:
+        """Each episode of these groups: its group, its id, and its result if it has one."""
+        failures = {failure.id: failure for failure in self.unscored(run)}
+        names = set(self._store.children(folder := f"runs/{run}/results"))
+        episodes = [(group, episode) for group in groups for episode in group.episode_ids()]
+        scores = self._get_all([f"{folder}/{e}.json" for _, e in episodes if f"{e}.json" in names])
+        for group, episode in episodes:
+            score = self._as_result(run, *next(scores)) if f"{episode}.json" in names else None
+            yield group, episode, score or failures.get(episode)
 
     def unscored(self, run: str) -> Iterator[Result]:
         """The failures. A failure counts only while its episode has no score."""
@@ -112,9 +139,9 @@ class Archive:
         return self._failures(run, retried=True)
 
     def result(self, run: str, episode: str) -> Result | None:
-        if scored := self._read(Result, f"runs/{run}/results/{episode}.json"):
+        if scored := self._read_result(run, f"runs/{run}/results/{episode}.json"):
             return scored
-        failure = self._read(Result, f"runs/{run}/unscored/{episode}.json")
+        failure = self._read_result(run, f"runs/{run}/unscored/{episode}.json")
         if failure and self._store.exists(f"runs/{run}/unscored/{_retry_mark(failure)}"):
             return None
         return failure
@@ -135,11 +162,7 @@ class Archive:
 
     def save_progress(self, run: str, progress: Progress) -> None:
         """Save a finished run's counts, so that listing runs need not read their results."""
-        if not self.has(run):
-            return
-        self._store.put(key := f"runs/{run}/progress.json", progress.to_bytes())
-        if not self.has(run):  # It was deleted meanwhile.
-            self._store.delete(key)
+        self._save_cache(run, "progress.json", progress.to_bytes())
 
     def forget_progress(self, run: str) -> None:
         self._store.delete(f"runs/{run}/progress.json")
@@ -150,6 +173,23 @@ class Archive:
         except ValidationError:  # It can always be worked out again.
             return None
 
+    def save_index(self, run: str, index: bytes) -> None:
+        self._save_cache(run, "index.zip", index)
+
+    def saved_index(self, run: str) -> bytes | None:
+        return self._store.get(f"runs/{run}/index.zip")
+
+    def forget_index(self, run: str) -> None:
+        self._store.delete(f"runs/{run}/index.zip")
+
+    def fingerprint(self, run: str) -> Digest:
+        """It changes whenever a run is made anew, resumed or cancelled, or gains a group, a plan,
+        a failure or a retry.
+        """
+        files = [self._store.get(f"runs/{run}/{name}.json") or b"" for name in ("run", "plan")]
+        names = [list(self._store.children(f"runs/{run}/{f}")) for f in ("groups", "unscored")]
+        return digest_of(json.dumps([*map(digest_of, files), names]).encode())
+
     def note_cost(self, run: str, attempt: str, cost: AttemptCost) -> None:
         self._store.put(f"runs/{run}/costs/{attempt}.json", cost.to_bytes())
 
@@ -159,8 +199,13 @@ class Archive:
     def costs(self, run: str) -> dict[str, float]:
         """For each episode that has cost anything, the dollars of all its attempts."""
         costs = defaultdict[str, float](float)
-        for cost in self._read_all(AttemptCost, f"runs/{run}/costs"):
-            costs[cost.episode] += cost.dollars
+        for key, data in self._get_all(self._keys(f"runs/{run}/costs")):
+            try:
+                if data is not None:
+                    cost = AttemptCost.from_bytes(data, key)
+                    costs[cost.episode] += cost.dollars
+            except Damaged as damage:
+                log.warning("Only its episode's result now counts an attempt's cost: %s", damage)
         return dict(costs)
 
     def total_cost(self, run: str) -> float:
@@ -195,8 +240,39 @@ class Archive:
 
     def _failures(self, run: str, *, retried: bool) -> Iterator[Result]:
         names = set(self._store.children(folder := f"runs/{run}/unscored"))
-        failures = self._read_all(Result, folder) if names else ()
+        failures = self._read_results(run, folder) if names else ()
         return (failure for failure in failures if (_retry_mark(failure) in names) == retried)
+
+    def _save_cache(self, run: str, name: str, data: bytes) -> None:
+        if not self.has(run):
+            return
+        self._store.put(key := f"runs/{run}/{name}", data)
+        if not self.has(run):  # It was deleted meanwhile.
+            self._store.delete(key)
+
+    def _read_result(self, run: str, key: str) -> Result | None:
+        return self._as_result(run, key, self._store.get(key))
+
+    def _read_results(self, run: str, folder: str) -> Iterator[Result]:
+        found = self._get_all(self._keys(folder))
+        return filter(None, (self._as_result(run, key, data) for key, data in found))
+
+    def _as_result(self, run: str, key: str, data: bytes | None) -> Result | None:
+        """A damaged result is a final failure: to play its episode again is a second chance."""
+        if data is None:
+            return None
+        episode = key.rpartition("/")[2].removesuffix(".json")
+        try:
+            if (result := Result.from_bytes(data, key)).id == episode:
+                return result
+            damage = f"{key} holds the result of {result.id}"
+        except Damaged as error:
+            damage = str(error)
+        group = self.group(self.record(run), episode.rpartition(".")[0])
+        if group is None or episode not in group.episode_ids():
+            return None
+        advice = "Restore that object, or remove it to let the episode be played again"
+        return group.result(episode, "failed", error=f"{_DAMAGED}{damage}. {advice}", final=True)
 
     def _create_or_read(self, key: str, record: R) -> R:
         if self._store.create(key, record.to_bytes()):
@@ -208,14 +284,23 @@ class Archive:
         return None if data is None else kind.from_bytes(data, key)
 
     def _read_all(self, kind: type[R], folder: str) -> Iterator[R]:
-        """Read several records at a time, to hide a bucket's latency, but never all at once."""
-        keys = [f"{folder}/{n}" for n in self._store.children(folder) if n.endswith(".json")]
+        found = self._get_all(self._keys(folder))
+        return (kind.from_bytes(data, key) for key, data in found if data is not None)
+
+    def _keys(self, folder: str) -> list[str]:
+        return [f"{folder}/{n}" for n in self._store.children(folder) if n.endswith(".json")]
+
+    def _get_all(self, keys: Sequence[str]) -> Iterator[tuple[str, bytes | None]]:
+        """Read several objects at a time, to hide a bucket's latency, but never all at once."""
         with ThreadPoolExecutor(8) as pool:
             for start in range(0, len(keys), 1024):
                 batch = keys[start : start + 1024]
-                for key, data in zip(batch, pool.map(self._store.get, batch), strict=True):
-                    if data is not None:
-                        yield kind.from_bytes(data, key)
+                yield from zip(batch, pool.map(self._store.get, batch), strict=True)
+
+
+def is_damaged(result: Result | None) -> bool:
+    """Whether this stands in for a stored result that cannot be read."""
+    return bool(result and result.error and result.error.startswith(_DAMAGED))
 
 
 def _retry_mark(failure: Result) -> str:

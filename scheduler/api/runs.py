@@ -8,7 +8,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from deskfarm.core.errors import BadInput, NotFound
+from deskfarm.core.errors import NotFound
 from deskfarm.core.names import EpisodeId, Name
 from deskfarm.core.permissions import Decision
 from deskfarm.core.records import Attempt, Episode, Group
@@ -123,9 +123,7 @@ def run_writing_routes(services: Services) -> APIRouter:
     def delete(name: Name, user: Caller) -> Deletion:
         """Delete a finished run, and the screenshots and prompts that only it used."""
         services.jobs.check_unneeded(runs.owned(name, user))
-        if not runs.progress(name).finished:
-            raise BadInput(f"the run {name} is still running: `deskfarm cancel {name}` first")
-        runs.cancel(name, by=user.name)
+        runs.prepare_deletion(name)
         services.janitor.delete(name)
         return Deletion(freed=services.janitor.sweep())
 

@@ -18,8 +18,8 @@ from deskfarm.scheduler import viewer
 from deskfarm.scheduler.services import Services
 from deskfarm.scheduler.viewer.episode_view import OMITTED_FIELDS, EpisodeView, episode_view
 from deskfarm.scheduler.viewer.lineage import Lineage, lineage_of
-from deskfarm.scheduler.viewer.rows import Row, Selection
-from deskfarm.scheduler.viewer.run_cache import Cached, ReportCache, RunCache
+from deskfarm.scheduler.viewer.rows import Selection
+from deskfarm.scheduler.viewer.run_cache import Cached, Listing, ReportCache, RunCache
 
 _FOLDER = Path(viewer.__file__).with_name("static")
 # The host's own table of types may call a module plain text, which browsers refuse to run.
@@ -49,14 +49,6 @@ class Window(Selection):
     limit: int = Field(50, ge=1, le=500)
 
 
-class Listing(Model):
-    total: int
-    """The number of episodes that match the filters."""
-    rows: list[Row]
-    choices: dict[str, list[str]]
-    """The values that `domain` and `stop` take in this run."""
-
-
 class Neighbours(Model):
     position: int | None = None
     before: str | None = None
@@ -70,9 +62,7 @@ def viewer_run_routes(services: Services) -> APIRouter:
     def list_episodes(name: Name, window: Annotated[Window, Query()]) -> Listing:
         """List one page of a run's episodes, filtered and sorted, for the viewer."""
         selection = Selection(**window.model_dump(exclude={"offset", "limit"}))
-        rows, choices = cache.open(name).select(selection)
-        shown = rows[window.offset : window.offset + window.limit]
-        return Listing(total=len(rows), rows=shown, choices=choices)
+        return cache.listing(name, selection, window.offset, window.offset + window.limit)
 
     @router.get("/{name}/episodes/{episode}", response_model=EpisodeView)
     def read_episode_view(name: Name, episode: str) -> Response:

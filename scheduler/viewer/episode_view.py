@@ -53,7 +53,7 @@ def episode_view(services: Services, run: str, episode: str) -> EpisodeView:
     # Read in the order that they are written, so that an episode never ends without its attempt.
     progress = services.runs.progress(run)
     live = services.live.watch(run, episode)
-    result = archive.result(run, episode)
+    result = services.runs.result(run, episode)
     attempts = archive.attempts(run, episode)
     if live and all(live.id != attempt.id for attempt in attempts):
         attempts.append(live)

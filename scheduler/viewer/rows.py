@@ -1,6 +1,6 @@
 """An episode as one row of the viewer's list, and filtering and sorting rows. It does no I/O."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from operator import attrgetter
 from sys import intern
@@ -95,6 +95,14 @@ def select(rows: Iterable[Row], selection: Selection) -> list[Row]:
     known = (row for row in chosen if key(row) is not None)
     ordered = sorted(known, key=key, reverse=selection.sort.startswith("-"))
     return ordered + [row for row in chosen if key(row) is None]
+
+
+def choices_in(rows: Collection[Row]) -> dict[str, list[str]]:
+    """The values that each filter can take."""
+    return {
+        "domain": sorted({row.domain for row in rows}),
+        "stop": sorted({row.stop or "" for row in rows}),
+    }
 
 
 def _matcher(selection: Selection) -> Callable[[Row], bool]:

@@ -1,6 +1,6 @@
 """In-memory caches of the runs that people are looking at: their episode lists and reports.
 
-Both are built from the ledger's feed, so nothing is lost with them.
+Both are built from a run's feed or its index, so nothing is lost with them.
 """
 
 import threading
@@ -18,8 +18,9 @@ from deskfarm.core.model import Model
 from deskfarm.core.records import RunRecord
 from deskfarm.protocol.runs import FeedPage
 from deskfarm.scheduler.plans import expected_groups
+from deskfarm.scheduler.run_index import RunIndex
 from deskfarm.scheduler.runs import Runs
-from deskfarm.scheduler.viewer.rows import Row, Selection, row_of, select
+from deskfarm.scheduler.viewer.rows import Row, Selection, choices_in, row_of, select
 
 RUNS_KEPT = 4
 SELECTIONS_KEPT = 8
@@ -42,12 +43,28 @@ def pages_of(runs: Runs, name: str, after: str = _START) -> Iterator[FeedPage]:
         after = page.cursor
 
 
+class Listing(Model):
+    total: int
+    """The number of episodes that match the filters."""
+    rows: list[Row]
+    choices: dict[str, list[str]]
+    """The values that `domain` and `stop` take in this run."""
+
+
 class RunCache:
     def __init__(self, runs: Runs) -> None:
-        self.open = lru_cache(RUNS_KEPT)(lambda name: _EpisodeIndex(runs, name))
+        self._indexes = runs.indexes
+        self.open = lru_cache(RUNS_KEPT)(lambda name: _EpisodeList(runs, name))
+
+    def listing(self, name: str, selection: Selection, start: int, end: int) -> Listing:
+        if selection == Selection() and (index := self._indexes.find(name)):
+            total, choices = index.summary.progress.total, index.summary.choices
+            return Listing(total=total, rows=index.rows(start, end), choices=choices)
+        rows, choices = self.open(name).select(selection)
+        return Listing(total=len(rows), rows=rows[start:end], choices=choices)
 
 
-class _EpisodeIndex:
+class _EpisodeList:
     """One run's rows. Turning a page reads only the results that are new."""
 
     def __init__(self, runs: Runs, name: str) -> None:
@@ -66,12 +83,20 @@ class _EpisodeIndex:
 
     def _clear(self) -> None:
         self._cursor = _START
+        self._index: RunIndex | None = None
         self._rows: dict[str, Row] = {}
         self._counts = Counter[str]()
         self._choices: dict[str, set[str]] = {"domain": set(), "stop": set()}
         self._selections = LRUCache[Selection, list[Row]](SELECTIONS_KEPT)
 
     def _catch_up(self) -> None:
+        if (index := self._runs.indexes.find(self._name)) is not self._index:
+            self._clear()
+            if index:
+                self._add(index.rows(0, index.summary.progress.total))
+                self._index = index
+        if index:
+            return
         self._read_new_results()
         # Resuming or deleting a run takes results out of its feed, which shows only in the counts.
         progress = self._runs.progress(self._name)
@@ -81,14 +106,16 @@ class _EpisodeIndex:
 
     def _read_new_results(self) -> None:
         for page in pages_of(self._runs, self._name, self._cursor):
-            for result in page.results:
-                self._rows[result.id] = row = row_of(result)
-                self._counts[result.status] += 1
-                self._choices["domain"].add(row.domain)
-                self._choices["stop"].add(row.stop or "")
-            if page.results:
-                self._selections.clear()
+            self._add([row_of(result) for result in page.results])
+            self._counts.update(result.status for result in page.results)
             self._cursor = page.cursor
+
+    def _add(self, rows: list[Row]) -> None:
+        self._rows |= {row.id: row for row in rows}
+        for name, values in choices_in(rows).items():
+            self._choices[name].update(values)
+        if rows:
+            self._selections.clear()
 
 
 class Cached(Model, Generic[T]):
@@ -101,6 +128,7 @@ class ReportCache:
     """Reports and comparisons, computed again only when one of their runs has changed."""
 
     def __init__(self, runs: Runs) -> None:
+        self._indexes = runs.indexes
         self._reports = lru_cache(REPORTS_KEPT)(
             lambda *names: _CachedAnalysis(runs, names, _report)
         )
@@ -109,6 +137,8 @@ class ReportCache:
         )
 
     def report(self, name: str) -> Cached[Report]:
+        if index := self._indexes.find(name):
+            return Cached(value=index.summary.report, fresh=True)
         return self._reports(name).get()
 
     def comparison(self, *names: str) -> Cached[Comparison]:

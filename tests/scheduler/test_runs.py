@@ -42,7 +42,7 @@ def test_the_same_name_keeps_scores_and_reopens_what_failed_or_was_cancelled(far
     [
         ({"agent": {"mode": "cli"}}, "agent.mode was 'hybrid', and is now 'cli'"),
         ({"policy": {"kind": "noop"}}, "policy.kind was 'reference', and is now 'noop'"),
-        ({"samples": 4}, "samples was 3, and is now 4"),
+        ({"samples": 2}, "samples was 3, and is now 2: a run keeps its episodes"),
         ({"rules": [{"decision": "deny"}]}, r"rules was \[\]"),
     ],
 )

@@ -26,7 +26,8 @@ end
 
 -- One slice of a run. Entering it again changes nothing, so callers may race or repeat.
 local function enter()
-  for name, group in pairs(args.groups) do redis.call('HSETNX', key(run, 'groups'), name, group) end
+  local set = args.reopen and 'HSET' or 'HSETNX'  -- A run that is resumed may have more samples.
+  for name, group in pairs(args.groups) do redis.call(set, key(run, 'groups'), name, group) end
   for _, id in ipairs(args.ids) do
     local entry, result = read(run, id), args.stage and redis.call('HGET', args.stage, id)
     local is_unscored = entry and (entry.state == 'failed' or entry.state == 'cancelled')
@@ -64,6 +65,7 @@ end
 
 function verbs.load()
   if known(run) and not args.reopen then return 'known' end
+  redis.call('DEL', key(run, 'absence'))
   if redis.call('HLEN', args.stage) < args.staged
     or redis.call('HLEN', key(run, 'episodes')) < args.entered then return 'wiped' end
   if args.job then redis.call('HSET', key(run, 'run'), 'job', args.job) end
@@ -71,6 +73,12 @@ function verbs.load()
   enter()
   -- What a known run has reopened must be played even if the caller dies before its last slice.
   if args.last or known(run) then activate() end
+end
+
+function verbs.absence()
+  if known(run) then return nil end
+  redis.call('SET', key(run, 'absence'), args.fresh, 'NX', 'EX', args.keep)
+  return redis.call('GET', key(run, 'absence'))
 end
 
 function verbs.recount()
@@ -228,5 +236,6 @@ end
 function verbs.forget()
   for _, id in ipairs(redis.call('SMEMBERS', key(run, 'held'))) do drop_lease(run, id) end
   for _, part in ipairs(PARTS) do redis.call('UNLINK', key(run, part)) end
+  redis.call('DEL', key(run, 'absence'))
   redis.call('SREM', ACTIVE, run)
 end
