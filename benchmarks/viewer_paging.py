@@ -43,7 +43,7 @@ def measure(chromium: Browser, episodes: int) -> dict[str, float]:
 
             listing = "browse/large/episodes"
             figures = {
-                "store to ledger, once (s)": timed("runs/large")[0],
+                "writing the index, once (s)": timed("runs/large")[0],
                 "first page, once (s)": timed(listing)[0],
                 "charts, once (s)": timed("browse/large/figures")[0],
                 "a new sort (ms)": 1000 * timed(listing, sort="-seconds")[0],
