@@ -20,7 +20,7 @@ STEPS = Counter("deskfarm_steps", "Steps that ran a command.", ["interface"])
 CLI_ERRORS = Counter("deskfarm_cli_errors", "Steps in which a shell command failed.")
 TOKENS = Counter("deskfarm_tokens", "Tokens. Cached ones are also input.", ["kind"])
 COST = Counter("deskfarm_cost_dollars", "What the tokens cost, at their runs' prices.")
-CLAIMS = Counter("deskfarm_desktop_claims", "Desktops taken, from the pool or not.", ["source"])
+CLAIMS = Counter("deskfarm_desktop_claims", "Desktops taken, by how ready they were.", ["source"])
 DESKTOPS = Gauge("deskfarm_desktops", "Desktops that this worker holds.", ["state"])
 SLOTS = Gauge("deskfarm_worker_slots", "Episodes that this worker can run at once.")
 
@@ -32,7 +32,7 @@ for _metric, _labels in (
     (PHASE_SECONDS, ("desktop", "setup", "model", "actions", "grade")),
     (STEPS, ("gui", "cli")),
     (TOKENS, ("input", "cached", "output")),
-    (CLAIMS, ("warm", "cold")),
+    (CLAIMS, ("prepared", "restored", "warm", "cold")),
     (DESKTOPS, ("busy", "warm")),
 ):
     for _label in _labels:

@@ -111,9 +111,15 @@ class Settings(BaseSettings):
     jobs: dict[str, JsonValue] = Field(default_factory=dict)
     """How a cluster runs long jobs. The chart writes it from its `jobs` values."""
     warm_desktops: int = Field(2, ge=0)
-    """How many spare desktops a worker keeps started, so that an episode need not wait for one."""
+    """How many spare desktops a worker keeps started. On them it sets up the episodes that are
+    queued next, so that those start with their applications open.
+    """
     warm_seconds: float = Field(120, ge=0)
-    """How long a worker keeps a spare desktop that nothing uses."""
+    """How long a worker keeps a spare desktop, or a saved state, that nothing uses."""
+    saved_states_gb: float = Field(16, ge=0)
+    """How much of `TMPDIR` a worker may fill with the saved states of VMs, from which a task's
+    samples and an episode's branches start. With 0, each episode is set up by itself.
+    """
     lease_seconds: float = Field(30, ge=1)
     """How long a silent worker keeps its episodes, and a silent process its job. The episodes then
     start again elsewhere, with no attempt spent.

@@ -16,7 +16,14 @@ from deskfarm.core.machines import pool_of
 from deskfarm.core.names import is_name
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec, RunSpec
-from deskfarm.desktops.backend import BACKENDS, Backend, backend_for, backend_name, backend_named
+from deskfarm.desktops.backend import (
+    BACKENDS,
+    Backend,
+    SavedState,
+    backend_for,
+    backend_name,
+    backend_named,
+)
 from deskfarm.desktops.client import GuestClient
 from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.runtime.packages import Finding, Say
@@ -38,6 +45,7 @@ __all__ = [
     "Outcome",
     "Platform",
     "RunSpec",
+    "SavedState",
     "Settings",
     "backend_for",
     "backend_named",

@@ -2,7 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import ClassVar, Protocol
 
 from deskfarm.core.desktop import Desktop, Platform
 from deskfarm.core.settings import Settings
@@ -12,6 +12,23 @@ from deskfarm.runtime.packages import Finding, Say
 from deskfarm.runtime.plugins import Registry
 
 BACKENDS = Registry("deskfarm.backends", "desktop backend")
+
+
+class SavedState(Protocol):
+    """A desktop's memory and disk at one moment. It does not outlive this process."""
+
+    @property
+    def size(self) -> int:
+        """The bytes that it takes up."""
+
+    def restore(self, cancel_token: CancelToken) -> Desktop:
+        """A copy with its own disk, clock and random seed. Raises `DesktopLost`.
+
+        Many threads call this at once.
+        """
+
+    def close(self) -> None:
+        """Delete the state. Copies that are running go on."""
 
 
 class Backend(ABC):
@@ -28,7 +45,7 @@ class Backend(ABC):
     """Each desktop takes up one of the machines that `DESKFARM_MACHINES` lists, in the pool that
     `desktop.image` names. The scheduler starts no more episodes than the pool has machines."""
     can_save_state: ClassVar[bool] = False
-    """A running desktop, with its memory and its disk, can be saved and restored as a copy."""
+    """A running desktop, with its memory and its disk, can be saved by `save_state`."""
     is_managed: ClassVar[bool] = True
     """The backend builds each desktop as the run's spec says. If not, the operator has chosen the
     desktop's system, hardware and network, and the desktop counts as having the internet."""
@@ -51,6 +68,15 @@ class Backend(ABC):
         Raise `DesktopLost` if the start failed, which spends an attempt, or `Outage` if waiting
         may help, which spends none. Wait with `cancel_token.sleep`. Many threads call this at once.
         """
+
+    def save_state(
+        self, desktop: Desktop, spec: DesktopSpec, settings: Settings
+    ) -> SavedState | None:
+        """With `can_save_state`, save one of its desktops, which then runs on.
+
+        None if it could not be saved, as on a full disk. Raises `DesktopLost` if that ended it.
+        """
+        return None
 
     def admit(self, spec: RunSpec, settings: Settings) -> None:
         """In the scheduler, raise `BadInput` if the farm's settings cannot serve the run."""

@@ -27,11 +27,12 @@ from deskfarm.tasks.base import (
     Harness,
     Judge,
     LoadedTask,
+    Resumable,
     Source,
     dialogue_of,
     no_judge,
 )
-from deskfarm.tasks.checks import check, require_needs
+from deskfarm.tasks.checks import can_start_warm, check, require_needs
 from deskfarm.tasks.errands import errand
 from deskfarm.tasks.files import TaskFiles
 from deskfarm.tasks.grader_crashes import GraderCrashed
@@ -48,12 +49,14 @@ __all__ = [
     "GraderFailed",
     "Harness",
     "LoadedTask",
+    "Resumable",
     "SetupFailed",
     "SolutionStep",
     "Source",
     "Task",
     "TaskFiles",
     "TaskSet",
+    "can_start_warm",
     "check",
     "dialogue_of",
     "errand",

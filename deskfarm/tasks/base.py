@@ -1,7 +1,7 @@
 """The interfaces of a task format: `Format` loads tasks, and `Harness` runs one attempt at a task.
 
 A harness that is also a `Dialogue` plays the user, who answers the agent and may give further
-instructions.
+instructions. One that is `Resumable` can take over a desktop that another has set up.
 """
 
 from abc import ABC, abstractmethod
@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, TypeVar, runtime_checkable
 
-from pydantic import TypeAdapter
+from pydantic import JsonValue, TypeAdapter
 
 from deskfarm.core.calls import Message
 from deskfarm.core.desktop import Desktop
@@ -94,6 +94,17 @@ class Harness(Protocol):
         """Score the desktop as it stands. Raises `GraderFailed`, and may then be called again."""
 
 
+@runtime_checkable
+class Resumable(Protocol):
+    """A harness with these methods can take over from another, which set the desktop up."""
+
+    def suspend(self) -> JsonValue:
+        """What `grade` needs from `set_up`, besides the desktop. This harness may go on."""
+
+    def resume(self, state: JsonValue) -> None:
+        """Called in place of `set_up`, with the result of the other harness's `suspend`."""
+
+
 class Format(ABC):
     """A task format. The client loads tasks with it and workers run them, so both install it."""
 
@@ -131,6 +142,14 @@ class Format(ABC):
     def further_needs(self, task: Task) -> set[str]:
         """Needs that are left out of `task.needs`, because adding one would change the digest."""
         return set()
+
+    def can_start_warm(self, task: Task) -> bool:
+        """Whether its set-up may be done early, or once for many episodes.
+
+        That set-up must change only the desktop, and leave nothing on `Bench.stack` that the
+        episode needs. Its harness must be `Resumable`.
+        """
+        return False
 
     def missing_software(self, task: Task, present: Software, blobs: Blobs) -> Software:
         """The programs and Python modules that the task surely needs, beyond those `present`."""

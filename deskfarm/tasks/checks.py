@@ -21,6 +21,10 @@ _NO_PROXY = (
     "`direct: true` if they accept this farm's own address"
 )
 _NO_USER = "the agent needs agent.ask_user=true, to reach the simulated user"
+_SET_UP_ON_DEMAND = frozenset(
+    {needs.COLD_START, needs.NETWORK, needs.GOOGLE_ACCOUNT, needs.PROXY, needs.SITES, "vlc"}
+)
+"""These reach outside the desktop, or go on playing while nobody looks."""
 
 
 def check(tasks: Sequence[Task], spec: RunSpec, settings: Settings) -> list[str]:
@@ -52,6 +56,18 @@ def all_needs(task: Task) -> list[str]:
     if needs.uses_internet(list(commands_in(task.definition)), task.instruction):
         found.add(needs.NETWORK)
     return sorted(found)
+
+
+def can_start_warm(task: Task, spec: RunSpec, settings: Settings) -> bool:
+    """Whether the task's set-up may be done ahead of need, or once for many episodes.
+
+    With a network, any script may open a session outside, which copies of a desktop would share.
+    """
+    if task.format == errands.FORMAT or needs.has_network(spec.desktop, settings):
+        return False
+    return _SET_UP_ON_DEMAND.isdisjoint(task.needs) and format_named(task.format).can_start_warm(
+        task
+    )
 
 
 def by_format(tasks: Sequence[Task]) -> list[tuple[Format, list[Task]]]:

@@ -20,6 +20,8 @@ PROXY = "proxy"
 SITES = "hosted-sites"
 JUDGE = "judge"
 USER = "simulated-user"
+COLD_START = "cold-start"
+"""Set-up starts a timer, or draws something anew for each episode, so it is done on demand."""
 FILE = "file:"
 """The prefix of a path to a script that set-up runs, and that must stay in the desktop."""
 

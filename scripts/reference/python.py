@@ -99,13 +99,15 @@ PUBLIC: dict[str, dict[str, str]] = {
         "deskfarm.evolution.synthesis.overlaps": "",
     },
     "Task formats": {
-        "deskfarm.tasks.Format": "name pattern read claims default_id load check harness",
+        "deskfarm.tasks.Format": "name pattern read claims default_id load check harness "
+        "can_start_warm",
         "deskfarm.tasks.Source": ALL,
         "deskfarm.tasks.TaskFiles": "__init__ require attach",
         "deskfarm.tasks.Bench": "task spec desktop judge stack",
         "deskfarm.tasks.Bench.blobs": "get",
         "deskfarm.tasks.Harness": ALL,
         "deskfarm.tasks.Dialogue": ALL,
+        "deskfarm.tasks.Resumable": ALL,
         "deskfarm.tasks.Ending": ALL,
         "deskfarm.tasks.Grade": "score checkpoints output",
         "deskfarm.tasks.SetupFailed": "",

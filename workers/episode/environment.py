@@ -1,8 +1,8 @@
 """A task on a desktop: all that an agent acts on, and that a grader looks at."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 from typing import Self
@@ -16,13 +16,26 @@ from deskfarm.core.errors import DesktopBroken, SetupFailed
 from deskfarm.core.task import Ending
 from deskfarm.desktops import backend_for
 from deskfarm.inference import Policy
+from deskfarm.workers.episode import warm_start
 from deskfarm.workers.episode.context import AttemptContext
 from deskfarm.workers.episode.judge import open_judge
 from deskfarm.workers.episode.kernel import KernelSession
 from deskfarm.workers.episode.loop import Phase, Stop
 from deskfarm.workers.episode.signals import with_signals
+from deskfarm.workers.saved_states import Saved
+from deskfarm.workers.set_up import SetUp, set_up
 
 _ENDS_ALL_PHASES = ("desktop_broken", "max_seconds", "safety_check")
+
+
+@dataclass(frozen=True)
+class Prefix:
+    """Steps that several episodes begin with. They are played once, if a state can be saved."""
+
+    key: str
+    """Equal only for the very same steps, as are those up to some step of one attempt."""
+    reach: Callable[["Environment"], None]
+    """Plays the steps after set-up. If it raises, nothing is saved."""
 
 
 @dataclass
@@ -34,25 +47,42 @@ class Environment:
     first_screenshot: bytes
     kernel: KernelSession | None = None
     """Runs the actions, if the agent has a Python kernel or an interface repository."""
+    is_restored: bool = False
+    """The desktop is a copy of a saved state, so no prefix was played on it."""
 
     @classmethod
     @contextmanager
-    def open(cls, context: AttemptContext) -> Iterator[Self]:
-        """A fresh desktop in the task's starting state. It is destroyed when the block ends."""
-        spec, recorder, cancel_token = context.spec, context.recorder, context.cancel_token
+    def open(cls, context: AttemptContext, prefix: Prefix | None = None) -> Iterator[Self]:
+        """A desktop in the task's starting state, or in the one after `prefix`.
+
+        It serves no other attempt, and is destroyed when the block ends.
+        """
+        recorder = context.recorder
         with ExitStack() as stack:
             with recorder.timing("desktop"):
-                desktop = stack.enter_context(context.pool.take(spec.desktop, cancel_token))
-            stack.enter_context(cancel_token.interrupting(desktop.close))
+                taken = warm_start.take_desktop(context, prefix.key if prefix else None, stack)
+            stack.enter_context(context.cancel_token.interrupting(taken.desktop.close))
             with recorder.timing("setup"):
-                harness = stack.enter_context(_open_harness(context, desktop))
-                try:
-                    setup_log = harness.set_up()
-                    cancel_token.sleep(spec.waits.after_setup)
-                    env = cls(context, desktop, harness, setup_log, desktop.observe())
-                except DesktopBroken as broken:
-                    raise SetupFailed(f"it broke the desktop: {broken}") from broken
+                harness = stack.enter_context(_open_harness(context, taken.desktop))
+                done = _set_up_or_resume(context, taken, harness)
+            env = cls(context, taken.desktop, harness, done.log, done.screenshot)
+            env.is_restored = taken.is_restored
+            if prefix and not env.is_restored:
+                prefix.reach(env)
+                env.first_screenshot = env.observe()
+            if taken.to_save:
+                with recorder.timing("setup"):
+                    taken.to_save.keep(env._save())
             yield env
+
+    def _save(self) -> Saved | None:
+        """None if part of the state is on the host, where no copy of the desktop would have it."""
+        harness = self.harness
+        has_user = isinstance(harness, tasks.Dialogue)
+        if self.kernel or has_user or not isinstance(harness, tasks.Resumable):
+            return None
+        done = SetUp(self.setup_log, self.first_screenshot, harness.suspend())
+        return warm_start.save(self.context, self.desktop, done)
 
     def install_tools(self, repository: interfaces.Repository, policy: Policy) -> None:
         """Give the agent its kernel and its repository, if it has either. Tools call `policy`."""
@@ -130,6 +160,20 @@ class Environment:
     @cached_property
     def _user(self) -> tasks.Dialogue:
         return tasks.dialogue_of(self.context.task, self.harness)
+
+
+def _set_up_or_resume(
+    context: AttemptContext, taken: warm_start.Taken, harness: tasks.Harness
+) -> SetUp:
+    if taken.set_up and isinstance(harness, tasks.Resumable):
+        harness.resume(taken.set_up.harness_state)
+        if taken.is_restored:  # Its clock has moved on, and may be on the screen.
+            return replace(taken.set_up, screenshot=taken.desktop.observe())
+        return taken.set_up
+    try:
+        return set_up(harness, taken.desktop, context.spec, context.cancel_token)
+    except DesktopBroken as broken:
+        raise SetupFailed(f"it broke the desktop: {broken}") from broken
 
 
 @contextmanager

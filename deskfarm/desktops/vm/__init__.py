@@ -7,10 +7,12 @@ from deskfarm.core.errors import BadInput
 from deskfarm.core.names import suggest
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec, RunSpec
-from deskfarm.desktops.backend import Backend
+from deskfarm.desktops.backend import Backend, SavedState
 from deskfarm.desktops.pod import PodBackend
 from deskfarm.desktops.vm import host
+from deskfarm.desktops.vm.desktop import Vm
 from deskfarm.desktops.vm.disk_transfer import StoredDisk
+from deskfarm.desktops.vm.saved_state import save
 from deskfarm.desktops.vm.template import Template, image_for
 from deskfarm.images import disk
 from deskfarm.runtime.cancellation import CancelToken
@@ -42,6 +44,12 @@ class VmBackend(Backend):
         if self.runs_in_pod(settings):
             return PodBackend().start(spec, settings, cancel_token)
         return start(spec, settings, cancel_token)
+
+    def save_state(
+        self, desktop: Desktop, spec: DesktopSpec, settings: Settings
+    ) -> SavedState | None:
+        """A VM in a pod is beyond the worker's reach."""
+        return save(desktop, spec, settings) if isinstance(desktop, Vm) else None
 
     def admit(self, spec: RunSpec, settings: Settings) -> None:
         if not is_disk(spec.desktop.image):  # An imported disk needs no container image.

@@ -1,8 +1,9 @@
 """What is the same for every desktop in a VM, whichever guest it runs."""
 
+import copy
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import TypeVar
+from typing import IO, Self, TypeVar
 
 from deskfarm.actions.reply_protocol import gui_command
 from deskfarm.core.actions import Action
@@ -23,6 +24,14 @@ class Vm(GuestClient):
     def __init__(self, qemu: Qemu, size: tuple[int, int]) -> None:
         super().__init__(size)
         self.qemu = qemu
+        self.template_identity = ""
+        """The image and the hardware that it was started with."""
+        self.overlays: list[IO[bytes]] = []
+        """All that has been written over the image, from the bottom up."""
+
+    def client_for(self, qemu: Qemu) -> Self:
+        """A client for a copy of this machine, which knows its key and what the agent has done."""
+        return copy.deepcopy(self, {id(self.qemu): qemu, id(self.overlays): []})
 
     @abstractmethod
     def await_boot(self) -> None:

@@ -70,18 +70,31 @@ class Qemu:
             stream.settimeout(None)
             return channel.stretched(stream) if self.emulated else stream.dup()
 
-    def save(self, memory: Path) -> None:
-        """Stop the machine for good, and write all of its state but the disk."""
+    def save(self, memory: IO[bytes]) -> None:
+        """Stop the machine until `resume`, flush its disk, and write the rest of its state."""
         self.monitor.execute("stop")
         self.monitor.execute("migrate-set-parameters", {"max-bandwidth": 1 << 40})
-        with self._migration("migrate") as stream, memory.open("wb") as file:
+        with self._migration("migrate") as stream:
             while data := stream.recv(1 << 20):
-                file.write(data)
+                memory.write(data)
+            memory.flush()
 
     def restore(self, memory: IO[bytes]) -> None:
         with self._migration("migrate-incoming") as stream:
             stream.sendfile(memory)
+        self.resume()
+
+    def resume(self) -> None:
+        """After a `save` that failed, QEMU refuses until it has noticed the failure."""
+        self._await_migration()
         self.monitor.execute("cont")
+
+    def own(self, file: IO[bytes]) -> IO[bytes]:
+        """The file, opened again for reading until this QEMU is closed."""
+        with self._closing:
+            if self.closed:
+                raise ConnectionError("QEMU has ended")
+            return self._stack.enter_context(reopened(file))
 
     def evidence(self) -> Evidence:
         answers = False
@@ -169,13 +182,20 @@ class Qemu:
             ours.settimeout(_MIGRATION_SECONDS)
             self.monitor.execute(command, {"uri": "fd:state"})
             yield ours
+        if (last := self._await_migration()) != "completed":
+            raise OSError(f"{command} did not complete: {last}")
 
+    def _await_migration(self) -> str | None:
         def status() -> str | None:
             return cast(str | None, self.monitor.execute("query-migrate").get("status"))
 
         poll(lambda: status() in ("completed", "failed"), timeout=_SECONDS, interval=_POLL)
-        if (last := status()) != "completed":
-            raise OSError(f"{command} did not complete: {last}")
+        return status()
+
+
+def reopened(file: IO[bytes]) -> IO[bytes]:
+    """For reading, at a position of its own. The file needs no name."""
+    return Path(f"/proc/self/fd/{file.fileno()}").open("rb")
 
 
 @contextmanager

@@ -71,7 +71,8 @@ class Template:
         shape = arguments(self.hardware, Media(), 0)
         made_from = repr((self._image.identity(), shape, host.identity(accelerator)))
         folder = settings.vm_snapshots or settings.cache / "snapshots"
-        self.snapshot = Snapshot(folder / f"{spec.image}-{digest_of(made_from.encode())[:16]}")
+        self.identity = f"{spec.image}-{digest_of(made_from.encode())[:16]}"
+        self.snapshot = Snapshot(folder / self.identity)
 
     def start(self, cancel_token: CancelToken) -> Vm:
         cancel_token.waiting = f"the VM image {self._name} is booting"
@@ -115,17 +116,37 @@ class Template:
                 vm.wake()
         return vm
 
+    def restore_saved(
+        self,
+        client: Vm,
+        memory: IO[bytes],
+        overlays: Sequence[IO[bytes]],
+        cancel_token: CancelToken,
+    ) -> Vm:
+        """A copy of the VM that `client` talked to when it was saved. Raises `OSError`."""
+        with tempfile.TemporaryFile() as top:
+            qcow.make_empty(top, self._image.disk_bytes)
+            with self._starting([*overlays, top], cancel_token, restoring=True, like=client) as vm:
+                vm.qemu.restore(memory)
+                vm.wake()
+        return vm
+
     def _save(self, snapshot: Snapshot, cancel_token: CancelToken) -> None:
-        with snapshot.disk.open("w+b") as top:
+        with snapshot.disk.open("w+b") as top, snapshot.memory.open("wb") as memory:
             self._image.make_disk(top)
             with self._starting([top], cancel_token) as vm:
                 vm.await_boot()
-                vm.qemu.save(snapshot.memory)
+                vm.qemu.save(memory)
             vm.close()
 
     @contextmanager
     def _starting(
-        self, overlays: Sequence[IO[bytes]], cancel_token: CancelToken, *, restoring: bool = False
+        self,
+        overlays: Sequence[IO[bytes]],
+        cancel_token: CancelToken,
+        *,
+        restoring: bool = False,
+        like: Vm | None = None,
     ) -> Iterator[Vm]:
         """The VM outlives the block, unless that fails."""
         with ExitStack() as files:
@@ -139,7 +160,10 @@ class Template:
             unless_started.enter_context(closing(qemu))
             try:
                 with cancel_token.interrupting(qemu.close):
-                    yield self._image.desktop(qemu)
+                    vm = like.client_for(qemu) if like else self._image.desktop(qemu)
+                    vm.template_identity = self.identity
+                    vm.overlays = [qemu.own(file) for file in overlays]
+                    yield vm
             except OSError as error:
                 raise OSError(f"{error}\n{qemu.log()}".strip()) from error
             unless_started.pop_all()

@@ -230,6 +230,11 @@ def _step(value: Any) -> Any:
 Step = Annotated[AnyStep, BeforeValidator(_step)]
 
 
+def stay_in_desktop(steps: Sequence[Step]) -> bool:
+    """Whether none of the steps is one that changes an account or a hosted site."""
+    return not any(isinstance(step, Drive | Login | OpenSites) for step in steps)
+
+
 def urls_in(steps: Sequence[Step], key: str) -> Iterator[tuple[str, str]]:
     """Each file that the steps fetch: the key that names it, and its URL."""
     for number, step in enumerate(steps):

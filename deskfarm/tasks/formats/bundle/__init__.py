@@ -13,8 +13,10 @@ from deskfarm.tasks import needs
 from deskfarm.tasks.base import Bench, Format, Harness, LoadedTask, Source
 from deskfarm.tasks.formats.bundle.harness import BundleHarness
 from deskfarm.tasks.formats.bundle.loading import FORMAT, load_bundle
+from deskfarm.tasks.formats.bundle.plan import Plan
 from deskfarm.tasks.formats.bundle.sites import hosting
 from deskfarm.tasks.formats.bundle.software import missing_software
+from deskfarm.tasks.setup import steps
 
 
 class BundleFormat(Format):
@@ -30,6 +32,9 @@ class BundleFormat(Format):
 
     def load(self, source: Source) -> LoadedTask:
         return load_bundle(source)
+
+    def can_start_warm(self, task: Task) -> bool:
+        return steps.stay_in_desktop(Plan.model_validate(task.definition).config)
 
     def missing_software(self, task: Task, present: Software, blobs: Blobs) -> Software:
         return missing_software(task, present, blobs)

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path, PurePosixPath
 
+from pydantic import JsonValue
+
 from deskfarm.core.actions import Completed
 from deskfarm.core.desktop import Desktop
 from deskfarm.core.errors import GraderUnavailable, SetupFailed, Unscorable
@@ -91,6 +93,13 @@ class BundleHarness:
         self._sites.open()
         with self._sites.checking_outages():
             return self._set_up()
+
+    def suspend(self) -> JsonValue:
+        """Grading needs nothing from set-up but the desktop."""
+        return None
+
+    def resume(self, state: JsonValue) -> None:
+        return
 
     def grade(self, ending: Ending) -> Grade:
         with self._sites.checking_outages():

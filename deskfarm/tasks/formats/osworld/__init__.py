@@ -22,7 +22,7 @@ from deskfarm.tasks.formats.osworld.loading import FORMAT, Definition, load_task
 from deskfarm.tasks.needs import name_some, needing
 from deskfarm.tasks.setup import downloads, programs
 from deskfarm.tasks.setup.accounts import read_accounts
-from deskfarm.tasks.setup.steps import Runs
+from deskfarm.tasks.setup.steps import Runs, stay_in_desktop
 
 IMAGE = "osworld"
 
@@ -50,6 +50,9 @@ class OSWorldFormat(Format):
 
     def further_needs(self, task: Task) -> set[str]:
         return {needs.NETWORK} if task.id.partition("-")[0] in _ONLINE_TASKS else set()
+
+    def can_start_warm(self, task: Task) -> bool:
+        return stay_in_desktop(Definition.model_validate(task.definition).config)
 
     def missing_software(self, task: Task, present: Software, blobs: Blobs) -> Software:
         """Only what is launched counts, since OSWorld goes on when a command fails."""

@@ -3,8 +3,11 @@
 import platform
 from typing import Any
 
+from pydantic import JsonValue
+
 from deskfarm.core.desktop import PASSWORD
 from deskfarm.core.errors import BadInput, GraderFailed, GraderUnavailable, Unscorable
+from deskfarm.core.model import Model
 from deskfarm.core.task import Ending, Grade
 from deskfarm.tasks import isolation, needs
 from deskfarm.tasks.base import Bench
@@ -37,6 +40,13 @@ def pause_before_grading(evaluator: Evaluator, waited: float = 0) -> float:
     return max(0, WAITS.before_grading - waited) if kinds & _READS_UNFLUSHED_PROFILE else 0
 
 
+class _Learnt(Model):
+    """What grading needs from set-up, besides the desktop."""
+
+    printed: dict[str, str]
+    missing_programs: str | None
+
+
 class OSWorldHarness:
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
@@ -67,6 +77,14 @@ class OSWorldHarness:
                 self._missing_programs
             )  # The agent would give up for the wrong reason.
         return log
+
+    def suspend(self) -> JsonValue:
+        learnt = _Learnt(printed=self._runner.printed, missing_programs=self._missing_programs)
+        return learnt.model_dump()
+
+    def resume(self, state: JsonValue) -> None:
+        learnt = _Learnt.model_validate(state)
+        self._runner.printed, self._missing_programs = learnt.printed, learnt.missing_programs
 
     def grade(self, ending: Ending) -> Grade:
         """Grade the desktop. If an application is missing, only a success counts.
