@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pydantic import JsonValue
 
 from deskfarm.core.calls import CallPurpose, Message, ModelCall, Prompt, ToolCall, Usage
-from deskfarm.core.model import digest_of
 from deskfarm.store.blobs import Blobs
 
 
@@ -56,11 +55,9 @@ class Policy(ABC):
         self, messages: Sequence[Message], purpose: CallPurpose, completion: Completion
     ) -> ModelCall:
         fields = vars(completion) | {"purpose": purpose}
-        contents = [message.to_bytes() for message in messages]
-        prompt = Prompt(
-            messages=list(map(digest_of, contents)), token_ids=fields.pop("prompt_token_ids")
-        )
-        call = ModelCall(prompt=self._blobs.put_all([*contents, prompt.to_bytes()])[-1], **fields)
+        stored = [self._blobs.put(message.to_bytes()) for message in messages]
+        prompt = Prompt(messages=stored, token_ids=fields.pop("prompt_token_ids"))
+        call = ModelCall(prompt=self._blobs.put(prompt.to_bytes()), **fields)
         self._calls.append(call)
         return call
 

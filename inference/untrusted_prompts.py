@@ -26,7 +26,7 @@ class _Part(BaseModel):
         if self.image_url is None:
             return self.text
         data = base64.b64decode(self.image_url.url.partition(",")[2])
-        return Image(image=blobs.put(as_png(data, longest_side)))
+        return Image(image=blobs.put_image(as_png(data, longest_side)))
 
 
 class _Message(BaseModel):

@@ -1,4 +1,4 @@
-"""Runs a scheduler: its API, its dispatcher, its indexer and its janitor, each on a thread."""
+"""Runs a scheduler: its API, its dispatcher and its indexer, each on a thread."""
 
 import socket
 import threading
@@ -36,10 +36,10 @@ def serving(services: Services, listener: socket.socket) -> Iterator[None]:
         threading.Thread(target=server.run, args=([listener],), daemon=True),
         threading.Thread(target=dispatcher.run_until, args=(stop,), daemon=True),
         threading.Thread(target=services.runs.indexes.run_until, args=(stop,), daemon=True),
-        threading.Thread(target=services.janitor.run_until, args=(stop,), daemon=True),
     ]
     for thread in threads:
         thread.start()
+    threading.Thread(target=services.janitor.finish_earlier_deletions, daemon=True).start()
     try:
         yield
     finally:

@@ -6,7 +6,6 @@ from deskfarm.ledger.jobs import JobHeartbeats
 from deskfarm.ledger.leases import Leases
 from deskfarm.ledger.live import LiveLedger
 from deskfarm.ledger.machines import Machines
-from deskfarm.ledger.pins import Pins
 from deskfarm.ledger.runs import RunLedger
 from deskfarm.ledger.scripts import Scripts
 from deskfarm.scheduler.janitor import Janitor
@@ -35,5 +34,4 @@ class Services:
         heartbeats = JobHeartbeats(scripts, settings.lease_seconds)
         self.jobs = Jobs(store, heartbeats, self.runs, Cluster(settings))
         self.job_tokens = JobTokens(settings, store, heartbeats, self.users)
-        self.pins = Pins(scripts)
-        self.janitor = Janitor(store, self.ledger, self.pins, settings.farm)
+        self.janitor = Janitor(store, self.ledger, settings.farm)

@@ -13,7 +13,6 @@ from deskfarm.core.settings import Settings
 from deskfarm.desktops.isolation.guard import IsolationGuard
 from deskfarm.ledger.leases import Heartbeat, Lease, Leases
 from deskfarm.ledger.live import LiveLedger
-from deskfarm.ledger.pins import Pins
 from deskfarm.ledger.scripts import Scripts
 from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.runtime.service import logging_about
@@ -39,7 +38,7 @@ class Worker:
         self._isolation = IsolationGuard(settings, Archive(store))
         self._pool = WarmPool(start, settings.warm_desktops, self._isolation.admit)
         self._context = WorkerContext(
-            self.name, self._leases, self._live, Pins(scripts), store, self._pool, settings
+            self.name, self._leases, self._live, store, self._pool, settings
         )
         self._running: dict[Lease, EpisodeRunner] = {}
         self._evict_at: float | None = None
@@ -56,7 +55,7 @@ class Worker:
         with logging_about(run=run, episode=episode):
             try:
                 is_open = self._evict_at is None
-                if is_open and (claim := self._leases.claim(ticket, private_pins=True)):
+                if is_open and (claim := self._leases.claim(ticket)):
                     self._isolation.record_waiver(run, claim.spec.desktop)
                     runner = self._running[claim.lease] = EpisodeRunner(claim, self._context)
                     try:
@@ -106,10 +105,8 @@ class Worker:
             if reply in ("revoked", "given_back"):
                 running[lease].is_given_back |= reply == "given_back"
                 _revoke(running[lease].cancel_token)
-            elif reply == "disclose":
-                running[lease].pins.disclose()
             else:
-                self._live.publish(running[lease].recorder.record(running=True))
+                threading.Thread(target=running[lease].publish, daemon=True).start()
 
 
 def beat_seconds(running: int, lease_seconds: float) -> float:

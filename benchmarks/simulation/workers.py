@@ -55,7 +55,7 @@ class Fleet:
 
     def take(self, body: list[Any], offer: Message) -> None:
         [ticket] = body[0]
-        if claim := self._leases.claim(ticket, private_pins=True):
+        if claim := self._leases.claim(ticket):
             self._free.popleft().episodes.append(Episode(claim, offer, time.monotonic()))
             self._grow()
         else:

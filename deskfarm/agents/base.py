@@ -69,7 +69,7 @@ class Context:
 
     def image(self, png: bytes) -> Image:
         """A part for a message, shrunk to `agent.image_size`."""
-        return Image(image=self._blobs.put(shrink(png, self.spec.image_size)))
+        return Image(image=self._blobs.put_image(shrink(png, self.spec.image_size)))
 
     def complete(self, messages: Sequence[Message]) -> ModelCall:
         """Call the run's policy, and record the call. Let any error pass, for the farm to handle.

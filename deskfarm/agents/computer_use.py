@@ -15,7 +15,7 @@ from deskfarm.agents.screens import Size, resize, shrink
 from deskfarm.core.actions import Grid
 from deskfarm.core.calls import Image, Message, ModelCall
 from deskfarm.core.desktop import Platform
-from deskfarm.core.model import Digest
+from deskfarm.core.references import Reference
 from deskfarm.core.spec import OUR_AGENT, AgentSpec
 from deskfarm.inference import Policy
 from deskfarm.store.blobs import Blobs
@@ -28,11 +28,11 @@ class ComputerUseConversation:
         self,
         spec: AgentSpec,
         instruction: str,
-        store: Callable[[bytes], Digest],
+        store: Callable[[bytes], Reference],
         screen_size: Size,
         platform: Platform = "linux",
     ) -> None:
-        """`store` keeps a PNG, and returns the digest by which prompts name it."""
+        """`store` keeps a PNG, and returns the reference by which prompts name it."""
         layout = _OurLayout if spec.layout == OUR_AGENT else HybridCuaLayout
         self._layout = layout(spec, store, screen_size)
         self._system = storable(system_prompt(spec, screen_size, platform))
@@ -56,7 +56,7 @@ class ComputerUseConversation:
 
 
 class _OurLayout:
-    def __init__(self, spec: AgentSpec, store: Callable[[bytes], Digest], screen: Size) -> None:
+    def __init__(self, spec: AgentSpec, store: Callable[[bytes], Reference], screen: Size) -> None:
         self._spec = spec
         self._format = format_ = FORMATS.get(spec.kind)
         self._grid: Grid = GRID
@@ -102,7 +102,7 @@ class ComputerUseAgent:
         platform: Platform = "linux",
     ) -> None:
         self._conversation = ComputerUseConversation(
-            spec, instruction, blobs.put, screen_size, platform
+            spec, instruction, blobs.put_image, screen_size, platform
         )
         self._policy = policy
 

@@ -94,7 +94,7 @@ class _ResizeDetector(Policy):
 
     def _count(self, messages: Sequence[Message], image: Image, call: ModelCall) -> int:
         """The same prompt with a tiny picture shows how many tokens were the screenshot's."""
-        tiny = Image(image=self._blobs.put(resize(self._blobs.get(image.image), _TINY)))
+        tiny = Image(image=self._blobs.put_image(resize(self._blobs.get(image.image), _TINY)))
         swapped = [
             Message(role=m.role, parts=[tiny if part == image else part for part in m.parts])
             for m in messages

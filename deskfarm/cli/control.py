@@ -32,10 +32,9 @@ def delete(args: Namespace) -> int:
         for each in targets:
             freed = each.delete().freed
             if freed is None:
-                why = "another farm uses the store, or a worker is silent"
-                show(f"Deleted {each.name}. Its screenshots go later: {why}.")
+                show(f"Deleted {each.name}. Its screenshots go once no other farm uses the store.")
             else:
-                show(f"Deleted {each.name}, and {count(freed, 'file')} that no other run used.")
+                show(f"Deleted {each.name}, with the steps of {count(freed, 'episode')}.")
     return 0
 
 

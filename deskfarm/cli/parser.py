@@ -119,9 +119,8 @@ def _add_running(commands: Any) -> None:
         commands,
         "delete",
         "control:delete",
-        "Delete runs or jobs that have ended. The screenshots and prompts that no other run uses "
-        "are freed. A job goes with its files and its runs, but the weights that it published "
-        "stay until they are withdrawn.",
+        "Delete runs or jobs that have ended, with their trajectories. A job goes with its files "
+        "and its runs, but the weights that it published stay until they are withdrawn.",
         json=False,
     )
     for command in (attach, cancel, delete):

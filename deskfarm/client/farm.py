@@ -383,7 +383,10 @@ class Farm:
         return self.connection.endpoint
 
     def blob(self, digest: str) -> bytes:
-        """Download a screenshot, a message or a prompt by the digest that a step gives."""
+        """Download a screenshot, a message or a prompt by the reference that a step gives.
+
+        A screenshot is a PNG of the very pixels that the model saw.
+        """
         return self.connection.send("GET", f"/blobs/{digest}")
 
     @property

@@ -11,9 +11,9 @@ from deskfarm.client.files import group_of, upload_tasks
 from deskfarm.client.samples import GroupCollector, SampledGroup
 from deskfarm.core.advantages import RewardSpec
 from deskfarm.core.errors import BadInput, DeskfarmError
-from deskfarm.core.model import Digest
 from deskfarm.core.names import name_for
 from deskfarm.core.records import Attempt, Episode, Group, Result
+from deskfarm.core.references import Reference
 from deskfarm.core.task import Grade, Task
 from deskfarm.protocol.probes import Probe, ReplicaReplies
 from deskfarm.protocol.runs import Deletion, FeedPage, Progress, Receipt, RunInfo
@@ -131,7 +131,10 @@ class Run:
 
     def episode(self, episode: str) -> Episode:
         """Return an episode that has ended, with its steps. Raises `NotFound` for any other."""
-        return self._connection.call(Episode, "GET", self._episode_path(episode))
+        found = self._connection.call(Episode, "GET", self._episode_path(episode))
+        if found.damage:
+            self._warn(f"The steps of {episode} are left out: {found.damage}")
+        return found
 
     def attempts(self, episode: str) -> list[Attempt]:
         """List an episode's attempts, each with its set-up log, grader's output and error."""
@@ -160,8 +163,8 @@ class Run:
         kept = grade.outputs if grade else {}
         return {path: self.blob(digest) for path, digest in kept.items()}
 
-    def blob(self, digest: Digest) -> bytes:
-        """Download a screenshot, a message or a prompt by the digest that a step gives."""
+    def blob(self, digest: Reference) -> bytes:
+        """Download a screenshot, a message or a prompt by the reference that a step gives."""
         return self._connection.send("GET", f"/blobs/{digest}")
 
     def add(self, key: str, task: LoadedTask, samples: int = 1) -> None:
@@ -204,7 +207,7 @@ class Run:
         return self._connection.call(Progress, "POST", f"{self._path}/cancel")
 
     def delete(self) -> Deletion:
-        """Delete a run that has finished, and the screenshots and prompts that only it used.
+        """Delete a run that has finished, with its trajectories.
 
         Raises `BadInput` while the run is going, or while its job may still resume.
         """

@@ -14,8 +14,8 @@ from deskfarm.core import advantages
 from deskfarm.core.advantages import RewardSpec
 from deskfarm.core.calls import Image, Message, ModelCall, Prompt
 from deskfarm.core.errors import BadInput, NotFound
-from deskfarm.core.model import Digest
 from deskfarm.core.records import Episode, Group, Result
+from deskfarm.core.references import Reference, digest_in
 from deskfarm.core.task import Task
 
 _DOWNLOAD_THREADS = 8
@@ -34,7 +34,7 @@ class Sample:
     prompt_token_ids: list[int] = field(repr=False)
     """The prompt, as the server tokenised it."""
     images: list[bytes] = field(repr=False)
-    """The PNGs that were sent, byte for byte, in the prompt's order."""
+    """PNGs of the very pixels that were sent, in the prompt's order."""
     text: str = field(repr=False)
     """The reply, as the server decoded it."""
     token_ids: list[int] = field(repr=False)
@@ -56,7 +56,7 @@ class Source(Protocol):
 
     def episode(self, episode: str) -> Episode: ...
 
-    def blob(self, digest: Digest) -> bytes: ...
+    def blob(self, digest: Reference) -> bytes: ...
 
 
 @dataclass(frozen=True)
@@ -99,14 +99,15 @@ class SampledGroup:
         """Download a `Sample` for each turn of the agent, in every scored episode.
 
         Model calls that a tool made, or that summarised the history, are left out. Samples that
-        show the same screenshot share its bytes. Raises `NotFound` if the group was discarded.
+        show the same screenshot share its bytes. An episode whose trajectory is damaged has no
+        samples, and a warning says so. Raises `NotFound` if the group was discarded.
         """
         # With the condition, threads that ask for one blob together download it once.
-        blob = cached({}, condition=threading.Condition())(self.source.blob)
+        blob = cached({}, key=digest_in, condition=threading.Condition())(self.source.blob)
 
         def download(result: Result, advantage: float) -> list[Sample]:
             episode = self.source.episode(result.id)
-            if len(episode.steps) < episode.step_count:
+            if len(episode.steps) < episode.step_count and not episode.damage:
                 raise NotFound(f"the steps of episode {episode.id} were discarded")
             return list(samples_of(episode, advantage, self.reward, blob))
 
@@ -116,7 +117,7 @@ class SampledGroup:
 
 
 def samples_of(
-    episode: Episode, advantage: float, reward: RewardSpec, blob: Callable[[Digest], bytes]
+    episode: Episode, advantage: float, reward: RewardSpec, blob: Callable[[Reference], bytes]
 ) -> Iterator[Sample]:
     """Yield a `Sample` for each step of the episode in which the model replied.
 

@@ -6,8 +6,9 @@ from typing import Literal
 
 from pydantic import Field, PositiveInt
 
-from deskfarm.core.model import Digest, Model
+from deskfarm.core.model import Model
 from deskfarm.core.permissions import Decision
+from deskfarm.core.references import Reference
 
 Kind = Literal["gui", "cli", "mixed", "control"]
 
@@ -65,7 +66,7 @@ class CellResult(Completed):
 
     tools: dict[str, ToolUse] = Field(default_factory=dict)
     """By `module.function`."""
-    images: list[Digest] = Field(default_factory=list)
+    images: list[Reference] = Field(default_factory=list)
     """The PNGs that the cell attached for the model to see."""
     notice: str | None = None
     """What else the model was told, such as that its kernel is a new one."""

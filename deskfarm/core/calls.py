@@ -9,7 +9,8 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, JsonValue, PlainSerializer, model_validator
 from pydantic_core import from_json, to_json
 
-from deskfarm.core.model import Digest, Model, Record
+from deskfarm.core.model import Model, Record
+from deskfarm.core.references import Reference
 
 CallPurpose = Literal["act", "tool", "summary", "judge", "sizing"]
 """The agent's next turn, a request from code in the desktop, a compaction of the context, a task's
@@ -44,8 +45,8 @@ PackedIds = Annotated[list[int], BeforeValidator(_unpack), PlainSerializer(_pack
 
 
 class Image(Model):
-    image: Digest
-    """A PNG in the store: the very bytes that were sent."""
+    image: Reference
+    """A PNG in the store: the very pixels that were sent."""
 
 
 class Tool(Model):
@@ -123,7 +124,7 @@ class Message(Record):
 
 
 class Prompt(Record):
-    messages: list[Digest]
+    messages: list[Reference]
     """Each a stored `Message`, so that a history shared by many calls is kept once."""
     token_ids: PackedIds | None = None
     """The server's own tokens for this prompt, if it gives them."""
@@ -150,7 +151,7 @@ class Usage(Model):
 
 
 class ModelCall(Model):
-    prompt: Digest
+    prompt: Reference
     """A stored `Prompt`."""
     purpose: CallPurpose = "act"
     model: str

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, V
 
 from deskfarm.core.errors import BadInput, Damaged
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _UPGRADE = f"this deskfarm reads up to format {FORMAT_VERSION}: upgrade deskfarm"
 
 Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
@@ -45,10 +45,14 @@ def _readable(version: int) -> int:
     return version
 
 
+FormatVersion = Annotated[int, AfterValidator(_readable)]
+
+
 class Record(Model):
     """A model that is kept in the store, and so must open in every later version."""
 
-    format_version: Annotated[int, AfterValidator(_readable)] = FORMAT_VERSION
+    format_version: FormatVersion = 1
+    """The format in which its kind of record last changed."""
 
     @classmethod
     def from_bytes(cls, data: bytes, where: str) -> Self:

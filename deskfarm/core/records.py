@@ -10,10 +10,11 @@ from deskfarm.core import limits
 from deskfarm.core.actions import ActionRecord, ToolUse
 from deskfarm.core.calls import ModelCall, Usage
 from deskfarm.core.errors import GraderFailed, StopReason
-from deskfarm.core.model import Digest, Model, Record
+from deskfarm.core.model import Digest, FormatVersion, Model, Record
 from deskfarm.core.names import Name
 from deskfarm.core.origins import BranchPoint, Regraded
 from deskfarm.core.provenance import Provenance
+from deskfarm.core.references import Reference
 from deskfarm.core.spec import RunSpec
 from deskfarm.core.task import BrokenTask, Grade
 
@@ -73,6 +74,7 @@ class Event(Model):
 
 
 class RunRecord(Record):
+    format_version: FormatVersion = 2
     name: Name
     owner: str = ""
     spec: RunSpec
@@ -100,7 +102,7 @@ class Step(Model):
     """What the agent said it was doing."""
     calls: list[ModelCall] = Field(default_factory=list)
     actions: list[ActionRecord] = Field(default_factory=list)
-    screenshot: Digest | None = None
+    screenshot: Reference | None = None
     """The screen after its actions."""
     slip: str | None = None
     """What was wrong with a reply that could not be run, in the words that the model was given."""
@@ -117,6 +119,7 @@ class Step(Model):
 class Attempt(Record):
     """One try at an episode, on one desktop, however it ended."""
 
+    format_version: FormatVersion = 2
     id: str
     worker: str
     running: bool = False
@@ -125,7 +128,7 @@ class Attempt(Record):
     seconds: float
     phases: dict[str, float] = Field(default_factory=dict)
     """Its timings: the seconds spent on each of desktop, setup, model, actions and grade."""
-    first_screenshot: Digest | None = None
+    first_screenshot: Reference | None = None
     steps: list[Step]
     setup_log: str = ""
     instructions: list[str] = Field(default_factory=list)
@@ -204,5 +207,7 @@ class Result(Record):
 class Episode(Result):
     """A result with its trajectory."""
 
-    first_screenshot: Digest | None = None
+    first_screenshot: Reference | None = None
     steps: list[Step] = Field(default_factory=list)
+    damage: str | None = Field(None, exclude_if=lambda damage: damage is None)
+    """Why its stored trajectory cannot be read. It then has no steps, and its score stands."""

@@ -6,7 +6,8 @@ from typing import Literal, Self
 from pydantic import Field, JsonValue, model_validator
 
 from deskfarm.core.errors import StopReason
-from deskfarm.core.model import Digest, Model, Record
+from deskfarm.core.model import Model, Record
+from deskfarm.core.references import Reference
 
 
 class SolutionStep(Model):
@@ -38,7 +39,7 @@ class Task(Record):
     domain: str = ""
     definition: dict[str, JsonValue] = Field(default_factory=dict)
     """Set-up steps and evaluator, which only the format reads."""
-    files: dict[str, Digest] = Field(default_factory=dict)
+    files: dict[str, Reference] = Field(default_factory=dict)
     """The files that came with it, by relative path."""
     checkpoints: list[str] = Field(default_factory=list)
     solutions: dict[str, list[SolutionStep]] = Field(default_factory=dict)
@@ -73,7 +74,7 @@ class Ending(Model):
     gave_up: bool = False
     answer: str | None = None
     stop_reason: StopReason = "done"
-    screenshots: list[Digest] = Field(default_factory=list)
+    screenshots: list[Reference] = Field(default_factory=list)
     """The first screen, then the one after each step in which the agent saw it."""
 
 
@@ -84,5 +85,5 @@ class Grade(Model):
     checkpoints: dict[str, bool] = Field(default_factory=dict)
     output: str = ""
     """What the grader printed."""
-    outputs: dict[str, Digest] = Field(default_factory=dict)
+    outputs: dict[str, Reference] = Field(default_factory=dict)
     """The files that an errand returned, by their paths in the desktop."""

@@ -12,8 +12,8 @@ from deskfarm.actions.reply_protocol import storable
 from deskfarm.core import limits
 from deskfarm.core.actions import ActionRecord
 from deskfarm.core.calls import Image
-from deskfarm.core.model import Digest
 from deskfarm.core.records import Episode, Step
+from deskfarm.core.references import Reference
 
 MAX_TASKS = 200
 SCREENSHOTS_PER_PARENT = 200
@@ -26,7 +26,7 @@ _WHOLE_BYTES_PER_PARENT = limits.BUNDLE_BYTES // 4
 @dataclass(frozen=True)
 class Trajectory:
     instruction: str
-    first_screenshot: Digest | None
+    first_screenshot: Reference | None
     steps: Sequence[Step]
 
     @classmethod
@@ -50,10 +50,10 @@ def as_files(
     return files
 
 
-def _sample_screenshots(trajectory: Trajectory, most: int) -> dict[int, Digest]:
+def _sample_screenshots(trajectory: Trajectory, most: int) -> dict[int, Reference]:
     """Choose evenly spaced screenshots, ending with the last. The key is the step before each."""
     taken = [trajectory.first_screenshot, *map(_last_screenshot, trajectory.steps)]
-    firsts: dict[Digest, int] = {}
+    firsts: dict[Reference, int] = {}
     for step, digest in enumerate(taken):
         if digest:
             firsts.setdefault(digest, step)
@@ -62,7 +62,7 @@ def _sample_screenshots(trajectory: Trajectory, most: int) -> dict[int, Digest]:
     return {firsts[digest]: digest for digest in chosen}
 
 
-def _last_screenshot(step: Step) -> Digest | None:
+def _last_screenshot(step: Step) -> Reference | None:
     requested = [image for action in step.actions for image in action.images]
     return step.screenshot or (requested[-1] if requested else None)
 
@@ -72,7 +72,7 @@ def _screenshot_name(step: int) -> str:
 
 
 def _paragraphs(
-    trajectory: Trajectory, screenshots: Mapping[int, Digest], whole: bool
+    trajectory: Trajectory, screenshots: Mapping[int, Reference], whole: bool
 ) -> Iterator[str]:
     shown: Callable[[str], str] = str if whole else _cut
     yield f"# Task\n\n{trajectory.instruction}"

@@ -25,10 +25,8 @@ PAUSE_SECONDS = 5
 STALL_SECONDS = 900
 """A run stops when outages have put its episodes back for this long, and none has ended."""
 
-HeartbeatReply = Literal["revoked", "given_back", "watched", "disclose"]
-"""The lease is lost, a client has given its desktop back, someone is watching the attempt, or a
-sweep wants its blob pins.
-"""
+HeartbeatReply = Literal["revoked", "given_back", "watched"]
+"""The lease is lost, a client has given its desktop back, or someone is watching the attempt."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,6 @@ class Claim:
     losses: int = 0
     """How many attempts lost their worker, or were evicted."""
     retry_cost: float = 0
-    has_private_pins: bool = False
 
     @property
     def may_be_lost_again(self) -> bool:
@@ -85,10 +82,10 @@ class Leases:
         self._archive = archive
         self.seconds = seconds
 
-    def claim(self, ticket: str, *, private_pins: bool = False) -> Claim | None:
+    def claim(self, ticket: str) -> Claim | None:
         """Lease an offered episode. None if the offer was withdrawn, or another worker took it."""
-        attempt, terms = secrets.token_hex(12), {"seconds": self.seconds, "private": private_pins}
-        reply = self._scripts.call("claim", ticket=ticket, attempt=attempt, **terms)
+        attempt = secrets.token_hex(12)
+        reply = self._scripts.call("claim", ticket=ticket, attempt=attempt, seconds=self.seconds)
         if reply is None:
             return None
         run, episode = ticket.split("/")

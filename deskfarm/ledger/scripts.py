@@ -17,7 +17,7 @@ from redis.retry import Retry
 from deskfarm.core.errors import Outage
 from deskfarm.core.records import Result
 
-_PARTS = ("prelude", "runs", "leases", "reservations", "live", "inbox", "pins")
+_PARTS = ("prelude", "runs", "leases", "reservations", "live", "inbox")
 _DISPATCH = """
 local reply = verbs[args.verb]()
 if reply == nil then return 'null' end

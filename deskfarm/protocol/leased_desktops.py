@@ -10,9 +10,10 @@ from pydantic import Field, model_validator
 from deskfarm.core import limits
 from deskfarm.core.actions import Action, ActionRecord
 from deskfarm.core.desktop import Platform
-from deskfarm.core.model import Digest, Model
+from deskfarm.core.model import Model
 from deskfarm.core.names import EpisodeId, Name
 from deskfarm.core.records import Group, Plan, Result
+from deskfarm.core.references import Reference
 from deskfarm.core.spec import RunSpec
 from deskfarm.core.task import BrokenTask
 
@@ -87,7 +88,7 @@ class StepResponse(Model):
     width: int
     height: int
     platform: Platform = "linux"
-    screenshot: Digest | None
+    screenshot: Reference | None
     results: list[ActionRecord]
     """The outcome of each of that step's actions."""
     slip: str | None = None

@@ -150,4 +150,6 @@ class Deletion(Model):
     """What deleting a run or a job freed."""
 
     freed: int | None
-    """How many screenshots and prompts were freed. None if they wait for a later collection."""
+    """How many episodes' trajectories were removed. None if screenshots of format 1 must wait until
+    no other farm uses the store.
+    """

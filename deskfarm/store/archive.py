@@ -12,11 +12,13 @@ from pydantic import ValidationError
 from deskfarm.core.assets import AssetPin
 from deskfarm.core.costs import AttemptCost
 from deskfarm.core.errors import Damaged, NotFound
-from deskfarm.core.model import Digest, Record, digest_of
+from deskfarm.core.model import FORMAT_VERSION, Digest, Record, digest_of
 from deskfarm.core.names import is_name, name_for, suggest
 from deskfarm.core.records import Attempt, Episode, Group, Plan, Result, RunRecord
+from deskfarm.core.references import AttemptId
 from deskfarm.protocol.runs import Progress
 from deskfarm.store.base import Store
+from deskfarm.store.trajectories import Trajectories
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +30,7 @@ _DAMAGED = "damaged result: "
 class Archive:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self.trajectories = Trajectories(store)
 
     def names(self) -> list[str]:
         return [name for name in self._store.children("runs") if self.has(name)]
@@ -39,17 +42,22 @@ class Archive:
         return self._store.create(f"runs/{record.name}/run.json", record.to_bytes())
 
     def update(self, record: RunRecord) -> None:
-        self._store.put(f"runs/{record.name}/run.json", record.to_bytes())
+        """A run of format 1 may gain attempts of format 2, which an older release would miss."""
+        current = record.model_copy(update={"format_version": FORMAT_VERSION})
+        self._store.put(f"runs/{record.name}/run.json", current.to_bytes())
 
     def delete(self, run: str) -> None:
-        """Delete a run. Its record goes last, so that no later run of this name inherits a
-        result.
-        """
-        for part in ("results", "unscored", "attempts", "costs", "groups", "samples", "assets"):
+        """The record goes last, so that no later run of this name inherits a result."""
+        caches = [f"runs/{run}/{name}" for name in ("index.zip", "progress.json")]
+        for key in caches:
+            self._store.delete(key)
+        self.trajectories.delete_all(run)
+        for part in ("results", "unscored", "costs", "groups", "samples", "assets"):
             self._store.delete_all(f"runs/{run}/{part}")
         self._store.delete(f"runs/{run}/plan.json")
         self._store.delete_all(f"runs/{run}")
-        self._store.delete(f"runs/{run}/progress.json")  # It may have been written meanwhile.
+        for key in caches:  # They may have been written meanwhile.
+            self._store.delete(key)
 
     def record(self, run: str) -> RunRecord:
         record = self._read(RunRecord, f"runs/{run}/run.json") if is_name(run) else None
@@ -215,24 +223,20 @@ class Archive:
             costs[result.id] = max(costs.get(result.id, 0), result.usage.cost + result.retry_cost)
         return sum(costs.values())
 
-    def add_attempt(self, run: str, episode: str, attempt: Attempt) -> None:
-        self._store.put(f"runs/{run}/attempts/{episode}/{attempt.id}.json", attempt.to_bytes())
-
     def attempts(self, run: str, episode: str) -> list[Attempt]:
-        attempts = self._read_all(Attempt, f"runs/{run}/attempts/{episode}")
-        return sorted(attempts, key=lambda attempt: attempt.started)
-
-    def delete_attempts(self, run: str, episode: str) -> None:
-        self._store.delete_all(f"runs/{run}/attempts/{episode}")
+        return self.trajectories.attempts(run, episode)
 
     def all_attempts(self, run: str) -> Iterator[Attempt]:
-        for episode in self._store.children(f"runs/{run}/attempts"):
+        for episode in self.trajectories.episodes(run):
             yield from self.attempts(run, episode)
 
     def episode(self, run: str, result: Result) -> Episode:
-        key = f"runs/{run}/attempts/{result.id}/{result.attempt}.json"
-        attempt = self._read(Attempt, key) if result.attempt else None
-        if attempt is None:
+        try:
+            id_ = AttemptId(run, result.id, result.attempt) if result.attempt else None
+            attempt = id_ and self.trajectories.whole(id_)
+        except Damaged as damage:
+            return Episode(**dict(result), damage=str(damage))
+        if not attempt:
             return Episode(**dict(result))
         return Episode(
             **dict(result), first_screenshot=attempt.first_screenshot, steps=attempt.steps

@@ -20,7 +20,7 @@ class Store(Protocol):
     def get(self, key: str) -> bytes | None: ...
 
     def get_part(self, key: str, start: int, size: int) -> bytes | None:
-        """Up to `size` bytes, which is at least one, from a `start` that lies in the object."""
+        """Up to `size` bytes, which is at least one, from `start`. There are none past the end."""
 
     def exists(self, key: str) -> bool: ...
 
@@ -47,3 +47,8 @@ class Store(Protocol):
 
     def children(self, folder: str) -> Iterator[str]:
         """The names directly under `folder`, of objects and of folders."""
+
+
+def shared_key(digest: Digest) -> str:
+    """The key of a blob that runs share."""
+    return f"blobs/{digest[:2]}/{digest}"

@@ -1,68 +1,63 @@
-"""Screenshots, messages and task files, each stored once under the hash of its content."""
+"""Blobs by reference. Those of tasks are shared by all runs, and the rest are an attempt's own."""
 
-import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import TypeVar
 
 from deskfarm.core.errors import NotFound
 from deskfarm.core.model import Digest, Record, digest_of
-from deskfarm.store.base import Store
+from deskfarm.core.references import Reference, digest_in, owner_of
+from deskfarm.store.base import Store, shared_key
+from deskfarm.store.trajectories import Trajectories
 
 R = TypeVar("R", bound=Record)
 
 
 class Blobs:
-    """Make one for each attempt: it remembers what it has stored, to skip asking again."""
+    """The files of tasks, and the screenshots, prompts and messages of attempts."""
 
-    def __init__(self, store: Store, pin: Callable[[list[Digest]], None] = lambda _: None) -> None:
-        """`pin` keeps blobs from being freed until a stored record mentions them."""
+    def __init__(self, store: Store) -> None:
         self._store = store
-        self._pin = pin
-        self._stored: set[Digest] = set()
+        self._trajectories = Trajectories(store)
 
-    def put(self, data: bytes) -> Digest:
-        return self.put_all([data])[0]
+    def put(self, data: bytes) -> Reference:
+        """Share `data` under its digest. `AttemptBlobs` keeps it with an attempt instead."""
+        if not self.has(digest := digest_of(data)):
+            self._store.put(shared_key(digest), data)
+        return digest
 
-    def put_all(self, contents: Sequence[bytes]) -> list[Digest]:
-        digests = list(map(digest_of, contents))
-        new = {d: data for d, data in zip(digests, contents, strict=True) if d not in self._stored}
-        if new:
-            self._pin(list(new))
-        for digest, data in new.items():
-            if not self.has(digest):
-                self._store.put(_key(digest), data)
-            self._stored.add(digest)
-        return digests
+    def put_image(self, png: bytes) -> Reference:
+        """As `put`, but `get` may return the same pixels in other bytes."""
+        return self.put(png)
 
     def upload(self, data: bytes) -> Digest:
         """A client's blob stays for good, since a job may need it long before any run does."""
         self._store.put(f"uploads/{digest_of(data)}", b"")
         return self.put(data)
 
-    def uploads(self) -> set[Digest]:
-        return set(self._store.children("uploads"))
+    def is_uploaded(self, digest: Digest) -> bool:
+        """Format 1 shared attempts' blobs too, and those may yet be freed."""
+        return self._store.exists(f"uploads/{digest}") and self.has(digest)
 
     def __iter__(self) -> Iterator[Digest]:
-        """All that are stored. The order differs each time, so the first few are a fair sample."""
-        folders = list(self._store.children("blobs"))
-        for folder in random.sample(folders, len(folders)):
+        """All that are shared."""
+        for folder in self._store.children("blobs"):
             yield from self._store.children(f"blobs/{folder}")
 
-    def has(self, digest: Digest) -> bool:
-        return self._store.exists(_key(digest))
+    def has(self, reference: Reference) -> bool:
+        if owner := owner_of(reference):
+            return self._trajectories.blob(owner, digest_in(reference)) is not None
+        return self._store.exists(shared_key(reference))
 
-    def get(self, digest: Digest) -> bytes:
-        data = self._store.get(_key(digest))
+    def get(self, digest: Reference) -> bytes:
+        """Read a blob by the reference that a task or a record gives."""
+        if owner := owner_of(digest):
+            data = self._trajectories.blob(owner, digest_in(digest))
+        else:
+            data = self._store.get(shared_key(digest))
         if data is None:
-            raise NotFound(f"the store has no blob {digest}")
+            why = ": its trajectory may have been deleted" if owner else ""
+            raise NotFound(f"the store has no blob {digest}{why}")
         return data
 
-    def delete(self, digest: Digest) -> None:
-        self._store.delete(_key(digest))
-
-    def load(self, kind: type[R], digest: Digest) -> R:
-        return kind.from_bytes(self.get(digest), _key(digest))
-
-
-def _key(digest: Digest) -> str:
-    return f"blobs/{digest[:2]}/{digest}"
+    def load(self, kind: type[R], reference: Reference) -> R:
+        return kind.from_bytes(self.get(reference), f"the blob {reference}")

@@ -80,9 +80,14 @@ class S3Store:
 
     def get_part(self, key: str, start: int, size: int) -> bytes | None:
         with self._reachable(), _unless_absent():
-            reply = self._client.get_object(
-                self._bucket, self._prefix + key, offset=start, length=size
-            )
+            try:
+                reply = self._client.get_object(
+                    self._bucket, self._prefix + key, offset=start, length=size
+                )
+            except S3Error as error:
+                if error.code == "InvalidRange":
+                    return b""
+                raise
             try:
                 return reply.read()
             finally:

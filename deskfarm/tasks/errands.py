@@ -58,7 +58,8 @@ def errand(
     """A task that starts with `inputs` in the desktop, and keeps the files under `outputs`.
 
     Paths are absolute, or relative to the user's home. An `Image` is one that the farm holds
-    already. `prepare` and `verify` are bash, run before the agent starts and after it stops.
+    already, and its trajectory must be kept until the errand has run. `prepare` and `verify` are
+    bash, run before the agent starts and after it stops.
     The score is 1 if `verify` exits 0 and the outputs could be kept, and else the grade says why.
     `solution` is what `policy=reference` replays.
     """

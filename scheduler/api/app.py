@@ -39,7 +39,7 @@ def create_api(services: Services) -> FastAPI:
     api.include_router(approval_routes(services), prefix="/v1/asks")
     api.include_router(leased_desktop_routes(services), prefix="/v1/desktops")
     api.include_router(machine_routes(services.machines), prefix="/v1/machines")
-    api.include_router(blob_routes(services), prefix="/v1/blobs")
+    api.include_router(blob_routes(services.store), prefix="/v1/blobs")
     api.include_router(weights_routes(services.publishing), prefix="/v1/weights")
     api.include_router(probe_routes(services), prefix="/v1/probes")
     api.include_router(asset_routes(services.store), prefix="/v1/assets")

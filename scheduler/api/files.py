@@ -1,6 +1,5 @@
 """The routes that move files in and out of the store: blobs, imported assets and weights."""
 
-import secrets
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -15,37 +14,34 @@ from deskfarm.core.errors import BadInput, Forbidden
 from deskfarm.core.folders import Manifest
 from deskfarm.core.model import Digest, digest_of
 from deskfarm.core.names import Name
+from deskfarm.core.references import Reference
 from deskfarm.core.weights import Publication, Weights
 from deskfarm.protocol.runs import BlobBatch, User
 from deskfarm.scheduler.api.auth import Caller
 from deskfarm.scheduler.publishing import Publisher
-from deskfarm.scheduler.services import Services
 from deskfarm.store.assets import Assets
 from deskfarm.store.base import SignedPut, Store
 from deskfarm.store.blobs import Blobs
 from deskfarm.store.folders import StoredFolder
 
-_UPLOAD_SECONDS = 600
 _WRITERS = 16
 """Storing a small blob is mostly waiting, for the disk or for S3."""
 
 FolderDependency = Callable[..., StoredFolder]
 
 
-def blob_routes(services: Services) -> APIRouter:
-    router, store = APIRouter(), services.store
+def blob_routes(store: Store) -> APIRouter:
+    router, blobs = APIRouter(), Blobs(store)
 
     def keep(digest: Digest, data: bytes) -> None:
         if digest_of(data) != digest:
             raise BadInput(f"the upload's SHA-256 is not {digest}: did the file change meanwhile?")
-        Blobs(store).upload(data)
+        blobs.upload(data)
 
     @router.post("/missing")
     def missing(digests: list[Digest]) -> list[Digest]:
         """List which of these digests the farm lacks, so that only those are uploaded."""
-        # The client will not send the others, so they must last until its submission.
-        services.pins.pin(secrets.token_hex(8), digests, _UPLOAD_SECONDS)
-        return [digest for digest in digests if not Blobs(store).has(digest)]
+        return [digest for digest in digests if not blobs.is_uploaded(digest)]
 
     @router.put("/{digest}", status_code=204)
     async def upload(digest: Digest, request: Request) -> None:
@@ -59,9 +55,9 @@ def blob_routes(services: Services) -> APIRouter:
             list(writers.map(keep, batch.blobs.keys(), batch.blobs.values()))
 
     @router.get("/{digest}")
-    def download(digest: Digest) -> Response:
-        """Download a screenshot, message, prompt or task file by its SHA-256."""
-        data = Blobs(store).get(digest)
+    def download(digest: Reference) -> Response:
+        """Download a task's file by its SHA-256, or another blob by its reference in a record."""
+        data = blobs.get(digest)
         kind = "image/png" if data.startswith(b"\x89PNG") else "application/octet-stream"
         headers = {"X-Content-Type-Options": "nosniff", "Cache-Control": "private, max-age=86400"}
         return Response(data, media_type=kind, headers=headers)

@@ -100,11 +100,10 @@ def _lifecycle_routes(services: Services) -> APIRouter:
         if jobs.info(name).is_active:
             raise BadInput(f"the job {name} is still running: `deskfarm cancel {name}` first")
         jobs.cancel(name, user)
-        for run in jobs.runs(name):
-            services.janitor.delete(run)
+        freed = services.janitor.delete(jobs.runs(name))
         services.runs.budgets.forget(name)
         jobs.stored(name).delete()
-        return Deletion(freed=services.janitor.sweep())
+        return Deletion(freed=freed)
 
     return router
 

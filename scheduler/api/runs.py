@@ -121,11 +121,10 @@ def run_writing_routes(services: Services) -> APIRouter:
 
     @router.delete("/{name}")
     def delete(name: Name, user: Caller) -> Deletion:
-        """Delete a finished run, and the screenshots and prompts that only it used."""
+        """Delete a finished run, with its trajectories."""
         services.jobs.check_unneeded(runs.owned(name, user))
         runs.prepare_deletion(name)
-        services.janitor.delete(name)
-        return Deletion(freed=services.janitor.sweep())
+        return Deletion(freed=services.janitor.delete([name]))
 
     return router
 

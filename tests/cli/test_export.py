@@ -10,7 +10,7 @@ from deskfarm.core.calls import ModelCall
 from deskfarm.core.records import Attempt, Step
 from deskfarm.store.blobs import Blobs
 from tests.support.farm import write_task
-from tests.support.hands import end
+from tests.support.hands import end, store_attempt
 
 AT = datetime(2030, 1, 2, 3, 4, 5, tzinfo=UTC)
 
@@ -39,7 +39,7 @@ def run(farm, tmp_path):
     attempt = Attempt(
         id="t", worker="w", started=AT, seconds=1, first_screenshot=white, steps=steps
     )
-    farm.services.runs.archive.add_attempt("run", "a.0", attempt)
+    store_attempt(farm.store, "run", "a.0", attempt)
     end(farm, "run", attempt="t")
     end(farm, "run", "failed", error="policy: https://models.example/v1?key=k answered 400")
 

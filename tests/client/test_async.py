@@ -17,7 +17,7 @@ from deskfarm.agents.actions import bash
 from deskfarm.client import async_transport
 from deskfarm.client.connection import Connection
 from deskfarm.core.errors import Unreachable
-from tests.support.desktops import eventually
+from tests.support.desktops import eventually, pixels
 from tests.support.farm import TOKENS, running_farm, write_task
 from tests.support.stand_ins import stand_in_worker
 
@@ -105,7 +105,7 @@ def test_an_episode_is_played_and_recorded(play, shared):
     score, screenshot = play(scenario)
     [recorded] = shared.client().run("one").episodes()
     assert (score, recorded.score, recorded.steps[0].text) == (1, 1, "Solve it.")
-    assert shared.client().blob(recorded.steps[0].screenshot) == screenshot
+    assert pixels(shared.client().blob(recorded.steps[0].screenshot)) == pixels(screenshot)
 
 
 def test_more_leases_than_concurrency_and_sockets_take_turns_in_one_run(play, shared):

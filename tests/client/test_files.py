@@ -11,6 +11,6 @@ def test_small_blobs_go_in_batches_and_a_large_one_alone(farm, monkeypatch):
     contents = {digest_of(data): data for data in (b"", b"\xff\xfe", b"c", bytes(100_000))}
     connection, blobs = farm.client().connection, Blobs(farm.services.store)
     upload_blobs(connection, contents)
-    assert {digest: blobs.get(digest) for digest in blobs.uploads()} == contents
+    assert {digest: blobs.get(digest) for digest in filter(blobs.is_uploaded, blobs)} == contents
     with pytest.raises(BadInput, match="did the file change"):
         upload_blobs(connection, {digest_of(b"before"): b"after"})

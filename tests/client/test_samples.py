@@ -64,7 +64,8 @@ def test_a_screenshot_that_all_episodes_show_is_downloaded_and_held_once(farm, r
     group = next(run.samples())
     source = mock.Mock(wraps=run)
     samples = dataclasses.replace(group, source=source).samples()
-    assert source.blob.call_count == len(["prompt", "message", "screenshot"])
+    # Each episode's prompt names its own copy of the message.
+    assert source.blob.call_count == len(["message", "screenshot", *["prompt"] * 8])
     assert len({id(sample.images[0]) for sample in samples}) == 1
     assert samples[0].prompt_token_ids[0] is samples[1].prompt_token_ids[1]
 

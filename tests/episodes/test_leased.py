@@ -63,8 +63,8 @@ def test_a_loop_plays_an_episode_that_is_recorded_like_any_other(lease):
         ["control"],
     ]
     assert episode.steps[0].text == "Point, and solve it."
-    assert desktop.run.blob(episode.first_screenshot) == first.screenshot
-    assert desktop.run.blob(episode.steps[0].screenshot) == view.screenshot
+    assert pixels(desktop.run.blob(episode.first_screenshot)) == pixels(first.screenshot)
+    assert pixels(desktop.run.blob(episode.steps[0].screenshot)) == pixels(view.screenshot)
 
 
 def test_leases_of_one_name_share_a_run_whose_settings_bind_them(lease):

@@ -17,7 +17,8 @@ def test_each_call_s_prompt_pixels_tokens_and_cost_are_stored_as_sent(play, work
         [call] = step.calls
         prompt = Prompt.from_bytes(blob(call.prompt), "prompt")
         parts = [p for m in prompt.messages for p in Message.from_bytes(blob(m), "message").parts]
-        assert [blob(part.image) for part in parts if isinstance(part, Image)] == request.images
+        stored = [pixels(blob(part.image)) for part in parts if isinstance(part, Image)]
+        assert stored == list(map(pixels, request.images))
         assert "\n".join(part for part in parts if isinstance(part, str)) == request.text
         assert (prompt.token_ids, call.token_ids) == (tokens(request.text), tokens(reply))
         assert call.logprobs == [-token / 256 for token in tokens(reply)]

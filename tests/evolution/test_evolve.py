@@ -12,9 +12,10 @@ import pytest
 
 from deskfarm.core import interfaces
 from deskfarm.core.model import flatten
-from deskfarm.core.records import Attempt, Result, RunRecord
+from deskfarm.core.records import Result, RunRecord
 from deskfarm.core.task import Task
 from deskfarm.evolution.evolve import EvolveSummary
+from deskfarm.store.archive import Archive
 from deskfarm.store.blobs import Blobs
 from deskfarm.store.filesystem import FolderStore
 from tests.support import evolution
@@ -201,8 +202,8 @@ def test_no_marker_score_or_label_is_in_a_builder_s_prompts_or_desktop(evolved):
     found = {name: re.findall(r"^found (.*)", text, re.M) for name, text in searched.items()}
     assert found == {f"v{step}": ["PUBLIC-train"] for step in range(1, 7)}
     assert any("SECRET-validation" in request.text for request in evolved.agent.requests)
-    graded = next(evolved.store.glob("runs/tools-v1-train/attempts/*/*.json")).parent
-    grades = [Attempt.model_validate_json(path.read_bytes()).grade for path in graded.iterdir()]
+    archive, run = Archive(FolderStore(evolved.store)), "tools-v1-train"
+    grades = [attempt.grade for attempt in archive.all_attempts(run)]
     assert {"SECRET-grader", "REWARD"} <= {
         word for grade in filter(None, grades) for word in re.findall(r"[\w-]+", grade.output)
     }

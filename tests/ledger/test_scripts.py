@@ -53,6 +53,6 @@ def test_every_line_that_is_kept_keeps_its_number():
 
 
 def test_a_small_verb_carries_few_functions():
-    made = functions(script_for("pin")[0])
-    assert [name for name in made if name.startswith("verbs.")] == ["verbs.pin"]
+    made = functions(script_for("pause")[0])
+    assert [name for name in made if name.startswith("verbs.")] == ["verbs.pause"]
     assert len(made) <= 8

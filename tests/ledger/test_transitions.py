@@ -10,7 +10,6 @@ from deskfarm.core.errors import Outage
 from deskfarm.core.records import Group, RunRecord
 from deskfarm.core.spec import RunSpec
 from deskfarm.ledger.leases import MAX_LOSSES, Heartbeat, Lease, Leases
-from deskfarm.ledger.pins import AttemptPins, Pins
 from deskfarm.ledger.runs import RunLedger
 from deskfarm.ledger.scripts import Scripts
 from deskfarm.store.archive import Archive
@@ -34,9 +33,9 @@ class Books:
         record = RunRecord(name="run", spec=RunSpec(**spec), groups=[GROUP], created=now)
         self.runs.start(record, [GROUP], [])
 
-    def claim(self, **options):
+    def claim(self):
         [ticket] = self.runs.offer("run", 1, 600)
-        return self.leases.claim(ticket, **options)
+        return self.leases.claim(ticket)
 
     def score(self, lease, score=1, **fields):
         return self.leases.commit(
@@ -194,75 +193,15 @@ def test_a_redis_that_is_away_is_an_outage(books, redis_process):
         books.claim()
 
 
-def test_time_that_redis_was_away_counts_against_no_lease_and_no_pin(books):
+def test_time_that_redis_was_away_counts_against_no_lease(books):
     lapsed, held = books.claim().lease, books.claim().lease
-    pins, redis = Pins(books.scripts), books.scripts.redis
-    pins.pin(held.attempt, ["blob"], 600)
+    redis = books.scripts.redis
     # As if it had gone away an hour ago, when one lease had ten minutes left and the other none.
     gone = redis.time()[0] - 3600
     redis.set("df:seen", gone)
     redis.zadd("df:leases", {held.ticket: gone + 600, lapsed.ticket: gone - 1})
-    redis.zadd("df:pinners", {held.attempt: gone + 600})
     books.leases.reap()
-    with pins.sweep(["blob"]) as sweep:
-        assert not sweep.free("blob", print)
     assert (books.score(held), books.score(lapsed), books.runs.lost_leases()) == (True, False, 1)
-
-
-@pytest.fixture
-def pins(books, monkeypatch):
-    monkeypatch.setattr("deskfarm.ledger.pins._DISCLOSURE_SECONDS", 0)
-    return Pins(books.scripts)
-
-
-def test_a_sweep_frees_nothing_until_private_pins_are_disclosed(books, pins):
-    claim = books.claim(private_pins=True)
-    lease = claim.lease
-    own = AttemptPins(pins, lease.attempt, 600, private=claim.has_private_pins)
-    own.pin(["before"])
-    assert books.leases.beat("worker", 1, {lease: Heartbeat()}) == {}
-    with pins.sweep(["before"]) as sweep:
-        assert sweep is None
-        assert books.leases.beat("worker", 1, {lease: Heartbeat()}) == {lease: "disclose"}
-        own.disclose()
-        assert books.leases.beat("worker", 1, {lease: Heartbeat()}) == {}
-    with pins.sweep(blobs := ["before", "after", "nobody's"]) as sweep:
-        own.pin(["after"])
-        assert [sweep.free(blob, print) for blob in blobs] == [False, False, True]
-    assert own.unpin()
-
-
-@pytest.mark.parametrize("ending", ["score", "release"])
-def test_a_sweep_does_not_wait_for_an_attempt_that_has_ended(books, pins, ending):
-    lease = books.claim(private_pins=True).lease
-    {"score": books.score, "release": books.leases.release}[ending](lease)
-    with pins.sweep(["blob"]) as sweep:
-        assert sweep.free("blob", print)
-
-
-def test_no_pins_are_private_during_a_sweep_or_while_its_deletion_may_yet_land(books, pins):
-    def fail(digest):
-        raise Outage("the store is away")
-
-    with pins.sweep(["blob"]) as sweep, pytest.raises(Outage):
-        assert not books.claim(private_pins=True).has_private_pins
-        sweep.free("blob", fail)
-    assert not books.claim(private_pins=True).has_private_pins
-
-
-def test_a_sweep_waits_for_private_pins_exactly_as_long_as_their_lease_lasts(books):
-    lease, redis = books.claim(private_pins=True).lease, books.scripts.redis
-
-    def expiries():
-        return {redis.zscore("df:leases", lease.ticket), redis.zscore("df:private", lease.attempt)}
-
-    [claimed] = expiries()
-    Leases(books.scripts, books.archive, seconds=6000).beat("worker", 1, {lease: Heartbeat()})
-    [renewed] = expiries()
-    redis.set("df:seen", redis.time()[0] - 3600)
-    books.leases.reap()
-    [after_an_absence] = expiries()
-    assert claimed + 5000 < renewed < after_an_absence - 3000
 
 
 def test_a_worker_keeps_its_sealed_result_through_an_outage_and_commits_it_after(books, tmp_path):

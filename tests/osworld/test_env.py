@@ -20,7 +20,7 @@ from deskfarm.osworld.channel import SOCKET_VARIABLE
 from deskfarm.osworld.controller import Controller
 from deskfarm.protocol.leased_desktops import StepRequest
 from deskfarm.tasks.isolation import grader_venv
-from tests.support.desktops import eventually
+from tests.support.desktops import eventually, pixels
 from tests.support.farm import running_farm
 from tests.support.osworld_scripts import INFEASIBLE, OFFLINE, WRITE_NOTE
 
@@ -127,7 +127,7 @@ def test_an_episode_is_played_graded_and_recorded(shared_farm, env, tmp_path, mo
     assert "ZeroDivisionError" in raised.actions[0].stderr
     assert [(a.name, a.time_limit) for a in waited.actions] == [("wait", 0.5)]
     assert [(a.kind, a.time_limit) for a in typed.actions] == [("gui", 120), ("control", 0.1)]
-    assert run.blob(typed.screenshot) == seen["screenshot"]
+    assert pixels(run.blob(typed.screenshot)) == pixels(seen["screenshot"])
     assert Image.open(tmp_path / "recording.gif").n_frames == len(episode.steps) + 2
 
 

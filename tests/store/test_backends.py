@@ -1,7 +1,6 @@
 """One behaviour from a folder and from a real MinIO."""
 
 import os
-import secrets
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -19,14 +18,6 @@ from deskfarm.store.blobs import Blobs
 from deskfarm.store.s3 import S3Store
 
 GROUP = Group(key="task", task_id="task", task="0" * 64, samples=2)
-
-
-@pytest.fixture(params=["folder", "minio"])
-def store(request, tmp_path):
-    if request.param == "folder":
-        return open_store(Settings(home=tmp_path / "a home, é"))
-    where = request.getfixturevalue("minio").settings(f"bucket/{secrets.token_hex(4)}/deep")
-    return open_store(Settings(**where))
 
 
 def record(name):

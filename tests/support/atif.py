@@ -16,7 +16,7 @@ from deskfarm.core.records import Attempt, Step
 from deskfarm.store.blobs import Blobs
 from tests.support import formats
 from tests.support.farm import running_farm, write_task
-from tests.support.hands import end
+from tests.support.hands import end, store_attempt
 from tests.support.model import CONTEXT_FULL, Say, ScriptedModel, bash, done, wait
 from tests.support.stand_ins import stand_in_worker
 from tests.support.vendors import claude, gpt
@@ -148,7 +148,7 @@ def store_by_hand(farm, task, url):
             instructions=instructions,
             judge_calls=judge_calls,
         )
-        farm.services.runs.archive.add_attempt(name, "a.0", attempt)
+        store_attempt(farm.store, name, "a.0", attempt)
         end(farm, name, status, attempt="t", **result)
 
     def user(*parts):

@@ -1,5 +1,7 @@
 """Ends a farm's episodes by hand, for tests of the scheduler that need no desktop."""
 
+from deskfarm.core.references import AttemptId
+from deskfarm.store.attempt_blobs import AttemptBlobs
 from tests.support.desktops import eventually
 
 
@@ -16,3 +18,8 @@ def end(farm, run, status="scored", **fields):
     result = held.group.result(held.lease.episode, status, **fields)
     assert farm.services.leases.commit(held.lease, result)
     return result
+
+
+def store_attempt(store, run, episode, attempt):
+    """For a record whose blobs are shared, or that has none."""
+    AttemptBlobs(store, AttemptId(run, episode, attempt.id)).store(attempt)

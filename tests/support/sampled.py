@@ -6,7 +6,8 @@ from deskfarm.analysis.steps import tally
 from deskfarm.core.actions import ActionRecord
 from deskfarm.core.calls import Image, Message, ModelCall, Prompt, Usage
 from deskfarm.core.records import Attempt, Step
-from deskfarm.store.blobs import Blobs
+from deskfarm.core.references import AttemptId
+from deskfarm.store.attempt_blobs import AttemptBlobs
 from tests.support.hands import claim
 from tests.support.model import ScriptedModel, tokens
 
@@ -30,9 +31,9 @@ def play(farm, run, score, actions=(COMMAND,), *, version=None, asked=None, cost
 
     `asked` is a message and its token ids, in place of the usual prompt.
     """
-    held, pins, steps = claim(farm, run), farm.services.pins, []
-    blobs = Blobs(farm.store, lambda digests: pins.pin(held.lease.attempt, digests, 600))
+    held, steps = claim(farm, run), []
     episode = held.lease.episode
+    blobs = AttemptBlobs(farm.store, AttemptId(run, episode, held.lease.attempt))
     for number, action in enumerate(actions):
         shown = Message(role="user", parts=[Image(image=blobs.put(screen(run, episode, number)))])
         shown, token_ids = asked or (shown, tokens(episode))
@@ -45,8 +46,7 @@ def play(farm, run, score, actions=(COMMAND,), *, version=None, asked=None, cost
     attempt = Attempt(
         id=held.lease.attempt, worker="w", started=datetime.now(UTC), seconds=1, steps=steps
     )
-    farm.services.runs.archive.add_attempt(run, episode, attempt)
-    pins.unpin(attempt.id)
+    blobs.store(attempt)
     fields = {**tally(steps), "weight_version": version, "usage": Usage(cost=cost)}
     fields |= {"attempt": attempt.id, "attempts": held.attempts}
     if score is None:

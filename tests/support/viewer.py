@@ -18,6 +18,7 @@ from deskfarm.core.spec import RunSpec
 from deskfarm.core.task import Task
 from deskfarm.store.archive import Archive
 from deskfarm.store.blobs import Blobs
+from tests.support.hands import store_attempt
 
 NOON = datetime(2026, 1, 5, 12, tzinfo=UTC)
 TIMEOUT_MS = 60_000
@@ -29,7 +30,7 @@ class StoredRun:
     def __init__(self, store, name, tasks, *, samples=1, instruction="Do it.", **spec):
         """`tasks` gives each task's domain by its id."""
         self.name, self.archive, self.blobs = name, Archive(store), Blobs(store)
-        self._attempts = 0
+        self._store, self._attempts = store, 0
         self.groups = {
             key: Group(
                 key=key,
@@ -69,7 +70,7 @@ class StoredRun:
             steps=list(steps),
             **fields,
         )
-        self.archive.add_attempt(self.name, episode, attempt)
+        store_attempt(self._store, self.name, episode, attempt)
         return attempt
 
     def end(self, episode, score, attempt=None, **fields):

@@ -9,7 +9,7 @@ from deskfarm.core.task import Task
 from deskfarm.ledger.leases import Lease
 from deskfarm.ledger.live import LiveLedger
 from deskfarm.runtime.cancellation import CancelToken
-from deskfarm.store.blobs import Blobs
+from deskfarm.store.attempt_blobs import AttemptBlobs
 from deskfarm.store.weights import Catalog
 from deskfarm.workers.episode.recorder import Recorder
 from deskfarm.workers.pool import WarmPool
@@ -21,7 +21,7 @@ class AttemptContext:
     spec: RunSpec
     lease: Lease
     pool: WarmPool
-    blobs: Blobs
+    blobs: AttemptBlobs
     catalog: Catalog
     live: LiveLedger
     settings: Settings

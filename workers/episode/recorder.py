@@ -11,8 +11,8 @@ from typing import Any
 from deskfarm.analysis.steps import tally
 from deskfarm.core.actions import ActionRecord
 from deskfarm.core.calls import ModelCall, Usage
-from deskfarm.core.model import Digest
 from deskfarm.core.records import Attempt, Step
+from deskfarm.core.references import Reference
 from deskfarm.core.task import Grade
 from deskfarm.store.blobs import Blobs
 
@@ -39,7 +39,7 @@ class Recorder:
         self._id = attempt
         self._worker = worker
         self._blobs = blobs
-        self._first_screenshot: Digest | None = None
+        self._first_screenshot: Reference | None = None
         self._setup_log = ""
         self._steps: list[Step] = []
         self._judge_calls: list[ModelCall] = []
@@ -50,7 +50,7 @@ class Recorder:
     def begin(self, screenshot: bytes, setup_log: str) -> None:
         """Record the state that the agent starts from."""
         self._setup_log = setup_log
-        self._first_screenshot = self._blobs.put(screenshot)
+        self._first_screenshot = self._blobs.put_image(screenshot)
 
     @contextmanager
     def timing(self, name: str) -> Iterator[None]:
@@ -71,7 +71,7 @@ class Recorder:
             self._open = OpenStep()
             self._timings["actions"] += sum(action.seconds for action in step.actions)
             if step.calls or step.actions or step.slip:
-                shot = self._blobs.put(step.screenshot) if step.screenshot else None
+                shot = self._blobs.put_image(step.screenshot) if step.screenshot else None
                 self._steps.append(Step(**vars(step) | {"screenshot": shot}, phase=phase))
 
     def open_reply(self) -> ModelCall | None:
@@ -91,7 +91,7 @@ class Recorder:
         return self._timings["model"] + self._timings["actions"] + unfinished
 
     @property
-    def screenshots(self) -> list[Digest]:
+    def screenshots(self) -> list[Reference]:
         shots = [self._first_screenshot, *(step.screenshot for step in self._steps)]
         return list(filter(None, shots))
 

@@ -16,7 +16,7 @@ from deskfarm.core.spec import RunSpec
 from deskfarm.ledger.inbox import Inbox, InboxState
 from deskfarm.protocol.leased_desktops import StepRequest, StepResponse
 from deskfarm.runtime.cancellation import CancelToken
-from deskfarm.store.blobs import Blobs
+from deskfarm.store.attempt_blobs import AttemptBlobs
 from deskfarm.store.retrying import retry_outages
 from deskfarm.workers.episode import queries
 from deskfarm.workers.episode.agent_source import NewAgent, PolicySource
@@ -34,7 +34,7 @@ class RemoteClient:
     inbox: Inbox
     attempt: str
     spec: RunSpec
-    blobs: Blobs
+    blobs: AttemptBlobs
     cancel_token: CancelToken
     is_repeatable: bool = field(default=True, init=False)
     _step: int = field(default=0, init=False)
@@ -67,13 +67,16 @@ class RemoteClient:
 
     def exchange(self, desktop: Desktop, instruction: str, observation: Observation) -> StepRequest:
         """Send the client the observation, and wait for its next step."""
+        screenshot = observation.screenshot and self.blobs.put_image(observation.screenshot)
+        attached = [image for result in observation.results for image in result.images]
+        self.blobs.show([screenshot, *attached] if screenshot else attached)
         response = StepResponse(
             step=self._step,
             instruction=instruction,
             width=desktop.size[0],
             height=desktop.size[1],
             platform=desktop.platform,
-            screenshot=self.blobs.put(observation.screenshot) if observation.screenshot else None,
+            screenshot=screenshot or None,
             results=observation.results,
             slip=observation.slip,
         )

@@ -1,10 +1,10 @@
 """Takes a claimed episode to its result, or back to the queue, according to whose fault it was."""
 
 import logging
+import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, TypeVar
 
 from deskfarm.core.costs import is_paid
@@ -19,17 +19,16 @@ from deskfarm.core.errors import (
     Revoked,
     Unscorable,
 )
-from deskfarm.core.model import Digest
 from deskfarm.core.records import Attempt, Status
+from deskfarm.core.references import AttemptId
 from deskfarm.core.settings import Settings
 from deskfarm.core.task import Task
 from deskfarm.ledger.leases import Claim, Leases
 from deskfarm.ledger.live import LiveLedger
-from deskfarm.ledger.pins import AttemptPins, Pins
 from deskfarm.runtime.cancellation import CancelToken, Meter
 from deskfarm.store.archive import Archive
+from deskfarm.store.attempt_blobs import AttemptBlobs
 from deskfarm.store.base import Store
-from deskfarm.store.blobs import Blobs
 from deskfarm.store.retrying import RetryingStore, retry_outages
 from deskfarm.store.weights import Catalog
 from deskfarm.tasks import assets, needs
@@ -56,7 +55,6 @@ class WorkerContext:
     name: str
     leases: Leases
     live: LiveLedger
-    pins: Pins
     store: Store
     pool: WarmPool
     settings: Settings
@@ -67,16 +65,13 @@ class EpisodeRunner:
         self.cancel_token = CancelToken()
         self.is_given_back = False
         """Whether the attempt was revoked because a client gave its desktop back."""
-        self.pins = AttemptPins(
-            worker.pins, claim.lease.attempt, worker.leases.seconds, private=claim.has_private_pins
-        )
         self._claim = claim
         self._worker = worker
         self._store = RetryingStore(worker.store, self.cancel_token)
         self._archive = Archive(self._store)
-        # A method would make a cycle, which keeps screenshots until the collector's next round.
-        self._pin = partial(_pin_with_retries, self.pins, self.cancel_token)
-        self._blobs = Blobs(self._store, self._pin)
+        lease = claim.lease
+        self._blobs = AttemptBlobs(self._store, AttemptId(lease.run, lease.episode, lease.attempt))
+        self._publishing = threading.Lock()
         self._is_committed = False
         self.recorder = Recorder(claim.lease.attempt, worker.name, self._blobs)
         self._meter = AttemptMeter(
@@ -87,24 +82,33 @@ class EpisodeRunner:
     def run(self) -> None:
         lease, outcome = self._claim.lease, self._attempt()
         if isinstance(outcome, DriveInUse):
-            self._retrying(self.pins.unpin)
             self._retrying(lambda: self._worker.leases.park(lease))
             return
         record = self._record(outcome)
         log.info("Attempt %d: %s", self._claim.attempts, record.error or "graded")
         metrics.count_attempt(record)
         try:
-            self._archive.add_attempt(lease.run, lease.episode, record)
-            if not self._unpin() and not isinstance(outcome, Revoked | Abandoned):
-                outcome = Outage("Redis lost its pins, and blobs of this attempt were freed")
-                self._archive.add_attempt(lease.run, lease.episode, self._record(outcome))
+            self._blobs.store(record)
             self._finish(outcome)
         except (Outage, Revoked) as interruption:
             self._finish(interruption)
         # Its run may have been cancelled and deleted before the record was written.
         if not self._is_committed and not self._archive.has(lease.run):
-            self._archive.delete_attempts(lease.run, lease.episode)
+            self._archive.trajectories.delete(lease.run, lease.episode)
             self._archive.delete_cost(lease.run, lease.attempt)
+
+    def publish(self) -> None:
+        """Show the steps so far to whoever watches. It writes to the store, so it may be slow."""
+        if not self._publishing.acquire(blocking=False):
+            return
+        try:
+            record = self.recorder.record(running=True)
+            self._blobs.show_all()
+            self._worker.live.publish(record)
+        except (Outage, Revoked) as interruption:
+            log.warning("Cannot show a running attempt: %s", interruption)
+        finally:
+            self._publishing.release()
 
     def _agent_source(self) -> AgentSource:
         spec, lease = self._claim.spec, self._claim.lease
@@ -115,16 +119,6 @@ class EpisodeRunner:
 
     def _record(self, outcome: Verdict | Exception) -> Attempt:
         return self.recorder.record(None if isinstance(outcome, Verdict) else _message(outcome))
-
-    def _unpin(self) -> bool:
-        """Whether every blob of the attempt has lasted until its record was stored."""
-        pinned = list(self.pins.digests)
-        if self._retrying(self.pins.unpin):
-            return True
-        self._pin(pinned)  # A sweep that is under way may not have seen the record.
-        is_whole = all(map(self._blobs.has, pinned))
-        self._retrying(self.pins.unpin)
-        return is_whole
 
     def _retrying(self, call: Callable[[], T]) -> T:
         return retry_outages(call, self.cancel_token)
@@ -218,10 +212,6 @@ class EpisodeRunner:
         self._is_committed = self._retrying(lambda: self._worker.leases.commit(claim.lease, result))
         if self._is_committed:
             metrics.count_result(result)
-
-
-def _pin_with_retries(pins: AttemptPins, cancel_token: CancelToken, digests: list[Digest]) -> None:
-    retry_outages(lambda: pins.pin(digests), cancel_token)
 
 
 def _scores(verdict: Verdict) -> dict[str, Any]:

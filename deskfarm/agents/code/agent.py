@@ -75,7 +75,7 @@ class CodeAgent:
     def _images(self, results: Sequence[ActionRecord]) -> list[Image]:
         asked = [digest for result in results for digest in result.images] * self.sees_screen
         pngs = (shrink(self._blobs.get(digest), self._spec.image_size) for digest in asked)
-        return [Image(image=self._blobs.put(png)) for png in pngs]
+        return [Image(image=self._blobs.put_image(png)) for png in pngs]
 
     def _budget_for(self, window: float) -> Budget:
         return Budget.of(self._compaction, window, self.LEAST_RESERVE)

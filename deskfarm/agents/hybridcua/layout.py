@@ -26,7 +26,7 @@ from deskfarm.agents.screens import Size, resize, shown_size, within
 from deskfarm.agents.slips import ParsedReply
 from deskfarm.core.actions import ActionRecord
 from deskfarm.core.calls import Image, Message, ModelCall
-from deskfarm.core.model import Digest
+from deskfarm.core.references import Reference
 from deskfarm.core.spec import AgentSpec
 
 _PREAMBLE = "Decide on your next action from the task, the screen and what you have done."
@@ -36,7 +36,7 @@ _RL_PIXELS, _RL_PAST_PIXELS = 1920 * 1088, 548_800
 
 
 class HybridCuaLayout:
-    def __init__(self, spec: AgentSpec, store: Callable[[bytes], Digest], screen: Size) -> None:
+    def __init__(self, spec: AgentSpec, store: Callable[[bytes], Reference], screen: Size) -> None:
         self._spec = spec
         self._store = store
         self._size = shown_size(screen, spec.image_size)

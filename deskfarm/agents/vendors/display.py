@@ -31,7 +31,7 @@ class Display:
 
     def screenshot(self, png: bytes | None) -> Image:
         assert png is not None, "a computer tool is offered only to an agent that sees the screen"
-        return Image(image=self.blobs.put(resize(png, self.size)))
+        return Image(image=self.blobs.put_image(resize(png, self.size)))
 
     def zoomed(self, png: bytes | None, region: Region) -> Image:
         """The region is cut from the full screen, so it shows what a screenshot is too small to."""
@@ -90,4 +90,4 @@ class Display:
 
     def _stored(self, picture: PIL.Image.Image) -> Image:
         picture.save(png := io.BytesIO(), "PNG", compress_level=1)
-        return Image(image=self.blobs.put(png.getvalue()))
+        return Image(image=self.blobs.put_image(png.getvalue()))

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from deskfarm.core.model import Digest
 from deskfarm.core.records import Attempt, Episode, Step
+from deskfarm.core.references import Reference
 from deskfarm.protocol.runs import RunInfo
 
 
@@ -12,13 +12,13 @@ from deskfarm.protocol.runs import RunInfo
 class Source:
     info: RunInfo
     episodes: Iterator[Episode]
-    blob: Callable[[Digest], bytes]
+    blob: Callable[[Reference], bytes]
     instruction: Callable[[Episode], str]
     attempt: Callable[[Episode], Attempt | None]
     """The attempt that the episode's result describes, if it is stored."""
 
 
-def with_screens(episode: Episode) -> Iterator[tuple[Step, Digest | None]]:
+def with_screens(episode: Episode) -> Iterator[tuple[Step, Reference | None]]:
     """Each step, with the screenshot that the agent had before it."""
     before = [episode.first_screenshot, *(step.screenshot for step in episode.steps)]
     return zip(episode.steps, before, strict=False)

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from deskfarm.analysis.exports import Source, with_screens
 from deskfarm.analysis.steps import total_use
 from deskfarm.core.records import Episode
+from deskfarm.core.references import digest_in
 
 ROWS_A_GROUP = 100
 
@@ -62,7 +63,7 @@ def _rows(source: Source, episode: Episode) -> Iterator[dict[str, Any]]:
         call = step.reply
         yield shared | {
             "step": number,
-            "image": screen and {"bytes": source.blob(screen), "path": f"{screen}.png"},
+            "image": screen and {"bytes": source.blob(screen), "path": f"{digest_in(screen)}.png"},
             "reply": call.text if call else step.text,
             "finish_reason": call and call.finish_reason,
             "slip": step.slip,

@@ -1,37 +1,23 @@
 -- What happens to one episode, between its offer and its result.
 
 -- A farm calls several times a second, so a longer silence means that Redis itself was away.
--- Nobody could renew anything meanwhile, and that time counts against no lease and no pin.
+-- Nobody could renew anything meanwhile, and that time counts against no lease.
 local SEEN, ABSENCE_SECONDS = 'df:seen', 2
-local long_ago = now - ABSENCE_SECONDS  -- No absence can revive what had lapsed by then.
 local seen = tonumber(redis.call('GET', SEEN) or 0)
 if math.abs(now - seen) > 0.1 then redis.call('SET', SEEN, now) end
 if seen > 0 and now - seen > ABSENCE_SECONDS then
-  for _, expiries in ipairs({LEASES, PINNERS, PRIVATE}) do
-    for _, member in ipairs(redis.call('ZRANGEBYSCORE', expiries, seen, '+inf')) do
-      redis.call('ZINCRBY', expiries, now - seen, member)
-    end
+  for _, ticket in ipairs(redis.call('ZRANGEBYSCORE', LEASES, seen, '+inf')) do
+    redis.call('ZINCRBY', LEASES, now - seen, ticket)
   end
 end
 
--- Gives each of `members` that is in the sorted set a new term. Redis is slow to print a number.
-local function extend(expiries, members)
+-- Gives each of the leases a new term. Redis is slow to print a number.
+local function extend(tickets)
   local expiry, scored = string.format('%.6f', now + args.seconds), {}
-  for n, member in ipairs(members) do scored[2 * n - 1], scored[2 * n] = expiry, member end
+  for n, ticket in ipairs(tickets) do scored[2 * n - 1], scored[2 * n] = expiry, ticket end
   for first = 1, #scored, 2000 do
-    redis.call('ZADD', expiries, 'XX', unpack(scored, first, math.min(first + 1999, #scored)))
+    redis.call('ZADD', LEASES, 'XX', unpack(scored, first, math.min(first + 1999, #scored)))
   end
-end
-
--- PINNERS says when pins lapse. Their key is kept longer, to outlast such an absence.
-local function keep_pins(holder)
-  if redis.call('EXPIRE', key(holder, 'pins'), math.ceil(args.seconds) + 3600) == 1 then
-    redis.call('ZADD', PINNERS, now + args.seconds, holder)
-  end
-end
-
-local function is_private(attempt)
-  return redis.call('ZSCORE', PRIVATE, attempt) ~= false
 end
 
 -- The episode's entry, if this attempt has sealed a result that is yet to be announced.
@@ -47,9 +33,6 @@ function verbs.claim()
     entry.attempts = (entry.attempts or 0) + 1
     write(run, id, entry)
     hold(run, id, args.seconds)
-    if args.private and redis.call('EXISTS', SWEEPS, DELETIONS) == 0 then
-      redis.call('ZADD', PRIVATE, now + args.seconds, args.attempt)
-    end
   elseif not leased(run, id, args.attempt) then  -- The same attempt may ask twice.
     return nil
   end
@@ -60,7 +43,6 @@ function verbs.claim()
     faults = entry.faults,
     losses = entry.losses,
     retry_cost = entry.cost,
-    has_private_pins = is_private(args.attempt),
   }
 end
 
@@ -84,8 +66,7 @@ function verbs.beat()
   elseif redis.call('ZADD', WORKERS, now + args.seconds, worker) == 1 then
     wake()
   end
-  local replies, costs, renewed, holders = {}, {}, {}, {}
-  local is_sweeping = redis.call('EXISTS', SWEEPS) == 1
+  local replies, costs, renewed = {}, {}, {}
   for _, lease in ipairs(args.leases) do
     local run, id = split(lease.ticket)
     local entry, expiry = read(run, id), tonumber(redis.call('ZSCORE', LEASES, lease.ticket) or 0)
@@ -95,19 +76,12 @@ function verbs.beat()
       record_heartbeat(run, id, entry, lease, costs)
       replies[lease.attempt] = (entry.watched or 0) > now and 'watched' or nil
       if entry.given_back and state == 'running' then replies[lease.attempt] = 'given_back' end
-      if expiry - now < 0.9 * args.seconds then
-        table.insert(renewed, lease.ticket)
-        table.insert(holders, lease.attempt)
-      end
+      if expiry - now < 0.9 * args.seconds then table.insert(renewed, lease.ticket) end
     else
       replies[lease.attempt] = 'revoked'
-      table.insert(holders, lease.attempt)  -- Its record is yet to be stored.
     end
-    if is_sweeping and is_private(lease.attempt) then replies[lease.attempt] = 'disclose' end
   end
-  extend(LEASES, renewed)
-  extend(PRIVATE, holders)
-  for _, holder in ipairs(holders) do keep_pins(holder) end
+  extend(renewed)
   for run, cost in pairs(costs) do add_cost(run, cost) end
   return replies
 end
@@ -125,7 +99,6 @@ end
 
 -- The attempt never began, and does not count as one.
 function verbs.park()
-  redis.call('ZREM', PRIVATE, args.attempt)
   local entry = leased(run, id, args.attempt)
   if not entry then return end
   entry.attempts = entry.attempts - 1
@@ -142,7 +115,6 @@ local function note_outage()
 end
 
 function verbs.release()
-  redis.call('ZREM', PRIVATE, args.attempt)
   local entry = leased(run, id, args.attempt)
   if not entry then return end
   entry.faults = (entry.faults or 0) + (args.fault and 1 or 0)
@@ -154,7 +126,6 @@ function verbs.release()
 end
 
 function verbs.seal()
-  redis.call('ZREM', PRIVATE, args.attempt)
   local entry = leased(run, id, args.attempt)
   if not entry then  -- The same attempt may ask twice.
     entry = sealed(run, id, args.attempt)
@@ -176,9 +147,6 @@ function verbs.announce()
 end
 
 function verbs.reap()
-  for _, expiries in ipairs({PINNERS, PRIVATE, SWEEPS, DELETIONS}) do
-    redis.call('ZREMRANGEBYSCORE', expiries, '-inf', long_ago)
-  end
   local orphans = {}
   for _, ticket in ipairs(redis.call('ZRANGEBYSCORE', LEASES, '-inf', now, 'LIMIT', 0, 1000)) do
     local run, id = split(ticket)

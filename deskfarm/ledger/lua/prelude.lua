@@ -5,8 +5,7 @@
 -- and back to pending when its lease ends early, or to cancelled from any state before sealed.
 
 local ACTIVE, LEASES, WORKERS, WAKE = 'df:active', 'df:leases', 'df:workers', 'df:wake'
-local RECENT, PINNERS, PRIVATE = 'df:recent', 'df:pinners', 'df:private'
-local SWEEPS, DELETIONS = 'df:sweeps', 'df:deletions'
+local RECENT = 'df:recent'
 local PARTS = {'run', 'groups', 'episodes', 'queue', 'parked', 'held', 'feed'}
 local DRIVE = 'df:machine:_google-drive'  -- A worker's lock, for as long as its turn lasts.
 

@@ -98,10 +98,9 @@ class _MemoryBlobs(Blobs):
     def __init__(self) -> None:
         self._held: dict[Digest, bytes] = {}
 
-    def put_all(self, contents: Sequence[bytes]) -> list[Digest]:
-        digests = list(map(digest_of, contents))
-        self._held.update(zip(digests, contents, strict=True))
-        return digests
+    def put(self, data: bytes) -> Digest:
+        self._held[digest := digest_of(data)] = data
+        return digest
 
     def get(self, digest: Digest) -> bytes:
         return self._held[digest]

@@ -13,8 +13,8 @@ from typing import Literal
 from deskfarm.actions.reply_protocol import Call, write_reply
 from deskfarm.agents.actions import BASH_SECONDS
 from deskfarm.core.actions import ActionRecord
-from deskfarm.core.model import Digest
 from deskfarm.core.records import Episode, Step
+from deskfarm.core.references import Reference
 from deskfarm.core.spec import OUR_AGENT, AgentSpec, DesktopSpec, Mode
 from deskfarm.core.task import Task
 
@@ -23,7 +23,7 @@ Kind = Literal["gui", "cli", "interleaved"]
 MODES: dict[Kind, Mode] = {"gui": "gui", "cli": "cli", "interleaved": "hybrid"}
 """The mode in which a teacher makes each kind."""
 
-Screenshot = Digest | Path
+Screenshot = Reference | Path
 """A screenshot in the farm's store, or in a file."""
 
 _SENTENCES = {

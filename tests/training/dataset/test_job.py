@@ -7,6 +7,7 @@ import pytest
 
 from deskfarm.core.errors import BadInput, DeskfarmError
 from deskfarm.training.dataset import DatasetSpec, dataset
+from tests.support.desktops import pixels
 from tests.support.farm import running_farm, write_task
 from tests.support.model import ScriptedModel, bash, by_turn, done, gui
 from tests.support.trajectories import write_result
@@ -80,9 +81,10 @@ def test_each_row_s_prompt_is_what_the_student_is_sent_in_a_real_episode(farm, t
 
 
 @pytest.mark.desktop
-def test_a_row_s_images_are_the_bytes_that_an_agent_sent(taught):
+def test_a_row_s_images_are_the_pixels_that_an_agent_sent(taught):
     [image] = taught.rows[0]["images"]
-    assert [(taught.folder / image).read_bytes()] == taught.model.requests[0].images
+    [sent] = taught.model.requests[0].images
+    assert pixels((taught.folder / image).read_bytes()) == pixels(sent)
 
 
 @pytest.mark.desktop

@@ -10,12 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from deskfarm.client import Run
-from deskfarm.core.errors import BadInput, DeskfarmError
+from deskfarm.core.errors import BadInput, DeskfarmError, NotFound
 from deskfarm.core.model import digest_of
+from deskfarm.core.references import digest_in
 from deskfarm.store.blobs import Blobs
 from deskfarm.training.rollouts import Rollouts, RolloutSpec, Stalled
 from tests.support.bundles import load
-from tests.support.desktops import eventually
+from tests.support.desktops import eventually, pixels
 from tests.support.farm import running_farm, write_task
 from tests.support.model import Hang, ScriptedModel, bash, done
 from tests.support.sampled import open_run, play, screen
@@ -120,7 +121,7 @@ def test_the_next_batch_is_downloaded_during_the_update_and_only_once(
     farm, run, tasks, batch, monkeypatch
 ):
     def blob(self, digest):
-        asked.append(digest)
+        asked.append(digest_in(digest))
         return real(self, digest)
 
     asked, real = [], Run.blob
@@ -223,7 +224,6 @@ def test_a_killed_trainer_uses_no_group_twice_and_finishes_its_retention(
     used, position = endings[-1][1].values()
     assert len(set(used)) == 6
 
-    farm.services.janitor.sweep()
     pending = set(map(int, position["pending"]))
     results = [r for r in run.results(wait=False) if int(r.group[-6:]) < position["next"]]
     assert len(results) == 2 * position["next"]
@@ -231,11 +231,11 @@ def test_a_killed_trainer_uses_no_group_twice_and_finishes_its_retention(
         number = int(result.group[-6:])
         stays = number % 4 == 0 or number in pending
         assert len(run.attempts(result.id)) == stays
-        assert Blobs(farm.store).has(digest_of(screen(run.name, result.id))) == stays
+        assert any(farm.store.children(f"runs/{run.name}/trajectories/{result.id}")) == stays
 
 
 @pytest.mark.slow
-def test_used_rollouts_are_freed_but_for_what_a_running_episode_shares(start_farm, tmp_path):
+def test_used_rollouts_are_freed_while_another_episode_runs(start_farm, tmp_path):
     farm, script = start_farm(slots=1), [bash("touch ~/done"), done(), done(), bash("true"), Hang()]
     farm.start_worker()
     tasks, blobs = load(write_task(tmp_path / "a")), Blobs(farm.store)
@@ -246,10 +246,8 @@ def test_used_rollouts_are_freed_but_for_what_a_running_episode_shares(start_far
             batch = rollouts.batch(0)
             eventually(lambda: len(model.requests) == len(script))
             rollouts.settle(batch.position)
-            farm.services.janitor.sweep()
-        assert [sample.images for sample in batch.samples] == [r.images for r in model.requests[:3]]
-        system, _, own_reply, _ = (digest_of(m.to_bytes()) for m in batch.samples[1].messages)
-        # No stored record mentions the system prompt now, but the third episode relies on it.
-        assert (blobs.has(system), blobs.has(own_reply)) == (True, False)
-        assert all(blobs.has(digest_of(image)) for image in model.requests[-1].images)
+        shown = [list(map(pixels, request.images)) for request in model.requests[:3]]
+        assert [list(map(pixels, sample.images)) for sample in batch.samples] == shown
+        with pytest.raises(NotFound, match="deleted"):
+            blobs.get(batch.samples[1].messages[-1].images[0].image)
         assert [result.score for result in run.results(wait=False)] == [1, 0]

@@ -42,10 +42,7 @@ def test_an_episode_costs_three_scripts_and_a_step_none(start_farm, tmp_path, mo
     assert farm.services.runs.archive.result("run", "a.0").step_count == 3
     assert verbs == ["claim", "seal", "announce"]
     assert len(written) == len(set(written))
-    assert [key.split("/")[2] for key in written if key.startswith("runs/")] == [
-        "attempts",
-        "results",
-    ]
+    assert [key.split("/")[2] for key in written] == ["trajectories", "results"]
 
 
 def test_what_holds_screenshots_is_freed_without_the_collector(start_farm, tmp_path, monkeypatch):

@@ -15,7 +15,7 @@ from deskfarm.core.actions import Action, CellResult, ToolUse
 from deskfarm.core.desktop import PASSWORD, Desktop, Outcome
 from deskfarm.core.errors import InterfaceBroken, SetupFailed
 from deskfarm.core.interfaces import PACKAGE, SETUP, Repository
-from deskfarm.core.model import Digest
+from deskfarm.core.references import Reference
 from deskfarm.core.spec import AgentSpec
 from deskfarm.inference import Policy
 from deskfarm.inference.untrusted_images import as_png
@@ -96,7 +96,7 @@ class KernelSession:
         images, notices = self._attached(report)
         if report.wants_screen:
             screen = screen or self._desktop.observe()
-            images.append(self._blobs.put(screen))
+            images.append(self._blobs.put_image(screen))
         worked = CellResult(
             **dict(report.completed),
             tools=self._tools(report),
@@ -156,11 +156,11 @@ class KernelSession:
             return [*notices, _DIED]
         return [*notices, _KEPT] if report.completed.timed_out else notices
 
-    def _attached(self, report: Report) -> tuple[list[Digest], list[str]]:
+    def _attached(self, report: Report) -> tuple[list[Reference], list[str]]:
         images, notices = [], []
         for number, data in enumerate(report.images, 1):
             try:
-                images.append(self._blobs.put(as_png(data, max(self._desktop.size))))
+                images.append(self._blobs.put_image(as_png(data, max(self._desktop.size))))
             except ValueError as error:
                 notices.append(f"Image {number} is not shown: {error}.")
         return images, notices

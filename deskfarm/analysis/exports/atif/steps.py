@@ -6,8 +6,9 @@ from itertools import takewhile, zip_longest
 from deskfarm.analysis.exports.atif import calls, schema
 from deskfarm.core.actions import ActionRecord
 from deskfarm.core.calls import Image, Message, ModelCall, Prompt
-from deskfarm.core.model import Digest, flatten
+from deskfarm.core.model import flatten
 from deskfarm.core.records import Step
+from deskfarm.core.references import Reference, digest_in
 from deskfarm.core.spec import PolicySpec, RunSpec
 
 _OF_A_CALL = {"purpose", "weight_version", "finish_reason", "sampling", "fault", "seconds"}
@@ -24,8 +25,8 @@ _NEW_PHASE = schema.Step(
 class StepConverter:
     """Converts the steps of one episode, and collects what they refer to."""
 
-    def __init__(self, spec: RunSpec, blob: Callable[[Digest], bytes]) -> None:
-        self.images: dict[str, Digest] = {}
+    def __init__(self, spec: RunSpec, blob: Callable[[Reference], bytes]) -> None:
+        self.images: dict[str, Reference] = {}
         """The PNGs to write, by their paths from the trajectory's folder."""
         self.side_calls: dict[str, list[schema.Step]] = {}
         """The steps of each call that chose no actions, by the id under which it is referred to."""
@@ -36,7 +37,7 @@ class StepConverter:
         self._number = 0
 
     def phase(
-        self, index: int, instruction: str, steps: Sequence[Step], screenshot: Digest | None
+        self, index: int, instruction: str, steps: Sequence[Step], screenshot: Reference | None
     ) -> Iterator[schema.Step]:
         """It opens with the model's first prompt, or else with the instruction and the screen."""
         if index:
@@ -52,8 +53,8 @@ class StepConverter:
             self._number += 1
             yield from self._from_step(step, following, phase=index)
 
-    def image_path(self, digest: Digest) -> str:
-        self.images[path := f"images/{digest}.png"] = digest
+    def image_path(self, digest: Reference) -> str:
+        self.images[path := f"images/{digest_in(digest)}.png"] = digest
         return path
 
     def _from_step(self, step: Step, following: Step | None, phase: int) -> Iterator[schema.Step]:
@@ -224,7 +225,7 @@ class StepConverter:
     def _messages(self, call: ModelCall) -> list[Message]:
         return list(map(self._message, self._prompt(call).messages))
 
-    def _message(self, digest: Digest) -> Message:
+    def _message(self, digest: Reference) -> Message:
         return Message.from_bytes(self._blob(digest), f"the message {digest}")
 
     def _prompt(self, call: ModelCall) -> Prompt:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from deskfarm.analysis.exports import Source
 from deskfarm.analysis.exports.atif import schema
 from deskfarm.analysis.exports.atif.steps import StepConverter
-from deskfarm.core.model import Digest
 from deskfarm.core.records import Attempt, Episode, Result, Step
+from deskfarm.core.references import Reference
 from deskfarm.core.spec import OUR_AGENT
 from deskfarm.protocol.runs import RunInfo
 
@@ -26,7 +26,7 @@ _SETTINGS = {
 
 def convert(
     source: Source, episode: Episode, attempt: Attempt | None
-) -> tuple[schema.Trajectory, dict[str, Digest]]:
+) -> tuple[schema.Trajectory, dict[str, Reference]]:
     """The trajectory, and the PNGs that it refers to by their paths."""
     info = source.info
     instructions = (attempt and attempt.instructions) or [source.instruction(episode)]
