@@ -1,0 +1,1 @@
+"""What trajectories cost: their bytes, objects and time, opening a frame, and deleting a run."""
