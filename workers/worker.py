@@ -13,6 +13,7 @@ from deskfarm.core.settings import Settings
 from deskfarm.desktops.isolation.guard import IsolationGuard
 from deskfarm.ledger.leases import Heartbeat, Lease, Leases
 from deskfarm.ledger.live import LiveLedger
+from deskfarm.ledger.reservations import Reservations
 from deskfarm.ledger.scripts import Scripts
 from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.runtime.service import logging_about
@@ -20,6 +21,7 @@ from deskfarm.store.archive import Archive
 from deskfarm.store.base import Store
 from deskfarm.workers import metrics
 from deskfarm.workers.episode.runner import EpisodeRunner, WorkerContext
+from deskfarm.workers.lookahead import Lookahead
 from deskfarm.workers.pool import Start, WarmPool
 
 log = logging.getLogger(__name__)
@@ -36,7 +38,10 @@ class Worker:
         self._leases = Leases(scripts, Archive(store), settings.lease_seconds)
         self._live = LiveLedger(scripts)
         self._isolation = IsolationGuard(settings, Archive(store))
-        self._pool = WarmPool(start, settings.warm_desktops, self._isolation.admit)
+        saved_bytes = settings.saved_states_gb * 1024 * MIB
+        self._pool = WarmPool(start, settings.warm_desktops, self._isolation.admit, saved_bytes)
+        reservations = Reservations(scripts, self.name, settings.lease_seconds)
+        self._lookahead = Lookahead(reservations, self._pool, store, settings)
         self._context = WorkerContext(
             self.name, self._leases, self._live, store, self._pool, settings
         )
@@ -51,6 +56,8 @@ class Worker:
 
     def run_episode(self, ticket: str) -> None:
         """If this returns early, or the ledger is away, the offer or lease simply runs out."""
+        if self._evict_at is None:
+            ticket = self._lookahead.choose(ticket)
         run, _, episode = ticket.partition("/")
         with logging_about(run=run, episode=episode):
             try:
@@ -70,6 +77,7 @@ class Worker:
         self._evict_at = self._evict_at or time.monotonic() + self._settings.drain_seconds
 
     def close(self) -> None:
+        self._lookahead.close()
         self._pool.close()
         self.closed.set()
 
@@ -107,6 +115,8 @@ class Worker:
                 _revoke(running[lease].cancel_token)
             else:
                 threading.Thread(target=running[lease].publish, daemon=True).start()
+        if not draining:
+            self._lookahead.refresh(running)
 
 
 def beat_seconds(running: int, lease_seconds: float) -> float:
