@@ -5,12 +5,13 @@ import time
 from collections import Counter
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
 from deskfarm import tasks
 from deskfarm.core.desktop import Desktop
-from deskfarm.core.errors import DeskfarmError, SetupFailed
+from deskfarm.core.errors import DeskfarmError, Outage, SetupFailed
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
 from deskfarm.core.task import Task
@@ -52,9 +53,10 @@ class Lookahead:
     def choose(self, ticket: str) -> str:
         """The ticket to claim, in place of the one that was offered."""
         ours = [held.reservation.episode for held in self._queued(ticket.partition("/")[0])]
-        if ticket in self._held or not ours:
-            return ticket
-        return self._reservations.exchange(ticket, ours, self._settings.warm_seconds)
+        if ours and ticket not in self._held:
+            with suppress(Outage):  # The claim will meet it too.
+                return self._reservations.exchange(ticket, ours, self._settings.warm_seconds)
+        return ticket
 
     def refresh(self, running: Collection[Lease]) -> None:
         """Reserve at most one episode for each that runs here, whose end will make room for it."""

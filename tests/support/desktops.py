@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from deskfarm import desktops
+from deskfarm.core.errors import DesktopLost
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec
 from deskfarm.desktops.conformance.helpers import (
@@ -43,6 +44,14 @@ def shared_desktop():
     """One desktop for a whole file, for tests that leave it fit for the next."""
     with running() as started:
         yield started
+
+
+def is_gone(desktop):
+    try:
+        desktop.execute(["true"])
+    except DesktopLost:
+        return True
+    return False
 
 
 def is_alive(process):
