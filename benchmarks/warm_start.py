@@ -1,24 +1,26 @@
-"""From a free slot to the first step of a Calc task, in a group of 8, beside the release.
+"""From a free slot to the first step of a Calc task, in a group of 8, beside set-up on demand.
 
 python -m benchmarks.warm_start
 
 A slot is free when an attempt has ended, or at first when the run is submitted. The first step is
-the model's first request. Every episode counts, the first and cold one too.
+the model's first request. Every episode counts, the first and cold one too. The baseline is the
+same task with the need `cold-start`, which still gets a blank desktop that was started early.
 """
 
 import argparse
 import json
+import shutil
 import statistics
 import time
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 import deskfarm.tasks
 from benchmarks import rig
 from benchmarks.meter import Meter, Spent
 from benchmarks.processes import process_farm
 from deskfarm.core.settings import Settings
+from deskfarm.tasks.needs import COLD_START
 from tests.support.model import Request, Say, gui
 
 TARGET = 5
@@ -26,8 +28,14 @@ GROUP = 8
 TASK = Path(deskfarm.tasks.__file__).with_name("starter") / "calc-raise-prices"
 
 
-def play(slots: int, steps: int, latency: float) -> dict[str, Any]:
-    """Runs against either tree, on a worker with the default number of spares."""
+def task_with(needs: list[str], folder: Path) -> Path:
+    manifest = shutil.copytree(TASK, folder / TASK.name) / "task.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"needs": needs}))
+    return manifest.parent
+
+
+def play(needs: list[str], slots: int, steps: int, latency: float) -> list[float]:
+    """In seconds: the mean wait of all, of the first and of the rest, and each one's CPU."""
     first_steps = []
 
     def reply(request: Request) -> Say:
@@ -42,7 +50,7 @@ def play(slots: int, steps: int, latency: float) -> dict[str, Any]:
         process_farm(slots=slots, warm_desktops=spares) as farm,
     ):
         farm.start_workers(1)
-        spec = {"tasks": {"path": TASK}, "policy": model.spec()}
+        spec = {"tasks": {"path": task_with(needs, farm.settings.home)}, "policy": model.spec()}
         farm.play(spec | {"agent": {"max_steps": 1}})  # Or we would read the programs from disk.
         first_steps.clear()
         with meter.adding(spent := Spent(), GROUP):
@@ -55,7 +63,7 @@ def play(slots: int, steps: int, latency: float) -> dict[str, Any]:
     ends = sorted(attempt.started.timestamp() + attempt.seconds for attempt in attempts)
     frees = [submitted] * slots + ends
     waits = [step - free for step, free in zip(sorted(first_steps), frees[:GROUP], strict=True)]
-    return {"waits": waits, "cpu": spent.cpu_each}
+    return [*map(statistics.mean, (waits, waits[:slots], waits[slots:])), spent.cpu_each]
 
 
 def main() -> None:
@@ -63,34 +71,14 @@ def main() -> None:
     parser.add_argument("--slots", type=int, default=1, choices=range(1, GROUP))
     parser.add_argument("--steps", type=int, default=5)
     parser.add_argument("--latency", type=float, default=1, help="the model's, in seconds")
-    parser.add_argument("--play", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
-    if args.play:
-        print(json.dumps(play(args.slots, args.steps, args.latency)))
-        return
-
-    from benchmarks import release  # The release lacks it.
-
     print(f"{rig.machine()}; {args.slots} at once, {args.steps} steps, model {args.latency:g} s")
-    options = (
-        "--play",
-        f"--slots={args.slots}",
-        f"--steps={args.steps}",
-        f"--latency={args.latency}",
-    )
-    with release.tree() as tree:
-        before, now = (release.run(each, __file__, *options) for each in (tree, release.CURRENT))
-
-    def figures(played: dict[str, Any]) -> list[float]:
-        waits = played["waits"]
-        parts = waits, waits[: args.slots], waits[args.slots :]
-        return [*map(statistics.mean, parts), played["cpu"]]
-
-    ratios = [old / new for old, new in zip(figures(before), figures(now), strict=True)]
+    cold, warm = (play(needs, args.slots, args.steps, args.latency) for needs in ([COLD_START], []))
+    ratios = [before / now for before, now in zip(cold, warm, strict=True)]
     rig.table(
-        ["", f"Mean of all {GROUP}", "First, cold", "The rest", "CPU an episode"],
-        [release.COMMIT, *(f"{seconds:.2f} s" for seconds in figures(before))],
-        ["Now", *(f"{seconds:.2f} s" for seconds in figures(now))],
+        ["Set-up", f"Mean of all {GROUP}", "First, cold", "The rest", "CPU an episode"],
+        ["On demand", *(f"{seconds:.2f} s" for seconds in cold)],
+        ["Ahead of need", *(f"{seconds:.2f} s" for seconds in warm)],
         ["Ratio", *(f"{ratio:.1f}x" for ratio in ratios)],
     )
     rig.require({f"{TARGET}x sooner": ratios[0] >= TARGET})
