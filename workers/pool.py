@@ -155,10 +155,10 @@ class WarmPool:
             self._admit(spare.spec, cancel_token)
             if (why := spare.set_up.exception()) is None:
                 try:
-                    screenshot = spare.desktop.result().observe()
+                    is_unchanged = _shows(spare.desktop.result(), spare.set_up.result().screenshot)
                 except DeskfarmError:
                     return None
-                if screenshot == spare.set_up.result().screenshot:
+                if is_unchanged:
                     unless_taken.pop_all()
                     return spare.set_up.result()
             log.info("A prepared desktop is no use: %s", why or "its screen changed as it waited")
@@ -222,6 +222,11 @@ def in_use(desktop: Desktop) -> Iterator[Desktop]:
             yield desktop
     finally:
         _destroy(desktop)
+
+
+def _shows(desktop: Desktop, screenshot: bytes) -> bool:
+    """A quick look usually tells, and spares the wait for a settled screen to settle again."""
+    return screenshot == desktop.call("/screenshot", {}).body or screenshot == desktop.observe()
 
 
 def _can_be_warmed(spec: DesktopSpec) -> bool:
