@@ -59,6 +59,11 @@ class StandIn:
         # Readers ignore what follows a PNG's last chunk.
         return self._BLANK + repr(self._files).encode() + os.urandom(self._noise)
 
+    def execute(self, command: object, *, shell: bool = False, timeout: float = 120) -> Completed:
+        """It has no programs, so a census of its files finds none."""
+        self._check()
+        return Completed(exit_code=127)
+
     def run_sealed(self, script: str, files: Mapping[str, bytes], *, timeout: float) -> Completed:
         self._check()
         printed = io.StringIO()

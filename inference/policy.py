@@ -1,12 +1,15 @@
 """`Policy`, which answers an agent's prompts and records every call."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from pydantic import JsonValue
 
 from deskfarm.core.calls import CallPurpose, Message, ModelCall, Prompt, ToolCall, Usage
+from deskfarm.core.records import Step
+from deskfarm.inference.recital import Recital
 from deskfarm.store.blobs import Blobs
 
 
@@ -41,15 +44,38 @@ class Policy(ABC):
     def __init__(self, blobs: Blobs) -> None:
         self._blobs = blobs
         self._calls: list[ModelCall] = []
+        self._recital: Recital | None = None
 
     def complete(self, messages: Sequence[Message], purpose: CallPurpose = "act") -> ModelCall:
         """Request the next reply. The messages' images must be in the store.
 
         Raises `ContextFull`, `PolicyFailed`, `Outage` or `Revoked`.
         """
+        if self._recital:
+            return self._recite(self._recital, messages, purpose)
         if purpose == "act":
             return self._record(messages, purpose, self._answer(messages))
         return self._record(messages, purpose, self._answer_for(messages, purpose))
+
+    @contextmanager
+    def reciting(self, recital: Recital) -> Iterator[None]:
+        """During the block, `recital` answers every call. None is sent, paid for or recorded."""
+        self._recital = recital
+        try:
+            yield
+        finally:
+            self._recital = None
+
+    def start_after(self, steps: Sequence[Step]) -> None:  # noqa: B027
+        """Learn of the steps before a branch's own. A model learns of them from its prompts."""
+
+    def _recite(
+        self, recital: Recital, messages: Sequence[Message], purpose: CallPurpose
+    ) -> ModelCall:
+        if isinstance(answer := recital.answer(purpose), ModelCall):
+            return answer
+        self._record(messages, purpose, Completion(model="record", text=answer))
+        return self._calls.pop()
 
     def _record(
         self, messages: Sequence[Message], purpose: CallPurpose, completion: Completion

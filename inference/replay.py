@@ -5,12 +5,15 @@ They write the text that a model would, so that everything after the server is e
 
 import json
 import shlex
+from collections import deque
 from collections.abc import Iterable, Sequence
 
 from deskfarm.actions.reply_protocol import Call, gui_cell, gui_command, write_reply
 from deskfarm.core import limits
+from deskfarm.core.actions import Action
 from deskfarm.core.calls import CallPurpose, Message
 from deskfarm.core.errors import BadInput
+from deskfarm.core.records import Step
 from deskfarm.core.spec import Mode, PolicySpec
 from deskfarm.core.task import SolutionStep, Task
 from deskfarm.inference.policy import Completion, Policy
@@ -25,11 +28,17 @@ class ReplayPolicy(Policy):
         check_tasks(spec, mode, [task])
         name = solution_for(spec, mode, task)
         self._mode = mode
-        self._steps = iter([] if name is None else task.solutions[name])
+        self._steps = deque([] if name is None else task.solutions[name])
         self._model = spec.kind if name is None else f"{spec.kind}:{name}"
 
+    def start_after(self, steps: Sequence[Step]) -> None:
+        """Pass over as much of the solution as the steps have already played."""
+        for action in (action for step in steps for action in step.actions):
+            if self._steps and _is_played_by(_call(self._steps[0], self._mode), action):
+                self._steps.popleft()
+
     def _answer(self, messages: Sequence[Message]) -> Completion:
-        step = next(self._steps, _STOP)
+        step = self._steps.popleft() if self._steps else _STOP
         text = write_reply(step.say, [_call(step, self._mode)])
         return Completion(model=self._model, text=text, finish_reason="stop")
 
@@ -68,6 +77,11 @@ def check_tasks(spec: PolicySpec, mode: Mode, tasks: Iterable[Task]) -> None:
         f"policy=reference replays a task's solution, and there is none for {named}: "
         f"use policy=openai, policy=vllm or policy=noop, or choose {others}"
     )
+
+
+def _is_played_by(call: Call, action: Action) -> bool:
+    said = (call[name] for name in ("command", "code", "text", "status") if name in call)
+    return call["action"] == action.name and all(s.strip() == action.command.strip() for s in said)
 
 
 def _call(step: SolutionStep, mode: Mode) -> Call:

@@ -55,6 +55,8 @@ class LeasedDesktops:
             raise BadInput("a lease needs a run's name, policy.kind=client, and one sample")
         if archive.has(spec.name):
             _check_owner(spec.name, archive.record(spec.name).owner, user)
+        if group.regraded or (group.branch and (request.plan or archive.plan(spec.name))):
+            raise BadInput("a lease cannot be regraded, nor restored in a run that has a plan")
         [episode] = group.episode_ids()
         # Before the episode exists, since an attempt that finds no inbox fails.
         self._services.live.inbox(spec.name, episode).open(user.name, request.patience)
@@ -160,6 +162,7 @@ class LeasedDesktops:
         changes = {
             "spec": record.spec.model_copy(update={key: getattr(spec, key) for key in _RENEWED}),
             "provenance": record.provenance | resolved.provenance,
+            "has_branches": record.has_branches or group.branch is not None,
         }
         if (updated := record.model_copy(update=changes)) != record:
             self._archive.update(record := updated)

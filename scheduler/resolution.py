@@ -10,7 +10,7 @@ from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec
 from deskfarm.protocol.runs import Submission
 from deskfarm.runtime.cancellation import CancelToken
-from deskfarm.scheduler import admission
+from deskfarm.scheduler import admission, branches
 from deskfarm.scheduler.provenance import provenance_of
 from deskfarm.store.assets import Assets
 from deskfarm.store.base import Store
@@ -39,6 +39,7 @@ def resolve(
     chosen = admission.check_groups(submission.groups, spec, Blobs(store))
     spec = spec.model_copy(update={"desktop": _with_disk(spec.desktop, store, settings, kept)})
     spec = assets.pinned(spec, chosen, store, settings, kept)
+    branches.check(submission.groups, spec, store, joining=joining)
     settings = assets.with_checkouts(settings, spec, chosen, store, CancelToken())
     warnings = tasks.check(chosen, spec, settings)
     warnings += check_image(chosen, spec, settings, Blobs(store), joining=joining)

@@ -28,8 +28,11 @@ SLOTS = Gauge("deskfarm_worker_slots", "Episodes that this worker can run at onc
 for _metric, _labels in (
     (EPISODES, ("succeeded", "unsolved", "ungraded", "failed")),
     (STOPS, get_args(StopReason)),
-    (RETRIES, ("desktop", "setup", "grader", "policy", "outage", "evicted", "revoked", "farm")),
-    (PHASE_SECONDS, ("desktop", "setup", "model", "actions", "grade")),
+    (
+        RETRIES,
+        ("desktop", "setup", "grader", "policy", "outage", "evicted", "revoked", "replay", "farm"),
+    ),
+    (PHASE_SECONDS, ("desktop", "setup", "replay", "model", "actions", "grade")),
     (STEPS, ("gui", "cli")),
     (TOKENS, ("input", "cached", "output")),
     (CLAIMS, ("prepared", "restored", "warm", "cold")),

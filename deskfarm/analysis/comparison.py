@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import not_
 from typing import Any, Self
+
+from pydantic import Field
 
 from deskfarm.analysis.pairing import Difference, Scores, differences, is_order_open, margin
 from deskfarm.analysis.summary import Summary, Tally
 from deskfarm.core.errors import BadInput
 from deskfarm.core.model import Model, flatten
+from deskfarm.core.origins import BranchPoint
 from deskfarm.core.records import Group, Result
 from deskfarm.core.sampling import with_default_sampling
 from deskfarm.core.spec import RunSpec
@@ -15,6 +19,9 @@ from deskfarm.desktops.isolation.survey import WAIVED
 from deskfarm.protocol.runs import RunInfo
 
 _NO_PART_OF_A_RESULT: Any = {"name", "sweep", "tasks", "concurrency", "priority", "max_cost"}
+
+_Starts = set[tuple[str, BranchPoint | None]]
+"""Tasks by id, each with the point that its episodes start from, if they are branches."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,8 @@ class ComparedRun(Model):
     """How many of the run's tasks another run lacks, or has with other content."""
     tasks_left_out: int
     """How many broken tasks the run itself left out."""
+    branches: str | None = Field(None, exclude_if=not_)
+    """A sentence on the run's branches, if it has any."""
     stopped: str | None
     """Why the farm stopped the run."""
     deviations: list[str]
@@ -73,11 +82,14 @@ def compare(runs: Sequence[RunResults]) -> Comparison:
     names = [run.name for run in runs]
     if len(set(names)) < max(2, len(names)):
         raise BadInput("compare needs two or more different runs, or a sweep")
-    contents = [{(group.task_id, group.task) for group in e.groups} for e in runs]
-    shared = {task for task, _ in set.intersection(*contents)}
+    contents = [_starts(run.groups) for run in runs]
+    starts = {(task, point) for task, _, point in set.intersection(*contents)}
+    shared = {task for task, _ in starts}
     if not shared:
-        raise BadInput(f"{' and '.join(names)} share no task with the same id and content")
-    tallies = {run.name: _tally(run, shared) for run in runs}
+        has_branches = any(point for content in contents for *_, point in content)
+        why = ": a branch compares only with branches from the same step" if has_branches else ""
+        raise BadInput(f"{' and '.join(names)} share no task with the same id and content{why}")
+    tallies = {run.name: _tally(run, starts) for run in runs}
     scores = {name: Scores.of(name, tally.tasks) for name, tally in tallies.items()}
     baseline, *others = scores.values()
     from_baseline = [None, *differences([(other, baseline) for other in others])]
@@ -87,8 +99,9 @@ def compare(runs: Sequence[RunResults]) -> Comparison:
             name=run.name,
             settings=settings,
             is_model=not run.spec.policy.is_check,
-            left_out=len({task for task, _ in content} - shared),
+            left_out=len({task for task, *_ in content} - shared),
             tasks_left_out=run.broken,
+            branches=_branches_note(run.groups, starts),
             stopped=run.stopped,
             deviations=[each for each in run.deviations if each not in common],
             summary=tallies[run.name].summary(),
@@ -127,13 +140,27 @@ def _ranked(compared: list[ComparedRun], scores: Mapping[str, Scores], tasks: in
     )
 
 
-def _tally(run: RunResults, tasks: set[str]) -> Tally:
+def _starts(groups: Sequence[Group]) -> set[tuple[str, str, BranchPoint | None]]:
+    """What a run's episodes start from. If any is whole, its branches are left out."""
+    whole = [group for group in groups if not group.branch]
+    return {(group.task_id, group.task, group.branch) for group in whole or groups}
+
+
+def _branches_note(groups: Sequence[Group], starts: _Starts) -> str | None:
+    if points := sorted(str(point) for _, point in starts if point):
+        more = f" and {len(points) - 1} more" if points[1:] else ""
+        return f"These are branches from {points[0]}{more}, and no whole episodes."
+    has_any = any(group.branch for group in groups)
+    return "Only whole episodes are compared, and no branches." if has_any else None
+
+
+def _tally(run: RunResults, starts: _Starts) -> Tally:
     tally = Tally()
     for group in run.groups:
-        if group.task_id in tasks:
+        if (group.task_id, group.branch) in starts:
             tally.expect(group)
     for result in run.results:
-        if result.task_id in tasks:
+        if (result.task_id, result.branch) in starts:
             tally.add(result)
     return tally
 

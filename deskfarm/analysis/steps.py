@@ -41,7 +41,7 @@ def tally(steps: Sequence[Step]) -> dict[str, Any]:
     executed = [step for step in steps if any(action.executed for action in step.actions)]
     interfaces = ["cli" if any(a.used_cli for a in step.actions) else "gui" for step in executed]
     uses = zip(purposes(executed), interfaces, strict=True)
-    versions = [call.weight_version for step in steps for call in step.calls]
+    versions = [call.weight_version for step in steps if not step.replayed for call in step.calls]
     return {
         "weight_version": min((v for v in versions if v is not None), default=None),
         "step_count": len(steps),

@@ -14,6 +14,7 @@ from deskfarm.analysis.estimates import Cluster, Interval, mean_interval, pass_a
 from deskfarm.analysis.steps import PURPOSES
 from deskfarm.core.actions import ToolUse
 from deskfarm.core.model import Model
+from deskfarm.core.origins import BranchPoint
 from deskfarm.core.records import Group, Result
 
 LISTED = 50
@@ -117,6 +118,13 @@ class Report(Summary):
     first_failed: list[FailedCheckpoint]
     """The first checkpoint that failed, in the order in which the task names them."""
     failures: list[Failure]
+    branches: "BranchReport | None" = Field(None, exclude_if=lambda report: report is None)
+    """The run's branches. Every other figure is of its whole episodes alone."""
+
+
+class BranchReport(Report):
+    points: list[BranchPoint]
+    """Where the branches started, for the first few such points."""
 
 
 @dataclass(slots=True)
@@ -217,48 +225,79 @@ def summary_of(results: Iterable[Result], groups: Iterable[Group] = ()) -> Summa
     return tally.summary()
 
 
-def report_on(results: Iterable[Result], groups: Iterable[Group] = ()) -> Report:
-    """`groups` are all that the run asked for, so that what has not ended is counted too."""
-    whole, domains, stops = Tally(), defaultdict[str, Tally](Tally), defaultdict[str, Tally](Tally)
-    uses, checkpoints, errors = Counter[str](), Counter[tuple[str, str]](), Counter[str]()
-    example: dict[str, str] = {}
-    tools = defaultdict[str, Counter[str]](Counter)
-    for group in groups:
-        whole.expect(group)
-        domains[group.domain].expect(group)
-    for result in results:
-        whole.add(result)
-        domains[result.domain].add(result)
+class _Breakdown:
+    """Accumulates results one at a time, for a `Report`."""
+
+    def __init__(self) -> None:
+        self.points: dict[BranchPoint, None] = {}
+        self._all = Tally()
+        self._domains, self._stops = defaultdict[str, Tally](Tally), defaultdict[str, Tally](Tally)
+        self._uses, self._errors = Counter[str](), Counter[str]()
+        self._checkpoints = Counter[tuple[str, str]]()
+        self._example: dict[str, str] = {}
+        self._tools = defaultdict[str, Counter[str]](Counter)
+
+    def expect(self, group: Group) -> None:
+        self._note(group.branch)
+        self._all.expect(group)
+        self._domains[group.domain].expect(group)
+
+    def add(self, result: Result) -> None:
+        self._note(result.branch)
+        self._all.add(result)
+        self._domains[result.domain].add(result)
         if result.status == "scored":
             if not result.is_ungraded:
-                stops[result.stop_reason or "done"].add(result)
-            uses.update(result.purposes)
+                self._stops[result.stop_reason or "done"].add(result)
+            self._uses.update(result.purposes)
             for tool, use in result.tools.items():
-                tools[tool].update(calls=use.calls, errors=use.errors, episodes=1)
+                self._tools[tool].update(calls=use.calls, errors=use.errors, episodes=1)
             if checkpoint := first_failed(result):
-                checkpoints[result.task_id, checkpoint] += 1
+                self._checkpoints[result.task_id, checkpoint] += 1
         elif result.status == "failed":
             error = (result.error or "")[:2000]
-            errors[error] += 1
-            example.setdefault(error, result.task_id)
-    return Report(
-        **dict(whole.summary()),
-        domains={domain: domains[domain].summary() for domain in sorted(domains)},
-        stop_reasons={reason: stops[reason].summary() for reason in sorted(stops)},
-        purposes={p: InterfaceCounts(gui=uses[f"{p}:gui"], cli=uses[f"{p}:cli"]) for p in PURPOSES},
-        tools={
-            tool: ToolSummary(**tools[tool])
-            for tool in sorted(tools, key=lambda tool: (-tools[tool]["calls"], tool))
-        },
-        first_failed=[
-            FailedCheckpoint(task_id=task, checkpoint=checkpoint, episodes=count)
-            for (task, checkpoint), count in checkpoints.most_common(LISTED)
-        ],
-        failures=[
-            Failure(error=error, episodes=count, task_id=example[error])
-            for error, count in errors.most_common(LISTED)
-        ],
-    )
+            self._errors[error] += 1
+            self._example.setdefault(error, result.task_id)
+
+    def report(self) -> Report:
+        domains, stops, uses, tools = self._domains, self._stops, self._uses, self._tools
+        return Report(
+            **dict(self._all.summary()),
+            domains={domain: domains[domain].summary() for domain in sorted(domains)},
+            stop_reasons={reason: stops[reason].summary() for reason in sorted(stops)},
+            purposes={
+                p: InterfaceCounts(gui=uses[f"{p}:gui"], cli=uses[f"{p}:cli"]) for p in PURPOSES
+            },
+            tools={
+                tool: ToolSummary(**tools[tool])
+                for tool in sorted(tools, key=lambda tool: (-tools[tool]["calls"], tool))
+            },
+            first_failed=[
+                FailedCheckpoint(task_id=task, checkpoint=checkpoint, episodes=count)
+                for (task, checkpoint), count in self._checkpoints.most_common(LISTED)
+            ],
+            failures=[
+                Failure(error=error, episodes=count, task_id=self._example[error])
+                for error, count in self._errors.most_common(LISTED)
+            ],
+        )
+
+    def _note(self, point: BranchPoint | None) -> None:
+        if point and len(self.points) < LISTED:
+            self.points[point] = None
+
+
+def report_on(results: Iterable[Result], groups: Iterable[Group] = ()) -> Report:
+    """`groups` are all that the run asked for, so that what has not ended is counted too."""
+    whole, branches = _Breakdown(), _Breakdown()
+    for group in groups:
+        (branches if group.branch else whole).expect(group)
+    for result in results:
+        (branches if result.branch else whole).add(result)
+    if not branches.points:
+        return whole.report()
+    apart = BranchReport(**dict(branches.report()), points=list(branches.points))
+    return whole.report().model_copy(update={"branches": apart})
 
 
 def first_failed(result: Result) -> str | None:

@@ -9,7 +9,7 @@ from deskfarm.cli.document import ranged
 from deskfarm.cli.output import count, number, one_line, say, show_json, show_table
 from deskfarm.client import connect
 from deskfarm.core.records import Result
-from deskfarm.protocol.runs import Progress, RunInfo
+from deskfarm.protocol.runs import RunInfo
 
 
 def runs(args: Namespace) -> int:
@@ -19,7 +19,7 @@ def runs(args: Namespace) -> int:
         for info in infos:
             counts = info.progress.model_dump(exclude={"episodes", "slots", "finished"})
             rest = info.model_dump(mode="json", exclude={"progress"})
-            span = _success(info.progress)
+            span = _success(info)
             counts["success_range"] = span and span.model_dump()
             show_json({**reports.describe(info), **counts, **rest})
     elif not infos:
@@ -33,7 +33,7 @@ def runs(args: Namespace) -> int:
                 reports.policy_name(info),
                 reports.state_of(info),
                 f"{progress.scored - progress.ungraded}/{progress.total}" + _left_out(info),
-                ranged(_success(progress), ".1%"),
+                "branches" if info.has_branches else ranged(_success(info), ".1%"),
                 progress.failed,
             ]
             for info in infos
@@ -49,8 +49,10 @@ def _left_out(info: RunInfo) -> str:
     return f" ({count(len(info.left_out), 'task')} left out)" if info.left_out else ""
 
 
-def _success(progress: Progress) -> Interval | None:
-    if progress.ungraded == progress.total:
+def _success(info: RunInfo) -> Interval | None:
+    """The counts hold branches with the whole episodes, and only a report tells them apart."""
+    progress = info.progress
+    if info.has_branches or progress.ungraded == progress.total:
         return None
     return score_range(progress.succeeded, progress.scored - progress.ungraded, progress.total)
 
@@ -95,6 +97,7 @@ def episodes(args: Namespace) -> int:
 
 def _ending(result: Result) -> str:
     missed = [name for name, passed in result.checkpoints.items() if not passed]
-    parts = [result.error, result.stop_reason, result.stop_detail]
+    parts = [f"branch after step {result.branch.step}" if result.branch else None]
+    parts += [result.error, result.stop_reason, result.stop_detail]
     parts.append(f"missed {', '.join(missed)}" if missed else None)
     return one_line("; ".join(filter(None, parts)), 110)

@@ -184,6 +184,8 @@ def _caveats(compared: Comparison, labels: dict[str, str]) -> Iterator[str]:
     for run in compared.runs:
         if run.tasks_left_out:
             yield left_out_note(run.name, run.tasks_left_out)
+        if run.branches:
+            yield f"In {labels[run.name]}: {run.branches}"
         if missing := gaps(run.summary):
             yield f"In {labels[run.name]}: {missing}"
         if run.summary.ungraded:

@@ -25,7 +25,7 @@ from deskfarm.core.errors import BadInput
 from deskfarm.core.jobs import JobSpec
 from deskfarm.core.model import Model
 from deskfarm.core.paths import path_problem
-from deskfarm.core.spec import RunSpec
+from deskfarm.core.spec import OUR_AGENT, RunSpec
 
 S = TypeVar("S", bound=JobSpec)
 M = TypeVar("M", bound=Model)
@@ -52,6 +52,14 @@ class Composition:
         with self._hydra("run", RunSpec) as overrides:
             return spec_from(compose(_PRIMARY, overrides))
 
+    def changes(self) -> dict[str, Any]:
+        """Only the keys of a run that were given, to lay over another run's."""
+        with self._hydra("run", RunSpec, base="changes") as overrides:
+            fields = _fields(compose(_PRIMARY, overrides), RunSpec)
+        if any(each.startswith("agent=") for each in overrides):  # Only some files name a kind.
+            fields["agent"] = {"kind": OUR_AGENT} | fields.get("agent", {})
+        return {key: value for key, value in fields.items() if value != {}}
+
     def job(self, kind: str, model: type[S]) -> S:
         with self._hydra(kind, model) as overrides:
             return _spec(compose(_PRIMARY, overrides), model)
@@ -76,7 +84,7 @@ class Composition:
 
     @contextmanager
     def _hydra(
-        self, command: str, model: type[Model], *, multirun: bool = False
+        self, command: str, model: type[Model], *, multirun: bool = False, base: str | None = None
     ) -> Iterator[list[str]]:
         check_whole(self.overrides)
         shapes = keys.shapes(model)
@@ -96,7 +104,8 @@ class Composition:
             overrides.append(f"hydra.searchpath=[{quoted(f'file://{self.config_dir.absolute()}')}]")
         # Hydra looks for its primary config in one place only, so ours includes the user's.
         own = [self.config_name.removesuffix(".yaml")] if self.config_name else []
-        ConfigStore.instance().store(_PRIMARY, {"defaults": [command, *presets, *own, "_self_"]})
+        defaults = [base or command, *presets, *own, "_self_"]
+        ConfigStore.instance().store(_PRIMARY, {"defaults": defaults})
         ConfigStore.instance().store(f"{command}_spec", keys.defaults(model))
         with initialize_config_module("deskfarm.conf", version_base="1.3"), _explained():
             yield overrides

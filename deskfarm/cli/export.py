@@ -7,10 +7,10 @@ from pathlib import Path
 
 from deskfarm.analysis.exports import Source
 from deskfarm.analysis.exports.redaction import redacted
-from deskfarm.analysis.summary import summary_of
+from deskfarm.analysis.summary import report_on
 from deskfarm.cli.document import ranged
 from deskfarm.cli.output import count, say
-from deskfarm.cli.report import gaps
+from deskfarm.cli.report import branches_note, gaps
 from deskfarm.client import Farm, Run, connect
 from deskfarm.core.errors import BadInput, NotFound
 from deskfarm.core.names import suggest
@@ -24,7 +24,7 @@ def command(args: Namespace) -> int:
     with connect() as farm:
         run = farm.run(args.run)
         ended = sorted(run.results(wait=False), key=lambda result: (result.group, result.sample))
-        results, summary = _chosen(run, ended, args.episode), summary_of(ended, run.groups())
+        results, summary = _chosen(run, ended, args.episode), report_on(ended, run.groups())
         if args.format == "gif" and len(results) > 1:
             raise BadInput(f"a GIF shows one episode: add, say, --episode {results[0].id}")
         stem = f"{run.name}-{results[0].id}" if args.episode else run.name
@@ -38,6 +38,8 @@ def command(args: Namespace) -> int:
         except OSError as error:
             raise BadInput(f"{path} cannot be written: {error.strerror or error}") from error
     say(f"Wrote {count(len(results), 'episode')} to {path}.")
+    if summary.branches and any(result.branch for result in results):
+        say(branches_note(summary.branches))
     if not args.episode and (missing := gaps(summary)):
         success = ranged(summary.success_range, ".1%")
         say(f"{missing} So success is {success}, which a mean of the exported scores hides.")

@@ -100,6 +100,26 @@ def _add_running(commands: Any) -> None:
         help="Return once the runs are submitted. On one machine, a background process keeps the "
         "farm up until they end.",
     )
+    branch = _command(
+        commands,
+        "branch",
+        "branch:command",
+        "Play on from a step of a recorded episode. The new run has the settings of the old one, "
+        "but for the keys that you give, and `samples` is 1 by default. Its exit codes are those "
+        "of `run`.",
+    )
+    branch.add_argument("run", metavar="RUN", help="The run that has the episode.")
+    branch.add_argument(
+        "episode", metavar="EPISODE", help="An episode's id, or a task's for its first sample."
+    )
+    branch.add_argument(
+        "--step",
+        required=True,
+        type=arguments.up_to(10**8),
+        metavar="N",
+        help="Start from the state after the episode's first N steps.",
+    )
+    _add_hydra(branch)
     attach = _command(
         commands,
         "attach",

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
 
-from deskfarm.analysis.summary import Report, Summary, report_on
+from deskfarm.analysis.summary import BranchReport, Report, Summary, report_on
 from deskfarm.cli.document import (
     Block,
     Heading,
@@ -42,6 +42,7 @@ def report(run: Run, form: str = "table", *, full: bool = False) -> None:
             "all": {"": figures},
             "domain": figures.domains,
             "stop": figures.stop_reasons,
+            "branches": {"": figures.branches} if figures.branches else {},
         }
         about = describe(info) | {"deviations": "\n".join(info.provenance.deviations)}
         write_csv(
@@ -58,8 +59,12 @@ def report(run: Run, form: str = "table", *, full: bool = False) -> None:
         )
     else:
         heading = Heading(f"Run {info.name}: {policy_name(info)}, agent {info.spec.agent.label}")
-        details = [*_details(figures), _broken(info)] if full else []
-        blocks = [heading, _by_domain(figures), *_notes(info, figures), *details]
+        blocks: list[Block] = [heading]
+        if figures.episodes or not figures.branches:
+            blocks += _figures(info, figures, full=full)
+        if branches := figures.branches:
+            blocks += [branches_note(branches), *_figures(info, branches, full=full)]
+        blocks += [_broken(info)] if full else []
         blocks += _provenance(info.provenance) if full or info.provenance.deviations else []
         render(blocks, markdown=form == "markdown")
 
@@ -97,6 +102,12 @@ def left_out_note(run: str, tasks: int) -> str:
     )
 
 
+def branches_note(branches: BranchReport) -> str:
+    first, *others = branches.points
+    where = f"{first} and elsewhere" if others else first
+    return f"Branches from {where}. Their scores are not those of whole episodes."
+
+
 def policy_name(info: RunInfo) -> str:
     policy = info.spec.policy
     if policy.weights:
@@ -119,6 +130,10 @@ def scored_of(summary: Summary) -> str:
     return f"{summary.scored}/{summary.episodes}"
 
 
+def _figures(info: RunInfo, figures: Report, *, full: bool) -> list[Block]:
+    return [_by_domain(figures), *_notes(info, figures), *(_details(figures) if full else [])]
+
+
 def _by_domain(figures: Report) -> Table:
     parts = list(figures.domains.items()) if len(figures.domains) > 1 else []
     columns = ["Domain", ">Scored", ">Success", ">Partial", ">Steps", ">Slips", ">CLI share"]
@@ -133,9 +148,13 @@ def _by_domain(figures: Report) -> Table:
             number(summary.cli_share, ".0%"),
             dollars(summary.cost),
         ]
-        for name, summary in [*parts, ("all", figures)]
+        for name, summary in [*parts, (_all_of(figures), figures)]
     ]
     return Table([*columns, ">Cost"], rows)
+
+
+def _all_of(figures: Report) -> str:
+    return "branches" if isinstance(figures, BranchReport) else "all"
 
 
 def _notes(info: RunInfo, figures: Report) -> Iterator[str]:

@@ -16,11 +16,13 @@ from deskfarm.agents.actions import terminate
 from deskfarm.client.connection import Connection
 from deskfarm.client.files import group_of
 from deskfarm.client.heartbeat import Heartbeat
+from deskfarm.client.recorded import stored_task
 from deskfarm.client.run import Run
 from deskfarm.core.actions import Action, ActionRecord
 from deskfarm.core.desktop import Platform
 from deskfarm.core.errors import BadInput, DeskfarmError, EpisodeLost, NotFound
 from deskfarm.core.names import suggest
+from deskfarm.core.origins import BranchPoint
 from deskfarm.core.records import Group, Result
 from deskfarm.protocol.leased_desktops import DesktopId, DesktopState, StepRequest, StepResponse
 from deskfarm.runtime.packages import Say
@@ -125,20 +127,24 @@ class AsyncLeasedDesktop:
     ) -> tuple[DesktopView, Info]:
         """As `LeasedDesktop.reset`, but by default it waits its turn for as long as that takes."""
         loaded = task if isinstance(task, LoadedTask) else await self._task_by_id(task)
-        group = group_of(loaded, 1, f"{loaded.task.id}-{secrets.token_hex(4)}")
-        await self.close()
-        try:
-            await self._request(loaded, group)
-            if (await self._wait_until_ready(timeout)).phase == "starting":
-                raise EpisodeLost(
-                    f"{self.episode} had no desktop after {timeout:g} s: if others hold every "
-                    "slot, close some, or raise concurrency"
-                )
-            return await self._view(), await self._info()
-        except BaseException:
-            if self._state.phase != "ended":  # An ended episode goes on telling why it ended.
-                await self.close()
-            raise
+        return await self._begin(loaded, None, timeout)
+
+    async def save(self) -> BranchPoint:
+        """As `LeasedDesktop.save`."""
+        return BranchPoint.model_validate_json(await self._query_live("state"))
+
+    async def restore(
+        self, state: BranchPoint, *, timeout: float | None = None
+    ) -> tuple[DesktopView, Info]:
+        """As `LeasedDesktop.restore`, but by default it waits its turn however long that takes."""
+        if not isinstance(state, BranchPoint):
+            raise BadInput("restore takes what save has returned")
+
+        def task() -> LoadedTask:
+            source = Run(self._terms.connect(), state.run)
+            return stored_task(source, source.group(state.episode.rpartition(".")[0]))
+
+        return await self._begin(await self._transport.offload(task), state, timeout)
 
     async def step(
         self,
@@ -202,6 +208,25 @@ class AsyncLeasedDesktop:
         desktop, self._held = self._held, None
         if desktop and self._terms.heartbeat.forget(desktop):
             await self._transport.shield(self._release(desktop, self._state))
+
+    async def _begin(
+        self, loaded: LoadedTask, branch: BranchPoint | None, timeout: float | None
+    ) -> tuple[DesktopView, Info]:
+        group = group_of(loaded, 1, f"{loaded.task.id}-{secrets.token_hex(4)}")
+        group = group.model_copy(update={"branch": branch})
+        await self.close()
+        try:
+            await self._request(loaded, group)
+            if (await self._wait_until_ready(timeout)).phase == "starting":
+                raise EpisodeLost(
+                    f"{self.episode} had no desktop after {timeout:g} s: if others hold every "
+                    "slot, close some, or raise concurrency"
+                )
+            return await self._view(), await self._info()
+        except BaseException:
+            if self._state.phase != "ended":  # An ended episode goes on telling why it ended.
+                await self.close()
+            raise
 
     async def _request(self, task: LoadedTask, group: Group) -> None:
         [episode] = group.episode_ids()

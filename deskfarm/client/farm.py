@@ -20,12 +20,14 @@ from deskfarm.client import curve_export
 from deskfarm.client import weights as publishing
 from deskfarm.client.assets import Assets
 from deskfarm.client.async_desktop import RELEASE_SECONDS, LeaseTerms
+from deskfarm.client.branching import spec_of_branch
 from deskfarm.client.connection import Connection, Endpoint
 from deskfarm.client.files import find_interface, group_of, upload_interface, upload_tasks
 from deskfarm.client.heartbeat import Heartbeat
 from deskfarm.client.job import Job, JobView
 from deskfarm.client.job_holding import acquire_job, hold_job, this_process
 from deskfarm.client.leased_desktop import LeasedDesktop
+from deskfarm.client.recorded import find_recorded, stored_task
 from deskfarm.client.run import Run
 from deskfarm.core import limits
 from deskfarm.core.errors import BadInput, NotFound
@@ -33,6 +35,7 @@ from deskfarm.core.interfaces import Repository
 from deskfarm.core.jobs import ClusterRequest, JobInfo, JobSpec, opening_for
 from deskfarm.core.machines import MachineInfo
 from deskfarm.core.names import is_name, suggest
+from deskfarm.core.origins import BranchPoint
 from deskfarm.core.permissions import Decision
 from deskfarm.core.records import Group, Plan
 from deskfarm.core.settings import Settings
@@ -143,13 +146,28 @@ class Farm:
             open=open,
             versions=self._versions(spec),
         )
-        receipt = self._post(submission, dry_run=True)
-        self._warn(*receipt.warnings)
-        if (receipt.remaining or open) and not dry_run:
-            if self._local:
-                submission = submission.model_copy(update={"spec": self._local.prepare(spec)})
-            receipt = self._post(submission, dry_run=False)
-        return Run(self.connection, receipt.name, receipt, self._warn)
+        return self._start(submission, dry_run=dry_run)
+
+    def branch(
+        self, run: str, episode: str, step: int, changes: Mapping[str, Any] | None = None
+    ) -> Run:
+        """Start a run whose episodes play on from the state after an episode's first `step` steps.
+
+        It has the settings of `run`, with `changes` laid over them, as in
+        `{"name": "retry", "samples": 8, "policy": {"temperature": 1}}`. A policy of another `kind`
+        replaces the old one whole. Raises `BadInput` if no branch could start there.
+        """
+        source = self.run(run)
+        spec = spec_of_branch(source.info().spec, changes or {})
+        found = find_recorded(source, episode)
+        if found.attempt.running:
+            raise BadInput(f"{found.id} of {run} is still running")
+        point = {"run": run, "episode": found.id, "attempt": found.attempt.id, "step": step}
+        group = {"samples": spec.samples, "branch": BranchPoint.checked(point), "regraded": None}
+        self._check(spec, [stored_task(source, found.group)])
+        spec = spec.model_copy(update={"agent": self.pin_interface(spec.agent)})
+        groups = [found.group.model_copy(update=group)]
+        return self._start(Submission(spec=spec, groups=groups, versions=self._versions(spec)))
 
     def lease(
         self,
@@ -419,6 +437,16 @@ class Farm:
     def _versions(self, spec: RunSpec) -> dict[str, str]:
         ours = {"client": version("deskfarm"), "hydra-core": version("hydra-core")}
         return ours | (self._local.versions(spec) if self._local else {})
+
+    def _start(self, submission: Submission, *, dry_run: bool = False) -> Run:
+        receipt = self._post(submission, dry_run=True)
+        self._warn(*receipt.warnings)
+        if (receipt.remaining or submission.open) and not dry_run:
+            if self._local:
+                prepared = self._local.prepare(submission.spec)
+                submission = submission.model_copy(update={"spec": prepared})
+            receipt = self._post(submission, dry_run=False)
+        return Run(self.connection, receipt.name, receipt, self._warn)
 
     def _post(self, submission: Submission, *, dry_run: bool) -> Receipt:
         body, params = submission.model_dump(mode="json"), {"dry_run": dry_run}

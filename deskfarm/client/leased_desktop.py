@@ -15,6 +15,7 @@ from deskfarm.client.async_desktop import (
 from deskfarm.client.connection import Connection
 from deskfarm.client.run import Run
 from deskfarm.core.actions import Action
+from deskfarm.core.origins import BranchPoint
 from deskfarm.core.records import Result
 from deskfarm.protocol.leased_desktops import DesktopId, DesktopState, StepRequest
 from deskfarm.tasks import LoadedTask
@@ -64,6 +65,22 @@ class LeasedDesktop:
         task's set-up take more than `timeout` seconds.
         """
         return _finish(self._desktop.reset(task, timeout=timeout))
+
+    def save(self) -> BranchPoint:
+        """Return the state that the episode has reached, for `restore`. This is not a step.
+
+        It lasts as long as the episode's record, whether the episode goes on, ends or is given
+        back. It can be pickled, and stored as JSON.
+        """
+        return _finish(self._desktop.save())
+
+    def restore(self, state: BranchPoint, *, timeout: float = 1800) -> tuple[DesktopView, Info]:
+        """As `reset`, but the new episode is a branch that starts from a saved state.
+
+        The view and `info["step"]` are as they were then. Raises `EpisodeLost` if the fresh desktop
+        does not come to that state.
+        """
+        return _finish(self._desktop.restore(state, timeout=timeout))
 
     def step(
         self,

@@ -98,9 +98,10 @@ class SampledGroup:
     def samples(self) -> list[Sample]:
         """Download a `Sample` for each turn of the agent, in every scored episode.
 
-        Model calls that a tool made, or that summarised the history, are left out. Samples that
-        show the same screenshot share its bytes. An episode whose trajectory is damaged has no
-        samples, and a warning says so. Raises `NotFound` if the group was discarded.
+        Model calls that a tool made, or that summarised the history, are left out, and so are the
+        steps before a branch's own. Samples that show the same screenshot share its bytes. An
+        episode whose trajectory is damaged has no samples, and a warning says so. Raises `NotFound`
+        if the group was discarded.
         """
         # With the condition, threads that ask for one blob together download it once.
         blob = cached({}, key=digest_in, condition=threading.Condition())(self.source.blob)
@@ -127,7 +128,7 @@ def samples_of(
     message = cache(lambda digest: Message.from_bytes(blob(digest), digest))
     ids: dict[int, int] = {}
     for number, step in enumerate(episode.steps):
-        if (call := step.reply) is None:
+        if step.replayed or (call := step.reply) is None:
             continue
         prompt = Prompt.from_bytes(blob(call.prompt), call.prompt)
         prompt_token_ids, token_ids, logprobs = _tokens(call, prompt, episode)

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import Field, PositiveInt
 
+from deskfarm.core.errors import StopReason
 from deskfarm.core.model import Model
 from deskfarm.core.permissions import Decision
 from deskfarm.core.references import Reference
@@ -67,7 +68,8 @@ class CellResult(Completed):
     tools: dict[str, ToolUse] = Field(default_factory=dict)
     """By `module.function`."""
     images: list[Reference] = Field(default_factory=list)
-    """The PNGs that the cell attached for the model to see."""
+    """The PNGs that the cell attached for the model to see, or the screen that the agent looked at
+    before the step's next action."""
     notice: str | None = None
     """What else the model was told, such as that its kernel is a new one."""
 
@@ -83,6 +85,25 @@ class ActionRecord(CellResult, Action):
     @property
     def executed(self) -> bool:
         return self.is_command and self.kind != "control" and self.refusal is None
+
+    @property
+    def has_run(self) -> bool:
+        """Whether it reached the desktop, if only to wait there."""
+        return self.refusal is None and (self.is_command or self.name == "wait")
+
+    @property
+    def stop_reason(self) -> StopReason | None:
+        """How it stopped the agent, if it did."""
+        if self.refusal is not None:
+            # The model's API takes no further request until its safety check is acknowledged.
+            return "safety_check" if self.safety_check else None
+        if self.name == "terminate":
+            return "gave_up" if self.command == "failure" else "done"
+        return "answered" if self.name == "answer" else None
+
+    def as_action(self) -> Action:
+        """The action alone, to run again."""
+        return Action(**{name: getattr(self, name) for name in Action.model_fields})
 
     @property
     def is_approved(self) -> bool:

@@ -89,6 +89,18 @@ class Unscorable(FarmFault):
     cause = "task"
 
 
+class Diverged(FarmFault):
+    """Recorded actions were run again, and did not lead to the recorded state."""
+
+    cause = "replay"
+
+
+class Unreplayable(Unscorable):
+    """The record that an episode starts from is gone, or cannot be followed."""
+
+    cause = "replay"
+
+
 class GraderUnavailable(GraderFailed):
     """The grader could not do its work, whatever the agent did. It gives no score."""
 

@@ -12,7 +12,9 @@ class BranchPoint(Model):
     """The state of a recorded attempt after its first steps, from which a branch plays on."""
 
     run: Name
+    """The run that has the record."""
     episode: EpisodeId
+    """The id of the episode in that run."""
     attempt: Name
     """The id of the attempt, which no other has, even in a later run of the same name."""
     step: int = Field(ge=0)

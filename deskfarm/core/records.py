@@ -9,7 +9,7 @@ from pydantic import Field
 from deskfarm.core import limits
 from deskfarm.core.actions import ActionRecord, ToolUse
 from deskfarm.core.calls import ModelCall, Usage
-from deskfarm.core.errors import GraderFailed, StopReason
+from deskfarm.core.errors import GraderFailed, StopReason, Unscorable
 from deskfarm.core.model import Digest, FormatVersion, Model, Record
 from deskfarm.core.names import Name
 from deskfarm.core.origins import BranchPoint, Regraded
@@ -73,6 +73,10 @@ class Event(Model):
     """Why the farm stopped the run by itself, and what to do."""
 
 
+def _has_branches(fields: dict[str, Any]) -> bool:
+    return any(group.branch for group in fields.get("groups", ()))
+
+
 class RunRecord(Record):
     format_version: FormatVersion = 2
     name: Name
@@ -80,6 +84,8 @@ class RunRecord(Record):
     spec: RunSpec
     groups: list[Group]
     """Those that it was submitted with."""
+    has_branches: bool = Field(default_factory=_has_branches, exclude_if=not_)
+    """Whether any of its groups is of branches, those that came later included."""
     left_out: list[BrokenTask] = Field(default_factory=list, exclude_if=lambda tasks: not tasks)
     """The tasks that `tasks.skip_broken` passed over."""
     open: bool = False
@@ -115,6 +121,25 @@ class Step(Model):
         """The call that chose its actions, among any for tools and summaries."""
         return next((call for call in reversed(self.calls) if call.purpose == "act"), None)
 
+    @property
+    def is_lost(self) -> bool:
+        """Whether a slip kept all of it from running."""
+        return self.slip is not None and all(each.refusal == self.slip for each in self.actions)
+
+
+class WrittenFile(Model):
+    step: int
+    """It was last changed during this step or before. Steps count from 1, and 0 is the set-up."""
+    digest: str
+
+
+class FileCensus(Model):
+    """The newest files in a desktop's home at one moment, for a replay to be checked against."""
+
+    step: int
+    """How many steps had been taken."""
+    files: dict[str, WrittenFile]
+
 
 class Attempt(Record):
     """One try at an episode, on one desktop, however it ended."""
@@ -127,9 +152,10 @@ class Attempt(Record):
     started: datetime
     seconds: float
     phases: dict[str, float] = Field(default_factory=dict)
-    """Its timings: the seconds spent on each of desktop, setup, model, actions and grade."""
+    """Its timings: the seconds spent on desktop, setup, replay, model, actions and grade."""
     first_screenshot: Reference | None = None
     steps: list[Step]
+    censuses: list[FileCensus] = Field(default_factory=list, exclude_if=not_)
     setup_log: str = ""
     instructions: list[str] = Field(default_factory=list)
     """What the agent was told, in each of the task's phases that it reached."""
@@ -196,8 +222,10 @@ class Result(Record):
 
     @property
     def was_played_out(self) -> bool:
-        """Whether the agent reached its end, even if the grader then failed."""
-        return self.status == "scored" or (self.error or "").startswith(f"{GraderFailed.cause}:")
+        """Whether the agent played until the task was to grade it, even if that then failed."""
+        cause = (self.error or "").partition(":")[0]
+        is_the_task = cause == Unscorable.cause and self.step_count > 0
+        return self.status == "scored" or cause == GraderFailed.cause or is_the_task
 
     @property
     def succeeded(self) -> bool:

@@ -19,6 +19,7 @@ from deskfarm.core.model import Digest, Model
 from deskfarm.core.names import Name
 from deskfarm.core.permissions import Rule
 from deskfarm.core.sampling import Sampling
+from deskfarm.core.task import Task
 from deskfarm.core.weights import WeightsRef
 
 Mode = Literal["hybrid", "gui", "cli", "code"]
@@ -205,6 +206,12 @@ class AgentSpec(Model):
     @property
     def label(self) -> str:
         return self.mode if self.kind == OUR_AGENT else f"{self.kind} {self.mode}"
+
+    def for_task(self, task: Task) -> Self:
+        """With the task's own limit on steps, where that is lower."""
+        limit = task.max_steps
+        is_lower = self.task_steps and limit is not None and limit < self.max_steps
+        return self.model_copy(update={"max_steps": limit}) if is_lower else self
 
     def has_given_up(self, stop: StopReason, *, is_infeasible: bool) -> bool:
         """Whether the grader is told that the agent gave up."""

@@ -98,7 +98,7 @@ class StepResponse(Model):
 class Query(Model):
     """A look at the desktop between steps, which changes nothing and is not recorded."""
 
-    about: Literal["screen", "accessibility", "terminal", "file"]
+    about: Literal["screen", "accessibility", "terminal", "file", "state"]
     path: str = Field("", max_length=limits.TEXT_CHARACTERS)
 
     @model_validator(mode="after")

@@ -109,6 +109,8 @@ class RunInfo(Model):
     provenance: Provenance = Provenance()
     left_out: list[BrokenTask] = Field(default_factory=list, exclude_if=lambda tasks: not tasks)
     """The tasks that `tasks.skip_broken` passed over. No score or total covers them."""
+    has_branches: bool = Field(False, exclude_if=lambda has_any: not has_any)
+    """Whether any of its episodes is a branch. `progress` counts those with the whole ones."""
     events: list[Event]
     progress: Progress
 

@@ -95,6 +95,14 @@ def leased_desktop_routes(services: Services) -> APIRouter:
         query = Query.checked({"about": "file", "path": path})
         return await look(name, episode, query, user, "application/octet-stream")
 
+    @router.get("/{name}/{episode}/state")
+    async def save(name: Name, episode: EpisodeId, user: Caller) -> Response:
+        """Read the point that the episode has reached, or 204 if the desktop is not ready.
+
+        A lease whose group has this as its `branch` starts from there.
+        """
+        return await look(name, episode, Query(about="state"), user, "application/json")
+
     @router.delete("/{name}/{episode}", status_code=204)
     def release(name: Name, episode: EpisodeId, user: Caller) -> None:
         """Give a desktop back, which cancels its episode unless that has ended."""

@@ -8,6 +8,7 @@ from deskfarm.core.actions import Action
 from deskfarm.core.errors import NotFound
 from deskfarm.core.model import Model
 from deskfarm.core.names import suggest
+from deskfarm.core.origins import BranchPoint
 from deskfarm.core.records import Attempt, Group, Result, RunRecord
 from deskfarm.core.task import Task
 from deskfarm.protocol.runs import ApprovalRequest
@@ -29,6 +30,7 @@ class EpisodeView(Model):
     sample: int
     samples: int
     sweep: str | None
+    branch: BranchPoint | None
     screen: Screen
     sees_screen: bool
     outcome: Outcome | Literal["running", "queued"]
@@ -72,6 +74,7 @@ def episode_view(services: Services, run: str, episode: str) -> EpisodeView:
         sample=int(episode.rpartition(".")[2]),
         samples=group.samples,
         sweep=spec.sweep,
+        branch=group.branch,
         screen=Screen(width=size[0], height=size[1]),
         sees_screen=spec.agent.max_images > 0,
         outcome=outcome_of(result) if result else unended,

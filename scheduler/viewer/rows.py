@@ -42,6 +42,8 @@ class Row:
     attempts: int
     seconds: float
     cost: float
+    branch_step: int | None = None
+    """After how many steps it began, if it is a branch."""
 
 
 class Selection(Model):
@@ -85,6 +87,7 @@ def row_of(result: Result) -> Row:
         attempts=result.attempts,
         seconds=result.seconds,
         cost=result.usage.cost + result.retry_cost,
+        branch_step=result.branch.step if result.branch else None,
     )
 
 

@@ -23,8 +23,8 @@ ALL = "*"
 PUBLIC: dict[str, dict[str, str]] = {
     "Runs": {
         "deskfarm.connect": "",
-        "deskfarm.Farm": "submit run runs blob lease interface publish weights withdraw open_job "
-        "job jobs asks decide machines restore_machine close",
+        "deskfarm.Farm": "submit branch run runs blob lease interface publish weights withdraw "
+        "open_job job jobs asks decide machines restore_machine close",
         "deskfarm.Farm.assets": "add __iter__",
         "deskfarm.Run": "name receipt info episodes results episode attempts grade outputs samples "
         "add retry discard close cancel delete",
@@ -40,13 +40,14 @@ PUBLIC: dict[str, dict[str, str]] = {
         "deskfarm.client.RunStopped": "cause",
     },
     "Leased desktops": {
-        "deskfarm.client.LeasedDesktop": "run episode tasks reset step evaluate observe "
-        "accessibility_tree terminal download wait close",
+        "deskfarm.client.LeasedDesktop": "run episode tasks reset save restore step evaluate "
+        "observe accessibility_tree terminal download wait close",
         "deskfarm.client.DesktopView": ALL,
+        "deskfarm.core.origins.BranchPoint": ALL,
         "deskfarm.connect_async": "",
         "deskfarm.AsyncFarm": "sync lease load_tasks close",
-        "deskfarm.client.AsyncLeasedDesktop": "run episode reset step evaluate observe "
-        "accessibility_tree terminal download close",
+        "deskfarm.client.AsyncLeasedDesktop": "run episode reset save restore step evaluate "
+        "observe accessibility_tree terminal download close",
     },
     "OSWorld's class": {
         "deskfarm.osworld.DesktopEnv": "__init__ controller action_history run_name episode reset "

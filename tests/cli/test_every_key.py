@@ -164,7 +164,10 @@ def test_every_argument_refuses_a_wrong_type_an_empty_value_and_a_huge_one(refus
             others = [a for a in taking if a.required and a.nargs != "*" and a is not action]
             for value in values + ([] if action.dest == "note" else [""]):
                 given = (
-                    spelt(a, value if a is action else "a")
+                    spelt(
+                        a,
+                        value if a is action else "a" if a.type in (None, arguments.path) else "1",
+                    )
                     for a in taking
                     if a in (*others, action)
                 )

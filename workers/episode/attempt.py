@@ -15,12 +15,14 @@ from deskfarm.core.errors import (
 )
 from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.tasks.image_check import require_image
+from deskfarm.workers.episode import home_files
 from deskfarm.workers.episode.agent_source import AgentSource
 from deskfarm.workers.episode.context import AttemptContext
 from deskfarm.workers.episode.environment import Environment
 from deskfarm.workers.episode.grading import Ungraded, Verdict, grade
 from deskfarm.workers.episode.guard import ActionGuard
 from deskfarm.workers.episode.loop import StepLoop, Stop
+from deskfarm.workers.episode.replay import Replay
 
 log = logging.getLogger(__name__)
 
@@ -35,16 +37,21 @@ def run_attempt(context: AttemptContext, source: AgentSource) -> Verdict:
     source.check()
     tasks.require_needs(context.task, context.spec, context.settings)
     require_image(context.task, context.spec, context.settings, context.blobs)
+    replay = Replay.of(context)
+    prefix = replay.prefix if replay else None
     try:
-        with Environment.open(context) as env, _no_second_try(context.cancel_token):
+        with Environment.open(context, prefix) as env, _no_second_try(context.cancel_token):
             context.recorder.begin(env.first_screenshot, env.setup_log)
-            return grade(env, _play(env, source))
+            stop = _play(env, source, replay)
+            if stop.reason != "desktop_broken":
+                home_files.record_census(env)
+            return grade(env, stop)
     except DesktopLost as lost:
         context.recorder.desktop_exit = None if context.cancel_token.revoked else str(lost)
         raise
 
 
-def _play(env: Environment, source: AgentSource) -> Stop:
+def _play(env: Environment, source: AgentSource, replay: Replay | None) -> Stop:
     """A new agent plays each phase. A fault of the agent's ends the play, and not the attempt."""
     context = env.context
     loop = StepLoop(
@@ -55,10 +62,10 @@ def _play(env: Environment, source: AgentSource) -> Stop:
         cancel_token=context.cancel_token,
     )
     try:
-        with source.open(env) as new_agent:
-            for phase in env.phases():
+        with source.open(env, replay.recording.steps if replay else []) as new_agent:
+            for phase in replay.phases(env) if replay else env.phases():
                 context.recorder.instructions.append(phase.instruction)
-                phase.stop = loop.run_steps(new_agent(phase.instruction), phase)
+                phase.stop = phase.stop or loop.run_steps(new_agent(phase), phase)
     except AgentFault as fault:
         return Stop.after(fault)
     assert phase.stop is not None

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from deskfarm.core.records import Group
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import AgentSpec, RunSpec
 from deskfarm.core.task import Task
 from deskfarm.ledger.leases import Lease
 from deskfarm.ledger.live import LiveLedger
 from deskfarm.runtime.cancellation import CancelToken
+from deskfarm.store.archive import Archive
 from deskfarm.store.attempt_blobs import AttemptBlobs
 from deskfarm.store.weights import Catalog
 from deskfarm.workers.episode.recorder import Recorder
@@ -19,9 +21,13 @@ from deskfarm.workers.pool import WarmPool
 class AttemptContext:
     task: Task
     spec: RunSpec
+    group: Group
     lease: Lease
+    faults: int
+    """How many of the episode's earlier attempts met a fault."""
     pool: WarmPool
     blobs: AttemptBlobs
+    archive: Archive
     catalog: Catalog
     live: LiveLedger
     settings: Settings
@@ -30,7 +36,4 @@ class AttemptContext:
 
     @cached_property
     def agent_spec(self) -> AgentSpec:
-        """The run's, with the task's own limit on steps where that is lower."""
-        spec, limit = self.spec.agent, self.task.max_steps
-        is_lower = spec.task_steps and limit is not None and limit < spec.max_steps
-        return spec.model_copy(update={"max_steps": limit}) if is_lower else spec
+        return self.spec.agent.for_task(self.task)

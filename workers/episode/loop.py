@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, Protocol, Self
 
 from deskfarm.actions.reply_protocol import storable
 from deskfarm.agents import Agent, Observation, slips
+from deskfarm.agents.recalling import History
+from deskfarm.core import branching
 from deskfarm.core.actions import Action, ActionRecord
 from deskfarm.core.desktop import Outcome
 from deskfarm.core.errors import AgentFault, DesktopBroken, StopReason, Unparseable
@@ -38,6 +40,8 @@ class Phase:
     instruction: str
     first_screenshot: bytes
     stop: Stop | None = None
+    history: History | None = None
+    """In a branch: the steps of this phase that come before the agent's own."""
 
 
 class SteppedEnvironment(Protocol):
@@ -63,10 +67,10 @@ class StepLoop:
     """The screenshots that the latest turn asked for along its way."""
 
     def run_steps(self, agent: Agent, phase: Phase) -> Stop:
-        self._screen = phase.first_screenshot
-        seen, slips_in_a_row = Observation(self._look(agent), []), 0
+        past = phase.history.steps if phase.history else []
+        seen, slips_in_a_row = self._first_observation(agent, phase), branching.slips_in_a_row(past)
         try:
-            for _ in range(self.spec.max_steps):
+            for _ in range(len(past), self.spec.max_steps):
                 self.cancel_token.step += 1
                 with self.recorder.step(phase.index) as step:
                     try:
@@ -81,6 +85,14 @@ class StepLoop:
         except AgentFault as fault:
             return Stop.after(fault)
         return Stop("max_steps")
+
+    def _first_observation(self, agent: Agent, phase: Phase) -> Observation:
+        if history := phase.history:
+            self._screen, self.cancel_token.step = None, len(self.recorder.steps)
+            seen = history.observation(len(history.steps), sees_screen=agent.sees_screen)
+            return replace(seen, screenshot=seen.screenshot or self._look(agent))
+        self._screen = phase.first_screenshot
+        return Observation(self._look(agent), [])
 
     def _take_turn(self, agent: Agent, seen: Observation, step: OpenStep) -> Stop | None:
         self._looks = {}
@@ -101,7 +113,14 @@ class StepLoop:
                 break
             if index in turn.looks and (screen := self._look(agent)):
                 self._looks[index] = screen
+                if index < len(turn.actions) - 1:
+                    self._record_look(step, screen)
         return None
+
+    def _record_look(self, step: OpenStep, screen: bytes) -> None:
+        """A branch shows its agent the same. The step's own screenshot is only its last."""
+        images = [*step.actions[-1].images, self.recorder.keep(screen)]
+        step.actions[-1] = step.actions[-1].model_copy(update={"images": images})
 
     def _slip(self, error: Unparseable, step: OpenStep, *, in_a_row: int) -> Stop | None:
         cause = slips.WAS_CUT if self._was_cut() else storable(str(error))
@@ -149,9 +168,6 @@ class StepLoop:
 
 
 def _stop_after(action: ActionRecord) -> Stop | None:
-    if action.refusal is not None:
-        # The model's API takes no further request until its safety check is acknowledged.
-        return Stop("safety_check", detail=action.refusal) if action.safety_check else None
-    if action.name == "terminate":
-        return Stop("gave_up" if action.command == "failure" else "done")
-    return Stop("answered", answer=action.command) if action.name == "answer" else None
+    if (reason := action.stop_reason) is None:
+        return None
+    return Stop(reason, action.command if reason == "answered" else None, action.refusal)

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -10,8 +10,9 @@ from typing import Any
 
 from deskfarm.analysis.steps import tally
 from deskfarm.core.actions import ActionRecord
+from deskfarm.core.branching import agent_seconds
 from deskfarm.core.calls import ModelCall, Usage
-from deskfarm.core.records import Attempt, Step
+from deskfarm.core.records import Attempt, FileCensus, Step
 from deskfarm.core.references import Reference
 from deskfarm.core.task import Grade
 from deskfarm.store.blobs import Blobs
@@ -33,6 +34,7 @@ class Recorder:
         self.take_calls: Callable[[], list[ModelCall]] = list
         """Gives the model calls made since it was last asked."""
         self.instructions: list[str] = []
+        self.censuses: list[FileCensus] = []
         self.grade: Grade | None = None
         self.desktop_exit: str | None = None
         self.usage = Usage()
@@ -43,6 +45,7 @@ class Recorder:
         self._setup_log = ""
         self._steps: list[Step] = []
         self._judge_calls: list[ModelCall] = []
+        self._recorded_seconds = 0.0
         self._open = OpenStep()
         self._timings = defaultdict[str, float](float)
         self._started, self._clock = datetime.now(UTC), time.monotonic()
@@ -74,6 +77,19 @@ class Recorder:
                 shot = self._blobs.put_image(step.screenshot) if step.screenshot else None
                 self._steps.append(Step(**vars(step) | {"screenshot": shot}, phase=phase))
 
+    def add_recorded(self, steps: Sequence[Step]) -> None:
+        """Take over steps of another attempt. They use up the agent's time, and cost nothing."""
+        self._steps += steps
+        self._recorded_seconds += agent_seconds(steps)
+
+    def keep(self, screenshot: bytes) -> Reference:
+        """Store a screen that the agent saw in the middle of a step."""
+        return self._blobs.put_image(screenshot)
+
+    @property
+    def steps(self) -> Sequence[Step]:
+        return self._steps
+
     def open_reply(self) -> ModelCall | None:
         """The model's latest answer to the agent, in the step that is under way."""
         self._collect_calls()
@@ -88,7 +104,8 @@ class Recorder:
         """The time that the agent answers for: its calls and actions, and no wait for others."""
         self._collect_calls()
         unfinished = sum(action.seconds for action in self._open.actions)
-        return self._timings["model"] + self._timings["actions"] + unfinished
+        own = self._timings["model"] + self._timings["actions"] + unfinished
+        return self._recorded_seconds + own
 
     @property
     def screenshots(self) -> list[Reference]:
@@ -118,6 +135,7 @@ class Recorder:
             phases=dict(self._timings),
             first_screenshot=self._first_screenshot,
             steps=list(self._steps),
+            censuses=list(self.censuses),
             instructions=list(self.instructions),
             judge_calls=list(self._judge_calls),
             setup_log=self._setup_log,

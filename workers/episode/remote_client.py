@@ -4,21 +4,22 @@ Once the client has seen a desktop, no other can take its place, so the attempt 
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 
 from deskfarm.agents import Observation, Turn
-from deskfarm.core.desktop import Desktop
 from deskfarm.core.errors import Abandoned, ContextFull, DesktopLost, Outage
+from deskfarm.core.origins import BranchPoint
+from deskfarm.core.records import Step
 from deskfarm.core.spec import RunSpec
-from deskfarm.ledger.inbox import Inbox, InboxState
-from deskfarm.protocol.leased_desktops import StepRequest, StepResponse
+from deskfarm.ledger.inbox import Answer, Inbox, InboxState
+from deskfarm.protocol.leased_desktops import Query, StepRequest, StepResponse
 from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.store.attempt_blobs import AttemptBlobs
 from deskfarm.store.retrying import retry_outages
-from deskfarm.workers.episode import queries
+from deskfarm.workers.episode import home_files, queries
 from deskfarm.workers.episode.agent_source import NewAgent, PolicySource
 from deskfarm.workers.episode.environment import Environment
 
@@ -56,17 +57,18 @@ class RemoteClient:
         return state
 
     @contextmanager
-    def open(self, env: Environment) -> Iterator[NewAgent]:
-        with PolicySource().open(env):  # The client's cells and commands need the same tools.
-            self.is_repeatable = False
+    def open(self, env: Environment, past: Sequence[Step]) -> Iterator[NewAgent]:
+        self._step = len(past)
+        with PolicySource().open(env, past):  # The client's cells and commands need the same tools.
             try:
-                yield partial(ClientAgent, self, env.desktop)
+                yield lambda phase: ClientAgent(self, env, phase.instruction)
             finally:
                 with suppress(Outage):  # It only makes the client look for the result more often.
                     self.inbox.finish(self.attempt)
 
-    def exchange(self, desktop: Desktop, instruction: str, observation: Observation) -> StepRequest:
+    def exchange(self, env: Environment, instruction: str, observation: Observation) -> StepRequest:
         """Send the client the observation, and wait for its next step."""
+        desktop, self.is_repeatable = env.desktop, False
         screenshot = observation.screenshot and self.blobs.put_image(observation.screenshot)
         attached = [image for result in observation.results for image in result.images]
         self.blobs.show([screenshot, *attached] if screenshot else attached)
@@ -89,17 +91,31 @@ class RemoteClient:
                 raise Abandoned(f"it sent no step in policy.timeout={self.spec.policy.timeout:g} s")
             if state.queries:
                 query_id, query = next(iter(state.queries.items()))
-                call = partial(self.inbox.answer, query_id, queries.answer(desktop, query))
+                call = partial(self.inbox.answer, query_id, self._answer(env, query))
             else:
                 call = partial(self.inbox.wait, state, _POLL_SECONDS)
             retry_outages(call, self.cancel_token)
         return state.request
 
+    def _answer(self, env: Environment, query: Query) -> Answer:
+        if query.about != "state":
+            return queries.answer(env.desktop, query)
+        context = env.context
+        home_files.record_census(env)
+        record = context.recorder.record(running=True)
+        self.blobs.show_all()
+        retry_outages(partial(context.live.publish, record), self.cancel_token)
+        lease = context.lease
+        point = BranchPoint(
+            run=lease.run, episode=lease.episode, attempt=lease.attempt, step=len(record.steps)
+        )
+        return Answer(data=point.to_bytes())
+
 
 @dataclass(frozen=True)
 class ClientAgent:
     client: RemoteClient
-    desktop: Desktop
+    env: Environment
     instruction: str
 
     @property
@@ -107,7 +123,7 @@ class ClientAgent:
         return self.client.spec.agent.max_images > 0
 
     def act(self, observation: Observation) -> Turn:
-        request = self.client.exchange(self.desktop, self.instruction, observation)
+        request = self.client.exchange(self.env, self.instruction, observation)
         if request.context_full:
             raise ContextFull(request.context_full)
         return Turn(request.text, request.actions, request.slip)

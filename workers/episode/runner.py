@@ -112,7 +112,7 @@ class EpisodeRunner:
 
     def _agent_source(self) -> AgentSource:
         spec, lease = self._claim.spec, self._claim.lease
-        if spec.policy.kind != "client":
+        if spec.policy.kind != "client" or self._claim.group.regraded:
             return PolicySource()
         inbox = self._worker.live.inbox(lease.run, lease.episode)
         return RemoteClient(inbox, lease.attempt, spec, self._blobs, self.cancel_token)
@@ -136,9 +136,12 @@ class EpisodeRunner:
                 context = AttemptContext(
                     task=task,
                     spec=claim.spec,
+                    group=claim.group,
                     lease=claim.lease,
+                    faults=claim.faults,
                     pool=worker.pool,
                     blobs=self._blobs,
+                    archive=self._archive,
                     catalog=Catalog(self._store),
                     live=worker.live,
                     settings=settings,

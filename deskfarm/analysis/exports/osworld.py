@@ -10,16 +10,22 @@ from deskfarm.core.records import Episode
 
 
 def write(source: Source, folder: Path) -> None:
-    """An episode with no score gets `error.txt` and no `result.txt`, so it never reads as 0."""
+    """An episode with no score gets `error.txt` and no `result.txt`, so it never reads as 0.
+
+    A branch has its score in `branch.json`, so it never reads as a whole episode's.
+    """
     folder.mkdir()
     for episode in source.episodes:
         name = episode.group if episode.sample == 0 else episode.id
         place = folder / name_for(episode.domain or "other") / name
         place.mkdir(parents=True)
+        if episode.branch:
+            fields = episode.branch.model_dump() | {"score": episode.score}
+            (place / "branch.json").write_text(json.dumps(fields) + "\n")
         if episode.score is None:
             why = "the task has no grader" if episode.is_ungraded else episode.error
             (place / "error.txt").write_text(f"{why or episode.status}\n", "utf-8")
-        else:
+        elif not episode.branch:
             (place / "result.txt").write_text(f"{episode.score}\n")
         (place / "traj.jsonl").write_text("".join(_lines(source, episode, place)))
 

@@ -30,8 +30,10 @@ _OF_THE_EPISODE = {
 _SCHEMA = pa.schema(
     {
         **dict.fromkeys(("run", "episode", "instruction"), _TEXT),
+        "branch": pa.struct({"run": _TEXT, "episode": _TEXT, "attempt": _TEXT, "step": _COUNT}),
         **_OF_THE_EPISODE,
         "step": _COUNT,
+        "replayed": pa.bool_(),
         "image": pa.struct({"bytes": pa.binary(), "path": _TEXT}),
         **dict.fromkeys(("reply", "finish_reason", "slip"), _TEXT),
         "actions": pa.list_(pa.struct(_ACTION)),
@@ -55,14 +57,17 @@ def _rows(source: Source, episode: Episode) -> Iterator[dict[str, Any]]:
         "run": source.info.name,
         "episode": episode.id,
         "instruction": source.instruction(episode),
+        "branch": episode.branch and episode.branch.model_dump(),
         **{name: getattr(episode, name) for name in _OF_THE_EPISODE},
     }
     if not episode.steps:  # A failed episode is never hidden.
         yield shared
     for number, (step, screen) in enumerate(with_screens(episode), start=1):
         call = step.reply
+        sampled = None if step.replayed else call
         yield shared | {
             "step": number,
+            "replayed": step.replayed,
             "image": screen and {"bytes": source.blob(screen), "path": f"{digest_in(screen)}.png"},
             "reply": call.text if call else step.text,
             "finish_reason": call and call.finish_reason,
@@ -75,6 +80,6 @@ def _rows(source: Source, episode: Episode) -> Iterator[dict[str, Any]]:
                 {"tool": tool, **dict(use)}
                 for tool, use in total_use(action.tools for action in step.actions).items()
             ],
-            "token_ids": call and call.token_ids,
-            "logprobs": call and call.logprobs,
+            "token_ids": sampled and sampled.token_ids,
+            "logprobs": sampled and sampled.logprobs,
         }

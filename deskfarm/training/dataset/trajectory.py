@@ -46,11 +46,14 @@ class TrajectoryStep:
     """The screenshot after the actions."""
     is_slip: bool = False
     """Whether the reply broke the reply protocol, though some of its actions may have run."""
+    is_replayed: bool = False
+    """Whether it came before a branch's own steps."""
 
     @property
     def is_target(self) -> bool:
-        """Whether the student should imitate this step. A slip is only history for later rows."""
-        return not self.is_slip and not any("UnknownKey" in a.stderr for a in self.actions)
+        """Whether the student should imitate this step. If not, it is history for later rows."""
+        is_mistaken = self.is_slip or any("UnknownKey" in a.stderr for a in self.actions)
+        return not (is_mistaken or self.is_replayed)
 
     @property
     def reply(self) -> str:
@@ -129,7 +132,8 @@ def _step(step: Step) -> TrajectoryStep:
     if any(call.model.startswith("reference:") for call in step.calls):
         actions = list(map(_with_default_timeout, actions))
     sentence = default_sentence(actions) if _text_is_thinking(step) else step.text
-    return TrajectoryStep(sentence, actions, step.screenshot, is_slip=step.slip is not None)
+    is_slip = step.slip is not None
+    return TrajectoryStep(sentence, actions, step.screenshot, is_slip, is_replayed=step.replayed)
 
 
 def _text_is_thinking(step: Step) -> bool:

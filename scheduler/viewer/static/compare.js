@@ -65,6 +65,7 @@ function comparison(compared) {
           `${name} has ${format.count(left_out, "task")} that another run lacks, left out here.`,
         ),
     ),
+    runs.map(({ name, branches }) => branches && h("p.notice.part", `In ${name}: ${branches}`)),
     hasGaps &&
       h(
         could_change ? "p.notice.fault" : "p.notice",

@@ -181,6 +181,7 @@ function row(run, it, selected) {
         it.task,
       ),
       h("span.muted", ` #${it.sample}`),
+      it.branch_step !== null && [" ", badge("part", `branch after step ${it.branch_step}`)],
     ),
     h("td.muted", it.domain),
     h("td.tight", format.outcome(it.outcome), it.flagged && badge("part", "ungradable")),

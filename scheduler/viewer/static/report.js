@@ -2,11 +2,37 @@
 
 import { h, share } from "./dom.js";
 import * as format from "./format.js";
+import { pageUrl } from "./route.js";
 
 const BARS_SHOWN = 8;
 
 /** `show` lists the episodes that fit a filter. */
 export function reportView(report, run, show) {
+  const { branches } = report;
+  return [
+    (report.episodes > 0 || !branches) && figures(report, run, show),
+    branches && [branchesNotice(branches.points), figures(branches, run, show)],
+  ];
+}
+
+function branchesNotice([first, ...others]) {
+  return h(
+    "p.notice.part",
+    "Branches from ",
+    branchLink(first),
+    others.length > 0 && " and elsewhere",
+    ". Their scores, below, are not those of whole episodes.",
+  );
+}
+
+export const branchLink = ({ run, episode, attempt, step }) =>
+  h(
+    "a",
+    { href: pageUrl(["runs", run, episode], { attempt, step }) },
+    `${episode} of ${run} after step ${step}`,
+  );
+
+function figures(report, run, show) {
   const charts = [domains, stops, checkpoints, purposes, tools, passAt, failures];
   return [
     notice(report, show),

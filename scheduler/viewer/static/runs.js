@@ -89,7 +89,7 @@ function jobRows(job, runs, text) {
   return titled(job, href, `${format.count(runs.length, "run")} of a job`, "see all", rows);
 }
 
-function row({ name, owner, created, spec, progress, left_out }, settings) {
+function row({ name, owner, created, spec, progress, left_out, has_branches }, settings) {
   const { succeeded, ungraded = 0, failed, total } = progress;
   const scored = progress.scored - ungraded;
   const success =
@@ -106,7 +106,7 @@ function row({ name, owner, created, spec, progress, left_out }, settings) {
       h("span.muted", `${format.number(scored)} of ${format.number(total)} scored`),
       left_out && h("span.muted", `, ${format.leftOut(left_out.length)}`),
     ),
-    h("td.number", format.range(success, format.percent)),
+    h("td.number", has_branches ? "branches" : format.range(success, format.percent)),
     h(`td.number.${failed ? "fault" : "muted"}`, format.number(failed)),
     h("td.number.muted", progress.cost ? format.dollars(progress.cost) : "–"),
     h("td.muted", owner),

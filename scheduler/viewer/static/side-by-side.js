@@ -4,6 +4,7 @@ import { ApiError, fetchJson, poll } from "./api.js";
 import { fill, h, redraw } from "./dom.js";
 import * as format from "./format.js";
 import { controls, isLive, Player } from "./player.js";
+import { branchLink } from "./report.js";
 import { openPage, pageUrl, parseCount, setQuery } from "./route.js";
 
 export const pickedBadge = h("span");
@@ -26,7 +27,7 @@ export function pickForComparison(run, episode) {
 }
 
 export function headline(
-  { task_id, sample, domain, instruction, outcome, result, attempts },
+  { task_id, sample, domain, instruction, outcome, result, attempts, branch },
   attempt,
   onAttempts,
 ) {
@@ -53,6 +54,7 @@ export function headline(
         ),
     ),
     h("p.instruction", instruction),
+    branch && h("p.notice.part", "A branch from ", branchLink(branch), ", not a whole episode."),
   ];
 }
 

@@ -37,9 +37,10 @@ export function summaryOf({ text, actions }) {
   return text || (command.match(WRAPPED)?.[3] ?? command) || actions[0]?.name || "No valid action";
 }
 
-export function stepDetail({ calls, actions, slip }) {
+export function stepDetail({ calls, actions, slip, replayed }) {
   const tokens = (key) => format.number(calls.reduce((sum, call) => sum + call.usage[key], 0));
   const timings = [
+    replayed && "replayed from the record, at no cost",
     secondsOf(calls) >= 0.001 && `model ${format.duration(secondsOf(calls))}`,
     actions.length && `actions ${format.duration(secondsOf(actions))}`,
     calls.some((call) => call.usage.input_tokens) &&

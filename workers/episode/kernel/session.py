@@ -41,6 +41,8 @@ class KernelSession:
     def __init__(
         self, desktop: Desktop, spec: AgentSpec, files: Repository, policy: Policy, blobs: Blobs
     ) -> None:
+        self.policy = policy
+        """Answers the requests of tools."""
         self._desktop = desktop
         self._spec = spec
         self._files = files

@@ -51,7 +51,8 @@ class StepConverter:
             yield schema.Step(source="user", message=self._content([instruction, *shown]))
         for step, following in zip_longest(steps, steps[1:]):
             self._number += 1
-            yield from self._from_step(step, following, phase=index)
+            converted = self._from_step(step, following, phase=index)
+            yield from map(_as_copied, converted) if step.replayed else converted
 
     def image_path(self, digest: Reference) -> str:
         self.images[path := f"images/{digest_in(digest)}.png"] = digest
@@ -60,7 +61,7 @@ class StepConverter:
     def _from_step(self, step: Step, following: Step | None, phase: int) -> Iterator[schema.Step]:
         reply = step.reply if step.reply and not step.reply.fault else None
         aside = []
-        for call in step.calls if self._spec.policy.is_model else []:
+        for call in step.calls if self._spec.policy.is_model and not step.replayed else []:
             if call.purpose == "summary" and not call.fault:
                 yield self._compaction(call)
             elif call is not reply:
@@ -247,3 +248,8 @@ def effort_of(policy: PolicySpec) -> str | None:
 
 def _of(results: list[schema.ObservationResult]) -> schema.Observation | None:
     return schema.Observation(results=results) if results else None
+
+
+def _as_copied(step: schema.Step) -> schema.Step:
+    """A step from before a branch's own is context, which this run neither sampled nor paid for."""
+    return step.model_copy(update={"is_copied_context": True, "metrics": None})
