@@ -1,5 +1,6 @@
 import argparse
 import os
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
@@ -15,7 +16,11 @@ from deskfarm.core.desktop import HOME
 from tests.support.model import by_turn, gui
 
 CORES = len(os.sched_getaffinity(0))
-WAYS = "deskfarm", "OSWorld's way, no waits", "OSWorld's way, default waits"
+OURS, NO_WAITS, DEFAULT_WAITS = (
+    "deskfarm",
+    "OSWorld's way, no waits",
+    "OSWorld's way, default waits",
+)
 
 
 @dataclass(frozen=True)
@@ -74,26 +79,42 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=episodes.__doc__)
     parser.add_argument("--desktops", type=int, default=4 * CORES, help="at once")
     parser.add_argument("--rounds", type=int, default=3, help="episodes on each")
+    parser.add_argument("--only", choices=[work.name for work in WORK], help="one application")
+    parser.add_argument(
+        "--cpu-only", action="store_true", help="skip the baseline with default waits"
+    )
     args = parser.parse_args()
     print(rig.machine())
+    works = [work for work in WORK if args.only in (None, work.name)]
     size = args.desktops, args.desktops * args.rounds
-    saturated = [(ours(work, *size), theirs(work, *size, baseline.Waits())) for work in WORK]
-    # One episode of each, on a machine that is otherwise idle, which is the best case for them.
-    with ThreadPoolExecutor() as pool:
-        waiting = list(pool.map(lambda work: theirs(work, 1, 1, baseline.DEFAULT_WAITS), WORK))
+    figures = {
+        work.name: {OURS: ours(work, *size), NO_WAITS: theirs(work, *size, baseline.Waits())}
+        for work in works
+    }
+    if not args.cpu_only:
+        # One episode of each, on a machine that is otherwise idle, which is the best case for them.
+        with ThreadPoolExecutor() as pool:
+            waiting = pool.map(lambda work: theirs(work, 1, 1, baseline.DEFAULT_WAITS), works)
+            for work, patient in zip(works, waiting, strict=True):
+                figures[work.name][DEFAULT_WAITS] = patient
+    report(figures)
 
+
+def report(figures: Mapping[str, Mapping[str, Figures]]) -> None:
+    """`figures` is by application, and then by way of playing."""
     rows, ratios, targets = [], [], {}
-    for work, (farm, hurried), patient in zip(WORK, saturated, waiting, strict=True):
-        ways = dict(zip(WAYS, (farm, hurried, patient), strict=True))
-        rows += [[work.name, name, *way.row()] for name, way in ways.items()]
-        by_cpu = farm.a_cpu_hour / hurried.a_cpu_hour
-        by_desktop = farm.a_desktop_hour / patient.a_desktop_hour
-        ratios.append([work.name, f"{by_cpu:.1f}x", f"{by_desktop:.1f}x"])
-        targets[f"{work.name}, all solved"] = not any(way.unsolved for way in ways.values())
-        targets[f"{work.name}, by CPU-hour"] = by_cpu >= 2
-        targets[f"{work.name}, by desktop-hour"] = by_desktop >= 10
+    for name, ways in figures.items():
+        rows += [[name, way, *each.row()] for way, each in ways.items()]
+        targets[f"{name}, all solved"] = not any(each.unsolved for each in ways.values())
+        by_cpu = ways[OURS].a_cpu_hour / ways[NO_WAITS].a_cpu_hour
+        ratios.append([name, "By CPU-hour, to no waits", f"{by_cpu:.2f}x"])
+        targets[f"{name}, by CPU-hour"] = by_cpu >= 2
+        if DEFAULT_WAITS in ways:
+            by_desktop = ways[OURS].a_desktop_hour / ways[DEFAULT_WAITS].a_desktop_hour
+            ratios.append([name, "By desktop-hour, to default waits", f"{by_desktop:.1f}x"])
+            targets[f"{name}, by desktop-hour"] = by_desktop >= 10
     rig.table(["", "", "Solved", "Machine busy", "A CPU-hour", "A desktop-hour"], *rows)
-    rig.table(["", "By CPU-hour, to no waits", "By desktop-hour, to default waits"], *ratios)
+    rig.table(["", "", "Ratio"], *ratios)
     rig.require(targets)
 
 
