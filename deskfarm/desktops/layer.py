@@ -1,17 +1,26 @@
 """What is laid over an image at each start, so that changing these files needs no build."""
 
 import functools
+import importlib.util
 import io
+import marshal
 import struct
+import sys
 import tarfile
 from collections.abc import Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from deskfarm import guest
 from deskfarm.desktops.host import RESOLV_CONF
 from deskfarm.images import Image
+from deskfarm.images.recipe import PYTHON
 
-_PACKAGES = "usr/local/lib/python3.11/dist-packages"
+_PACKAGES = f"usr/local/lib/python{PYTHON}/dist-packages"
+_CACHE_TAG = f"cpython-{PYTHON.replace('.', '')}"
+_CHECKED_HASH = struct.pack("<I", 0b11)
+"""The flags of bytecode that is valid for as long as its source has the same hash (PEP 552)."""
+_STABLE_MARSHAL = 2
+"""Later versions give bytes that vary between processes, and a VM's snapshot is keyed by ours."""
 
 
 @functools.cache
@@ -23,23 +32,41 @@ def guest_sources() -> Mapping[str, bytes]:
 
 def archive(image: Image, *, network: bool) -> bytes:
     """A tar of the image's configuration and the guest's code."""
-    files = image.files()
-    for name, source in guest_sources().items():
-        if not name.startswith(("helper/", "kernel/")):  # Workers send these when needed.
-            files[f"{_PACKAGES}/deskfarm_guest/{name}"] = source
+    files = {**image.files(), **_guest_files()}
     files[f"{_PACKAGES}/deskfarm.pth"] = b"import deskfarm_guest.input.hook as h; h.install()\n"
     files["etc/resolv.conf"] = RESOLV_CONF if network else b""
     files["etc/X11/Xauthority"] = _xauthority()
 
-    buffer = io.BytesIO()
+    mtime, buffer = int(image.root.stat().st_mtime), io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as tar:
         for name, content in files.items():
             entry = tarfile.TarInfo(name)
             entry.size = len(content)
             entry.mode = 0o755 if content.startswith(b"#!") else 0o644
-            entry.mtime = int(image.root.stat().st_mtime)
+            entry.mtime = mtime
             tar.addfile(entry, io.BytesIO(content))
     return buffer.getvalue()
+
+
+@functools.cache
+def _guest_files() -> Mapping[str, bytes]:
+    """With their bytecode, if our Python is the image's. Otherwise each desktop compiles them."""
+    files = {}
+    for name, source in guest_sources().items():
+        if name.startswith(("helper/", "kernel/")):  # Workers send these when needed.
+            continue
+        path = PurePosixPath(_PACKAGES, "deskfarm_guest", name)
+        files[str(path)] = source
+        if sys.implementation.cache_tag == _CACHE_TAG:
+            cached = path.parent / "__pycache__" / f"{path.stem}.{_CACHE_TAG}.pyc"
+            files[str(cached)] = _bytecode(source, f"/{path}")
+    return files
+
+
+def _bytecode(source: bytes, path: str) -> bytes:
+    code = compile(source, path, "exec", dont_inherit=True, optimize=0)
+    header = importlib.util.MAGIC_NUMBER + _CHECKED_HASH + importlib.util.source_hash(source)
+    return header + marshal.dumps(code, _STABLE_MARSHAL)
 
 
 def _xauthority() -> bytes:

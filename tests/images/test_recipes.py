@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from deskfarm import images
+from deskfarm.core.settings import Settings
 from tests.support.desktops import eventually, gui, output_of, running
 
 pytestmark = pytest.mark.desktop
@@ -35,6 +37,14 @@ def test_every_application_starts_from_the_panel_with_no_dialog(desktop):
         eventually(lambda title=title: title in titles(desktop))
     desktop.observe()
     assert titles(desktop) == list(LAUNCHERS.values())
+
+
+@pytest.mark.parametrize("image", ["base", "osworld"])
+def test_the_panel_finds_every_icon_in_its_cache(image):
+    """It takes three times as long to start if it must search, and then rewrites the cache."""
+    cache = "home/user/.cache/tint2/icon.cache"
+    with running(image=image) as desktop:
+        assert desktop.download(f"/{cache}") == images.require(image, Settings()).files()[cache]
 
 
 def test_base_has_the_libraries_and_programs_that_bundles_assume(shared_desktop):

@@ -42,13 +42,17 @@ exec "$@"
 """
 """In a VM a grader can read every file already, and may not become root."""
 _START = """
-import os, sys
+import atexit, gc, os, sys
+atexit.register(gc.freeze)
 __file__ = os.path.abspath(os.environ.pop("DESKFARM_SCRIPT"))
 sys.argv[0], sys.path[0] = __file__, os.path.dirname(__file__)
-del os, sys
+del atexit, gc, os, sys
 exec(compile(open(__file__, "rb").read(), __file__, "exec"))
 """
-"""The agent's processes can read a command line, so the script's name is not on it."""
+"""The agent's processes can read a command line, so the script's name is not on it.
+
+Freezing spares the grader a last garbage collection, which is a sixth of a short one's work.
+"""
 
 
 @contextmanager

@@ -5,6 +5,10 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
+
+from Xlib import XK, X
+from Xlib.ext import xtest
 
 from .. import idle
 from ..commands import Runner
@@ -28,6 +32,7 @@ def start(runner: Runner, screen: Screen) -> None:
         idle.wait_until(_bus_answers, timeout=_START_SECONDS, interval=_POLL)
         windows.await_manager(_START_SECONDS)
 
+    screen.with_display(_claim_keyboard)
     supervise("dbus-daemon", "--session", "--nofork", "--nosyslog", f"--address=unix:path={_BUS}")
     supervise("openbox", "--sm-disable")
     supervise("tint2", after=services)
@@ -36,6 +41,17 @@ def start(runner: Runner, screen: Screen) -> None:
         if not windows.find(lambda w, n=name: n in w.classes, 2 * _START_SECONDS):  # type: ignore[misc]
             raise TimeoutError(f"the window manager shows no {name}")
     screen.settle(idle.BRIEF_QUIET)
+
+
+def _claim_keyboard(display: Any) -> None:
+    """Tap Shift, before any program has started.
+
+    The first key that is sent makes X switch keyboards, and every program then reloads its keymap.
+    """
+    shift = display.keysym_to_keycode(XK.XK_Shift_L)
+    for event in (X.KeyPress, X.KeyRelease):
+        xtest.fake_input(display, event, shift)
+    display.sync()
 
 
 def _keep_running(runner: Runner, argv: tuple[str, ...], after: Callable[[], object]) -> None:
