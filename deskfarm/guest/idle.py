@@ -69,18 +69,24 @@ def wait(drew: Callable[[], bool], cap: float, quiet: float = QUIET) -> bool:
     drew()
     before, queued = processes.cpu_times(), processes.queued_times()
     started = quiet_since = time.monotonic()
+    still_polls = 0
     while not _is_past_cap(cap, time.monotonic() - started, queued):
         polled = time.monotonic()
         time.sleep(POLL)
-        changed, after = drew(), processes.cpu_times()
+        after = processes.cpu_times()
+        still_polls = still_polls + 1 if after == before else 0
+        # Asking the X server is most of a poll's cost. If no process has run at all since it last
+        # answered, it has nothing new to draw. It still has the last word.
+        is_asked = still_polls < 2 or time.monotonic() - quiet_since >= quiet
+        changed = is_asked and drew()
         # What held this poll up, such as a starved X server, may have held applications up too.
         quiet_since += max(time.monotonic() - polled - 2 * POLL, 0)
         if changed or worked(before, after):
-            quiet_since = time.monotonic()
-        elif time.monotonic() - quiet_since >= quiet:
-            if not processes.any_has_work():
+            quiet_since, still_polls = time.monotonic(), 0
+        elif is_asked and time.monotonic() - quiet_since >= quiet:
+            if not processes.any_has_work() and not worked(before, processes.cpu_times()):
                 return True
-            quiet_since = time.monotonic()
+            quiet_since, still_polls = time.monotonic(), 0
         before = after
     return False
 

@@ -19,16 +19,19 @@ class Process(NamedTuple):
 
 def pids() -> list[int]:
     """The ids of all processes but this one."""
-    return [pid for pid in map(int, filter(str.isdigit, os.listdir("/proc"))) if pid != os.getpid()]  # noqa: PTH208
+    own = os.getpid()
+    return [pid for pid in map(int, filter(str.isdigit, os.listdir("/proc"))) if pid != own]  # noqa: PTH208
 
 
 def cpu_times() -> dict[int, int]:
     """Nanoseconds that each process has run, over all of its threads."""
     times = {}
     for pid in pids():
-        with suppress(OSError):
+        try:  # noqa: SIM105  # This runs at every poll, and `suppress` would cost as much as the call.
             # The id that clock_getcpuclockid(3) would give: one call, however many threads.
             times[pid] = time.clock_gettime_ns(~pid << 3 | 2)
+        except OSError:
+            pass
     return times
 
 

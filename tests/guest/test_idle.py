@@ -35,6 +35,19 @@ def test_settling_outlasts_any_activity_but_not_by_much(monkeypatch, activity):
     assert 1.2 <= desktop.now < 1.2 + idle.QUIET + 2 * idle.POLL
 
 
+def test_the_x_server_is_rarely_asked_while_no_process_runs_but_has_the_last_word(monkeypatch):
+    desktop, asked = Desktop(monkeypatch), []
+    monkeypatch.setattr(idle.processes, "cpu_times", lambda: {7: 0})
+
+    def drew_once_at_a_tenth_of_a_second():
+        asked.append(desktop.now)
+        return len(asked) > 1 and asked[-2] < 0.1 <= asked[-1]
+
+    assert idle.wait(drew_once_at_a_tenth_of_a_second, cap=10)
+    assert asked[-1] == desktop.now >= 0.1 + idle.QUIET
+    assert len(asked) < desktop.now / idle.POLL / 3
+
+
 def test_a_desktop_that_never_rests_is_given_up_at_the_cap(monkeypatch):
     desktop = Desktop(monkeypatch, draws=99)
     assert not idle.wait(desktop.drew, cap=2)
