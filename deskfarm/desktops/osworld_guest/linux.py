@@ -35,7 +35,7 @@ _RECOVERY_SECONDS = 30
 _WINDOW_SECONDS = 5
 _SCREENSHOT_TRIES = 4
 _SETTLING_ROUTES = ("/setup/launch", "/setup/open_file", "/setup/close_window")
-_INPUT_MODULES = ("hook", "grid", "keyboard", "keys", "pointer", "presses")
+_INPUT_MODULES = ("hook", "grid", "keyboard", "keys", "pauses", "pointer", "presses")
 _MODULES = (
     *("helper.linux", "helper.screenshot", "commands", "output", "processes", "idle"),
     *(f"input.{name}" for name in _INPUT_MODULES),

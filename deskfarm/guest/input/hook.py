@@ -3,7 +3,6 @@
 A `.pth` file loads this module.
 """
 
-import os
 import sys
 from types import ModuleType
 
@@ -24,7 +23,7 @@ class _Finder:
         load = spec.loader.exec_module
 
         def load_and_patch(module: ModuleType) -> None:
-            from . import grid, keyboard, pointer, presses
+            from . import grid, keyboard, pauses, pointer, presses
 
             _load_without_opencv(load, module)
             # The corner that aborts a script is for a person at the machine.
@@ -34,7 +33,7 @@ class _Finder:
             grid.patch(module)
             pointer.patch(module)
             _patch_screenshots()
-            _patch_pauses(module)
+            pauses.patch(module)
 
         spec.loader.exec_module = load_and_patch  # type: ignore[method-assign]
         return spec
@@ -65,38 +64,6 @@ def _patch_screenshots() -> None:
 
     for name in ("pyautogui", "pyscreeze"):
         vars(sys.modules[name])["screenshot"] = screenshot
-
-
-def _patch_pauses(pyautogui: ModuleType) -> None:
-    """Scripts pause for as long as an idle VM needs. A crowded host needs longer."""
-    from .. import idle
-
-    x11 = pyautogui.platformModule
-    pause, key_down, key_up = pyautogui._handlePause, x11._keyDown, x11._keyUp
-    has_paused, can_settle = False, True
-
-    def pause_and_settle(wanted: bool) -> None:
-        nonlocal has_paused
-        pause(wanted)
-        has_paused = has_paused or bool(wanted and pyautogui.PAUSE)
-        if wanted and idle.PACED in os.environ:
-            idle.wait(lambda: False, idle.SHORT_TIMEOUT)
-
-    def catch_up_and_press(key: str) -> None:
-        """Wait first, or keys would overtake the click or shortcut that gives them the focus."""
-        nonlocal has_paused, can_settle
-        if has_paused and can_settle:
-            has_paused, can_settle = False, idle.catch_up(x11._display.sync)
-        key_down(key)
-
-    def catch_up_and_release(key: str) -> None:
-        """The window switcher stays open if Alt is released before it has grabbed the keyboard."""
-        if key.startswith("alt"):
-            idle.catch_up(x11._display.sync)
-        key_up(key)
-
-    vars(pyautogui)["_handlePause"] = pause_and_settle
-    x11._keyDown, x11._keyUp = catch_up_and_press, catch_up_and_release
 
 
 def install() -> None:
