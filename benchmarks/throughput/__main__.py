@@ -13,7 +13,8 @@ from tests.support.desktops import eventually
 from tests.support.minio import MinioServer
 
 SLOTS = 32
-TARGET = 0.25
+FOLDER, MINIO = "Empty episodes, in a folder", "Empty episodes, in MinIO on the same cores"
+TARGETS = {FOLDER: 1 / 3, MINIO: 1 / 5}
 
 
 def play_empty(farm: ProcessFarm, count: int) -> None:
@@ -49,7 +50,7 @@ def main() -> None:
                 run_bare(farm, 3 * args.episodes)
             with meter.adding(episodes, args.episodes):
                 play_empty(farm, args.episodes)
-    ways = {"Bare Celery tasks": tasks, "Empty episodes, in a folder": episodes}
+    ways = {"Bare Celery tasks": tasks, FOLDER: episodes}
 
     if args.minio:
         with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
@@ -57,16 +58,23 @@ def main() -> None:
             farm = stack.enter_context(process_farm(slots=SLOTS, **minio.settings("runs")))
             farm.start_workers(args.workers)
             play_empty(farm, warm_up)
-            ways["Empty episodes, in MinIO on the same cores"] = in_minio = Spent()
-            with meter.adding(in_minio, args.episodes // 2):
-                play_empty(farm, args.episodes // 2)
+            ways[MINIO] = in_minio = Spent()
+            for _ in range(args.rounds):
+                with meter.adding(in_minio, args.episodes):
+                    play_empty(farm, args.episodes)
 
     rows = [
         [name, f"{way.rate:.0f}", f"{way.rate / tasks.rate:.0%}", f"{1000 * way.cpu_each:.1f} ms"]
         for name, way in ways.items()
     ]
     rig.table(["", "A second", "Of the bare rate", "CPU for each, in all processes"], *rows)
-    rig.require({f"{TARGET:.0%} of the bare rate": episodes.rate >= TARGET * tasks.rate})
+    rig.require(
+        {
+            f"{name}: {share:.0%} of the bare rate": ways[name].rate >= share * tasks.rate
+            for name, share in TARGETS.items()
+            if name in ways
+        }
+    )
 
 
 if __name__ == "__main__":

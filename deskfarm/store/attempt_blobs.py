@@ -10,6 +10,7 @@ from deskfarm.core.records import Attempt
 from deskfarm.core.references import AttemptId, Reference, digest_in, owner_of
 from deskfarm.store import packs
 from deskfarm.store.base import Store
+from deskfarm.store.blob_cache import BlobCache
 from deskfarm.store.blobs import Blobs
 from deskfarm.store.trajectories import live_folder, pack_key, part_key
 
@@ -23,9 +24,10 @@ PART_BYTES = 32 * MIB
 class AttemptBlobs(Blobs):
     """Nobody else can read a blob before `show` or `store`. Any thread may call any method."""
 
-    def __init__(self, store: Store, id_: AttemptId) -> None:
+    def __init__(self, store: Store, id_: AttemptId, shared: BlobCache | None = None) -> None:
         super().__init__(store)
         self._id = id_
+        self._shared = shared or BlobCache()
         self._lock = threading.RLock()
         self._is_exact: dict[Digest, bool] = {}
         self._images: dict[Digest, bytes] = {}
@@ -46,8 +48,8 @@ class AttemptBlobs(Blobs):
         return self._add(png, is_exact=False)
 
     def get(self, digest: Reference) -> bytes:
-        if owner_of(digest) != self._id:
-            return super().get(digest)
+        if (owner := owner_of(digest)) != self._id:
+            return super().get(digest) if owner else self._shared.get(digest, super().get)
         own = digest_in(digest)
         with self._lock:
             if (waiting := self._others.get(own, self._images.get(own))) is not None:

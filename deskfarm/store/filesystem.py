@@ -130,12 +130,7 @@ class FolderStore:
         with self._reachable():
             draft = self._drafts / secrets.token_hex(8)
             try:
-                with io.BufferedWriter(
-                    _with_parents(draft, partial(io.FileIO, draft, "w"))
-                ) as file:
-                    file.write(data)
-                    file.flush()
-                    os.fsync(file.fileno())
+                _write_durably(draft, data)
                 yield draft, path
             except BaseException:
                 draft.unlink(missing_ok=True)
@@ -147,6 +142,17 @@ class FolderStore:
             yield
         except OSError as error:
             raise Outage(f"the store {self._root} cannot be used: {error}") from error
+
+
+def _write_durably(path: Path, data: bytes) -> None:
+    file = _with_parents(path, partial(os.open, path, os.O_WRONLY | os.O_CREAT, 0o666))
+    try:
+        rest = memoryview(data)
+        while rest:
+            rest = rest[os.write(file, rest) :]
+        os.fsync(file)
+    finally:
+        os.close(file)
 
 
 def _with_parents(path: Path, make: Callable[[], T]) -> T:

@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from deskfarm.core.costs import is_paid
@@ -29,6 +29,7 @@ from deskfarm.runtime.cancellation import CancelToken, Meter
 from deskfarm.store.archive import Archive
 from deskfarm.store.attempt_blobs import AttemptBlobs
 from deskfarm.store.base import Store
+from deskfarm.store.blob_cache import BlobCache
 from deskfarm.store.retrying import RetryingStore, retry_outages
 from deskfarm.store.weights import Catalog
 from deskfarm.tasks import assets, needs
@@ -58,6 +59,7 @@ class WorkerContext:
     store: Store
     pool: WarmPool
     settings: Settings
+    shared_blobs: BlobCache = field(default_factory=BlobCache)
 
 
 class EpisodeRunner:
@@ -69,8 +71,8 @@ class EpisodeRunner:
         self._worker = worker
         self._store = RetryingStore(worker.store, self.cancel_token)
         self._archive = Archive(self._store)
-        lease = claim.lease
-        self._blobs = AttemptBlobs(self._store, AttemptId(lease.run, lease.episode, lease.attempt))
+        id_ = AttemptId(claim.lease.run, claim.lease.episode, claim.lease.attempt)
+        self._blobs = AttemptBlobs(self._store, id_, worker.shared_blobs)
         self._publishing = threading.Lock()
         self._is_committed = False
         self.recorder = Recorder(claim.lease.attempt, worker.name, self._blobs)
