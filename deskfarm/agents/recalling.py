@@ -15,6 +15,7 @@ from deskfarm.core.actions import Action
 from deskfarm.core.calls import ModelCall
 from deskfarm.core.errors import BadInput, ContextFull, Unparseable, Unreplayable
 from deskfarm.core.records import Step
+from deskfarm.core.references import owner_of
 from deskfarm.core.spec import OUR_AGENT, RunSpec
 from deskfarm.inference import Policy
 from deskfarm.inference.recital import Recital
@@ -75,7 +76,7 @@ def readable(step: Step, source: RunSpec, new: RunSpec) -> Step:
     calls: list[ModelCall] = step.calls
     if _dialect(source) != _dialect(new):
         calls = [call for call in calls if call.purpose == "tool"]
-    if source.policy.kind != new.policy.kind:
+    if not _keeps_reasoning(step, source, new):
         calls = [call.model_copy(update={"opaque_reasoning": None}) for call in calls]
     return step.model_copy(update={"calls": calls})
 
@@ -94,7 +95,7 @@ def check(steps: Sequence[Step], source: RunSpec, new: RunSpec) -> None:
     if retold and (new.agent.kind != OUR_AGENT or new.agent.uses_ipython):
         raise BadInput(
             f"the agent {new.agent.label} cannot read the steps of {whose} as its own: keep the "
-            "source's agent.kind and agent.image_size, or use agent.kind=deskfarm"
+            "source's agent settings, or use agent.kind=deskfarm"
         )
     for action in (action for step in retold for action in step.actions):
         is_off_grid = action.kind in ("gui", "mixed") and action.extent != (GRID, GRID)
@@ -103,6 +104,17 @@ def check(steps: Sequence[Step], source: RunSpec, new: RunSpec) -> None:
                 f"{whose} took an action that this agent could not have, since it points from 0 "
                 f"to {GRID} and in code mode writes only cells: {action.command!r:.100}"
             )
+
+
+def _keeps_reasoning(step: Step, source: RunSpec, new: RunSpec) -> bool:
+    """Only its own model takes signed reasoning back, and Claude only after the very same prompt.
+
+    Format 1 sent Claude its screenshots in other bytes.
+    """
+    is_format_1 = any(owner_of(call.prompt) is None for call in step.calls)
+    is_same_model = (source.policy.kind, source.policy.model) == (new.policy.kind, new.policy.model)
+    is_same_prompt = is_same_agent(source, new) and not (is_format_1 and new.agent.kind == "claude")
+    return is_same_model and is_same_prompt
 
 
 def _dialect(spec: RunSpec) -> object:
@@ -114,7 +126,8 @@ def _dialect(spec: RunSpec) -> object:
         return OUR_AGENT, agent.layout, False
     if agent.kind == OUR_AGENT:
         return OUR_AGENT, agent.layout, agent.uses_ipython
-    return agent.kind, agent.image_size
+    tools = (agent.mode, agent.ask_user) if agent.kind in vendors.TOOLBOXES else None
+    return agent.kind, agent.image_size, tools
 
 
 def _is_installed(spec: RunSpec) -> bool:

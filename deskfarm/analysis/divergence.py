@@ -15,7 +15,7 @@ _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 TRANSIENT = "|".join(
     [
         rf"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? )?(?:{_MONTH} +\d\d? |\d\d? {_MONTH} \d{{4}} "
-        r"|\d{4}-\d\d-\d\d[ T])?\b\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: [AP]M)?",
+        r"|\d{4}-\d\d-\d\d[ T])?(?<!\d)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: [AP]M)?",
         r"\b\d+\.\d+ ?(?:m?s|secs?|seconds)\b",
         r"\b0x[0-9a-f]{6,}",
         r"/tmp/(?:tmp|lu)[\w.]+",

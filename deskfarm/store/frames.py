@@ -60,6 +60,12 @@ class Frame:
         return b"".join((self.head, opening, deflated, checksum.to_bytes(4), self.tail))
 
 
+def as_stored(png: bytes) -> bytes:
+    """The same picture in the bytes that a store gives back for it, which it then keeps."""
+    frame = Frame.of(png)
+    return frame.png() if frame else png
+
+
 def header_of(png: bytes) -> bytes:
     """Frames can share a segment only if this is the same: their size and kind of pixel."""
     return png[: len(_SIGNATURE_AND_HEADER) + _IHDR.size]

@@ -13,6 +13,7 @@ import pytest
 from playwright.sync_api import expect
 
 import deskfarm
+from benchmarks.branching import solutions, sweep
 from deskfarm import BadInput, EpisodeLost
 from deskfarm.agents import actions
 from deskfarm.analysis.summary import report_on
@@ -143,18 +144,16 @@ def test_a_vendors_agent_is_shown_what_it_saw_in_the_middle_of_a_step(working, t
         source = farm.submit(spec)
         list(source.results())
         [result] = farm.branch(source.name, "job", 1).results()
+        [other] = farm.branch(source.name, "job", 1, {"agent": {"prompt": "Be brief."}}).results()
         with pytest.raises(BadInput, match="cannot read the steps of another agent"):
             farm.branch(source.name, "job", 1, {"agent": {"image_size": 400}})
 
-    def without_images(request):
-        blocks = [inner for block in claude.results_in(request) for inner in block["content"]]
-        seen = [pixels(png).tobytes() for png in claude.pictures_in(blocks)]
-        return request["messages"][1], seen
-
-    assert result.stop_reason == "answered", result.error
-    _, was, now = api.requests
-    assert without_images(now) == without_images(was)
-    assert len(set(without_images(now)[1])) == 2
+    assert (result.stop_reason, other.stop_reason) == ("answered", "answered"), result.error
+    _, was, now, reworded = api.requests
+    assert now == was
+    assert len(set(claude.pictures_in(claude.results_in(now)))) == 2
+    assert "Look first." in str(now)
+    assert "Look first." not in str(reworded)
 
 
 def test_a_command_that_was_approved_is_not_asked_about_again(play, branch, working):
@@ -403,3 +402,14 @@ def test_the_viewer_marks_branches(working, resumed):
         tab.locator(".episodes a.row").first.click()
         tab.locator(".headline").get_by_role("link", name="job.0 of solved after step 1").click()
         expect(tab).to_have_url(re.compile("runs/solved/job.0"))
+
+
+@pytest.mark.slow
+def test_a_branch_at_each_step_of_some_starter_solutions_scores_1(working):
+    """`python -m benchmarks.branching` takes them all."""
+    names = ("calc-import-readings/gui", "browser-book-room/gui", "files-sort-downloads/cli")
+    chosen = [(each, name) for each, name in solutions() if f"{each.task.id}/{name}" in names]
+
+    problems = [outcome.problem for outcome in sweep(working.client(), chosen, slots=2)]
+
+    assert problems == [None] * 12

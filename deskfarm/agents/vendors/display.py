@@ -14,6 +14,7 @@ from deskfarm.core.calls import Image
 from deskfarm.core.errors import Unparseable
 from deskfarm.guest.input.keys import MODIFIERS
 from deskfarm.store.blobs import Blobs
+from deskfarm.store.frames import as_stored
 
 Point = tuple[int, int]
 Region = tuple[int, int, int, int]
@@ -31,7 +32,7 @@ class Display:
 
     def screenshot(self, png: bytes | None) -> Image:
         assert png is not None, "a computer tool is offered only to an agent that sees the screen"
-        return Image(image=self.blobs.put_image(resize(png, self.size)))
+        return self._kept(resize(png, self.size))
 
     def zoomed(self, png: bytes | None, region: Region) -> Image:
         """The region is cut from the full screen, so it shows what a screenshot is too small to."""
@@ -90,4 +91,8 @@ class Display:
 
     def _stored(self, picture: PIL.Image.Image) -> Image:
         picture.save(png := io.BytesIO(), "PNG", compress_level=1)
-        return Image(image=self.blobs.put_image(png.getvalue()))
+        return self._kept(png.getvalue())
+
+    def _kept(self, png: bytes) -> Image:
+        """Claude's reasoning is signed over the bytes of its prompt, so those must never change."""
+        return Image(image=self.blobs.put_image(as_stored(png)))

@@ -150,3 +150,21 @@ def test_each_phase_gets_a_new_agent_and_single_mode_runs_one_action_a_step(farm
     assert [step.phase for step in episode.steps] == [0, 0, 1, 1]
     ran, refused = episode.steps[2].actions
     assert (ran.exit_code, refused.executed) == (0, False)
+
+
+def test_a_branch_goes_on_from_any_phase(farm, checkout):
+    def script(request):
+        folder = "one" if "Finish one." in request.text else "two"
+        return by_turn(bash(f"mkdir {folder}/new && touch {folder}/done"), done())(request)
+
+    with ScriptedModel(script) as model:
+        tasks = {"path": checkout, "ids": ["phases"]}
+        source = farm.client().submit({"tasks": tasks, "policy": model.spec(), "desktop": SMALL})
+        [whole] = source.episodes()
+        for step in (1, 2, 3):
+            asked = len(model.requests)
+            [branch] = farm.client().branch(source.name, whole.id, step).episodes()
+            assert branch.score == 1, branch.error
+            assert [each.phase for each in branch.steps] == [0, 0, 1, 1]
+            assert model.requests[asked].text == model.requests[step].text
+            assert len(model.requests) == asked + 4 - step
