@@ -38,6 +38,7 @@ nav:
       - guides/code-agent.md
       - guides/reports.md
       - guides/viewer.md
+      - guides/going-back.md
   - Bring what you have:
       - guides/osworld-scripts.md
       - guides/vendors.md
