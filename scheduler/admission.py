@@ -39,7 +39,8 @@ def check_groups(
         for path, digest in task.files.items():
             if not blobs.has(digest):
                 raise BadInput(f"task {task.id}: {path} was not uploaded")
-    inference.check_tasks(spec.policy, spec.agent.mode, tasks)
+    if not any(group.regraded for group in groups):
+        inference.check_tasks(spec.policy, spec.agent.mode, tasks)
     return tasks
 
 

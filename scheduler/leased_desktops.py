@@ -149,6 +149,8 @@ class LeasedDesktops:
     def _add_episode(self, record: RunRecord, request: DesktopRequest, user: User) -> Receipt:
         services, name, spec, group = self._services, record.name, request.spec, request.group
         _check_owner(name, record.owner, user)
+        if record.regraded:
+            raise BadInput(f"the run {name} is a regrade, and takes no more episodes")
         receipt = services.submissions.plan(Submission(spec=spec, groups=record.groups), user)
         limits.check_episodes(receipt.kept + receipt.remaining + 1)
         if spec.judge != record.spec.judge:

@@ -179,7 +179,7 @@ class Runs:
             # Or a client could start only its easiest task, and be listed with full success.
             planned = sum(group.samples for group in plan.groups)
             progress = progress.model_copy(update={"total": max(progress.total, planned)})
-        return RunInfo(**shared, progress=progress)
+        return RunInfo(**shared, regraded=record.regraded, progress=progress)
 
     def all(self) -> list[RunInfo]:
         return sorted(map(self.info, self.archive.names()), key=lambda info: info.created)

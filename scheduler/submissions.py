@@ -17,6 +17,7 @@ from deskfarm.protocol.runs import Receipt, Submission, User
 from deskfarm.scheduler import admission, identity
 from deskfarm.scheduler.asset_pins import AssetPins
 from deskfarm.scheduler.publishing import Publisher
+from deskfarm.scheduler.regrades import Regrades
 from deskfarm.scheduler.resolution import ResolvedSubmission, resolve
 from deskfarm.scheduler.runs import Runs
 from deskfarm.store.archive import ActiveRuns, Archive
@@ -38,6 +39,7 @@ class Submissions:
         self._archive = Archive(store)
         self._active = ActiveRuns(store, settings.farm)
         self._settings = settings
+        self._regrades = Regrades(runs, store, settings)
         self._publisher = publisher
         self._catalog = publisher.catalog
 
@@ -47,7 +49,8 @@ class Submissions:
 
     def _plan(self, submission: ResolvedSubmission, user: User) -> Receipt:
         receipt, policy = self._receipt(submission, user), submission.spec.policy
-        if policy.kind == "vllm" and (receipt.remaining or submission.open):
+        is_played = (receipt.remaining or submission.open) and not submission.regraded
+        if policy.kind == "vllm" and is_played:
             others = self._publisher.in_use()
             others.pop(receipt.name, None)
             admission.check_weights(policy, self._settings, self._catalog, others)
@@ -89,7 +92,8 @@ class Submissions:
         if not receipt.remaining and not submission.open:
             return receipt
         survey.refuse_if_open(submission.spec.desktop, self._settings)
-        admission.check_policy(policy, self._settings, self._catalog)
+        if not submission.regraded:
+            admission.check_policy(policy, self._settings, self._catalog)
         admission.check_judge(submission.spec, self._settings)
         if policy.weights and policy.model and submission.open:
             # Or another user could publish under the name first, and so choose this run's model.
@@ -125,6 +129,8 @@ class Submissions:
         """Check new groups as the run's submission was checked, against the assets that it
         pinned.
         """
+        if any(group.regraded for group in groups):
+            raise BadInput(f"{record.name}: a regrade is a run of its own")
         pins = AssetPins(self._store, record.spec)
         joining = Submission(spec=record.spec, groups=groups)
         resolved = resolve(joining, self._store, self._settings, pins.for_addition, joining=True)
@@ -142,6 +148,8 @@ class Submissions:
 
     def _resolve(self, submission: Submission) -> ResolvedSubmission:
         bounds.check(submission.spec)
+        if submission.regraded:
+            return self._regrades.resolve(submission)
         spec = admission.with_farm_defaults(submission.spec, self._settings)
         if not submission.open:
             spec = spec.model_copy(update={"policy": pinned(spec.policy, self._catalog)})
@@ -187,7 +195,10 @@ class Submissions:
         )
         # Marked first, or a reader could find the record and take the run for a stopped one.
         self._active.add(record.name)
-        return record if self._archive.create(record) else None
+        if not self._archive.create(record):
+            return None
+        self._archive.reopen(record.name)  # A deleted run of this name may have written late.
+        return record
 
     def _default_name(self, submission: Submission, user: User) -> str:
         """The next free name, or that of this experiment's last run if it was interrupted."""

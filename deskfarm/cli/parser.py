@@ -120,6 +120,23 @@ def _add_running(commands: Any) -> None:
         help="Start from the state after the episode's first N steps.",
     )
     _add_hydra(branch)
+    regrade = _command(
+        commands,
+        "regrade",
+        "regrade:command",
+        "Grade a run's episodes again, and list the scores that changed. A new run replays them "
+        "with the mended tasks, and asks no policy. The exit code is 0 if every episode that had "
+        "been played to its end was scored. `--json` prints the report, and then the changes.",
+    )
+    regrade.add_argument("run", metavar="RUN", help="The run, which stays as it is.")
+    regrade.add_argument(
+        "overrides",
+        nargs="*",
+        metavar="KEY=VALUE",
+        help="`name`, `sweep`, `concurrency`, `priority`, `max_attempts`, `max_cost`, "
+        "`waits.before_grading`, and the keys of `tasks` and `judge`. By default, the tasks are "
+        "read again from where the run found them.",
+    )
     attach = _command(
         commands,
         "attach",

@@ -60,6 +60,10 @@ def report(run: Run, form: str = "table", *, full: bool = False) -> None:
     else:
         heading = Heading(f"Run {info.name}: {policy_name(info)}, agent {info.spec.agent.label}")
         blocks: list[Block] = [heading]
+        if info.regraded:
+            blocks.append(
+                f"This is a regrade of {info.regraded.run}, whose episodes were replayed."
+            )
         if figures.episodes or not figures.branches:
             blocks += _figures(info, figures, full=full)
         if branches := figures.branches:
@@ -79,7 +83,7 @@ def describe(info: RunInfo) -> dict[str, object]:
         "weights": info.spec.policy.weights,
         "agent": info.spec.agent.label,
         "tasks_left_out": len(info.left_out),
-    }
+    } | ({"regrade_of": info.regraded.run} if info.regraded else {})
 
 
 def state_of(info: RunInfo) -> str:
@@ -94,10 +98,10 @@ def stop_note(run: str, cause: str) -> str:
     return f"The run {run} was stopped: {cause}. The same command resumes it."
 
 
-def left_out_note(run: str, tasks: int) -> str:
+def left_out_note(run: str, tasks: int, noun: str = "broken task") -> str:
     were = "was" if tasks == 1 else "were"
     return (
-        f"{count(tasks, 'broken task')} {were} left out of {run}, so its scores are not those of "
+        f"{count(tasks, noun)} {were} left out of {run}, so its scores are not those of "
         f"the whole set. `deskfarm report {run}` lists each."
     )
 
@@ -160,13 +164,15 @@ def _all_of(figures: Report) -> str:
 def _notes(info: RunInfo, figures: Report) -> Iterator[str]:
     policy = info.spec.policy
     if info.left_out:
-        yield left_out_note(info.name, len(info.left_out))
+        yield left_out_note(
+            info.name, len(info.left_out), "task" if info.regraded else "broken task"
+        )
     if policy.is_check:
         yield f"policy={policy.kind} {NO_MODEL}"
     elif interval := figures.success_interval:
         bounds = f"{interval.low:.1%} to {interval.high:.1%}"
         yield f"The 95% interval of success is {bounds}."
-    if policy.is_model:
+    if policy.is_model and not info.regraded:
         tokens = f"Tokens: {figures.input_tokens:,} in, {figures.output_tokens:,} out."
         is_priced = policy.prices.input or policy.prices.output
         yield tokens if is_priced else f"{tokens} Set policy.prices to see their cost."

@@ -23,6 +23,14 @@ def spec_of_branch(source: RunSpec, changes: Mapping[str, Any]) -> RunSpec:
     """Raises `BadInput`."""
     if "tasks" in changes:
         raise BadInput("tasks: a branch keeps the task of its episode")
+    spec = laid_over(source, changes)
+    if spec.policy.kind == "client":
+        raise BadInput("a client played this episode, so say who plays on, as with policy=openai")
+    return spec
+
+
+def laid_over(source: RunSpec, changes: Mapping[str, Any]) -> RunSpec:
+    """The settings of a new run that takes after `source`."""
     fields = source.model_dump(mode="json", exclude=_NOT_INHERITED)
     for model in filter(None, (fields["policy"], fields["judge"])):
         # These lasted only as long as the command that made the source.
@@ -35,10 +43,7 @@ def spec_of_branch(source: RunSpec, changes: Mapping[str, Any]) -> RunSpec:
     for (part, key), dependents in _GOES_WITH.items():
         if _is_changed(fields, changes, part, key):
             fields[part] = {k: v for k, v in fields[part].items() if k not in dependents}
-    spec = RunSpec.checked(_merged(fields, changes))
-    if spec.policy.kind == "client":
-        raise BadInput("a client played this episode, so say who plays on, as with policy=openai")
-    return spec
+    return RunSpec.checked(_merged(fields, changes))
 
 
 def _is_changed(fields: Mapping[str, Any], changes: Mapping[str, Any], part: str, key: str) -> bool:

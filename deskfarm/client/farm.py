@@ -28,6 +28,7 @@ from deskfarm.client.job import Job, JobView
 from deskfarm.client.job_holding import acquire_job, hold_job, this_process
 from deskfarm.client.leased_desktop import LeasedDesktop
 from deskfarm.client.recorded import find_recorded, stored_task
+from deskfarm.client.regrading import spec_of_regrade, submission_of_regrade
 from deskfarm.client.run import Run
 from deskfarm.core import limits
 from deskfarm.core.errors import BadInput, NotFound
@@ -39,7 +40,7 @@ from deskfarm.core.origins import BranchPoint
 from deskfarm.core.permissions import Decision
 from deskfarm.core.records import Group, Plan
 from deskfarm.core.settings import Settings
-from deskfarm.core.spec import AgentSpec, RunSpec
+from deskfarm.core.spec import AgentSpec, PolicySpec, RunSpec
 from deskfarm.core.weights import Weights
 from deskfarm.local.farm import LocalFarm
 from deskfarm.protocol.leased_desktops import (
@@ -168,6 +169,28 @@ class Farm:
         spec = spec.model_copy(update={"agent": self.pin_interface(spec.agent)})
         groups = [found.group.model_copy(update=group)]
         return self._start(Submission(spec=spec, groups=groups, versions=self._versions(spec)))
+
+    def regrade(
+        self,
+        run: str,
+        changes: Mapping[str, Any] | None = None,
+        *,
+        tasks: Sequence[LoadedTask] | None = None,
+    ) -> Run:
+        """Start a run that replays the episodes of `run` and grades them again, with no policy.
+
+        `changes` are as in `{"name": "mended", "tasks": {"path": FOLDER}}`, and may also set the
+        judge and the keys that cannot change a score. `tasks` replaces the tasks that they name.
+        Raises `BadInput` if an instruction or a set-up has changed, or a trajectory was discarded.
+        """
+        source = self.run(run)
+        spec = spec_of_regrade(info := source.info(), changes or {})
+        tasks = self.assets.load(spec.tasks) if tasks is None else tasks
+        submission = submission_of_regrade(info, source.groups(), spec, tasks)
+        self._check(spec.model_copy(update={"policy": PolicySpec(kind="noop")}), [])
+        used = {group.task_id for group in submission.groups}
+        upload_tasks(self.connection, [each for each in tasks if each.task.id in used])
+        return self._start(submission.model_copy(update={"versions": self._versions(spec)}))
 
     def lease(
         self,
@@ -443,7 +466,7 @@ class Farm:
         self._warn(*receipt.warnings)
         if (receipt.remaining or submission.open) and not dry_run:
             if self._local:
-                prepared = self._local.prepare(submission.spec)
+                prepared = self._local.prepare(submission.spec, asks_policy=not submission.regraded)
                 submission = submission.model_copy(update={"spec": prepared})
             receipt = self._post(submission, dry_run=False)
         return Run(self.connection, receipt.name, receipt, self._warn)

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator
 from itertools import takewhile
 from urllib.parse import quote
 
+from deskfarm.analysis.score_changes import ScoreChanges, score_changes
 from deskfarm.client.connection import Connection
 from deskfarm.client.files import group_of, upload_tasks
 from deskfarm.client.samples import GroupCollector, SampledGroup
 from deskfarm.core.advantages import RewardSpec
-from deskfarm.core.errors import BadInput, DeskfarmError
+from deskfarm.core.errors import BadInput, DeskfarmError, NotFound
 from deskfarm.core.names import name_for
 from deskfarm.core.records import Attempt, Episode, Group, Result
 from deskfarm.core.references import Reference
@@ -146,6 +147,17 @@ class Run:
         """Return what the episode's grader printed and kept, or None if it was not scored."""
         attempts = self.attempts(episode.id) if episode.status == "scored" else []
         return next((attempt.grade for attempt in attempts if attempt.id == episode.attempt), None)
+
+    def score_changes(self) -> ScoreChanges:
+        """Compare a regrade's scores so far with those of its source, which must still exist."""
+        if (origin := self.info().regraded) is None:
+            raise BadInput(
+                f"the run {self.name} is not a regrade: `deskfarm compare` takes any two"
+            )
+        source = Run(self._connection, origin.run)
+        if source.info().created != origin.created:
+            raise NotFound(f"the run {origin.run} was deleted, and another has its name")
+        return score_changes(source.results(wait=False), self.results(wait=False))
 
     def instruction(self, episode: Result) -> str:
         """Return what the agent was first told. Some tasks know that only once they are set up."""

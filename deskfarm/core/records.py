@@ -98,6 +98,11 @@ class RunRecord(Record):
     provenance: Provenance = Provenance()
     events: list[Event] = Field(default_factory=list)
 
+    @property
+    def regraded(self) -> Regraded | None:
+        """The run that this is a regrade of, which all of its groups then name."""
+        return self.groups[0].regraded if self.groups else None
+
 
 class Step(Model):
     """One turn of the agent."""
@@ -221,11 +226,12 @@ class Result(Record):
         return self.status == "scored" and self.score is None
 
     @property
-    def was_played_out(self) -> bool:
-        """Whether the agent played until the task was to grade it, even if that then failed."""
-        cause = (self.error or "").partition(":")[0]
-        is_the_task = cause == Unscorable.cause and self.step_count > 0
-        return self.status == "scored" or cause == GraderFailed.cause or is_the_task
+    def may_be_regraded(self) -> bool:
+        """Whether it was scored, or was played and then failed as it would in a grader."""
+        causes = (f"{GraderFailed.cause}:", f"{Unscorable.cause}:")
+        return self.status == "scored" or (
+            self.step_count > 0 and (self.error or "").startswith(causes)
+        )
 
     @property
     def succeeded(self) -> bool:

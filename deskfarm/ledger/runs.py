@@ -253,7 +253,7 @@ class RunLedger:
             priority=spec.priority,
             concurrency=spec.concurrency and min(spec.concurrency, limits.EPISODES_PER_RUN),
             max_cost=spec.max_cost,
-            pool=spec.policy.model if spec.policy.kind == "vllm" else None,
+            pool=spec.policy.model if spec.policy.kind == "vllm" and not record.regraded else None,
             machines=self._machine_pool(spec.desktop),
         )
         run = {"run": record.name, "spec": spec.model_dump_json(), "terms": json.dumps(terms)}

@@ -103,15 +103,15 @@ class LocalFarm:
         finally:
             del self._placements[model]
 
-    def prepare(self, spec: RunSpec) -> RunSpec:
+    def prepare(self, spec: RunSpec, *, asks_policy: bool = True) -> RunSpec:
         """Start what the run needs, and return the spec that leads to it."""
         self.stack.want_worker()
         policy, judge = spec.policy, spec.judge
         if judge and (key := _judges_key(judge, [policy, *self._job_policies])):
             judge = judge.model_copy(update={"credential": self._bind(judge.url, key)})
-        if self.starts_server(policy):
+        if asks_policy and self.starts_server(policy):
             policy = policy.model_copy(update={"url": self._serve(spec)})
-        elif policy.url and (key := _key_in_environment(policy)):
+        elif asks_policy and policy.url and (key := _key_in_environment(policy)):
             policy = policy.model_copy(update={"credential": self._bind(policy.url, key)})
         return spec.model_copy(update={"policy": policy, "judge": judge})
 

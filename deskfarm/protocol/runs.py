@@ -8,6 +8,7 @@ from pydantic import Base64Bytes, Field
 from deskfarm.core.actions import Action
 from deskfarm.core.model import Digest, Model
 from deskfarm.core.names import Name
+from deskfarm.core.origins import Regraded
 from deskfarm.core.provenance import Provenance
 from deskfarm.core.records import Event, Group, Result
 from deskfarm.core.spec import RunSpec
@@ -47,6 +48,10 @@ class Submission(Model):
     """With the same id, a submission that is sent twice makes one run, even with no name."""
     versions: dict[str, str] = Field(default_factory=dict, max_length=50)
     """The versions of the client's software, for the record."""
+
+    @property
+    def regraded(self) -> Regraded | None:
+        return next((group.regraded for group in self.groups if group.regraded), None)
 
 
 class Receipt(Model):
@@ -111,6 +116,8 @@ class RunInfo(Model):
     """The tasks that `tasks.skip_broken` passed over. No score or total covers them."""
     has_branches: bool = Field(False, exclude_if=lambda has_any: not has_any)
     """Whether any of its episodes is a branch. `progress` counts those with the whole ones."""
+    regraded: Regraded | None = Field(None, exclude_if=lambda source: source is None)
+    """The run whose episodes this one grades again."""
     events: list[Event]
     progress: Progress
 

@@ -5,7 +5,7 @@ instructions. One that is `Resumable` can take over a desktop that another has s
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -151,6 +151,14 @@ class Format(ABC):
         """
         return False
 
+    def set_up_of(self, task: Task, settings: Settings) -> dict[str, object]:
+        """All that decides the task's starting state, by a name for each part.
+
+        A regrade refuses a task in which any of it has changed. By default that is the whole of
+        the definition and the files, so leave out what only the grader uses.
+        """
+        return {"definition": task.definition} | set_up_files(task, task.files)
+
     def missing_software(self, task: Task, present: Software, blobs: Blobs) -> Software:
         """The programs and Python modules that the task surely needs, beyond those `present`."""
         return Software()
@@ -172,6 +180,11 @@ class Format(ABC):
     def findings(self, settings: Settings) -> list[Finding]:
         """What `deskfarm doctor` reports about this format."""
         return []
+
+
+def set_up_files(task: Task, names: Iterable[str]) -> dict[str, object]:
+    """For `Format.set_up_of`: the digest of each of these that is one of the task's files."""
+    return {f"set-up file {name}": task.files[name] for name in names if name in task.files}
 
 
 class SeededFormat(Format):

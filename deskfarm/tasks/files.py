@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -13,7 +13,7 @@ from deskfarm.core.errors import BadInput
 from deskfarm.core.model import Digest, digest_of
 from deskfarm.core.names import suggest
 from deskfarm.core.task import Task
-from deskfarm.tasks.base import LoadedTask, Source
+from deskfarm.tasks.base import LoadedTask, Source, set_up_files
 from deskfarm.tasks.reading import read_bytes
 
 _IGNORED = {"__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini"}
@@ -31,6 +31,12 @@ def composed(text: str) -> str:
 def file_name(url: str) -> str:
     """The key in `Task.files` of a relative URL."""
     return composed(posixpath.normpath(url.replace("\\", "/")))
+
+
+def config_and_files(task: Task, urls: Iterable[str]) -> dict[str, object]:
+    """`Format.set_up_of`, for a task whose set-up is its `config`, which fetches these `urls`."""
+    files = set_up_files(task, map(file_name, urls))
+    return {"set-up steps": task.definition.get("config", []), **files}
 
 
 def entries(folder: Path) -> list[Path]:

@@ -23,15 +23,17 @@ ALL = "*"
 PUBLIC: dict[str, dict[str, str]] = {
     "Runs": {
         "deskfarm.connect": "",
-        "deskfarm.Farm": "submit branch run runs blob lease interface publish weights withdraw "
-        "open_job job jobs asks decide machines restore_machine close",
+        "deskfarm.Farm": "submit branch regrade run runs blob lease interface publish weights "
+        "withdraw open_job job jobs asks decide machines restore_machine close",
         "deskfarm.Farm.assets": "add __iter__",
         "deskfarm.Run": "name receipt info episodes results episode attempts grade outputs samples "
-        "add retry discard close cancel delete",
+        "score_changes add retry discard close cancel delete",
         "deskfarm.RunSpec": "",
         "deskfarm.core.spec.TasksSpec": ALL,
         "deskfarm.Result": ALL,
         "deskfarm.Episode": ALL,
+        "deskfarm.analysis.score_changes.ScoreChanges": ALL,
+        "deskfarm.analysis.score_changes.ScoreChange": ALL,
     },
     "Errors": {
         "deskfarm.DeskfarmError": "",
@@ -101,7 +103,7 @@ PUBLIC: dict[str, dict[str, str]] = {
     },
     "Task formats": {
         "deskfarm.tasks.Format": "name pattern read claims default_id load check harness "
-        "can_start_warm",
+        "can_start_warm set_up_of",
         "deskfarm.tasks.Source": ALL,
         "deskfarm.tasks.TaskFiles": "__init__ require attach",
         "deskfarm.tasks.Bench": "task spec desktop judge stack",

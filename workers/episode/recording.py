@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from deskfarm.agents import recalling
-from deskfarm.core import branching
+from deskfarm.core import branching, regrading
 from deskfarm.core.calls import Message, Prompt
 from deskfarm.core.errors import BadInput, Unreplayable
 from deskfarm.core.origins import BranchPoint, Regraded
@@ -133,9 +133,12 @@ def _to_regrade(context: AttemptContext, regraded: Regraded) -> Recording:
     if record.created != regraded.created:
         raise BadInput(f"{run} was deleted, and another run has its name")
     result = archive.result(run, episode)
-    if result is None or not result.was_played_out:
-        raise Unreplayable(f"{episode} of {run} was not played to its end")
+    unplayed = Unreplayable(f"{episode} of {run} {regrading.NOT_PLAYED_OUT}")
+    if result is None or not result.may_be_regraded:
+        raise unplayed
     attempt = archive.trajectories.whole(AttemptId(run, episode, result.attempt or ""))
     if attempt is None:
         raise BadInput(f"{episode} of {run} was discarded")
+    if not regrading.was_played_out(result, attempt, context.agent_spec):
+        raise unplayed
     return Recording(context, record.spec, attempt, len(attempt.steps), result)

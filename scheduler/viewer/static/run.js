@@ -62,7 +62,8 @@ export async function runPage({ parts: [name], query, signal }) {
   return { node, keys: episodes.keys, crumbs, shown: episodes.shown };
 }
 
-function heading({ name, owner, created, spec, progress, events, provenance, left_out }, job) {
+function heading(run, job) {
+  const { name, owner, created, spec, progress, events, provenance, left_out, regraded } = run;
   const { total, scored, failed, cancelled, paused, stopped, finished, slots } = progress;
   const href = job ? pageUrl(["jobs", job.name]) : pageUrl([], { q: spec.sweep });
   const ended = `${format.number(scored + failed + cancelled)} of ${format.count(total, "episode")} ended`;
@@ -79,6 +80,7 @@ function heading({ name, owner, created, spec, progress, events, provenance, lef
       ["Agent", format.agentName(spec)],
       ["Interface", spec.agent.interface ?? spec.agent.interface_digest?.slice(0, 12)],
       [job ? "Job" : "Sweep", spec.sweep && h("a", { href }, spec.sweep)],
+      ["Regrade of", regraded && h("a", { href: pageUrl(["runs", regraded.run]) }, regraded.run)],
       ["Owner", owner],
       ["Created", format.moment(created)],
       ...events

@@ -11,12 +11,14 @@ from deskfarm.images.software import Software
 from deskfarm.store.blobs import Blobs
 from deskfarm.tasks import needs
 from deskfarm.tasks.base import Bench, Format, Harness, LoadedTask, Source
+from deskfarm.tasks.files import config_and_files
 from deskfarm.tasks.formats.bundle.harness import BundleHarness
 from deskfarm.tasks.formats.bundle.loading import FORMAT, load_bundle
 from deskfarm.tasks.formats.bundle.plan import Plan
 from deskfarm.tasks.formats.bundle.sites import hosting
 from deskfarm.tasks.formats.bundle.software import missing_software
 from deskfarm.tasks.setup import steps
+from deskfarm.tasks.setup.steps import urls_in
 
 
 class BundleFormat(Format):
@@ -35,6 +37,10 @@ class BundleFormat(Format):
 
     def can_start_warm(self, task: Task) -> bool:
         return steps.stay_in_desktop(Plan.model_validate(task.definition).config)
+
+    def set_up_of(self, task: Task, settings: Settings) -> dict[str, object]:
+        config = Plan.checked(task.definition).config
+        return config_and_files(task, (url for _, url in urls_in(config, "config")))
 
     def missing_software(self, task: Task, present: Software, blobs: Blobs) -> Software:
         return missing_software(task, present, blobs)

@@ -10,6 +10,7 @@ from deskfarm.core.task import Task
 from deskfarm.runtime.packages import Say
 from deskfarm.tasks import needs
 from deskfarm.tasks.base import Bench, Harness, LoadedTask, Source
+from deskfarm.tasks.files import config_and_files
 from deskfarm.tasks.formats.mattoolbench import ocr
 from deskfarm.tasks.formats.mattoolbench import program as inside
 from deskfarm.tasks.formats.mattoolbench.harness import MatToolBenchHarness
@@ -42,6 +43,10 @@ class MatToolBenchFormat(CheckoutFormat):
 
     def load(self, source: Source) -> LoadedTask:
         return load_task(source)
+
+    def set_up_of(self, task: Task, settings: Settings) -> dict[str, object]:
+        config = Definition.checked(task.definition).config
+        return config_and_files(task, (file.url for step in config for file in step.files))
 
     def program(self, package: Path, installed: grader_venv.GraderVenv) -> Program:
         title, code = "MatToolBench's code", {_PACKAGE: package}

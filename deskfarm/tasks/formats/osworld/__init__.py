@@ -15,14 +15,14 @@ from deskfarm.runtime.packages import Finding, Say
 from deskfarm.store.blobs import Blobs
 from deskfarm.tasks import isolation, needs
 from deskfarm.tasks.base import Bench, Format, Harness, LoadedTask, Source
-from deskfarm.tasks.files import is_remote
+from deskfarm.tasks.files import config_and_files, is_remote
 from deskfarm.tasks.formats.osworld import graders, upstream
 from deskfarm.tasks.formats.osworld.harness import OSWorldHarness
 from deskfarm.tasks.formats.osworld.loading import FORMAT, Definition, load_task
 from deskfarm.tasks.needs import name_some, needing
 from deskfarm.tasks.setup import downloads, programs
 from deskfarm.tasks.setup.accounts import read_accounts
-from deskfarm.tasks.setup.steps import Runs, stay_in_desktop
+from deskfarm.tasks.setup.steps import Runs, stay_in_desktop, urls_in
 
 IMAGE = "osworld"
 
@@ -53,6 +53,10 @@ class OSWorldFormat(Format):
 
     def can_start_warm(self, task: Task) -> bool:
         return stay_in_desktop(Definition.model_validate(task.definition).config)
+
+    def set_up_of(self, task: Task, settings: Settings) -> dict[str, object]:
+        config = Definition.checked(task.definition).config
+        return config_and_files(task, (url for _, url in urls_in(config, "config")))
 
     def missing_software(self, task: Task, present: Software, blobs: Blobs) -> Software:
         """Only what is launched counts, since OSWorld goes on when a command fails."""

@@ -18,7 +18,9 @@ from deskfarm.tasks.formats.osworld_v2 import checkout, loading
 from deskfarm.tasks.formats.osworld_v2.deviations import deviations, is_their_image
 from deskfarm.tasks.formats.osworld_v2.harness import NO_GITLAB, V2Harness
 from deskfarm.tasks.formats.osworld_v2.loading import Definition
+from deskfarm.tasks.formats.osworld_v2.set_up_code import without_graders
 from deskfarm.tasks.needs import name_some, needing
+from deskfarm.tasks.reading import read_python
 
 
 class OSWorldV2Format(Format):
@@ -37,6 +39,19 @@ class OSWorldV2Format(Format):
 
     def load(self, source: Source) -> LoadedTask:
         return loading.load_task(source)
+
+    def set_up_of(self, task: Task, settings: Settings) -> dict[str, object]:
+        """A task has only its file's digest, so the code is read from its run's checkout."""
+        definition = Definition.checked(task.definition)
+        try:
+            file = checkout.task_file(checkout.require(settings), definition)
+        except BadInput as error:
+            raise BadInput(
+                f"task {task.id}: the farm no longer has the {definition.file} that was played, so "
+                "it cannot tell that only the grader changed: import each version of the checkout, "
+                "instead of editing one in DESKFARM_CHECKOUTS"
+            ) from error
+        return {"code outside its graders": without_graders(read_python(file))}
 
     def check(self, tasks: Sequence[Task], spec: RunSpec, settings: Settings) -> list[str]:
         root = checkout.require(settings)

@@ -9,7 +9,7 @@ from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
 from deskfarm.core.task import Task
 from deskfarm.desktops import backend_for
-from deskfarm.tasks.base import Bench, Harness, LoadedTask, Source
+from deskfarm.tasks.base import Bench, Harness, LoadedTask, Source, set_up_files
 from deskfarm.tasks.formats.scienceboard import program as inside
 from deskfarm.tasks.formats.scienceboard import synthetic
 from deskfarm.tasks.formats.scienceboard.harness import ScienceBoardHarness
@@ -22,6 +22,8 @@ from deskfarm.tasks.needs import name_some
 TASKS = 169
 
 _PACKAGE = "sci"
+_APART = ("evaluate", "instruction", "steps")
+"""The keys of a task's file that play no part in its set-up."""
 _OUR_IMAGES = ("base", "osworld")
 
 
@@ -41,6 +43,10 @@ class ScienceBoardFormat(CheckoutFormat):
 
     def load(self, source: Source) -> LoadedTask:
         return synthetic.load_task(source) if synthetic.is_synthetic(source) else load_task(source)
+
+    def set_up_of(self, task: Task, settings: Settings) -> dict[str, object]:
+        parts = {f'"{key}"': value for key, value in task.definition.items() if key not in _APART}
+        return {**parts, **set_up_files(task, task.files)}
 
     def program(self, package: Path, installed: GraderVenv) -> Program:
         title, code = "ScienceBoard's code", {_PACKAGE: package}

@@ -1,0 +1,26 @@
+"""Whether a task differs from another only in its grading, so that its episodes can be regraded."""
+
+from deskfarm.core.settings import Settings
+from deskfarm.core.task import Task
+from deskfarm.tasks import errands
+from deskfarm.tasks.registry import format_named
+
+_SEEN_BY_THE_AGENT = {"instruction": "instruction", "max_steps": "limit on steps"}
+
+
+def changes_beyond_grading(
+    old: Task, new: Task, *, old_settings: Settings, new_settings: Settings
+) -> list[str]:
+    """Name each changed part that the agent met. Each task's settings have its run's checkouts."""
+    if old == new:
+        return []
+    if old.format != new.format:
+        return ["format"]
+    changed = [
+        name for key, name in _SEEN_BY_THE_AGENT.items() if getattr(old, key) != getattr(new, key)
+    ]
+    if old.format == errands.FORMAT:
+        return changed or ["definition"]
+    format_ = format_named(old.format)
+    before, after = format_.set_up_of(old, old_settings), format_.set_up_of(new, new_settings)
+    return changed + [part for part in before | after if before.get(part) != after.get(part)]
