@@ -2,6 +2,8 @@
 
 import io
 import logging
+import os
+import shlex
 import socket
 import time
 from collections.abc import Mapping
@@ -26,6 +28,14 @@ log = logging.getLogger(__name__)
 
 _ADDRESS = "10.0.2.15"
 """What QEMU's DHCP gives the guest."""
+
+_WAKE = """
+import fcntl, sys, time
+time.clock_settime(time.CLOCK_REALTIME, float(sys.argv[1]))
+with open("/dev/urandom", "wb", buffering=0) as pool:
+    pool.write(bytes.fromhex(sys.argv[2]))
+    fcntl.ioctl(pool, 0x5207)  # RNDRESEEDCRNG
+"""
 
 
 class CustomVm(Vm, OSWorldGuestClient):
@@ -68,13 +78,14 @@ class CustomVm(Vm, OSWorldGuestClient):
             )
 
     def wake(self) -> None:
-        script = f"echo {PASSWORD} | sudo -S date --set=@{time.time():.3f}"
+        words = "python3", "-c", _WAKE, f"{time.time():.3f}", os.urandom(32).hex()
+        script = f"echo {PASSWORD} | sudo -S {shlex.join(words)}"
         try:
             done = self.execute(script, shell=True)
         except DeskfarmError as error:
             raise OSError(error) from error
         if done.exit_code != 0:
-            log.warning("A VM's clock stays at its snapshot's time: %s", done.stderr.strip())
+            log.warning("A VM keeps its snapshot's clock or random seed: %s", done.stderr.strip())
 
 
 class CustomImage:
