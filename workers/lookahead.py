@@ -28,6 +28,8 @@ from deskfarm.workers.set_up import SetUp, set_up, set_up_key
 
 log = logging.getLogger(__name__)
 
+_FINDS_A_TIMER = "pgrep -x 'sleep|timeout' || grep -qs nanosleep /proc/[0-9]*/wchan"
+
 
 @dataclass
 class _Held:
@@ -115,4 +117,7 @@ class Lookahead:
         with tasks.harness(task, desktop, blobs, settings, cancel_token, spec=spec) as harness:
             if not isinstance(harness, tasks.Resumable):
                 raise SetupFailed(f"a harness of the format {task.format} is not Resumable")
-            return set_up(harness, desktop, spec, cancel_token)
+            done = set_up(harness, desktop, spec, cancel_token)
+        if desktop.execute(_FINDS_A_TIMER, shell=True).exit_code == 0:
+            raise SetupFailed("it left a timer running, which would use up the agent's time")
+        return done

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 from cachetools import TTLCache
 
@@ -66,7 +67,7 @@ class WarmPool:
         self._admit = admit
         self._size = size
         self._spares: list[_Spare] = []
-        self._unfit = TTLCache[str, bool](4096, _UNFIT_SECONDS)
+        self._unfit: TTLCache[str, bool] = TTLCache(4096, _UNFIT_SECONDS)
         self._lock = threading.Lock()
         self._background = ThreadPoolExecutor(3 * size + 1, thread_name_prefix="warm")
 
@@ -171,8 +172,9 @@ class WarmPool:
         """Wait until the spare is ready. It is discarded, unless the block empties the stack."""
         with ExitStack() as unless_taken:
             unless_taken.callback(self._discard, spare)
+            last: Future[Any] = spare.set_up or spare.desktop
             try:
-                while not wait([spare.set_up or spare.desktop], timeout=0.2).done:
+                while not wait([last], timeout=0.2).done:
                     cancel_token.waiting = spare.cancel_token.waiting
                     cancel_token.check()
             finally:

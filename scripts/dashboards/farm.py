@@ -95,7 +95,7 @@ def _work() -> list[list[Panel]]:
 
 
 def _time() -> list[list[Panel]]:
-    warm = series("deskfarm_desktop_claims_total", 'source="warm"')
+    warm = series("deskfarm_desktop_claims_total", 'source!="cold"')
     return [
         [
             graph(
@@ -106,7 +106,7 @@ def _time() -> list[list[Panel]]:
             ),
             graph(
                 "Warm-pool hits",
-                "Desktops that were taken from the pool. If low, raise workers.warmDesktops.",
+                "Desktops that were ready early, or restored. If low, raise workers.warmDesktops.",
                 {"hits": f"{rate(warm)} / {rate(CLAIMS)}"},
                 "percentunit",
             ),

@@ -35,11 +35,11 @@ class Stage:
         stack.callback(self._may_end.release, 100)
         self.worker.open()
 
-    def submit(self, samples, **task):
+    def submit(self, samples, setup=SETUP):
         self.run = self._farm.client().submit(
             {
                 "name": "run",
-                "tasks": {"path": write_task(self._folder / "task", setup=SETUP, **task)},
+                "tasks": {"path": write_task(self._folder / "task", setup=setup)},
                 "policy": self._model.spec(),
                 "desktop": {"width": 640, "height": 480},
                 "samples": samples,
@@ -109,6 +109,17 @@ def test_a_prepared_desktop_that_died_costs_no_attempt(stage):
     stage.begin()
     desktop, stamp = prepared_stamp(stage)
     desktop.close()
+    stage.end()
+    stage.begin()
+    stage.end()
+    assert seen(stage.run)[1] != [stamp.decode()]
+
+
+def test_a_set_up_that_starts_a_timer_is_done_again_when_its_episode_begins(stage):
+    timer = "import os; os.system('setsid -f sleep 600 >/dev/null 2>&1')"
+    stage.submit(samples=2, setup=f"{timer}; {SETUP}")
+    stage.begin()
+    _, stamp = prepared_stamp(stage)
     stage.end()
     stage.begin()
     stage.end()

@@ -58,7 +58,7 @@ workers:
   replicas: 1
   # Episodes that each worker runs at once. The farm runs replicas x slots episodes.
   slots: 8
-  # Desktops that each worker starts ahead of need, while it has work.
+  # Desktops that each worker starts ahead of need, and sets its next episodes up on.
   warmDesktops: 2
   # How long a warm desktop is kept unused.
   warmSeconds: 120

@@ -71,6 +71,16 @@ def test_a_download_task_is_graded_against_its_local_files(harness, desktop, tmp
     assert attempt.grade(Ending(gave_up=True)).score == 0
 
 
+def test_a_harness_that_takes_over_grades_with_what_set_up_printed(harness):
+    result = {"type": "cache_file", "path": "before.out"}
+    evaluator = {"func": "check_list", "result": result, "expected": rule(expect=["early"])}
+    config = [step("execute", command=["echo", "early"], stdout="before.out")]
+    first, second = harness(evaluator, config=config), harness(evaluator, config=config)
+    first.set_up()
+    second.resume(first.suspend())
+    assert second.grade(Ending()).score == 1
+
+
 @pytest.mark.slow
 def test_graders_drive_the_desktops_browser_even_in_a_container(harness, monkeypatch):
     monkeypatch.setattr(confinement, "_has_whole_proc", lambda: False)
