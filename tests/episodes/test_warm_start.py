@@ -74,11 +74,11 @@ def stage(start_farm, tmp_path):
         yield Stage(stack, start_farm(slots=1, warm_desktops=2), tmp_path)
 
 
-def seen(run):
-    """By sample: what each episode's first command printed."""
+def seen(run, step=0):
+    """By sample: what each episode's command printed at that step."""
     episodes = sorted(run.episodes(), key=lambda episode: episode.sample)
     assert {(episode.score, episode.attempts) for episode in episodes} == {(1, 1)}
-    return [episode.steps[0].actions[0].output.split() for episode in episodes]
+    return [episode.steps[step].actions[0].output.split() for episode in episodes]
 
 
 def prepared_stamp(stage):
@@ -144,16 +144,33 @@ def test_each_attempt_reports_its_own_set_ups_failure(start_farm, play_on):
     assert all("no such table" in result.error for result in results)
 
 
-@pytest.mark.slow
-@pytest.mark.timeout(1800)
-def test_samples_on_vms_share_one_set_up_and_nothing_else(start_farm, play_on):
+@pytest.fixture
+def vm_farm(start_farm):
     vm.ensure("base", Settings(), print)
     farm = start_farm(slots=2, vm_accelerator="tcg")
     farm.start_worker()
+    return farm
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1800)
+def test_samples_on_vms_share_one_set_up_and_nothing_else(vm_farm, play_on):
     script = by_turn(bash(f"{LOOK}; head -c 16 /dev/urandom | base64; date +%s"), done())
     began = time.time()
-    run = play_on(farm, script, task={"setup": SETUP}, samples=3, desktop={"backend": "vm"}).run
+    run = play_on(vm_farm, script, task={"setup": SETUP}, samples=3, desktop={"backend": "vm"}).run
     stamps, noises, clocks = zip(*seen(run), strict=True)
     assert (len(set(stamps)), len(set(noises))) == (1, 3)
     assert all(began < int(clock) < time.time() + 600 for clock in clocks)
     assert all(stamps[0] in run.attempts(f"task.{n}")[0].setup_log for n in range(3))
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1800)
+def test_branches_on_vms_share_one_replay_and_nothing_else(vm_farm, play_on):
+    stamp = "cat /proc/sys/kernel/random/uuid > /dev/shm/stamp"
+    script = by_turn(bash(stamp), bash(LOOK.replace(STAMP, "/dev/shm/stamp")), done())
+    source = play_on(vm_farm, script, desktop={"backend": "vm"})
+    episode = source.episode()
+    branches = vm_farm.client().branch(source.run.name, episode.id, 1, {"samples": 3})
+    [[first], [second], [third]] = seen(branches, step=1)
+    assert first == second == third != episode.steps[1].actions[0].output.strip()

@@ -43,8 +43,9 @@ def take_desktop(context: AttemptContext, prefix_key: str | None, stack: ExitSta
     """The desktop that is nearest to the wanted state. Closing `stack` destroys it."""
     pool, spec, cancel_token = context.pool, context.spec, context.cancel_token
     key, to_save = set_up_key(context.task, spec), None
-    is_shared = prefix_key is not None or context.spec.samples > 1
-    if is_shared and can_save(context.task, spec, context.settings):
+    is_shared = prefix_key is not None or context.group.samples > 1
+    # The fault of an earlier attempt may lie in the state that it was restored from.
+    if is_shared and not context.faults and can_save(context.task, spec, context.settings):
         # A prefix names an attempt, which a restored lease goes on from in a run of its own.
         scope = f"run {context.lease.run}" if prefix_key is None else f"prefix {prefix_key}"
         share = stack.enter_context(pool.saved_states.share(f"{key} {scope}"))
