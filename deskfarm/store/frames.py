@@ -5,13 +5,16 @@ A segment is a key frame, and then for each later frame the XOR of the scanlines
 """
 
 import struct
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import IO, Self
 
 import numpy as np
 from isal import igzip_lib, isal_zlib
 from numpy.typing import NDArray
+
+from deskfarm.core.model import Digest
 
 _SIGNATURE_AND_HEADER = b"\x89PNG\r\n\x1a\n\0\0\0\x0dIHDR"
 _IHDR = struct.Struct(">IIBBxxB")
@@ -66,18 +69,31 @@ def as_stored(png: bytes) -> bytes:
     return frame.png() if frame else png
 
 
-def header_of(png: bytes) -> bytes:
-    """Frames can share a segment only if this is the same: their size and kind of pixel."""
-    return png[: len(_SIGNATURE_AND_HEADER) + _IHDR.size]
+def segments_of(pngs: Mapping[Digest, bytes]) -> Iterator[tuple[list[Digest], bytes]]:
+    """Each segment, with the digests of its frames. A PNG that is no `Frame` is passed over."""
+    by_header = defaultdict[bytes, list[Digest]](list)
+    for digest, png in pngs.items():
+        by_header[png[: len(_SIGNATURE_AND_HEADER) + _IHDR.size]].append(digest)
+    for alike in by_header.values():
+        segment = None
+        for digest in alike:
+            frame = Frame.of(pngs[digest])
+            if frame and not (segment and segment.add(digest, frame)):
+                if segment:
+                    yield segment.digests, bytes(segment)
+                segment = _Segment(digest, frame)
+        if segment:
+            yield segment.digests, bytes(segment)
 
 
-class Segment:
-    def __init__(self, key_frame: Frame) -> None:
+class _Segment:
+    def __init__(self, digest: Digest, key_frame: Frame) -> None:
+        self.digests = [digest]
         self._latest = key_frame.scanlines
         self._room = _CHANGES_PER_SEGMENT * len(self._latest)
         self._parts: list[bytes | memoryview] = [_opening(key_frame), self._latest.data]
 
-    def add(self, frame: Frame) -> bool:
+    def add(self, digest: Digest, frame: Frame) -> bool:
         """False if there is no room for the frame, which should then open the next segment."""
         changed = (frame.scanlines != self._latest).any(axis=1)
         self._room -= changed.sum()
@@ -86,6 +102,7 @@ class Segment:
         difference = frame.scanlines[changed] ^ self._latest[changed]
         self._parts += [_opening(frame), changed.data, difference.tobytes()]
         self._latest = frame.scanlines
+        self.digests.append(digest)
         return True
 
     def __bytes__(self) -> bytes:

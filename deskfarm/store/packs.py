@@ -11,7 +11,6 @@ that outgrow a worker's memory go ahead, in numbered parts. It does no I/O.
 
 import io
 import struct
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,7 +21,6 @@ from isal import isal_zlib
 
 from deskfarm.core.errors import Damaged
 from deskfarm.core.model import Digest, FormatVersion, Model, Record
-from deskfarm.store.frames import Frame, Segment, frame_at, header_of
 
 R = TypeVar("R", bound=Record)
 
@@ -63,6 +61,8 @@ class Entry(Model):
         position = self.digests.index(digest)
         stream = io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(data))
         if self.kind == "frames":
+            from deskfarm.store.frames import frame_at  # No client should wait for numpy.
+
             return frame_at(stream, position).png()
         for _ in range(position + 1):
             blob = stream.read(*_SIZE.unpack(stream.read(_SIZE.size)))
@@ -115,23 +115,14 @@ class Head:
 
 def blocks_of(images: Mapping[Digest, bytes], others: Mapping[Digest, bytes]) -> Iterator[Block]:
     """`images` keep their pixels, and `others` their bytes."""
-    exact, alike = dict(others), defaultdict[bytes, list[Digest]](list)
-    for digest, png in images.items():
-        alike[header_of(png)].append(digest)
-    for digests in alike.values():
-        segment, members = None, []
-        for digest in digests:
-            png = images[digest]
-            if len(png) < _SMALLEST_FRAME or (frame := Frame.of(png)) is None:
-                exact[digest] = png
-            elif segment and segment.add(frame):
-                members.append(digest)
-            else:
-                if segment:
-                    yield Block("frames", members, _compressed(bytes(segment)))
-                segment, members = Segment(frame), [digest]
-        if segment:
-            yield Block("frames", members, _compressed(bytes(segment)))
+    exact = {**images, **others}
+    if large := {digest: png for digest, png in images.items() if len(png) >= _SMALLEST_FRAME}:
+        from deskfarm.store.frames import segments_of
+
+        for digests, segment in segments_of(large):
+            yield Block("frames", digests, _compressed(segment))
+            for digest in set(digests) - others.keys():
+                del exact[digest]
     if exact:
         sized = b"".join(_SIZE.pack(len(blob)) + blob for blob in exact.values())
         yield Block("bytes", list(exact), _compressed(sized))

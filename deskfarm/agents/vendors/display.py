@@ -14,7 +14,6 @@ from deskfarm.core.calls import Image
 from deskfarm.core.errors import Unparseable
 from deskfarm.guest.input.keys import MODIFIERS
 from deskfarm.store.blobs import Blobs
-from deskfarm.store.frames import as_stored
 
 Point = tuple[int, int]
 Region = tuple[int, int, int, int]
@@ -95,4 +94,6 @@ class Display:
 
     def _kept(self, png: bytes) -> Image:
         """Claude's reasoning is signed over the bytes of its prompt, so those must never change."""
+        from deskfarm.store.frames import as_stored  # No client should wait for numpy.
+
         return Image(image=self.blobs.put_image(as_stored(png)))
