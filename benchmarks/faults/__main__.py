@@ -35,6 +35,10 @@ def start_users(
     workload.evaluate(
         "real", {"policy": policy, **real}, quota=args.real, on_call=injector.wants_desktop
     )
+    workload.branch("branch", {"policy": policy, **light}, quota=args.episodes // 10, samples=4)
+    workload.branch(
+        "realbranch", {"policy": policy, **real, "concurrency": 1}, quota=args.real // 5, samples=2
+    )
     return workload
 
 

@@ -1,20 +1,22 @@
 """The checker. It compares what users asked for and heard with what the farm holds afterwards."""
 
+import io
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import partial
 from typing import Literal, get_args
 
+import PIL.Image
 from redis import Redis
 
 from benchmarks.faults.workload import Played, Workload
 from deskfarm.client import Farm
-from deskfarm.core.calls import Image, Message, Prompt
-from deskfarm.core.errors import NotFound
-from deskfarm.core.model import Digest
+from deskfarm.core.calls import Message, Prompt
+from deskfarm.core.errors import BadInput
 from deskfarm.core.records import Attempt, Result
+from deskfarm.core.references import Reference, owner_of
 from deskfarm.store.archive import Archive
 from deskfarm.store.base import Store
 from deskfarm.store.blobs import Blobs
@@ -62,15 +64,17 @@ class Audit:
         self._archive = Archive(store)
         self._blobs = Blobs(store)
         self._redis = redis
-        self._shown_in = cache(self._read_prompt)
 
     def check_runs(self, workload: Workload) -> None:
         self.findings += [Finding("crashed", error) for error in workload.errors]
         # After Redis has lost its last writes, it plays again episodes that their users have heard.
         if not workload.errors:
             self.check_gone(lambda: (f"the work of {name}" for name in self._going(workload)))
-        present = set(self._blobs)
         for played in workload.runs:
+            if played.when_deleted is not None:
+                self.findings += judge(played, played.when_deleted, len(played.known))
+                self.check_gone(partial(self._objects, f"runs/{played.name}"))
+                continue
             progress = self._farm.run(played.name).info().progress
             announced = progress.scored + progress.failed + progress.cancelled
             stored = self._archive.results(played.name)
@@ -79,7 +83,7 @@ class Audit:
             self.setbacks.update(a.error.partition(":")[0] for a in attempts.values() if a.error)
             for result in stored.values():
                 is_kept = result.status == "scored" and result.group not in played.discarded
-                if is_kept and (flaw := self._flaw(result, attempts, present)):
+                if is_kept and (flaw := self._flaw(played.name, result, attempts)):
                     self.findings.append(Finding("damaged", f"{played.name}/{result.id} {flaw}"))
 
     def check_gone(self, leftovers: Callable[[], Iterable[str]]) -> None:
@@ -91,47 +95,42 @@ class Audit:
 
     def check_emptied(self, workload: Workload) -> None:
         """Delete every run. Nothing but the uploaded tasks may then be left in the store."""
-        self.check_gone(self._pinned)
-        # The largest first, since each deletion reads all that is left.
-        for played in sorted(workload.runs, key=lambda played: -len(played.known)):
+        for played in workload.kept:
             run = self._farm.run(played.name)
             run.cancel()
             run.delete()
         self.check_gone(self._stored)
 
     def _going(self, workload: Workload) -> Iterator[str]:
-        for played in workload.runs:
+        for played in workload.kept:
             progress = self._farm.run(played.name).info().progress
             if progress.pending or progress.running:
                 yield played.name
 
-    def _flaw(self, result: Result, attempts: Mapping[str, Attempt], present: set[Digest]) -> str:
+    def _flaw(self, run: str, result: Result, attempts: Mapping[str, Attempt]) -> str:
         attempt = attempts.get(result.attempt or "")
         if attempt is None or attempt.error or not attempt.grade:
             return "has no graded attempt"
         if (attempt.grade.score, len(attempt.steps)) != (result.score, result.step_count):
             return "disagrees with its attempt"
-        used = {attempt.first_screenshot, *(step.screenshot for step in attempt.steps)} - {None}
         try:
-            used.update(*(self._shown_in(c.prompt) for step in attempt.steps for c in step.calls))
-        except NotFound as missing:
-            return f"lacks a prompt or a message: {missing}"
-        return "" if used <= present else "lacks a screenshot"
+            owners = set(map(owner_of, self._read_all(attempt)))
+        except (BadInput, OSError) as error:
+            return f"lacks a screenshot, a prompt or a message: {error}"
+        return "" if owners == {(run, result.id, attempt.id)} else "names another's blob"
 
-    def _read_prompt(self, prompt: Digest) -> set[Digest]:
-        messages = [self._blobs.load(Message, m) for m in self._blobs.load(Prompt, prompt).messages]
-        return {part.image for m in messages for part in m.parts if isinstance(part, Image)}
-
-    def _pinned(self) -> Iterator[str]:
-        uploads, now = {d.encode() for d in self._blobs.uploads()}, self._redis.time()[0]
-        for holder in self._redis.zrangebyscore("df:private", now, "+inf"):
-            yield f"the private pins of {holder.decode()}"
-        for holder in self._redis.zrangebyscore("df:pinners", now, "+inf"):
-            if self._redis.smembers(b"df:pins:" + holder) - uploads:
-                yield f"the pins of {holder.decode()}"
+    def _read_all(self, attempt: Attempt) -> set[Reference]:
+        """Open all that an attempt names, and return the references."""
+        prompts = {call.prompt for step in attempt.steps for call in step.calls}
+        messages = {m for prompt in prompts for m in self._blobs.load(Prompt, prompt).messages}
+        shown = {part.image for m in messages for part in self._blobs.load(Message, m).images}
+        taken = [attempt.first_screenshot, *(step.screenshot for step in attempt.steps)]
+        for image in (images := {*shown, *filter(None, taken)}):
+            PIL.Image.open(io.BytesIO(self._blobs.get(image))).load()
+        return prompts | messages | images
 
     def _stored(self) -> Iterator[str]:
-        strays = filter(self._blobs.has, set(self._blobs) - self._blobs.uploads())
+        strays = (digest for digest in self._blobs if not self._blobs.is_uploaded(digest))
         yield from (f"the blob {digest}" for digest in strays)
         for folder in ("runs", "trash", "active"):
             yield from self._objects(folder)
@@ -149,6 +148,10 @@ def report(title: str, faults: Counter[str], workload: Workload, audit: Audit) -
     tables: dict[str, Sequence[tuple[str, int]]] = {
         f"{episodes.total():,} episodes": sorted(episodes.items()),
         f"{faults.total():,} faults": sorted(faults.items()),
+        "Runs": [
+            ("kept", len(workload.kept)),
+            ("deleted", len(workload.runs) - len(workload.kept)),
+        ],
         "Recorded attempts that were run again": sorted(audit.setbacks.items()),
         "Findings": [(kind, found[kind]) for kind in get_args(Kind)],
     }

@@ -73,9 +73,7 @@ class Solver:
         numbers = re.findall(r"Append (\d+) and then (\d+)", request.text)[0]
         if request.turn >= len(numbers):
             return Say(done(), delay=self._pause)
-        # Most blobs are shared between episodes. These words make some an attempt's own.
-        own = f" ({self._dice.getrandbits(48):x})" if self._dice.random() < 0.15 else ""
-        reply = bash(f"echo {numbers[request.turn]} >> ~/tally", say=f"Append one{own}.")
+        reply = bash(f"echo {numbers[request.turn]} >> ~/tally", say="Append one.")
         return Say(reply, delay=self._pause)
 
     @contextmanager

@@ -1,18 +1,26 @@
-"""What users do meanwhile, through the public client: evaluations, and an open training run."""
+"""What users do meanwhile, through the public client: evaluations, training, and branching."""
 
 import itertools
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from tenacity import Retrying, retry_if_exception_message, stop_after_attempt
+from tenacity import (
+    Retrying,
+    retry_if_exception_message,
+    stop_after_attempt,
+    stop_after_delay,
+    wait_fixed,
+)
 
 from benchmarks.faults.known import KnownTask
 from deskfarm.client import Farm
 from deskfarm.client.run import Run
+from deskfarm.core.errors import NotFound
 from deskfarm.core.records import Result
 
 STALL_SECONDS = 360
@@ -30,6 +38,8 @@ class Played:
     heard: list[Result] = field(default_factory=list)
     discarded: set[str] = field(default_factory=set)
     """The groups whose trajectories were removed on purpose."""
+    when_deleted: dict[str, Result] | None = None
+    """The results that it had, if its user has deleted it."""
 
     def expect(self, key: str, task: KnownTask, samples: int) -> None:
         self.known |= {f"{key}.{sample}": task.score for sample in range(samples)}
@@ -47,6 +57,10 @@ class Workload:
         self._users: list[threading.Thread] = []
         farm.user()  # A client waits only for a farm that has answered it before.
 
+    @property
+    def kept(self) -> list[Played]:
+        return [played for played in self.runs if played.when_deleted is None]
+
     def ended(self) -> int:
         return sum(len(run.heard) for run in self.runs)
 
@@ -59,6 +73,10 @@ class Workload:
     def train(self, name: str, spec: Spec, *, quota: int, group: int) -> None:
         """One open run. Each group that is used is replaced by another, and most are discarded."""
         self._begin(name, partial(self._train, name, spec, quota, group))
+
+    def branch(self, name: str, spec: Spec, *, quota: int, samples: int) -> None:
+        """An episode, and then a branch from it. The source is deleted, and every other branch."""
+        self._begin(name, partial(self._branch, name, spec, quota, samples))
 
     def wait(self, condition: Callable[[], object] = lambda: False) -> bool:
         """Whether `condition` came to hold before all users ended, one failed, or all stalled."""
@@ -84,12 +102,44 @@ class Workload:
         thread.start()
 
     def _submit(self, played: Played, spec: Spec, **options: Any) -> Run:
+        return self._start(played, self._farm.submit, {**spec, "name": played.name}, **options)
+
+    def _start(self, played: Played, start: Callable[..., Run], *args: Any, **options: Any) -> Run:
         # The campaign's short policy.timeout also limits the check that a submission makes.
         slow_check = retry_if_exception_message(match="policy.url: .* cannot be reached")
         retrying = Retrying(retry=slow_check, stop=stop_after_attempt(20), reraise=True)
-        run = retrying(self._farm.submit, {**spec, "name": played.name}, **options)
+        run = retrying(start, *args, **options)
         self.runs.append(played)
         return run
+
+    def _branch(self, name: str, spec: Spec, quota: int, samples: int) -> None:
+        for number in itertools.count():
+            task = self._tasks[number % len(self._tasks)]
+            source, branch = Played(f"source-{name}-{number}"), Played(f"{name}-{number}")
+            source.expect(key := task.loaded.task.id, task, 1)
+            branch.expect(key, task, samples)
+            source.heard += self._submit(source, spec, tasks=[task.loaded]).results()
+            changes = {"name": branch.name, "samples": samples}
+            run = self._start(branch, self._farm.branch, source.name, key, number % 3, changes)
+            branch.heard += run.results()
+            for played in [source, branch][: 1 + number % 2]:
+                self._delete(played)
+            if (number + 1) * samples >= quota and self.may_end.is_set():
+                return
+
+    def _delete(self, played: Played) -> None:
+        run = self._farm.run(played.name)
+        played.when_deleted = {
+            episode: Result(**run.episode(episode).model_dump(include=set(Result.model_fields)))
+            for episode in played.known
+        }
+        # After Redis has lost its last writes, a run that has ended may be going again for a while.
+        is_going = retry_if_exception_message(match=".*(still running|has not finished)")
+        retrying = Retrying(
+            retry=is_going, stop=stop_after_delay(STALL_SECONDS), wait=wait_fixed(1), reraise=True
+        )
+        with suppress(NotFound):  # The request is repeated if its scheduler dies before it answers.
+            retrying(run.delete)
 
     def _evaluate(self, name: str, spec: Spec, quota: int, on_call: threading.Event | None) -> None:
         for number in itertools.count(1):

@@ -18,9 +18,10 @@ from benchmarks.faults.parts import Parts, SmallDisk
 from benchmarks.faults.workload import Played, Workload
 from deskfarm.core.errors import Outage
 from deskfarm.core.records import Group
+from deskfarm.core.references import owner_of
 from deskfarm.core.settings import Settings
 from deskfarm.store import open_store
-from deskfarm.store.blobs import Blobs
+from deskfarm.store.trajectories import pack_key
 from tests.support.minio import MinioServer
 from tests.support.model import ScriptedModel
 
@@ -103,7 +104,8 @@ def test_the_checker_fails_without_fencing_and_at_a_lost_blob_or_a_leak(
     assert found() == set()
     unfenced.stop()
     assert found() == {"duplicated", "changed"}
-    Blobs(parts.store).delete(parts.farm.run("run-1").episode("t1.0").first_screenshot)
+    key = pack_key(owner_of(parts.farm.run("run-1").episode("t1.0").first_screenshot))
+    parts.store.put(key, parts.store.get(key)[:-1])
     (parts.settings.home / "stray").touch()
     assert found(parts.files) == {"duplicated", "changed", "damaged", "leaked"}
 
