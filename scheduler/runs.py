@@ -131,12 +131,16 @@ class Runs:
 
     def recover(self) -> None:
         """Bring the ledger up to date after Redis has lost everything, or only its last writes."""
-        for name in {*self._active, *(demand.run for demand in self._ledger.demand()[1])}:
+        in_ledger = {demand.run for demand in self._ledger.demand()[1]}
+        for name in {*self._active, *in_ledger}:
             try:
                 if self.archive.has(name):
                     self.catch_up(name)
                     spending = self.budgets.spending(self.archive.record(name))
                     self._ledger.recount(name, spending.costs)
+                elif name in in_ledger:  # Redis has forgotten that it was deleted.
+                    self._ledger.forget(name)
+                    self.archive.delete(name)
             except BadInput as damage:
                 log.error("The run %s cannot go on: %s", name, damage)
 

@@ -247,7 +247,7 @@ class RunLedger:
         **how: object,
     ) -> None:
         spec, spending = record.spec, spending or Spending()
-        how |= {"job": spending.job}
+        how |= {"job": spending.job, "created": record.created.isoformat()}
         terms = present(
             owner=record.owner,
             priority=spec.priority,

@@ -40,7 +40,13 @@ def die():
 
 
 def record(groups=GROUPS, **fields):
-    return RunRecord(name="run", spec=RunSpec(), groups=groups, created=datetime.now(UTC), **fields)
+    return RunRecord(
+        name="run",
+        spec=RunSpec(),
+        groups=groups,
+        created=datetime(2026, 1, 1, tzinfo=UTC),
+        **fields,
+    )
 
 
 def queued(ledger):

@@ -29,7 +29,7 @@ class Books:
         self.start()
 
     def start(self, **spec):
-        now = datetime.now(UTC)
+        now = datetime(2026, 1, 1, tzinfo=UTC)
         record = RunRecord(name="run", spec=RunSpec(**spec), groups=[GROUP], created=now)
         self.runs.start(record, [GROUP], [])
 

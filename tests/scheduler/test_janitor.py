@@ -69,3 +69,31 @@ def test_a_run_can_be_deleted_from_a_full_store(farm, finished, monkeypatch):
     monkeypatch.setattr(farm.store, "put", refuse)
     doomed.delete()
     assert list(farm.store.children("runs")) == []
+
+
+def restoring(redis):
+    """Gives a function that takes Redis back to now, as a restart without its last writes does."""
+    dumps = {key: redis.dump(key) for key in redis.keys("df:*") if key != b"df:generation"}
+    return lambda: [
+        redis.restore(key, 0, dump, replace=True) for key, dump in dumps.items() if dump
+    ]
+
+
+def test_a_name_starts_afresh_even_if_redis_has_forgotten_the_deletion(farm, finished, tmp_path):
+    run, go_back = finished("run"), restoring(farm.redis.client)
+    run.delete()
+    go_back()
+    again = farm.client().submit({"name": "run", "tasks": {"path": tmp_path / "a"}})
+    progress = again.info().progress
+    assert (progress.scored, progress.pending) == (0, 1)
+
+
+def test_a_deleted_run_that_redis_brings_back_is_not_played(farm, tmp_path):
+    run = farm.client().submit({"name": "run", "tasks": {"path": write_task(tmp_path / "a")}})
+    go_back = restoring(farm.redis.client)
+    run.cancel()
+    eventually(lambda: not farm.services.ledger.demand()[1])
+    run.delete()
+    go_back()
+    farm.services.runs.recover()
+    assert farm.services.ledger.offer("run", 1, 600) == []

@@ -64,10 +64,14 @@ local function activate()
 end
 
 function verbs.load()
+  -- A Redis that has lost its last writes may still hold a deleted run of the same name.
+  local created = redis.call('HGET', key(run, 'run'), 'created')
+  if args.reopen and created and created ~= args.created then verbs.forget() end
   if known(run) and not args.reopen then return 'known' end
   redis.call('DEL', key(run, 'absence'))
   if redis.call('HLEN', args.stage) < args.staged
     or redis.call('HLEN', key(run, 'episodes')) < args.entered then return 'wiped' end
+  redis.call('HSET', key(run, 'run'), 'created', args.created)
   if args.job then redis.call('HSET', key(run, 'run'), 'job', args.job) end
   if args.why then redis.call('HSET', key(run, 'run'), 'stopped', args.why) end
   enter()
