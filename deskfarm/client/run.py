@@ -134,7 +134,7 @@ class Run:
         """Return an episode that has ended, with its steps. Raises `NotFound` for any other."""
         found = self._connection.call(Episode, "GET", self._episode_path(episode))
         if found.damage:
-            self._warn(f"The steps of {episode} are left out: {found.damage}")
+            log.warning("The steps of %s are left out: %s", episode, found.damage)
         return found
 
     def attempts(self, episode: str) -> list[Attempt]:

@@ -1,5 +1,8 @@
 import io
 import json
+import os
+import subprocess
+import sys
 from datetime import UTC, datetime
 
 import pytest
@@ -94,3 +97,19 @@ def test_an_export_replaces_nothing_and_leaves_no_part(printed, tmp_path):
     failed = ["--format=gif", "--episode=a.1", "-o", "out/x.gif"]
     assert "no screenshot" in printed("export", "run", *failed, status=2)
     assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["precious"]
+
+
+@pytest.mark.parametrize("format_", ["parquet", "osworld", "atif"])
+def test_a_damaged_trajectory_is_named_and_the_rest_is_exported(farm, tmp_path, format_):
+    key = "runs/run/trajectories/a.0/t.pack"
+    farm.store.put(key, farm.store.get(key)[:-1])
+    command = [sys.executable, "-m", "deskfarm", "export", "run", "--format", format_]
+    done = subprocess.run(
+        [*command, "-o", tmp_path / "out"],
+        env=os.environ | farm.environment(),
+        capture_output=True,
+        text=True,
+    )
+    said = " ".join(done.stderr.split())
+    assert done.returncode == 0, said
+    assert f"{key} is damaged" in said and "Wrote 2 episodes" in said

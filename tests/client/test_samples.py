@@ -11,7 +11,9 @@ from pytest import approx
 from deskfarm.core.calls import Image, Message
 from deskfarm.core.errors import BadInput, Forbidden, NotFound
 from deskfarm.core.records import Result
+from deskfarm.core.references import AttemptId
 from deskfarm.store.blobs import Blobs
+from deskfarm.store.trajectories import pack_key
 from tests.support.bundles import load
 from tests.support.desktops import eventually
 from tests.support.farm import running_farm, write_task
@@ -206,3 +208,13 @@ def test_only_its_owner_may_retry_or_discard_and_only_what_is_there(farm, run, t
     for call, name in ((run.retry, "h.0"), (run.discard, "h")):
         with pytest.raises(NotFound, match="no group h"):
             call(name)
+
+
+def test_a_damaged_trajectory_costs_only_its_own_samples(farm, run, task, caplog):
+    run.add("g", task, 2)
+    damaged, _ = play(farm, run.name, 1), play(farm, run.name, 0)
+    key = pack_key(AttemptId(run.name, damaged.id, damaged.attempt))
+    farm.store.put(key, farm.store.get(key)[:-1])
+    group = next(run.samples())
+    assert ([sample.episode for sample in group.samples()], len(group.results)) == (["g.1"], 2)
+    assert f"The steps of g.0 are left out: {key} is damaged" in caplog.text

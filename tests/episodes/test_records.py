@@ -50,11 +50,19 @@ def test_a_desktop_holds_no_grader_solution_or_secret_of_the_farm(play, working)
     assert "No such file" in action.stderr
 
 
-def test_a_running_episode_s_steps_can_be_watched(play):
+def test_a_running_episode_s_steps_can_be_watched(play, working):
     release = threading.Event()
     played = play(lambda r: release.wait(200) and done() if r.turn else bash("echo so far"))
     live = eventually(lambda: [a for a in played.run.attempts("task.0") if a.steps], seconds=200)
+    blob = working.client().blob
+    shots = live[0].first_screenshot, live[0].steps[0].screenshot
+    watched, prompt = [pixels(blob(shot)) for shot in shots], blob(live[0].steps[0].reply.prompt)
     release.set()
+    played.episode()
+    assert [pixels(blob(shot)) for shot in shots] == watched
+    assert blob(live[0].steps[0].reply.prompt) == prompt
+    kept = working.store.children(f"runs/{played.run.name}/trajectories/task.0")
+    assert list(kept) == [f"{live[0].id}.pack"]
     assert (live[0].running, live[0].steps[0].actions[0].output) == (True, "so far\n")
     played.episode()
     assert [attempt.running for attempt in played.run.attempts("task.0")] == [False]
