@@ -128,7 +128,8 @@ class Parts:
             self.minio = MinioServer(minio, self.disk.path, log)
             stack.callback(self.minio.kill)
             where = self.minio.settings("faults")
-        given = {"slots": 4, "warm_desktops": 0, "lease_seconds": LEASE_SECONDS} | where | settings
+        spares = {"warm_desktops": 1, "warm_seconds": 20}
+        given = {"slots": 4, "lease_seconds": LEASE_SECONDS} | spares | where | settings
         given.setdefault("allowed_hosts", ["127.0.0.1"])  # Where the scripted model listens.
         self.settings = Settings(
             home=home, token=TOKENS["admin"], redis_url=self.redis.url, **given

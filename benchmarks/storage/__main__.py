@@ -8,7 +8,7 @@ Targets = dict[str, bool]
 
 
 def steps(args: argparse.Namespace) -> Targets:
-    with release.tree() as released:
+    with release.tree(image="base") as released:
         trees = {release.COMMIT: released, "Now": release.CURRENT}
         # They take turns, so that a change in the machine's load falls on both.
         rounds = [

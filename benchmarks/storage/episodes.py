@@ -4,14 +4,11 @@ It runs against the release too, so it uses only what that has.
 """
 
 import json
-import sys
 
 from benchmarks import rig
 from benchmarks.episodes import STEPS, WORK, Work
 from benchmarks.processes import process_farm
-from deskfarm import images
 from deskfarm.core.desktop import HOME
-from deskfarm.core.settings import Settings
 from tests.support.model import by_turn, gui
 
 
@@ -39,5 +36,4 @@ def play(work: Work) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    images.ensure("base", Settings.load(), lambda line: print(line, file=sys.stderr))
     print(json.dumps({work.name: play(work) for work in WORK}))

@@ -23,7 +23,9 @@ class BlobCache:
     def get(self, digest: Digest, read: Callable[[Digest], bytes]) -> bytes:
         with self._lock:
             blob = self._blobs.get(digest)
-        if blob is None and len(blob := read(digest)) <= _LARGEST:
+        if blob is not None:
+            return blob
+        if len(blob := read(digest)) <= _LARGEST:
             with self._lock:
                 self._blobs[digest] = blob
         return blob

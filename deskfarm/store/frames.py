@@ -50,7 +50,7 @@ class Frame:
             head, deflated, tail = _split(png)
             inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB)
             inflated = inflater.decompress(deflated, size + 1)
-        except (struct.error, KeyError, isal_zlib.error):
+        except (struct.error, KeyError, isal_zlib.error):  # type: ignore[misc]
             return None
         if not inflater.eof or len(inflated) != size:
             return None
