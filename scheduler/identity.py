@@ -48,8 +48,9 @@ def added_episodes(old: RunRecord, new: Submission) -> int:
     for before, after in [(old.spec.samples, new.spec.samples), *counts]:
         if after < before:
             raise BadInput(
-                f"the run {old.name} exists, and samples was {before}, and is now {after}: a run "
-                f"keeps its episodes. Give samples={before} or more, or a new name."
+                f"the run {old.name} exists, and this is another experiment: samples was {before}, "
+                f"and is now {after}: a run keeps its episodes. Give samples={before} or more, or "
+                "a new name."
             )
     return sum(after - before for before, after in counts)
 
@@ -61,6 +62,8 @@ def name_stem(submission: Submission, owner: str) -> str:
     policy = (spec.policy.model or spec.policy.kind).rstrip("/").rpartition("/")[2]
     agent = spec.agent.label
     words = re.findall(r"[a-z0-9]+", f"{tasks[:24]} {policy[:32]} {agent[-30:]}".lower())
+    if submission.regraded:
+        words = [submission.regraded.run[:80], "regrade"]
     settings, defaults = _settings(spec), _settings(RunSpec())
     omitted = {key for key in SETTINGS_SINCE_FORMAT_1 if settings[key] == defaults[key]}
     named = {key: value for key, value in settings.items() if key not in omitted}

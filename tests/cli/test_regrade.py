@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from deskfarm import BadInput
+from deskfarm.agents import actions
 from deskfarm.core.origins import Regraded
 from deskfarm.core.records import RunRecord
 from deskfarm.core.spec import PolicySpec
@@ -82,6 +83,25 @@ def test_an_episode_whose_replay_diverges_has_no_score(farm, printed, tmp_path):
     assert [result.score for result in new.results()] == [None]
 
 
+@pytest.mark.desktop
+@pytest.mark.slow
+def test_a_leased_run_is_regraded_without_its_client(farm, tmp_path):
+    tasks = load(write_task(tmp_path / "old" / "a", reward=GRADERS["strict"]))
+    mended = load(write_task(tmp_path / "mended" / "a"))
+    farm.start_worker()
+    with farm.client().lease(
+        {"name": "old", "samples": 2, "desktop": SMALL}, plan=tasks
+    ) as desktop:
+        desktop.reset(tasks[0])
+        desktop.step(actions.bash("touch ~/done"))
+        assert desktop.evaluate() == 0
+    eventually(lambda: desktop.run.info().progress.finished)
+    new = farm.client().regrade("old", tasks=mended)
+    assert {result.score for result in new.results()} == {1, None}
+    changes = new.score_changes()
+    assert ([(c.before, c.after) for c in changes.changed], changes.unplayed) == ([(0, 1)], ["a.0"])
+
+
 @pytest.fixture
 def source(farm, tmp_path):
     """A finished run `old` of the tasks `a` and `b`, which are also in the folder `mended`."""
@@ -140,6 +160,7 @@ def test_a_discarded_trajectory_is_refused_and_its_task_can_be_left_out(farm, so
 
 def test_a_regrade_resumes_and_follows_its_sources_samples(farm, source, tmp_path):
     new = farm.client().regrade("old")
+    assert new.name.startswith("old-regrade-")
     end(farm, new.name, score=0.5)
     new.cancel()
     again = farm.client().regrade("old")

@@ -1,15 +1,22 @@
 """More `samples` under the same name add episodes, and keep those that are there."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 
 from deskfarm import BadInput, EpisodeLost
 from deskfarm.core import limits
 from deskfarm.core.jobs import JobSpec
 from deskfarm.core.spec import RunSpec
+from deskfarm.protocol.runs import Submission
 from tests.support.bundles import load
 from tests.support.desktops import eventually
 from tests.support.farm import running_farm, write_task
 from tests.support.hands import claim, end
+from tests.support.model import ScriptedModel
+
+FORMAT_1 = Path(__file__).parents[1] / "compatibility" / "format-1"
 
 
 @pytest.fixture(scope="module")
@@ -119,3 +126,20 @@ def test_a_jobs_run_has_the_samples_that_the_job_gave_it(farm, spec):
         stored = job.submit("part", RunSpec.checked(spec)).info().spec
         with pytest.raises(BadInput, match="part of the job job, which sets its samples"):
             farm.client().submit(stored.model_copy(update={"samples": 3}))
+
+
+def test_a_run_of_format_1_is_indexed_and_takes_more_samples(start_farm, tmp_path):
+    shutil.copytree(FORMAT_1, tmp_path / "farm" / "store")
+    farm = start_farm()
+    archive, run = farm.services.runs.archive, farm.client().run("job-run")
+    farm.store.delete_all("jobs")
+    [kept] = [result for result in run.results() if result.status == "scored"]
+    assert archive.saved_index(run.name)
+    record = archive.record(run.name)
+    with ScriptedModel([]) as model:
+        policy = record.spec.policy.model_copy(update={"url": model.url})
+        spec = record.spec.model_copy(update={"samples": 2, "policy": policy})
+        groups = [group.model_copy(update={"samples": 2}) for group in record.groups]
+        farm.services.submissions.submit(Submission(spec=spec, groups=groups), farm.client().user())
+    assert sorted(finish(farm, run)) == ["broken.0", "solved.0", "solved.1"]  # One group was added.
+    assert kept in run.results()

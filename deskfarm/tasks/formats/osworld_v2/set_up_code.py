@@ -21,8 +21,9 @@ def without_graders(module: ast.Module) -> str:
         *(each for each in module.body if each not in classes),
         *(m for each in classes for m in each.body if _is_helper_method(m)),
     ]
+    scopes: list[ast.Module | ast.ClassDef] = [module, *classes]
     while True:
-        for scope in (module, *classes):
+        for scope in scopes:
             scope.body = [each for each in scope.body if each not in dropped]
         named, kept = _names_in(dropped), [each for each in helpers if each not in dropped]
         unused = [
