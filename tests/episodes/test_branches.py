@@ -6,7 +6,9 @@ import io
 import json
 import pickle
 import re
+import shutil
 from contextlib import ExitStack
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -20,9 +22,10 @@ from deskfarm.analysis.summary import report_on
 from deskfarm.core.origins import Regraded
 from deskfarm.protocol.runs import Submission
 from deskfarm.training.dataset.trajectory import from_episode
+from tests import compatibility
 from tests.support.command import Command
 from tests.support.desktops import eventually, pixels
-from tests.support.farm import TOKENS, write_task
+from tests.support.farm import TOKENS, running_farm, write_task
 from tests.support.model import CONTEXT_FULL, ScriptedModel, answer, bash, done, gui, python, wait
 from tests.support.vendors import claude
 from tests.support.vendors.claude import MockAnthropic
@@ -281,6 +284,23 @@ def test_a_branch_outlives_its_source_and_none_starts_from_a_discarded_one(
     assert run.blob(episode.steps[0].reply.prompt)
     again, _ = branch(run, 2, [done()])
     assert [result.score for result in again.results()] == [1]
+
+
+@pytest.mark.desktop
+def test_a_stored_run_of_format_1_is_branched_unless_it_is_deleted_first(tmp_path):
+    shutil.copytree(Path(compatibility.__file__).with_name("format-1"), tmp_path / "store")
+    with running_farm(tmp_path) as farm:
+        client, idle = farm.client(), {"policy": {"kind": "noop"}}
+        kept = client.branch("job-run", "solved", 3, idle)
+        orphan = client.branch("leased", "solved-5b7997a4", 1, idle)
+        client.run("leased").delete()
+        farm.start_worker()
+        [episode], [failure] = kept.episodes(), orphan.results()
+
+    assert (episode.score, episode.step_count) == (1, 4), episode.error
+    assert episode.steps[1].actions[0].refusal
+    assert (failure.score, failure.attempts) == (None, 1)
+    assert "cannot be read: there is no run named 'leased'" in failure.error
 
 
 def test_a_regrade_ends_as_the_record_did_and_a_branch_stays_one(play, working, resumed):
