@@ -133,10 +133,13 @@ def test_a_task_has_its_samples_and_no_more_across_restarts(servers):
     server.call("finish", {})
     for again in (server, servers.start(samples=2)):
         assert "first has had its 2 of 2" in again.call("start_task", {"task": "first"}).text
-    raised = servers.start(samples=3).call("start_task", {"task": "first"})
-    assert raised.is_error
-    assert "another experiment: samples" in raised.text
-    assert [result.score for result in servers.run.results()] == [0, 0]
+    (raised := servers.start("first", samples=3)).call("finish", {})
+    assert "first has had its 3 of 3" in raised.call("start_task", {"task": "first"}).text
+    lowered = servers.start(samples=2).call("start_task", {"task": "second"})
+    assert lowered.is_error
+    assert "another experiment: samples was 3" in lowered.text
+    assert [result.score for result in servers.run.results()] == [0, 0, 0]
+    assert servers.run.info().progress.total == 6
 
 
 def test_servers_that_start_a_task_together_get_one_episode_between_them(servers):
