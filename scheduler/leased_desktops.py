@@ -8,6 +8,7 @@ nothing running.
 import secrets
 import time
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 
 from deskfarm.agents.actions import checked
 from deskfarm.core import limits
@@ -32,7 +33,6 @@ _RESULT_POLL_SECONDS = 0.05
 _QUERY_SECONDS = 180
 
 _RENEWED = (
-    "samples",
     "concurrency",
     "priority",
     "max_attempts",
@@ -41,7 +41,7 @@ _RENEWED = (
     "policy",
     "judge",
 )
-"""As on resuming, the latest lease sets whatever cannot change a score, and may raise `samples`."""
+"""As on resuming, the latest lease sets whatever cannot change a score."""
 
 
 class LeasedDesktops:
@@ -157,17 +157,23 @@ class LeasedDesktops:
             admission.check_judge(spec, services.settings)
         admission.check_cap(name, spec, services.runs.progress(name).cost)
         resolved = services.submissions.admit(record, [group])
-        plans.admit(self._archive, record, request.plan, group)
+        with services.ledger.locked(name) if spec.samples > record.spec.samples else nullcontext():
+            plans.admit(self._archive, record, request.plan, group)
         known = self._archive.group(record, group.key) or self._archive.add_group(name, group)
         if known != group:
             raise BadInput(f"the run {name} has another group with the key {group.key}")
-        changes = {
-            "spec": record.spec.model_copy(update={key: getattr(spec, key) for key in _RENEWED}),
-            "provenance": record.provenance | resolved.provenance,
-            "has_branches": record.has_branches or group.branch is not None,
-        }
-        if (updated := record.model_copy(update=changes)) != record:
-            self._archive.update(record := updated)
+
+        def renewal(record: RunRecord) -> dict[str, object]:
+            renewed = {key: getattr(spec, key) for key in _RENEWED}
+            renewed["samples"] = max(spec.samples, record.spec.samples)  # Another may raise them.
+            return {
+                "spec": record.spec.model_copy(update=renewed),
+                "provenance": record.provenance | resolved.provenance,
+                "has_branches": record.has_branches or group.branch is not None,
+            }
+
+        if record.model_copy(update=renewal(record)) != record:
+            record = services.runs.rewrite(name, renewal)
         if self._archive.result(name, group.episode_ids()[0]) is None:
             self._archive.forget_progress(name)
             services.runs.load(name)  # The ledger must have the run's other episodes.

@@ -7,7 +7,7 @@ part catches up with the store.
 
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from itertools import chain
 from weakref import WeakValueDictionary
@@ -74,12 +74,18 @@ class Runs:
             )
         return record
 
+    def rewrite(self, name: str, changes: Callable[[RunRecord], dict[str, object]]) -> RunRecord:
+        """Change some fields of the newest record, so that no other request's change is lost."""
+        with self._ledger.locked(name):
+            record = self.archive.record(name)
+            self.archive.update(record := record.model_copy(update=changes(record)))
+        return record
+
     def cancel(self, name: str, by: str, cause: str | None = None) -> Progress:
         """Cancel the run's remaining episodes. `cause` is given when the farm itself stops it."""
         if is_running := not self.progress(name).finished:
-            record = self.archive.record(name)
             event = Event(what="cancelled", by=by, at=datetime.now(UTC), cause=cause)
-            self.archive.update(record.model_copy(update={"events": [*record.events, event]}))
+            self.rewrite(name, lambda record: {"events": [*record.events, event]})
         # The store first: if the ledger were lost in between, the run must not come back.
         self._active.discard(name)
         self._ledger.cancel(name, cause if is_running else None)

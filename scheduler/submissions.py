@@ -138,7 +138,8 @@ class Submissions:
         return resolved
 
     def close(self, name: str, user: User) -> None:
-        self._archive.update(self._runs.owned(name, user).model_copy(update={"open": False}))
+        self._runs.owned(name, user)
+        self._runs.rewrite(name, lambda _: {"open": False})
         self._runs.catch_up(name)
 
     def _closed_error(self, name: str) -> BadInput:
@@ -162,22 +163,23 @@ class Submissions:
         self, submission: ResolvedSubmission, receipt: Receipt, user: User
     ) -> RunRecord | None:
         spec, now = submission.spec.model_copy(update={"name": receipt.name}), datetime.now(UTC)
-        if receipt.resumed:
-            # First, or an index could hold a failure that is then replaced under the same record.
-            self._archive.reopen(receipt.name)
-            record = self._archive.record(receipt.name)
+
+        def resumption(record: RunRecord) -> dict[str, object]:
             identity.added_episodes(record, submission)  # Another may just have raised `samples`.
             submitted = {group.key: group for group in submission.groups}
-            events = [*record.events, Event(what="resumed", by=user.name, at=now)]
-            changes = {
+            return {
                 "spec": spec,
                 "groups": [submitted[group.key] for group in record.groups],
                 "open": submission.open,
-                "events": events,
+                "events": [*record.events, Event(what="resumed", by=user.name, at=now)],
                 "left_out": submission.left_out or record.left_out,
                 "provenance": record.provenance | submission.provenance,
             }
-            self._archive.update(record := record.model_copy(update=changes))
+
+        if receipt.resumed:
+            # First, or an index could hold a failure that is then replaced under the same record.
+            self._archive.reopen(receipt.name)
+            record = self._runs.rewrite(receipt.name, resumption)
             self._active.add(record.name)  # Or a ledger that is lost now would come back stopped.
             self._archive.forget_progress(record.name)
             return record

@@ -1,13 +1,10 @@
 """Heartbeats of the processes that hold jobs. The store names each holder, so Redis may be lost."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager
 from typing import cast
 
-from redis.exceptions import LockError
-
-from deskfarm.core.errors import Outage
+from deskfarm.ledger import locks
 from deskfarm.ledger.scripts import Scripts, reachable
 
 _LAST_SEEN = "df:jobs"
@@ -37,15 +34,6 @@ class JobHeartbeats:
             self._redis.zremrangebyscore(_LAST_SEEN, "-inf", time.time() - _REMEMBERED_SECONDS)
             return cast(list[str], self._redis.zrange(_LAST_SEEN, 0, -1, desc=True))
 
-    @contextmanager
-    def locked(self, job: str) -> Iterator[None]:
+    def locked(self, job: str) -> AbstractContextManager[None]:
         """Let one thread of all the schedulers at a time rewrite a job's record, log or curves."""
-        lock = self._redis.lock(f"df:job-lock:{job}", timeout=_LOCK_SECONDS, sleep=0.01)
-        with reachable():
-            if not lock.acquire(blocking_timeout=10):
-                raise Outage(f"the job {job} is being changed by another request")
-        try:
-            yield
-        finally:
-            with reachable(), suppress(LockError):  # It went with Redis.
-                lock.release()
+        return locks.locked(self._redis, "job", job, seconds=_LOCK_SECONDS)

@@ -4,6 +4,7 @@ import json
 import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, cast
@@ -13,6 +14,7 @@ from deskfarm.core.costs import Cap
 from deskfarm.core.errors import Outage
 from deskfarm.core.records import Group, Result, RunRecord
 from deskfarm.core.spec import DesktopSpec, Priority
+from deskfarm.ledger import locks
 from deskfarm.ledger.leases import PAUSE_SECONDS, STALL_SECONDS
 from deskfarm.ledger.scripts import Scripts, for_feed, present, reachable
 from deskfarm.protocol.runs import Progress
@@ -28,6 +30,9 @@ BATCH_SECONDS = 0.004
 
 Without this wait a large run costs the scheduler a request for every result.
 """
+
+_LOCK_SECONDS = 8
+"""Less than a request waits for the lock, so that a killed scheduler fails no other's."""
 
 
 @dataclass(frozen=True)
@@ -234,6 +239,10 @@ class RunLedger:
     def lost_leases(self) -> int:
         with reachable():
             return int(cast(Any, self._redis.get("df:lost")) or 0)
+
+    def locked(self, run: str) -> AbstractContextManager[None]:
+        """Let one thread of all the schedulers at a time rewrite a run's record or plan."""
+        return locks.locked(self._redis, "run", run, seconds=_LOCK_SECONDS)
 
     def forget(self, run: str) -> None:
         self._scripts.call("forget", run=run)

@@ -1,6 +1,9 @@
 """More `samples` under the same name add episodes, and keep those that are there."""
 
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -79,6 +82,53 @@ def test_a_raise_that_the_ledger_never_heard_of_still_holds(farm, spec, monkeypa
     else:
         assert farm.client().submit(spec | {"samples": 3}).receipt.remaining == 1
     assert end(farm, run.name).id == "a.2"
+
+
+def overtaken(farm, monkeypatch, slow, fast):
+    """Run `fast` while `slow` is about to write the run's record, unless that makes it wait."""
+    is_writing, is_overtaken, put = threading.Event(), threading.Event(), farm.store.put
+
+    def late_put(key, data):
+        if key.endswith("/run.json") and not is_writing.is_set():
+            is_writing.set()
+            is_overtaken.wait(1)
+        put(key, data)
+
+    monkeypatch.setattr(farm.store, "put", late_put)
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(slow)
+        assert is_writing.wait(30)
+        fast()
+        is_overtaken.set()
+        first.result()
+
+
+@pytest.mark.parametrize("other", ["a smaller raise", "a resume", "a cancellation"])
+def test_a_raise_is_not_lost_to_a_request_at_the_same_moment(farm, spec, monkeypatch, other):
+    client = farm.client()
+    run = client.submit(spec)
+    slow = {
+        "a smaller raise": lambda: client.submit(spec | {"samples": 3}),
+        "a resume": lambda: client.submit(spec),
+        "a cancellation": run.cancel,
+    }[other]
+    overtaken(farm, monkeypatch, slow, lambda: client.submit(spec | {"samples": 4}))
+    assert (run.info().spec.samples, run.group("a").samples) == (4, 4)
+    farm.services.ledger.forget(run.name)
+    assert farm.services.runs.progress(run.name).total == 4
+
+
+def test_a_leases_raise_is_not_lost_to_another_lease(farm, spec, monkeypatch):
+    tasks, client = load(spec["tasks"]["path"]), farm.client()
+
+    def start(samples):
+        with suppress(EpisodeLost):
+            lease = client.lease({"name": spec["name"], "samples": samples}, plan=tasks)
+            lease.reset(tasks[0], timeout=0)
+
+    start(2)
+    overtaken(farm, monkeypatch, lambda: start(3), lambda: start(4))
+    assert client.run(spec["name"]).info().spec.samples == 4
 
 
 def test_a_dry_run_or_a_refusal_changes_nothing(farm, spec):
