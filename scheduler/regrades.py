@@ -78,7 +78,7 @@ class Regrades:
             for old, mended in pairs
             if (
                 parts := changes_beyond_grading(
-                    old, mended, old_settings=before, new_settings=after
+                    old, mended, blobs, old_settings=before, new_settings=after
                 )
             )
         ]

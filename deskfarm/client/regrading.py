@@ -42,9 +42,11 @@ def submission_of_regrade(
     ]
     if not groups:
         example = f", such as {played[0].task_id}" if played else ""
+        found = f", but has {tasks[0].task.id}" if tasks else ""
         raise BadInput(
             f"tasks: {spec.tasks.path or spec.tasks.suite} has none of the tasks that "
-            f"{source.name} played{example}: give their folder as tasks.path"
+            f"{source.name} played{example}{found}. Give their folder as tasks.path. A bundle "
+            "with no id in its task.json is named after its folder, so a copy needs the same name"
         )
     broken = {each.id: each for each in tasks.left_out} if isinstance(tasks, TaskSet) else {}
     absent = [

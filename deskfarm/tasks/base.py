@@ -159,6 +159,10 @@ class Format(ABC):
         """
         return {"definition": task.definition} | set_up_files(task, task.files)
 
+    def as_sent(self, name: str, data: bytes) -> bytes:
+        """A task's file as its set-up gets it. A regrade allows changes that leave this alone."""
+        return data
+
     def missing_software(self, task: Task, present: Software, blobs: Blobs) -> Software:
         """The programs and Python modules that the task surely needs, beyond those `present`."""
         return Software()

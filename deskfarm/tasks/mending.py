@@ -2,14 +2,17 @@
 
 from deskfarm.core.settings import Settings
 from deskfarm.core.task import Task
+from deskfarm.store.blobs import Blobs
 from deskfarm.tasks import errands
+from deskfarm.tasks.base import set_up_files
+from deskfarm.tasks.reading import as_unix_text
 from deskfarm.tasks.registry import format_named
 
 _SEEN_BY_THE_AGENT = {"instruction": "instruction", "max_steps": "limit on steps"}
 
 
 def changes_beyond_grading(
-    old: Task, new: Task, *, old_settings: Settings, new_settings: Settings
+    old: Task, new: Task, blobs: Blobs, *, old_settings: Settings, new_settings: Settings
 ) -> list[str]:
     """Name each changed part that the agent met. Each task's settings have its run's checkouts."""
     if old == new:
@@ -23,4 +26,13 @@ def changes_beyond_grading(
         return changed or ["definition"]
     format_ = format_named(old.format)
     before, after = format_.set_up_of(old, old_settings), format_.set_up_of(new, new_settings)
-    return changed + [part for part in before | after if before.get(part) != after.get(part)]
+    parts = {part: part for part in before | after if before.get(part) != after.get(part)}
+    for name in old.files.keys() & new.files.keys():
+        [part] = set_up_files(old, [name])
+        if part in parts:
+            was, now = (format_.as_sent(name, blobs.get(task.files[name])) for task in (old, new))
+            if was == now:
+                del parts[part]
+            elif as_unix_text(was) == as_unix_text(now):  # No editor would show the difference.
+                parts[part] = f"{part}'s line ends or encoding"
+    return [*changed, *parts.values()]

@@ -140,7 +140,10 @@ def test_bad_input_is_refused_with_its_cause(farm, source, printed, tmp_path):
         ("old", "name=old"): "a regrade is a new run",
         ("old", "samples=2"): "samples was 1, and is now 2: a regrade keeps the settings",
         ("old", "policy=noop"): "policy.kind was 'reference', and is now 'noop'",
-        ("old", "tasks.path=other"): "has none of the tasks that old played, such as a",
+        (
+            "old",
+            "tasks.path=other",
+        ): "has none of the tasks that old played, such as a, but has other",
         ("old", "tasks.path=nowhere"): "does not exist",
     }.items():
         assert cause in printed("regrade", *arguments, status=2)

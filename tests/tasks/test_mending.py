@@ -9,6 +9,8 @@ import pytest
 from deskfarm.core.errors import BadInput
 from deskfarm.core.settings import Settings
 from deskfarm.core.task import Task
+from deskfarm.store.blobs import Blobs
+from deskfarm.store.filesystem import FolderStore
 from deskfarm.tasks import Format, errands
 from deskfarm.tasks.formats.osworld_v2.checkout import TASKS
 from deskfarm.tasks.formats.osworld_v2.set_up_code import without_graders
@@ -20,9 +22,9 @@ def download(url):
     return {"type": "download", "parameters": {"files": [{"url": url, "path": f"/tmp/{url}"}]}}
 
 
-def changes(old, new, before=None, after=None):
+def changes(old, new, before=None, after=None, blobs=None):
     return changes_beyond_grading(
-        old, new, old_settings=before or Settings(), new_settings=after or Settings()
+        old, new, blobs, old_settings=before or Settings(), new_settings=after or Settings()
     )
 
 
@@ -37,7 +39,7 @@ FILES = {
     "bundle": {
         "task.json": {"instruction": "Add them up.", "config": [download("start.txt")]},
         "reward.py": "print('REWARD: 1')",
-        "initial_setup.py": "print(1)",
+        "initial_setup.py": "print(1)\n",
     },
     "osworld": {"task.json": OSWORLD},
     "mattoolbench": {"task.json": OSWORLD | {"id": "sum-wos"}},
@@ -60,6 +62,21 @@ FILES = {
         }
     },
 }
+
+
+def edited(tmp_path, format_, file, edit):
+    """What a regrade finds changed, once `edit` has turned the file's text into new bytes."""
+    blobs = Blobs(FolderStore(tmp_path / "store"))
+    (folder := tmp_path / "sum").mkdir()
+    for name, text in ({"start.txt": "1 2\n", "gold.txt": "3"} | FILES[format_]).items():
+        (folder / name).write_text(text if isinstance(text, str) else json.dumps(text))
+    [before] = load(folder)
+    blobs.put((folder / file).read_bytes())
+    (folder / file).write_bytes(edit((folder / file).read_text()))
+    [after] = load(folder)
+    blobs.put((folder / file).read_bytes())
+    assert before.task != after.task
+    return changes(before.task, after.task, blobs=blobs)
 
 
 @pytest.mark.parametrize(
@@ -88,14 +105,27 @@ FILES = {
     ],
 )
 def test_what_changed_is_named(tmp_path, format_, file, old, new, expected):
-    (folder := tmp_path / "sum").mkdir()
-    for name, text in ({"start.txt": "1 2", "gold.txt": "3"} | FILES[format_]).items():
-        (folder / name).write_text(text if isinstance(text, str) else json.dumps(text))
-    [before] = load(folder)
-    (folder / file).write_text((folder / file).read_text().replace(old, new, 1))
-    [after] = load(folder)
-    assert before.task != after.task
-    assert changes(before.task, after.task) == expected
+    assert (
+        edited(tmp_path, format_, file, lambda text: text.replace(old, new, 1).encode()) == expected
+    )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    ("format_", "file", "expected"),
+    [
+        ("bundle", "initial_setup.py", []),
+        ("bundle", "start.txt", ["set-up file start.txt's line ends or encoding"]),
+        ("osworld", "start.txt", ["set-up file start.txt's line ends or encoding"]),
+    ],
+)
+def test_a_file_saved_on_windows_counts_only_if_the_desktop_would_get_other_bytes(
+    tmp_path, format_, file, encoding, expected
+):
+    def saved(text):
+        return text.replace("\n", "\r\n").encode(encoding)
+
+    assert edited(tmp_path, format_, file, saved) == expected
 
 
 def test_a_format_that_does_not_say_what_its_set_up_is_lets_nothing_change(monkeypatch):

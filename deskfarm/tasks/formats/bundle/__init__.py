@@ -14,9 +14,10 @@ from deskfarm.tasks.base import Bench, Format, Harness, LoadedTask, Source
 from deskfarm.tasks.files import config_and_files
 from deskfarm.tasks.formats.bundle.harness import BundleHarness
 from deskfarm.tasks.formats.bundle.loading import FORMAT, load_bundle
-from deskfarm.tasks.formats.bundle.plan import Plan
+from deskfarm.tasks.formats.bundle.plan import Plan, is_script
 from deskfarm.tasks.formats.bundle.sites import hosting
 from deskfarm.tasks.formats.bundle.software import missing_software
+from deskfarm.tasks.reading import as_unix_text
 from deskfarm.tasks.setup import steps
 from deskfarm.tasks.setup.steps import urls_in
 
@@ -41,6 +42,9 @@ class BundleFormat(Format):
     def set_up_of(self, task: Task, settings: Settings) -> dict[str, object]:
         config = Plan.checked(task.definition).config
         return config_and_files(task, (url for _, url in urls_in(config, "config")))
+
+    def as_sent(self, name: str, data: bytes) -> bytes:
+        return as_unix_text(data) if is_script(name) else data
 
     def missing_software(self, task: Task, present: Software, blobs: Blobs) -> Software:
         return missing_software(task, present, blobs)
