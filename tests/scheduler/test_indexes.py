@@ -206,3 +206,23 @@ def test_a_leased_run_is_indexed_only_once_it_has_been_quiet(farm, spec, name, m
     play()
     eventually(lambda: index_of(farm, name) != old)
     assert cold(farm, name).progress(name).scored == 3
+
+
+def test_in_a_bucket_a_run_is_indexed_raised_and_deleted(start_farm, minio, spec, name):
+    farm = start_farm(**minio.settings("indexes/prefix"))
+    run = farm.client().submit(spec)
+    end(farm, name, score=0.5)
+    end(farm, name, "failed")
+    old = eventually(lambda: index_of(farm, name))
+    assert scores(cold(farm, name), name) == {"a.0": 0.5, "a.1": "failed"}
+    assert index_of(farm, name) == old and farm.services.ledger.progress(name) is None
+
+    farm.client().submit(spec | {"samples": 3})
+    end(farm, name)
+    end(farm, name, score=0)
+    eventually(lambda: index_of(farm, name) != old)
+    farm.services.runs.archive.save_index(name, old)
+    assert scores(cold(farm, name), name) == {"a.0": 0.5, "a.1": 1, "a.2": 0}
+
+    run.delete()
+    assert list(farm.store.children("runs")) == []
