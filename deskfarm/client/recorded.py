@@ -1,10 +1,11 @@
 """Finds the record of an episode, to start from it."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from deskfarm.client.run import Run
-from deskfarm.core.errors import NotFound
+from deskfarm.core.errors import Damaged, NotFound
 from deskfarm.core.names import suggest
 from deskfarm.core.records import Attempt, Group
 from deskfarm.core.task import Task
@@ -19,7 +20,7 @@ class RecordedEpisode:
 
 
 def find_recorded(run: Run, episode: str) -> RecordedEpisode:
-    """Raises `NotFound`. A task's id stands for its first sample."""
+    """Raises `NotFound` or `Damaged`. A task's id stands for its first sample."""
     known = {each: group for group in run.groups() for each in group.episode_ids()}
     found = next((each for each in (episode, f"{episode}.0") if each in known), None)
     if found is None:
@@ -27,6 +28,11 @@ def find_recorded(run: Run, episode: str) -> RecordedEpisode:
         raise NotFound(f"the run {run.name} has no episode {episode}{hint}")
     # The attempt that was scored, or else the last that took a step.
     attempts = sorted(run.attempts(found), key=lambda a: (a.grade is not None, bool(a.steps)))
+    with suppress(NotFound):  # It has not ended.
+        if (ended := run.episode(found)).damage:
+            raise Damaged(f"{found} of {run.name} cannot be replayed: {ended.damage}")
+        if ended.status == "scored":
+            attempts = [attempt for attempt in attempts if attempt.id == ended.attempt]
     if not attempts:
         raise NotFound(f"{found} of {run.name} has no trajectory: it never ran, or was discarded")
     return RecordedEpisode(found, known[found], attempts[-1])

@@ -11,7 +11,7 @@ from deskfarm.client.connection import Connection
 from deskfarm.client.files import group_of, upload_tasks
 from deskfarm.client.samples import GroupCollector, SampledGroup
 from deskfarm.core.advantages import RewardSpec
-from deskfarm.core.errors import BadInput, DeskfarmError, NotFound
+from deskfarm.core.errors import BadInput, Damaged, DeskfarmError, NotFound
 from deskfarm.core.names import name_for
 from deskfarm.core.records import Attempt, Episode, Group, Result
 from deskfarm.core.references import Reference
@@ -169,8 +169,11 @@ class Run:
     def outputs(self, episode: Result) -> dict[str, bytes]:
         """Download the files that an errand returned, by path.
 
-        If the files were refused, there are none, and the output of `grade` says why.
+        If the files were refused, there are none, and the output of `grade` says why. Raises
+        `BadInput` if the attempt's object in the store is damaged.
         """
+        if episode.status == "scored" and (damage := self.with_steps(episode).damage):
+            raise Damaged(f"the files of {episode.id} cannot be read: {damage}")
         grade = self.grade(episode)
         kept = grade.outputs if grade else {}
         return {path: self.blob(digest) for path, digest in kept.items()}

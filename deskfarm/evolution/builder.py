@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from deskfarm.client import Run
 from deskfarm.core import interfaces, limits
 from deskfarm.core.calls import Image
-from deskfarm.core.errors import BadInput
+from deskfarm.core.errors import BadInput, Damaged
 from deskfarm.core.interfaces import COMPACTION, PACKAGE, SETUP, Repository
 from deskfarm.core.records import Result
 from deskfarm.core.spec import AgentSpec, RunSpec
@@ -145,7 +145,10 @@ def read_child(
     if not result.succeeded:
         grade = run.grade(result)
         raise BrokenVariant((grade and grade.output) or result.stop_detail)
-    outputs, prefix = run.outputs(result), f"{PACKAGE}/"
+    try:
+        outputs, prefix = run.outputs(result), f"{PACKAGE}/"
+    except Damaged as damage:
+        raise BrokenVariant(str(damage)) from damage
     inside = {p.removeprefix(prefix): data for p, data in outputs.items() if p.startswith(prefix)}
     repository = without_git_files(inside)
     try:

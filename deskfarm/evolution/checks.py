@@ -49,7 +49,9 @@ def read_tools(run: Run, result: Result) -> list[str]:
     """Return the names of the variant's tools, or raise `BrokenVariant`."""
     if result.stop_detail:
         raise BrokenVariant(result.stop_detail)
-    [action] = run.with_steps(result).steps[0].actions
+    if (episode := run.with_steps(result)).damage:
+        raise BrokenVariant(f"its tools cannot be listed: {episode.damage}")
+    [action] = episode.steps[0].actions
     if action.exit_code != 0:
         cause = "it ran out of time" if action.timed_out else tail(action.stderr or action.output)
         raise BrokenVariant(f"its tools cannot be listed: {cause or 'Python ended without a word'}")

@@ -22,7 +22,8 @@ _PROMPTS = {"bash": "$", "python": ">>>"}
 def write(source: Source, path: Path) -> None:
     episode = next(source.episodes)
     if episode.first_screenshot is None:
-        raise BadInput(f"episode {episode.id} has no screenshot: {episode.error or episode.status}")
+        why = episode.damage or episode.error or episode.status
+        raise BadInput(f"episode {episode.id} has no screenshot: {why}")
     frames = _frames(source, episode, episode.first_screenshot)
     next(frames).save(path, "GIF", save_all=True, append_images=frames, duration=FRAME_MS, loop=0)
 

@@ -9,7 +9,7 @@ from typing import Literal
 from deskfarm.client import Job
 from deskfarm.client.job_runs import play_each
 from deskfarm.core.driving import REPLAY_STEPS
-from deskfarm.core.errors import BadInput
+from deskfarm.core.errors import BadInput, Damaged
 from deskfarm.core.model import Model
 from deskfarm.core.names import name_for
 from deskfarm.core.spec import AgentSpec
@@ -51,14 +51,17 @@ class Round:
         run, results = play_each(self.job, f"write-{self.number}", self.spec.run(), errands)
         for result in results:
             name, episode = by_id[result.group].application, f"{run.name}/{result.id}"
-            drafts = drafts_in(run.outputs(result), name)
+            try:
+                drafts, damage = drafts_in(run.outputs(result), name), None
+            except Damaged as error:
+                drafts, damage = {}, str(error)
             for id_, files in drafts.items():
                 self._add_draft(id_, files, name, episode)
             if not drafts:
                 grade = run.grade(result)
                 why = result.error or (grade and grade.output) or f"ended as {result.stop_reason}"
                 self.verdicts[result.id] = Verdict(id=result.id, written_by=episode)
-                self._reject(result.id, "nothing_written", why)
+                self._reject(result.id, "nothing_written", damage or why)
 
     def check_overlap(self, held_out: HeldOut) -> None:
         for match in held_out.nearest([loaded.task for loaded in self._candidates.values()]):

@@ -130,10 +130,14 @@ class Collector:
             if not result.succeeded:
                 self._leave_out_failure(run.name, result, kind, subject)
                 continue
+            if (episode := run.with_steps(result)).damage:
+                source = f"{run.name}/{result.id}"
+                self._leave_out(source, kind, "its trajectory is damaged", episode.damage)
+                continue
             task = Task.from_bytes(self._farm.blob(digests[result.group]), result.task_id)
             # Some tasks make up their instruction as they start.
             task = task.model_copy(update={"instruction": run.instruction(result)})
-            self._add(from_episode(run.name, run.with_steps(result), task, desktop, kind))
+            self._add(from_episode(run.name, episode, task, desktop, kind))
 
     def _add(self, whole: Trajectory) -> None:
         """Keeps a successful trajectory, if a student can be trained on it."""
