@@ -38,7 +38,10 @@ def differences(old: RunRecord, new: Submission) -> list[str]:
     changed = {task for task in had.keys() & has.keys() if had[task] != has[task]}
     for how, tasks in (("added", has.keys() - had), ("removed", had.keys() - has)):
         found += _mention(tasks, how)
-    return found + _mention(changed, "changed")
+    digests = {group.key: group.task for group in old.groups}
+    moved = changed & {group.key for group in new.groups if group.task == digests.get(group.key)}
+    found += _mention(moved, "branched or regraded from elsewhere")
+    return found + _mention(changed - moved, "changed")
 
 
 def added_episodes(old: RunRecord, new: Submission) -> int:

@@ -28,7 +28,7 @@ from deskfarm.client.job import Job, JobView
 from deskfarm.client.job_holding import acquire_job, hold_job, this_process
 from deskfarm.client.leased_desktop import LeasedDesktop
 from deskfarm.client.recorded import find_recorded, stored_task
-from deskfarm.client.regrading import spec_of_regrade, submission_of_regrade
+from deskfarm.client.regrading import check_inherited_path, spec_of_regrade, submission_of_regrade
 from deskfarm.client.run import Run
 from deskfarm.core import limits
 from deskfarm.core.errors import BadInput, NotFound
@@ -185,7 +185,9 @@ class Farm:
         """
         source = self.run(run)
         spec = spec_of_regrade(info := source.info(), changes or {})
-        tasks = self.assets.load(spec.tasks) if tasks is None else tasks
+        if tasks is None:
+            check_inherited_path(info, spec)
+            tasks = self.assets.load(spec.tasks)
         submission = submission_of_regrade(info, source.groups(), spec, tasks)
         self._check(spec.model_copy(update={"policy": PolicySpec(kind="noop")}), [])
         used = {group.task_id for group in submission.groups}

@@ -29,6 +29,16 @@ def spec_of_regrade(source: RunInfo, changes: Mapping[str, Any]) -> RunSpec:
     return spec
 
 
+def check_inherited_path(source: RunInfo, spec: RunSpec) -> None:
+    """The source may have been started in another folder, or on another machine."""
+    path = spec.tasks.path
+    if path and path == source.spec.tasks.path and not path.expanduser().exists():
+        raise BadInput(
+            f"{source.name} took its tasks from {path}, which does not exist here: "
+            "give the mended tasks as tasks.path"
+        )
+
+
 def submission_of_regrade(
     source: RunInfo, played: Sequence[Group], spec: RunSpec, tasks: Sequence[LoadedTask]
 ) -> Submission:
@@ -42,11 +52,12 @@ def submission_of_regrade(
     ]
     if not groups:
         example = f", such as {played[0].task_id}" if played else ""
-        found = f", but has {tasks[0].task.id}" if tasks else ""
+        advice = "give their folder as tasks.path, or in Python give `tasks`"
+        if len(tasks) == 1:
+            advice += f". Its task is {tasks[0].task.id}: an id is by default the folder's name"
         raise BadInput(
             f"tasks: {spec.tasks.path or spec.tasks.suite} has none of the tasks that "
-            f"{source.name} played{example}{found}. Give their folder as tasks.path. A bundle "
-            "with no id in its task.json is named after its folder, so a copy needs the same name"
+            f"{source.name} played{example}: {advice}"
         )
     broken = {each.id: each for each in tasks.left_out} if isinstance(tasks, TaskSet) else {}
     absent = [

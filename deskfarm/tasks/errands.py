@@ -87,6 +87,12 @@ def errand(
     return LoadedTask(task, Path(), {}, {files[path]: data for path, data in given.items()})
 
 
+def set_up_of(task: Task) -> dict[str, object]:
+    """As `Format.set_up_of`. The outputs count, because set-up makes their folders."""
+    plan = Plan.model_validate(task.definition)
+    return {"inputs": task.files, "outputs": plan.outputs, "prepare command": plan.prepare}
+
+
 class ErrandHarness:
     def __init__(self, bench: Bench) -> None:
         self._bench = bench

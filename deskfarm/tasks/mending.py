@@ -23,7 +23,8 @@ def changes_beyond_grading(
         name for key, name in _SEEN_BY_THE_AGENT.items() if getattr(old, key) != getattr(new, key)
     ]
     if old.format == errands.FORMAT:
-        return changed or ["definition"]
+        before, after = errands.set_up_of(old), errands.set_up_of(new)
+        return changed + [part for part in before if before[part] != after[part]]
     format_ = format_named(old.format)
     before, after = format_.set_up_of(old, old_settings), format_.set_up_of(new, new_settings)
     parts = {part: part for part in before | after if before.get(part) != after.get(part)}

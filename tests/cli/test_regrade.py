@@ -143,7 +143,8 @@ def test_bad_input_is_refused_with_its_cause(farm, source, printed, tmp_path):
         (
             "old",
             "tasks.path=other",
-        ): "has none of the tasks that old played, such as a, but has other",
+        ): "has none of the tasks that old played, such as a",
+        ("old", "tasks.path=./other"): "Its task is other: an id is by default the folder's name",
         ("old", "tasks.path=nowhere"): "does not exist",
     }.items():
         assert cause in printed("regrade", *arguments, status=2)
@@ -151,6 +152,11 @@ def test_bad_input_is_refused_with_its_cause(farm, source, printed, tmp_path):
     assert "still running" in printed("regrade", "old", status=2)
     with pytest.raises(BadInput, match="old is not a regrade"):
         source.score_changes()
+
+
+def test_a_regrade_says_where_it_looked_for_the_tasks(source, printed, tmp_path):
+    shutil.rmtree(tmp_path / "tasks")
+    assert "old took its tasks from" in printed("regrade", "old", status=2)
 
 
 def test_a_discarded_trajectory_is_refused_and_its_task_can_be_left_out(farm, source):
@@ -171,7 +177,7 @@ def test_a_regrade_resumes_and_follows_its_sources_samples(farm, source, tmp_pat
     [change] = new.score_changes().changed
     assert (change.episode, change.before, change.after) == ("a.0", 1, 0.5)
     spec = {"name": "old", "tasks": {"path": tmp_path / "tasks"}, "samples": 2}
-    with pytest.raises(BadInput, match="another experiment"):
+    with pytest.raises(BadInput, match="experiment: tasks branched or regraded from elsewhere: a"):
         farm.client().submit(spec | {"name": new.name, "samples": 1})
     farm.client().submit(spec).cancel()
     assert farm.client().regrade("old", {"name": new.name}).receipt.remaining == 3

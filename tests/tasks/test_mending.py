@@ -140,9 +140,17 @@ def test_a_format_that_does_not_say_what_its_set_up_is_lets_nothing_change(monke
     assert changes(task, task.model_copy(update={"domain": "os"})) == []
 
 
-def test_an_errand_cannot_change():
-    old, new = (errands.errand("a", "Go.", prepare=line).task for line in ("true", "false"))
-    assert changes(old, new) == ["definition"]
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"verify": "false"}, []),
+        ({"prepare": "false"}, ["prepare command"]),
+        ({"inputs": {"in": b"1"}, "outputs": ["out"]}, ["inputs", "outputs"]),
+    ],
+)
+def test_only_an_errands_verify_may_change(fields, expected):
+    old, new = errands.errand("a", "Go."), errands.errand("a", "Go.", **fields)
+    assert changes(old.task, new.task) == expected
 
 
 V2_TASK = textwrap.dedent("""
