@@ -34,6 +34,6 @@ def changes_beyond_grading(
             was, now = (format_.as_sent(name, blobs.get(task.files[name])) for task in (old, new))
             if was == now:
                 del parts[part]
-            elif as_unix_text(was) == as_unix_text(now):  # No editor would show the difference.
-                parts[part] = f"{part}'s line ends or encoding"
+            elif as_unix_text(was).split() == as_unix_text(now).split():  # It is hard to see.
+                parts[part] = f"{part}'s line ends, spaces or encoding"
     return [*changed, *parts.values()]

@@ -86,6 +86,13 @@ def edited(tmp_path, format_, file, edit):
         ("bundle", "reward.py", "1", "0", []),
         ("bundle", "gold.txt", "3", "4", []),
         ("bundle", "task.json", "{", '{"checkpoints": ["saved"], ', []),
+        (
+            "bundle",
+            "start.txt",
+            "\n",
+            "",
+            ["set-up file start.txt's line ends, spaces or encoding"],
+        ),
         ("bundle", "initial_setup.py", "1", "2", ["set-up file initial_setup.py"]),
         *(
             case
@@ -115,8 +122,8 @@ def test_what_changed_is_named(tmp_path, format_, file, old, new, expected):
     ("format_", "file", "expected"),
     [
         ("bundle", "initial_setup.py", []),
-        ("bundle", "start.txt", ["set-up file start.txt's line ends or encoding"]),
-        ("osworld", "start.txt", ["set-up file start.txt's line ends or encoding"]),
+        ("bundle", "start.txt", ["set-up file start.txt's line ends, spaces or encoding"]),
+        ("osworld", "start.txt", ["set-up file start.txt's line ends, spaces or encoding"]),
     ],
 )
 def test_a_file_saved_on_windows_counts_only_if_the_desktop_would_get_other_bytes(

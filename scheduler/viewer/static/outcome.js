@@ -62,6 +62,8 @@ export function checklist(checkpoints) {
 }
 
 export function outcomePanel(view, attempt) {
+  // Its grade and its times are unknown, which is not to say that it had none.
+  if (attempt.error?.startsWith("damaged:")) return h("div", ending(view, attempt));
   const { usage, slips, step_count } = resultOf(view, attempt) ?? {};
   const tokens =
     usage?.input_tokens > 0 &&

@@ -189,3 +189,12 @@ def test_text_from_a_model_a_task_or_a_desktop_stays_text(visit, farm):
         tab.keyboard.press(key)
         expect(tab.get_by_role("tabpanel")).to_contain_text(markup)
         expect(tab.locator("#made")).to_have_count(0)
+
+
+def test_a_damaged_attempt_says_so_and_does_not_pass_for_ungraded(farm, visit):
+    run = StoredRun(farm.store, "hurt", {"a": "os"})
+    run.end("a.0", 1, run.attempt("a.0"))
+    farm.store.put(key := "runs/hurt/trajectories/a.0/attempt-1.pack", b"")
+    page = visit("/runs/hurt/a.0", farm).locator("body")
+    expect(page).to_contain_text(f"{key} is damaged")
+    expect(page).not_to_contain_text("It has not been graded")
