@@ -34,6 +34,7 @@ class Desk:
 
     def queue(self, episodes, slots):
         self.redis.flushall()
+        self.tick()  # Recovering later would drop the run, which is not in the store.
         self.group = Group(key="a", task_id="a", task="0" * 64, samples=episodes)
         fields = {"spec": RunSpec(), "groups": [self.group], "created": datetime.now(UTC)}
         self.ledger.start(RunRecord(name="run", **fields), [self.group], [])
@@ -61,8 +62,8 @@ def test_a_round_asks_as_much_of_redis_however_long_the_queue(desk):
         desk.queue(episodes, slots=5)
         calls.append(desk.calls_in_a_round())
     assert calls[0] == calls[1]
-    # Four scripts: one to recover from the wipe, and then reap, demand and offer.
-    assert (calls[0]["evalsha"], calls[0]["lpop"], desk.redis.llen("df:offers")) == (4, 5, 5)
+    # Three scripts: reap, demand and offer.
+    assert (calls[0]["evalsha"], calls[0]["lpop"], desk.redis.llen("df:offers")) == (3, 5, 5)
 
 
 def test_a_round_offers_only_a_slice_of_many_free_slots(desk, monkeypatch):
