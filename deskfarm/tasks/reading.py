@@ -91,7 +91,8 @@ def _parse_python(path: Path, parser: Callable[[bytes], T]) -> T:
         with warnings.catch_warnings(action="ignore"):
             return parser(as_unix_text(read_bytes(path)))
     except SyntaxError as error:
-        raise BadInput(f"{path}: not valid Python at line {error.lineno}: {error.msg}") from error
+        where = f" at line {error.lineno}" if error.lineno else ""
+        raise BadInput(f"{path}: not valid Python{where}: {error.msg}") from error
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{path}: not valid Python: {error}") from error
 

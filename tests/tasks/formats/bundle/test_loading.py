@@ -109,6 +109,7 @@ def test_a_malformed_manifest_gets_one_exact_message(tmp_path, fields, message):
     ("files", "fields", "message"),
     [
         ({"reward.py": "x = 1\ndef"}, {}, "reward.py: not valid Python at line 2"),
+        ({"reward.py": "x = 1\0"}, {}, "reward.py: not valid Python: "),
         ({"initial_setup.py": "("}, {}, "initial_setup.py: not valid Python at line 1"),
         ({"reward.py": None}, {}, "task.json: the task needs a reward.py"),
         ({}, {"evaluator": {"url": "./rewrd.py"}}, "is not a file in .*did you mean reward.py"),
