@@ -146,7 +146,6 @@ class Runs:
                     self._ledger.recount(name, spending.costs)
                 elif name in in_ledger:  # Redis has forgotten that it was deleted.
                     self._ledger.forget(name)
-                    self.archive.delete(name)
             except BadInput as damage:
                 log.error("The run %s cannot go on: %s", name, damage)
 
