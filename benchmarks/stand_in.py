@@ -16,7 +16,7 @@ from PIL import Image
 
 from deskfarm import desktops
 from deskfarm.core.actions import Action, Completed
-from deskfarm.core.desktop import HOME, Desktop, Outcome
+from deskfarm.core.desktop import HOME, Desktop, GuestReply, Outcome
 from deskfarm.core.errors import DesktopLost
 from deskfarm.core.spec import DesktopSpec
 from deskfarm.runtime.cancellation import CancelToken
@@ -63,6 +63,9 @@ class StandIn:
         """It has no programs, so a census of its files finds none."""
         self._check()
         return Completed(exit_code=127)
+
+    def call(self, route: str, payload: object, *, timeout: float = 120) -> GuestReply:
+        return GuestReply(200, self.observe()) if route == "/screenshot" else GuestReply(404, b"")
 
     def run_sealed(self, script: str, files: Mapping[str, bytes], *, timeout: float) -> Completed:
         self._check()

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks import rig, stand_in
 from benchmarks.faults.checks import Audit, Finding, report
-from benchmarks.faults.injection import Fault, Injector, plan
+from benchmarks.faults.injection import POLICY_TIMEOUT, Fault, Injector, plan
 from benchmarks.faults.known import Solver, known_tasks
 from benchmarks.faults.parts import Parts
 from benchmarks.faults.workload import Workload
@@ -26,7 +26,7 @@ def start_users(
 ) -> Workload:
     tasks = known_tasks(args.folder / "tasks", count=10)
     workload, half = Workload(parts.farm, tasks), -(-(args.episodes - args.real) // 2)
-    policy = model.spec(timeout=5, patience=3)
+    policy = model.spec(timeout=POLICY_TIMEOUT, patience=3)
     # With one attempt, an outage or a dead worker that spent it would show as a lost episode.
     light = {"desktop": {"image": stand_in.IMAGE}, "max_attempts": 1, "concurrency": 5}
     real = {"desktop": {"width": 640, "height": 480}, "max_attempts": 10, "concurrency": 2}

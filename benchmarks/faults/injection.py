@@ -19,6 +19,8 @@ from benchmarks.faults.workload import STALL_SECONDS
 from deskfarm.core.errors import Outage
 from tests.support.desktops import eventually
 
+POLICY_TIMEOUT = 5
+
 KINDS = (
     "worker killed",
     "worker frozen",
@@ -147,6 +149,9 @@ class Injector:
         with self._solver.misbehaving(fault.kind) as met:
             eventually(met.is_set, STALL_SECONDS)
             time.sleep(fault.seconds)
+        if fault.kind == "policy silent":
+            # Two silences in a row could time one request out three times, which stops its run.
+            time.sleep(2 * POLICY_TIMEOUT)
 
     def _desktops(self) -> list[psutil.Process]:
         """The top process of each real desktop. Their cgroups are noted on the way."""
