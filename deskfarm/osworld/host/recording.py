@@ -20,9 +20,10 @@ class Recording:
     start: DesktopView
     score: float | None = None
     _steps: list[Step] = field(default_factory=list)
+    _screens: dict[Digest, bytes] = field(default_factory=dict)
 
     def add(self, view: DesktopView) -> None:
-        self._steps.append(Step(actions=view.results, screenshot=_stored(view), slip=view.slip))
+        self._steps.append(Step(actions=view.results, screenshot=self._kept(view), slip=view.slip))
 
     def write(self, path: Path) -> None:
         so_far = Episode(
@@ -33,13 +34,13 @@ class Recording:
             status="cancelled" if self.score is None else "scored",
             score=self.score,
             error="Not graded",
-            first_screenshot=_stored(self.start),
+            first_screenshot=self._kept(self.start),
             steps=self._steps,
         )
         source = Source(
             info=self.run.info(),
             episodes=iter([so_far]),
-            blob=self.run.blob,
+            blob=self._screens.__getitem__,
             instruction=lambda _: self.start.instruction,
             attempt=lambda _: None,
         )
@@ -49,6 +50,8 @@ class Recording:
         except OSError as error:
             raise BadInput(f"end_recording: {path} cannot be written: {error.strerror}") from error
 
-
-def _stored(view: DesktopView) -> Digest | None:
-    return digest_of(view.screenshot) if view.screenshot else None
+    def _kept(self, view: DesktopView) -> Digest | None:
+        if view.screenshot is None:
+            return None
+        self._screens[digest := digest_of(view.screenshot)] = view.screenshot
+        return digest
