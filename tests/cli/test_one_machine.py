@@ -10,6 +10,7 @@ import pytest
 from tests.support.desktops import eventually, is_alive
 from tests.support.farm import processes_of, write_task
 from tests.support.model import Hang, ScriptedModel, bash, by_turn, done
+from tests.support.stored_text import unpacked
 
 pytestmark = pytest.mark.desktop
 
@@ -72,7 +73,7 @@ def test_an_interrupted_command_keeps_its_scores_and_resumes(command, tasks, end
         asked = len(model.requests)
         assert "1 scored, 1 episode to go" in command(*arguments).stderr
         assert all("The second task." in request.text for request in model.requests[asked:])
-    stored = (path.read_bytes() for path in command.home.rglob("*") if path.is_file())
+    stored = (unpacked(path) for path in command.home.rglob("*") if path.is_file())
     assert not any(b"sk-test" in content for content in stored)
 
 

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from tests.support.command import Command
 from tests.support.desktops import eventually
 from tests.support.farm import TOKENS, write_task
+from tests.support.stored_text import unpacked
 from tests.support.vendors import claude, gpt
 from tests.support.vendors.claude import MockAnthropic
 from tests.support.vendors.gpt import MockOpenAI
@@ -122,7 +123,7 @@ def test_the_key_is_in_no_record_and_not_in_redis(submit, working):
     redis.config_set("rdbcompression", "no")
     kept = [redis.dump(name) or b"" for name in redis.scan_iter()]
     stored = [it for it in working.settings.home.rglob("*") if it.parent.name != "credentials"]
-    kept += [path.read_bytes() for path in stored if path.is_file()]
+    kept += [unpacked(path) for path in stored if path.is_file()]
     assert any(b"[key]" in data for data in kept) and not any(KEY.encode() in it for it in kept)
 
 
@@ -139,7 +140,7 @@ def test_the_command_needs_only_the_model_and_the_key_which_it_never_logs(mock, 
         assert f"set {variable}" in command("run", *arguments, status=2, **{variable: ""}).stderr
         ran = command("run", *arguments, **{variable: KEY})
     assert command.objects("episodes", "first")[0]["score"] == 1
-    written = [path.read_bytes() for path in command.home.rglob("*") if path.is_file()]
+    written = [unpacked(path) for path in command.home.rglob("*") if path.is_file()]
     assert not any(KEY.encode() in data for data in [*written, (ran.stdout + ran.stderr).encode()])
 
 

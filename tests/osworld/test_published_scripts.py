@@ -17,6 +17,7 @@ from deskfarm.actions.reply_protocol import write_reply
 from deskfarm.osworld import DesktopEnv, replacements
 from tests.support.environments import python_beside
 from tests.support.model import MODEL, ScriptedModel
+from tests.support.stored_text import unpacked
 
 pytestmark = pytest.mark.integration
 
@@ -105,7 +106,7 @@ def test_the_result_folder_agrees_with_the_report(
         assert (folder / "recording.gif").exists()
     assert all(request.images for request in model.requests)
     stored = (path for path in command.home.rglob("*") if path.is_file())
-    assert not any(b"a-secret-key" in path.read_bytes() for path in stored)
+    assert not any(b"a-secret-key" in unpacked(path) for path in stored)
 
 
 def test_every_script_finds_what_it_uses(checkout):

@@ -14,6 +14,7 @@ from deskfarm.core import limits
 from deskfarm.core.calls import Image, Message, Prompt
 from deskfarm.core.errors import BadInput
 from deskfarm.core.spec import AgentSpec, Prices, RunSpec
+from deskfarm.store.frames import as_stored
 from tests.support.desktops import pixels
 from tests.support.vendors import claude, gpt
 from tests.support.vendors.claude import MockAnthropic, computer, results_in, said
@@ -217,7 +218,7 @@ def test_a_later_claude_loses_its_thinking_with_an_earlier_tool_too(screen, blob
 
 
 def test_screenshots_leave_before_a_request_is_too_large(screen, blobs, monkeypatch):
-    two = len(screen.observe()) + len(PaintedScreen(commands=["one"]).observe())
+    two = sum(len(as_stored(each.observe())) for each in (screen, PaintedScreen(commands=["one"])))
     monkeypatch.setattr(conversation, "_PICTURE_BYTES", two)
     played = play(MockAnthropic([Claude.click]), screen, blobs, max_steps=3)
     assert [redness(Claude.pictures(request)) for request in played.requests] == [[0], [0, 1], [2]]

@@ -11,6 +11,7 @@ from deskfarm.evolution.synthesis import SynthesizeSpec, synthesize
 from tests.support.bundles import load, write_bundle
 from tests.support.farm import REWARD, running_farm
 from tests.support.model import ScriptedModel, bash, done
+from tests.support.stored_text import unpacked
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
@@ -103,7 +104,7 @@ def test_each_rejection_is_listed_with_its_cause_and_its_nearest_match(made):
 
 def test_no_held_out_task_reaches_the_writer_or_even_the_farm(made):
     assert all("PCManFM" in each.text and MARKER not in each.text for each in made.model.requests)
-    stored = [path.read_bytes() for path in (made.folder / "farm").rglob("*") if path.is_file()]
+    stored = [unpacked(path) for path in (made.folder / "farm").rglob("*") if path.is_file()]
     assert any(SOUND.encode() in data for data in stored)
     assert not any(MARKER.encode() in data for data in stored)
 
