@@ -13,6 +13,7 @@ import pytest
 from deskfarm.core import interfaces
 from deskfarm.core.model import flatten
 from deskfarm.core.records import Result, RunRecord
+from deskfarm.core.references import digest_in
 from deskfarm.core.task import Task
 from deskfarm.evolution.evolve import EvolveSummary
 from deskfarm.store.archive import Archive
@@ -214,8 +215,10 @@ def test_no_marker_score_or_label_is_in_a_builder_s_files(evolved):
     for path in evolved.store.glob("runs/tools-*-build/run.json"):
         [group] = RunRecord.model_validate_json(path.read_bytes()).groups
         task = blobs.load(Task, group.task)
+        # A reference names its episode, but only the worker reads it. The desktop gets the file.
+        digests = {path: digest_in(reference) for path, reference in task.files.items()}
         files = [
-            task.model_dump_json(exclude_none=True).encode(),
+            task.model_copy(update={"files": digests}).model_dump_json(exclude_none=True).encode(),
             *map(blobs.get, task.files.values()),
         ]
         assert re.findall(HIDDEN.encode(), b"".join(files)) == []
