@@ -24,6 +24,13 @@ TRANSIENT = "|".join(
 """Text that differs between two plays of the same steps: times of day with their dates, durations,
 addresses in memory, and the names of temporary files."""
 
+_DOCUMENT_SIZE = re.compile(
+    r"(?<![\d ]) *\d+(?= +\.\.\. +"
+    r"(?:(?:xl|word|ppt|docProps)/.*|.*\.(?:(?:xls|doc|ppt)x|od[tsp]|pdf))$)",
+    re.MULTILINE,
+)
+"""In a listing of files or of a document's parts. A saved document holds times and random ids."""
+
 _REPORTS_ON_THE_MACHINE = re.compile(
     r"""(?:^|[;&|(`"']|\b(?:sudo|do|then))[ \t]*+
         (?:date|uptime|time|ps|pgrep|pidof|top|jobs|lsof|ss|netstat|free|df|du|stat|hostname|uname
@@ -99,7 +106,7 @@ def _ending(command: Completed) -> str:
 
 def _lines(output: str) -> list[str]:
     """Sorted, since a folder or a set lists its members in any order."""
-    return sorted(re.sub(TRANSIENT, "...", output).splitlines())
+    return sorted(_DOCUMENT_SIZE.sub(" ...", re.sub(TRANSIENT, "...", output)).splitlines())
 
 
 def _colours(png: bytes) -> _Colours:

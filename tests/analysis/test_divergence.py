@@ -53,6 +53,19 @@ def test_other_output_is(command, was, now):
     assert compared(command, was, now).startswith("printed")
 
 
+@pytest.mark.parametrize(
+    ("command", "line"),
+    [
+        ("unzip -l a.xlsx", "{:>9}  2027-01-02 06:16   xl/charts/chart1.xml"),
+        ("ls -l", "-rw-r--r-- 1 user user {:>5} Jan  2 06:16 sales 2025.xlsx"),
+    ],
+)
+def test_a_saved_document_may_differ_in_size_but_not_in_name(command, line):
+    assert compared(command, line.format(9998), line.format(10003)) is None
+    renamed = line.format(9998).replace(".x", "2.x")
+    assert compared(command, line.format(9998), renamed).startswith("printed")
+
+
 def test_an_exit_code_counts_even_where_output_does_not():
     assert compared("pgrep soffice", "41", "", 1).startswith("exited with 1")
 
