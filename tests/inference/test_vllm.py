@@ -76,7 +76,9 @@ def run(port, prometheus, tmp_path_factory):
         finally:
             process.kill()
     listed = command.objects("episodes", name)
-    episodes = [Episode(**{key: each[key] for key in Episode.model_fields}) for each in listed]
+    episodes = [
+        Episode(**{key: each[key] for key in each.keys() & Episode.model_fields}) for each in listed
+    ]
     return FinishedRun(episodes, Blobs(FolderStore(command.home / "store")), groups, reading)
 
 
