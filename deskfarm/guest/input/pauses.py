@@ -24,6 +24,8 @@ def start_script() -> None:
 def patch(pyautogui: Any) -> None:
     x11 = pyautogui.platformModule
     pause, key_down, key_up = pyautogui._handlePause, x11._keyDown, x11._keyUp
+    mouse_down, mouse_up = x11._mouseDown, x11._mouseUp
+    pressed_at: dict[object, tuple[int, int]] = {}
 
     def pause_and_settle(wanted: bool) -> None:
         pause(wanted)
@@ -43,5 +45,16 @@ def patch(pyautogui: Any) -> None:
             idle.catch_up(x11._display.sync)
         key_up(key)
 
+    def note_and_press(x: int, y: int, button: object) -> None:
+        pressed_at[button] = x, y
+        mouse_down(x, y, button)
+
+    def catch_up_and_drop(x: int, y: int, button: object) -> None:
+        """A drop is lost if the button is released before its target has accepted the drag."""
+        if pressed_at.pop(button, (x, y)) != (x, y):
+            idle.catch_up(x11._display.sync)
+        mouse_up(x, y, button)
+
+    x11._mouseDown, x11._mouseUp = note_and_press, catch_up_and_drop
     pyautogui._handlePause = pause_and_settle
     x11._keyDown, x11._keyUp = catch_up_and_press, catch_up_and_release
