@@ -69,9 +69,13 @@ class Evicted(DesktopLost):
 
 
 class SetupFailed(FarmFault):
-    """The task's starting state could not be made."""
+    """The task's starting state could not be made. `log` is what set-up had printed by then."""
 
     cause = "setup"
+
+    def __init__(self, message: str, log: str = "") -> None:
+        super().__init__(message)
+        self.log = log
 
 
 class GraderFailed(FarmFault):
@@ -171,3 +175,7 @@ class InterfaceBroken(AgentFault):
     """The `setup.sh` of the agent's interface repository failed."""
 
     stop_reason = "interface_broken"
+
+    def __init__(self, message: str, log: str = "") -> None:
+        super().__init__(message)
+        self.log = log

@@ -110,7 +110,7 @@ class ErrandHarness:
             bench.desktop.execute(["mkdir", "-p", "--", *self._plan.outputs])
         done = self._bash(self._plan.prepare)
         if done.exit_code != 0:
-            raise SetupFailed(f"prepare {_failure(done)}")
+            raise SetupFailed(f"prepare {_failure(done)}", log=tail(done.output))
         return tail(done.output)
 
     def grade(self, ending: Ending) -> Grade:

@@ -12,7 +12,7 @@ from deskfarm.actions.shell_sessions import in_its_session
 from deskfarm.core import interfaces
 from deskfarm.core.actions import Action
 from deskfarm.core.desktop import PASSWORD, Desktop, Outcome
-from deskfarm.core.errors import DesktopBroken, SetupFailed
+from deskfarm.core.errors import DesktopBroken, InterfaceBroken, SetupFailed
 from deskfarm.core.task import Ending
 from deskfarm.desktops import backend_for
 from deskfarm.inference import Policy
@@ -103,7 +103,11 @@ class Environment:
         desktop, settings = self.context.spec.desktop, self.context.settings
         is_custom = backend_for(desktop, settings).has_custom_image(desktop, settings)
         password = getattr(self.harness, "password", PASSWORD)
-        return kernel.set_up(password, is_our_image=not is_custom)
+        try:
+            return kernel.set_up(password, is_our_image=not is_custom)
+        except InterfaceBroken as broken:
+            self.context.recorder.setup_log += broken.log
+            raise
 
     def remove_tools(self) -> None:
         if self.kernel:
@@ -174,6 +178,9 @@ def _set_up_or_resume(
         return set_up(harness, taken.desktop, context.spec, context.cancel_token)
     except DesktopBroken as broken:
         raise SetupFailed(f"it broke the desktop: {broken}") from broken
+    except SetupFailed as failure:
+        context.recorder.setup_log = failure.log
+        raise
 
 
 @contextmanager

@@ -33,6 +33,7 @@ class Recorder:
     def __init__(self, attempt: str, worker: str, blobs: Blobs) -> None:
         self.take_calls: Callable[[], list[ModelCall]] = list
         """Gives the model calls made since it was last asked."""
+        self.setup_log = ""
         self.instructions: list[str] = []
         self.censuses: list[FileCensus] = []
         self.grade: Grade | None = None
@@ -42,7 +43,6 @@ class Recorder:
         self._worker = worker
         self._blobs = blobs
         self._first_screenshot: Reference | None = None
-        self._setup_log = ""
         self._steps: list[Step] = []
         self._judge_calls: list[ModelCall] = []
         self._recorded_seconds = 0.0
@@ -52,7 +52,7 @@ class Recorder:
 
     def begin(self, screenshot: bytes, setup_log: str) -> None:
         """Record the state that the agent starts from."""
-        self._setup_log = setup_log
+        self.setup_log = setup_log
         self._first_screenshot = self._blobs.put_image(screenshot)
 
     @contextmanager
@@ -138,7 +138,7 @@ class Recorder:
             censuses=list(self.censuses),
             instructions=list(self.instructions),
             judge_calls=list(self._judge_calls),
-            setup_log=self._setup_log,
+            setup_log=self.setup_log,
             grade=self.grade,
             desktop_exit=self.desktop_exit,
             error=error,

@@ -206,8 +206,8 @@ class Process:
     def _waiting(self, failure: type[FarmFault]) -> Iterator[None]:
         """Ends a wait for the process when time is up, or the attempt or its desktop has gone."""
         seconds = self._program.seconds
-        late = failure(f"{self._program.title} did not end within {seconds:g} s")
-        timer = threading.Timer(seconds, self._terminate, [late])
+        late = f"did not end within {seconds:g} s"
+        timer = threading.Timer(seconds, lambda: self._terminate(self._failure(failure, late)))
         timer.daemon = True
         timer.start()
         try:

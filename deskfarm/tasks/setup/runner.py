@@ -108,17 +108,17 @@ class SetupRunner:
             try:
                 self.perform(step)
             except (StepFailed, downloads.DownloadFailed) as error:
-                failure = self._failure(step, error)
-                raise failure(f"{key}[{number}] ({step.type}): {error}") from error
+                message = f"{key}[{number}] ({step.type}): {error}"
+                raise self._failure(step, error, message) from error
         return "\n".join(self._log)
 
-    def _failure(self, step: steps.Step, error: Exception) -> type[FarmFault]:
+    def _failure(self, step: steps.Step, error: Exception, message: str) -> FarmFault:
         if not self._agent_has_acted:
-            return SetupFailed
+            return SetupFailed(message, log="\n".join(self._log))
         if isinstance(error, downloads.DownloadFailed):
-            return GraderUnavailable
+            return GraderUnavailable(message)
         lacks_output = isinstance(step, steps.Open) and self.desktop.download(step.path) is None
-        return GraderCrashed if lacks_output else GraderFailed
+        return GraderCrashed(message) if lacks_output else GraderFailed(message)
 
     def read(self, url: str) -> bytes:
         """A task's file comes from the web or from the store, never from the worker's disk."""

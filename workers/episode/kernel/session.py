@@ -82,7 +82,7 @@ class KernelSession:
         failure = f"{SETUP} {how}: {printed}".removesuffix(": ")
         if self._spec.setup_may_fail:
             return failure
-        raise InterfaceBroken(failure)
+        raise InterfaceBroken(failure, log=done.output + done.stderr)
 
     def run(self, action: Action, *, screenshot: bool = True) -> Outcome:
         """Like `Desktop.run`. Pure GUI actions can call no tool, so they bypass the kernel."""
