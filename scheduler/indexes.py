@@ -10,11 +10,13 @@ import threading
 import time
 from contextlib import suppress
 from importlib.metadata import version
+from itertools import tee
 
 from cachetools import LRUCache, cached
 
 from deskfarm.core.errors import DeskfarmError, NotFound, Outage
 from deskfarm.ledger.runs import KEEP_SECONDS, RunLedger
+from deskfarm.scheduler.diagnoses import with_diagnoses
 from deskfarm.scheduler.plans import with_plan
 from deskfarm.scheduler.run_index import IndexSummary, RunIndex, Source
 from deskfarm.store.archive import ActiveRuns, Archive, is_damaged
@@ -113,11 +115,13 @@ class Indexes:
         archive = self._archive
         record = archive.record(name)
         groups = list({group.key: group for group in archive.groups(record)}.values())
+        places, stored = tee(archive.in_order(name, groups))
+        results = with_diagnoses(archive, name, (result for *_, result in stored))
         return RunIndex.of(
             Source(
                 version=self._version, fingerprint=fingerprint, scores=archive.count_scores(name)
             ),
-            archive.in_order(name, groups),
+            ((group, id_, result) for (group, id_, _), result in zip(places, results, strict=True)),
             expected=with_plan(groups, archive.plan(name)),
             costs=archive.costs(name),
             stopped=record.events[-1].cause if record.events else None,

@@ -7,17 +7,19 @@ part catches up with the store.
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import chain
 from weakref import WeakValueDictionary
 
+from deskfarm.analysis.diagnosis import diagnosed
 from deskfarm.core.costs import is_paid
 from deskfarm.core.errors import BadInput, Forbidden, NotFound, Outage
 from deskfarm.core.names import suggest
 from deskfarm.core.records import Episode, Event, Group, Result, RunRecord
 from deskfarm.ledger.runs import RunLedger, Spending
 from deskfarm.protocol.runs import FeedPage, Progress, RunInfo, User
+from deskfarm.scheduler.diagnoses import with_diagnoses
 from deskfarm.scheduler.indexes import Indexes
 from deskfarm.scheduler.run_index import PAGE_RESULTS
 from deskfarm.store.archive import ActiveRuns, Archive, is_damaged
@@ -25,6 +27,8 @@ from deskfarm.store.base import Store
 from deskfarm.store.jobs import StoredJob, job_of
 
 log = logging.getLogger(__name__)
+
+FEED_START = "0-0"
 
 
 class Budgets:
@@ -100,7 +104,8 @@ class Runs:
 
     def start(self, record: RunRecord) -> None:
         """Queue each episode of a stored run that has neither a score nor a final failure."""
-        kept = chain(self.archive.final(record.name), self.archive.scored(record.name))
+        stored = chain(self.archive.final(record.name), self.archive.scored(record.name))
+        kept = with_diagnoses(self.archive, record.name, stored)
         spending = self.budgets.spending(record)
         self._ledger.start(record, self.archive.groups(record), kept, spending)
         self._active.add(record.name)
@@ -203,6 +208,14 @@ class Runs:
         caught_up = len(results) < PAGE_RESULTS
         return FeedPage(results=results, cursor=cursor, caught_up=caught_up, progress=progress)
 
+    def pages(self, name: str, after: str = FEED_START) -> Iterator[FeedPage]:
+        """The pages of a run's feed, up to its current end."""
+        while True:
+            yield (page := self.page(name, after, wait=0))
+            if page.caught_up:
+                return
+            after = page.cursor
+
     def group(self, name: str, key: str) -> Group:
         if group := self.archive.group(self.archive.record(name), key):
             return group
@@ -215,7 +228,8 @@ class Runs:
 
     def episode(self, name: str, episode: str) -> Episode:
         if result := self.result(name, episode):
-            return self.archive.episode(name, result)
+            found = self.archive.episode(name, result)
+            return diagnosed(found, found.steps)
         groups = self.archive.groups(self.archive.record(name))
         known = [known for group in groups for known in group.episode_ids()]
         if episode in known:
@@ -234,7 +248,8 @@ class Runs:
                 return False
             record = self.archive.record(name)
             groups = self.archive.groups(record)
-            results = chain(self.archive.unscored(name), self.archive.scored(name))
+            stored = chain(self.archive.unscored(name), self.archive.scored(name))
+            results = with_diagnoses(self.archive, name, stored)
             spending = self.budgets.spending(record)
             self._ledger.restore(record, groups, results, spending, active=name in self._active)
             return True

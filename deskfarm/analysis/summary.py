@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic import Field
 
+from deskfarm.analysis.diagnosis import diagnosis_of
 from deskfarm.analysis.estimates import Cluster, Interval, mean_interval, pass_at, score_range
 from deskfarm.analysis.steps import PURPOSES
 from deskfarm.core.actions import ToolUse
@@ -19,6 +20,7 @@ from deskfarm.core.records import Group, Result
 
 LISTED = 50
 """Of checkpoints and of causes of failure, only the commonest are listed."""
+EXAMPLES = 3
 
 _SUMMED = ("step_count", "executed_steps", "cli_steps", "failed_cli_steps", "switches")
 
@@ -84,6 +86,8 @@ class Summary(Model):
     """Dollars, failed and repeated attempts included."""
     cost_per_task: float | None
     """`cost` for each scored episode: what one try at a task costs."""
+    causes: dict[str, int] = Field(default_factory=dict)
+    """The episodes that scored below 1 or failed, by what went wrong, the commonest first."""
 
 
 class InterfaceCounts(Model):
@@ -109,6 +113,11 @@ class Failure(Model):
     """One of the tasks that failed with this error."""
 
 
+class Example(Model):
+    episode: str
+    step: int | None
+
+
 class Report(Summary):
     domains: dict[str, Summary]
     stop_reasons: dict[str, Summary]
@@ -118,6 +127,8 @@ class Report(Summary):
     first_failed: list[FailedCheckpoint]
     """The first checkpoint that failed, in the order in which the task names them."""
     failures: list[Failure]
+    examples: dict[str, list[Example]]
+    """For each cause, an episode from each of a few tasks."""
     branches: "BranchReport | None" = Field(None, exclude_if=lambda report: report is None)
     """The run's branches. Every other figure is of its whole episodes alone."""
 
@@ -149,7 +160,7 @@ class Tally:
 
     def __init__(self) -> None:
         self.tasks = defaultdict[str, TaskScores](TaskScores)
-        self._counts = Counter[str]()
+        self._counts, self._causes = Counter[str](), Counter[str]()
         self._cost = 0.0
 
     def expect(self, group: Group) -> None:
@@ -162,6 +173,8 @@ class Tally:
         counts["output"] += result.usage.output_tokens
         self._cost += result.usage.cost + result.retry_cost
         task.ended += 1
+        if diagnosis := diagnosis_of(result):
+            self._causes[diagnosis.cause] += 1
         if result.score is not None:
             task.scored += 1
             task.succeeded += result.succeeded
@@ -213,6 +226,7 @@ class Tally:
             output_tokens=counts["output"],
             cost=self._cost,
             cost_per_task=_ratio(self._cost, played),
+            causes=dict(sorted(self._causes.items(), key=lambda pair: (-pair[1], pair[0]))),
         )
 
 
@@ -236,6 +250,8 @@ class _Breakdown:
         self._checkpoints = Counter[tuple[str, str]]()
         self._example: dict[str, str] = {}
         self._tools = defaultdict[str, Counter[str]](Counter)
+        self._first_of_task = defaultdict[str, dict[str, tuple[int, str, int | None]]](dict)
+        """By cause and then by task: its lowest sample, with that episode's id and step."""
 
     def expect(self, group: Group) -> None:
         self._note(group.branch)
@@ -246,6 +262,10 @@ class _Breakdown:
         self._note(result.branch)
         self._all.add(result)
         self._domains[result.domain].add(result)
+        if diagnosis := diagnosis_of(result):
+            firsts, own = self._first_of_task[diagnosis.cause], (result.sample, result.id)
+            if result.task_id not in firsts or own < firsts[result.task_id][:2]:
+                firsts[result.task_id] = (*own, diagnosis.step)
         if result.status == "scored":
             if not result.is_ungraded:
                 self._stops[result.stop_reason or "done"].add(result)
@@ -280,6 +300,13 @@ class _Breakdown:
                 Failure(error=error, episodes=count, task_id=self._example[error])
                 for error, count in self._errors.most_common(LISTED)
             ],
+            examples={
+                cause: [
+                    Example(episode=episode, step=step)
+                    for _, (_, episode, step) in sorted(firsts.items())[:EXAMPLES]
+                ]
+                for cause, firsts in sorted(self._first_of_task.items())
+            },
         )
 
     def _note(self, point: BranchPoint | None) -> None:

@@ -1,12 +1,14 @@
 """`deskfarm compare`, which also ends a sweep."""
 
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from deskfarm.analysis import comparison
 from deskfarm.analysis.comparison import ComparedRun, Comparison, RunResults
 from deskfarm.analysis.pairing import Change, Difference
+from deskfarm.analysis.summary import Summary
 from deskfarm.cli.document import (
     Block,
     Heading,
@@ -113,6 +115,7 @@ def _blocks(compared: Comparison) -> Iterator[Block]:
             if _has_gaps(runs)
         ],
     )
+    yield _causes(runs, labels)
     yield _verdict(compared, labels)
     if compared.could_change:
         yield COULD_CHANGE
@@ -123,6 +126,20 @@ def _blocks(compared: Comparison) -> Iterator[Block]:
             more = f" and {len(worse) - SHOWN} more" if len(worse) > SHOWN else ""
             yield f"Regressed in {label}: {', '.join(map(_change, worse[:SHOWN]))}{more}."
     yield from _caveats(compared, labels)
+
+
+def _causes(runs: Sequence[ComparedRun], labels: dict[str, str]) -> Table:
+    """Each as a share of the episodes that have a score or failed, since samples may differ."""
+    totals = sum((Counter(run.summary.causes) for run in runs), Counter[str]())
+
+    def cell(summary: Summary, cause: str) -> str:
+        episodes, ended = summary.causes.get(cause, 0), summary.scored + summary.failed
+        return f"{episodes:,} ({episodes / ended:.0%})" if ended else "-"
+
+    return Table(
+        ["What went wrong", *(f">{labels[run.name]}" for run in runs)],
+        [[cause, *(cell(run.summary, cause) for run in runs)] for cause, _ in totals.most_common()],
+    )
 
 
 def _has_gaps(runs: Sequence[ComparedRun]) -> bool:

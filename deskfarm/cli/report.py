@@ -179,6 +179,8 @@ def _notes(info: RunInfo, figures: Report) -> Iterator[str]:
     if figures.stop_reasons.keys() - {"done", "gave_up", "answered"}:
         reasons = ", ".join(f"{why} {part.scored}" for why, part in figures.stop_reasons.items())
         yield f"Why episodes stopped: {reasons}."
+    if causes := [f"{c} {n:,}" for c, n in figures.causes.items() if policy.kind != "noop"]:
+        yield f"What went wrong: {', '.join(causes)}. `deskfarm triage {info.name}` has examples."
     if figures.slips:
         lost = f"{count(figures.slips, 'step')} ({figures.slip_rate:.1%})"
         yield f"Slips: {lost} went to a reply that could not be run."

@@ -61,6 +61,9 @@ PROMPT_BYTES = MIB
 TEXT_CHARACTERS = 4096
 """Any other text in a key's value, and any argument of the command."""
 
+SENTENCE_CHARACTERS = 400
+"""What a judge writes of one episode in `deskfarm triage`. The rest is cut off."""
+
 
 def check_episodes(count: int) -> None:
     if count > EPISODES_PER_RUN:

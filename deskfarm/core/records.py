@@ -11,7 +11,7 @@ from deskfarm.core.actions import ActionRecord, ToolUse
 from deskfarm.core.calls import ModelCall, Usage
 from deskfarm.core.errors import GraderFailed, StopReason, Unscorable
 from deskfarm.core.model import Digest, FormatVersion, Model, Record
-from deskfarm.core.names import Name
+from deskfarm.core.names import EpisodeId, Name
 from deskfarm.core.origins import BranchPoint, Regraded
 from deskfarm.core.provenance import Provenance
 from deskfarm.core.references import Reference
@@ -172,6 +172,15 @@ class Attempt(Record):
     error: str | None = None
 
 
+class Diagnosis(Model):
+    """What went wrong in an episode, by the rules of `deskfarm triage`."""
+
+    cause: str
+    """Such as `stuck` or `false_success`. Later versions may add causes."""
+    step: int | None
+    """The step at which it began, from 1. None if the episode took no step."""
+
+
 class Result(Record):
     """How an episode ended, small enough to read a whole run's."""
 
@@ -193,6 +202,8 @@ class Result(Record):
     answer: str | None = None
     flag: Literal["ungradable"] | None = None
     """Set on a 0 that was given because the agent left nothing that could be graded."""
+    diagnosis: Diagnosis | None = Field(None, exclude_if=not_)
+    """What went wrong, if it scored below 1 or failed."""
     error: str | None = None
     final: bool = False
     """A failure that the agent's own work may have led to, so the episode is never played again."""
@@ -237,6 +248,11 @@ class Result(Record):
     def succeeded(self) -> bool:
         return self.score is not None and self.score >= 1 - 1e-9
 
+    @property
+    def fell_short(self) -> bool:
+        """Whether it has a score, which is below 1."""
+        return self.score is not None and not self.succeeded
+
 
 class Episode(Result):
     """A result with its trajectory."""
@@ -245,3 +261,20 @@ class Episode(Result):
     steps: list[Step] = Field(default_factory=list)
     damage: str | None = Field(None, exclude_if=lambda damage: damage is None)
     """Why its stored trajectory cannot be read. It then has no steps, and its score stands."""
+
+
+class Explanation(Model):
+    """A judge's account of what went wrong in one episode. It is a model's, and may be wrong."""
+
+    episode: EpisodeId
+    """The episode's id."""
+    model: str = Field(min_length=1, max_length=1000)
+    """The judge's name."""
+    sentence: str = Field(min_length=1, max_length=limits.SENTENCE_CHARACTERS)
+    """What the judge wrote."""
+
+
+class Explanations(Record):
+    """Some that were stored together."""
+
+    explanations: list[Explanation]

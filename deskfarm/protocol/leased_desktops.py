@@ -23,6 +23,9 @@ LONGEST_IDLE_TIMEOUT_SECONDS = 24 * 3600
 DESKTOPS_PER_HEARTBEAT = 250
 """Redis serves nobody else while it reads them."""
 
+GIVEN_BACK = "it gave the desktop back before the episode had ended"
+"""In the error of an episode whose client did so."""
+
 DesktopStatus = Literal["starting", "ready", "busy", "ended"]
 
 

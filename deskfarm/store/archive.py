@@ -2,6 +2,8 @@
 
 import json
 import logging
+import secrets
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +16,16 @@ from deskfarm.core.costs import AttemptCost
 from deskfarm.core.errors import Damaged, NotFound
 from deskfarm.core.model import FORMAT_VERSION, Digest, Record, digest_of
 from deskfarm.core.names import is_name, name_for, suggest
-from deskfarm.core.records import Attempt, Episode, Group, Plan, Result, RunRecord
+from deskfarm.core.records import (
+    Attempt,
+    Episode,
+    Explanation,
+    Explanations,
+    Group,
+    Plan,
+    Result,
+    RunRecord,
+)
 from deskfarm.core.references import AttemptId
 from deskfarm.protocol.runs import Progress
 from deskfarm.store.base import Store
@@ -52,7 +63,7 @@ class Archive:
         for key in caches:
             self._store.delete(key)
         self.trajectories.delete_all(run)
-        for part in ("results", "unscored", "costs", "groups", "samples", "assets"):
+        for part in ("results", "unscored", "costs", "groups", "samples", "assets", "triage"):
             self._store.delete_all(f"runs/{run}/{part}")
         self._store.delete(f"runs/{run}/plan.json")
         self._store.delete_all(f"runs/{run}")
@@ -170,7 +181,7 @@ class Archive:
 
     def save_progress(self, run: str, progress: Progress) -> None:
         """Save a finished run's counts, so that listing runs need not read their results."""
-        self._save_cache(run, "progress.json", progress.to_bytes())
+        self._save_unless_deleted(run, "progress.json", progress.to_bytes())
 
     def forget_progress(self, run: str) -> None:
         self._store.delete(f"runs/{run}/progress.json")
@@ -182,7 +193,7 @@ class Archive:
             return None
 
     def save_index(self, run: str, index: bytes) -> None:
-        self._save_cache(run, "index.zip", index)
+        self._save_unless_deleted(run, "index.zip", index)
 
     def saved_index(self, run: str) -> bytes | None:
         return self._store.get(f"runs/{run}/index.zip")
@@ -223,6 +234,26 @@ class Archive:
             costs[result.id] = max(costs.get(result.id, 0), result.usage.cost + result.retry_cost)
         return sum(costs.values())
 
+    def add_explanations(self, run: str, explanations: list[Explanation]) -> None:
+        """Each batch is an object of its own, named by its time, so no writer undoes another."""
+        name = f"triage/{time.time_ns()}-{secrets.token_hex(4)}.json"
+        self._save_unless_deleted(run, name, Explanations(explanations=explanations).to_bytes())
+
+    def explanation_keys(self, run: str) -> list[str]:
+        """They change whenever `explanations` does."""
+        return sorted(self._keys(f"runs/{run}/triage"))
+
+    def explanations(self, run: str) -> dict[str, Explanation]:
+        """The newest for each episode."""
+        newest: dict[str, Explanation] = {}
+        for key, data in self._get_all(self.explanation_keys(run)):
+            try:
+                batch = Explanations.from_bytes(data, key).explanations if data is not None else []
+                newest |= {each.episode: each for each in batch}
+            except Damaged as damage:
+                log.warning("A judge's sentences are left out: %s", damage)
+        return newest
+
     def attempts(self, run: str, episode: str) -> list[Attempt]:
         return self.trajectories.attempts(run, episode)
 
@@ -247,7 +278,7 @@ class Archive:
         failures = self._read_results(run, folder) if names else ()
         return (failure for failure in failures if (_retry_mark(failure) in names) == retried)
 
-    def _save_cache(self, run: str, name: str, data: bytes) -> None:
+    def _save_unless_deleted(self, run: str, name: str, data: bytes) -> None:
         if not self.has(run):
             return
         self._store.put(key := f"runs/{run}/{name}", data)

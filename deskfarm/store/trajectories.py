@@ -8,7 +8,7 @@ from cachetools import LRUCache
 
 from deskfarm.core.errors import Damaged
 from deskfarm.core.model import Digest
-from deskfarm.core.records import Attempt
+from deskfarm.core.records import Attempt, Step
 from deskfarm.core.references import AttemptId
 from deskfarm.store import format1
 from deskfarm.store.base import Store
@@ -50,6 +50,11 @@ class Trajectories:
     def attempts(self, run: str, episode: str) -> list[Attempt]:
         """Oldest first. An attempt whose record is damaged has only an error that says so."""
         return sorted(self._attempts(run, episode), key=lambda attempt: attempt.started)
+
+    def steps(self, id_: AttemptId) -> list[Step]:
+        """This reads no screenshot. An attempt that is damaged or was discarded has no steps."""
+        attempt = self._record_or_damage(id_)
+        return attempt.steps if attempt else []
 
     def whole(self, id_: AttemptId) -> Attempt | None:
         """The attempt, if all that it names can be read too. Raises `Damaged`."""

@@ -1,5 +1,6 @@
 """Ends a farm's episodes by hand, for tests of the scheduler that need no desktop."""
 
+from deskfarm.analysis.diagnosis import diagnosed
 from deskfarm.core.references import AttemptId
 from deskfarm.store.attempt_blobs import AttemptBlobs
 from tests.support.desktops import eventually
@@ -15,7 +16,7 @@ def end(farm, run, status="scored", **fields):
     """Commit the run's next episode, as a worker would."""
     held = claim(farm, run)
     fields = {"score": 1} | fields if status == "scored" else {"error": "desktop: lost"} | fields
-    result = held.group.result(held.lease.episode, status, **fields)
+    result = diagnosed(held.group.result(held.lease.episode, status, **fields), [])
     assert farm.services.leases.commit(held.lease, result)
     return result
 

@@ -15,15 +15,13 @@ from deskfarm.core.origins import BranchPoint
 from deskfarm.core.records import Step
 from deskfarm.core.spec import RunSpec
 from deskfarm.ledger.inbox import Answer, Inbox, InboxState
-from deskfarm.protocol.leased_desktops import Query, StepRequest, StepResponse
+from deskfarm.protocol.leased_desktops import GIVEN_BACK, Query, StepRequest, StepResponse
 from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.store.attempt_blobs import AttemptBlobs
 from deskfarm.store.retrying import retry_outages
 from deskfarm.workers.episode import home_files, queries
 from deskfarm.workers.episode.agent_source import NewAgent, PolicySource
 from deskfarm.workers.episode.environment import Environment
-
-GIVEN_BACK = "it gave the desktop back before the episode had ended"
 
 _POLL_SECONDS = 1
 

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from deskfarm.analysis.diagnosis import diagnosed
 from deskfarm.core.costs import is_paid
 from deskfarm.core.errors import (
     Abandoned,
@@ -25,6 +26,7 @@ from deskfarm.core.settings import Settings
 from deskfarm.core.task import Task
 from deskfarm.ledger.leases import Claim, Leases
 from deskfarm.ledger.live import LiveLedger
+from deskfarm.protocol.leased_desktops import GIVEN_BACK
 from deskfarm.runtime.cancellation import CancelToken, Meter
 from deskfarm.store.archive import Archive
 from deskfarm.store.attempt_blobs import AttemptBlobs
@@ -41,7 +43,7 @@ from deskfarm.workers.episode.drive_lock import DriveInUse, drive_lock
 from deskfarm.workers.episode.grading import Verdict
 from deskfarm.workers.episode.metering import AttemptMeter
 from deskfarm.workers.episode.recorder import Recorder
-from deskfarm.workers.episode.remote_client import GIVEN_BACK, RemoteClient
+from deskfarm.workers.episode.remote_client import RemoteClient
 from deskfarm.workers.pool import WarmPool
 
 log = logging.getLogger(__name__)
@@ -214,6 +216,7 @@ class EpisodeRunner:
             **self.recorder.totals(),
             **fields,
         )
+        result = diagnosed(result, self.recorder.steps)
         self._is_committed = self._retrying(lambda: self._worker.leases.commit(claim.lease, result))
         if self._is_committed:
             metrics.count_result(result)
