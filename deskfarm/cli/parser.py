@@ -117,7 +117,8 @@ def _add_running(commands: Any) -> None:
         required=True,
         type=arguments.up_to(10**8),
         metavar="N",
-        help="Start from the state after the episode's first N steps.",
+        help="Start from the state after step N, as the player and `triage` number steps. So to "
+        "take step N again, give N minus 1.",
     )
     _add_hydra(branch)
     regrade = _command(
@@ -203,6 +204,22 @@ def _add_reading(commands: Any) -> None:
         "report:command",
         "Print a run's figures. They are given for the whole run, by domain and by stop reason.",
     )
+    triage = _command(
+        commands,
+        "triage",
+        "triage:command",
+        "Group the episodes that did not succeed by what went wrong. As JSON, each has its "
+        "`episode`, its `cause`, and the `step` where that began. The exit code is 1 if a judge "
+        "left an episode without a sentence.",
+    )
+    triage.add_argument("run", metavar="RUN", help="A run, or a sweep, for each of its runs.")
+    triage.add_argument(
+        "overrides",
+        nargs="*",
+        metavar="KEY=VALUE",
+        help="`judge.url`, `judge.model` and the other keys of `judge`, to have that model write "
+        "a sentence on each episode. `concurrency` is its requests at once, by default 8.",
+    )
     compare = _command(
         commands,
         "compare",
@@ -250,10 +267,11 @@ def _add_reading(commands: Any) -> None:
         "view",
         "view:view",
         "Open the viewer in a browser. On one machine, the command serves it on 127.0.0.1 until "
-        "Ctrl-C. With DESKFARM_URL set, it opens that farm's page, signed in, and returns.",
+        "Ctrl-C. If another command serves it already, or DESKFARM_URL is set, it opens that "
+        "viewer, signed in, and returns.",
         json=False,
     )
-    view.add_argument("run", nargs="?", metavar="NAME", help="Start at this run or job.")
+    view.add_argument("run", nargs="?", metavar="NAME", help="Start at this run, sweep or job.")
     live = _command(
         commands,
         "open",
@@ -273,7 +291,7 @@ def _add_reading(commands: Any) -> None:
         "--step",
         type=arguments.up_to(10**8),
         metavar="N",
-        help="Replay only the episode's first N steps.",
+        help="Replay only as far as step N, as the player numbers steps. 0 replays none.",
     )
     for command in (view, live):
         command.add_argument(

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from deskfarm.core.errors import BadInput
+from deskfarm.core.names import TEMPORARY_CREDENTIAL_PREFIX
 from deskfarm.core.spec import RunSpec
-from deskfarm.local.farm import TEMPORARY_CREDENTIAL_PREFIX
 
 _NOT_INHERITED = {"name", "sweep", "samples"}
 _GOES_WITH = {

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 from urllib.parse import quote
 
@@ -13,7 +13,7 @@ from deskfarm.client.samples import GroupCollector, SampledGroup
 from deskfarm.core.advantages import RewardSpec
 from deskfarm.core.errors import BadInput, Damaged, DeskfarmError, NotFound
 from deskfarm.core.names import name_for
-from deskfarm.core.records import Attempt, Episode, Group, Result
+from deskfarm.core.records import Attempt, Episode, Explanation, Group, Result
 from deskfarm.core.references import Reference
 from deskfarm.core.task import Grade, Task
 from deskfarm.protocol.probes import Probe, ReplicaReplies
@@ -158,6 +158,14 @@ class Run:
         if source.info().created != origin.created:
             raise NotFound(f"the run {origin.run} was deleted, and another has its name")
         return score_changes(source.results(wait=False), self.results(wait=False))
+
+    def explanations(self) -> list[Explanation]:
+        """List the sentences that `deskfarm triage` has had a judge write, one for an episode."""
+        return self._connection.call(list[Explanation], "GET", f"{self._path}/explanations")
+
+    def add_explanations(self, explanations: Sequence[Explanation]) -> None:
+        body = [each.model_dump() for each in explanations]
+        self._connection.send("POST", f"{self._path}/explanations", json=body)
 
     def instruction(self, episode: Result) -> str:
         """Return what the agent was first told. Some tasks know that only once they are set up."""

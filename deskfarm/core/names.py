@@ -17,6 +17,9 @@ A default name holds a hash of the settings. While these have their defaults the
 hash, so that a run, sweep or job that was stored before they existed is found again and resumes.
 """
 
+TEMPORARY_CREDENTIAL_PREFIX = "environment-"
+"""How the name of a credential starts if it vanishes with its farm."""
+
 _SAFE = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 _SCHEMA = {"type": "string", "pattern": f"^{_SAFE.pattern}$"}
 

@@ -13,15 +13,13 @@ import httpx
 from deskfarm import desktops, inference
 from deskfarm.core.errors import BadInput
 from deskfarm.core.model import Model
+from deskfarm.core.names import TEMPORARY_CREDENTIAL_PREFIX
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import VENDOR_URLS, JudgeSpec, PolicySpec, RunSpec
 from deskfarm.inference import providers
 from deskfarm.local.stack import Stack
 from deskfarm.protocol.runs import RunInfo
 from deskfarm.runtime.packages import Say
-
-TEMPORARY_CREDENTIAL_PREFIX = "environment-"
-"""How the name of a credential starts if it vanishes with its farm."""
 
 
 @dataclass(frozen=True)
@@ -107,7 +105,7 @@ class LocalFarm:
         """Start what the run needs, and return the spec that leads to it."""
         self.stack.want_worker()
         policy, judge = spec.policy, spec.judge
-        if judge and (key := _judges_key(judge, [policy, *self._job_policies])):
+        if judge and (key := judges_key(judge, [policy, *self._job_policies])):
             judge = judge.model_copy(update={"credential": self._bind(judge.url, key)})
         if asks_policy and self.starts_server(policy):
             policy = policy.model_copy(update={"url": self._serve(spec)})
@@ -157,7 +155,7 @@ def _key_in_environment(policy: PolicySpec) -> str:
     return os.environ.get(variable, "").strip() if variable and not policy.credential else ""
 
 
-def _judges_key(judge: JudgeSpec, policies: list[PolicySpec]) -> str:
+def judges_key(judge: JudgeSpec, policies: list[PolicySpec]) -> str:
     """A key that a policy uses is its host's, and must reach no other."""
     key = _key_in_environment(judge.as_policy())
     owners = {_origin(p.url) for p in policies if p.url and _key_in_environment(p) == key}

@@ -16,6 +16,7 @@ from deskfarm.core.task import BrokenTask
 
 VERSION_HEADER = "Deskfarm-Version"
 BLOBS_PER_BATCH = 250
+EXPLANATIONS_PER_BATCH = 100
 
 
 class User(Model):

@@ -6,13 +6,14 @@ Any user may read every run, and change only their own. Every route is safe to r
 from datetime import UTC, datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Body, Query
 
-from deskfarm.core.errors import NotFound
+from deskfarm.core.errors import BadInput, NotFound
 from deskfarm.core.names import EpisodeId, Name
 from deskfarm.core.permissions import Decision
-from deskfarm.core.records import Attempt, Episode, Group
+from deskfarm.core.records import Attempt, Episode, Explanation, Group
 from deskfarm.protocol.runs import (
+    EXPLANATIONS_PER_BATCH,
     ApprovalAnswer,
     ApprovalRequest,
     Deletion,
@@ -24,6 +25,7 @@ from deskfarm.protocol.runs import (
 )
 from deskfarm.scheduler.api.auth import Caller
 from deskfarm.scheduler.plans import expected_groups
+from deskfarm.scheduler.runs import FEED_START
 from deskfarm.scheduler.services import Services
 
 Cursor = Annotated[str, Query(pattern=r"^[0-9]{1,18}-[0-9]{1,18}$")]
@@ -45,7 +47,7 @@ def run_reading_routes(services: Services) -> APIRouter:
         return runs.info(name)
 
     @router.get("/{name}/feed")
-    def feed(name: Name, after: Cursor = "0-0", wait: Wait = 0) -> FeedPage:
+    def feed(name: Name, after: Cursor = FEED_START, wait: Wait = 0) -> FeedPage:
         """Read the results after the cursor `after`, waiting up to `wait` seconds for new ones.
 
         If Redis is lost, the feed repeats what it has announced, so keep results by `id`.
@@ -80,6 +82,12 @@ def run_reading_routes(services: Services) -> APIRouter:
         live, ended = services.live.watch(name, episode), runs.archive.attempts(name, episode)
         return [*ended, live] if live and all(live.id != a.id for a in ended) else ended
 
+    @router.get("/{name}/explanations")
+    def read_explanations(name: Name) -> list[Explanation]:
+        """List the newest sentence that a judge has written of each episode."""
+        runs.archive.record(name)
+        return list(runs.archive.explanations(name).values())
+
     return router
 
 
@@ -107,6 +115,21 @@ def run_writing_routes(services: Services) -> APIRouter:
         """Queue a failed episode again, or return false if its run is not open or it is `final`."""
         runs.owned(name, user)
         return runs.retry(name, episode)
+
+    @router.post("/{name}/explanations", status_code=204)
+    def add_explanations(
+        name: Name,
+        explanations: Annotated[
+            list[Explanation], Body(min_length=1, max_length=EXPLANATIONS_PER_BATCH)
+        ],
+        user: Caller,
+    ) -> None:
+        """Store a judge's sentences on up to 100 episodes that scored below 1."""
+        runs.owned(name, user)
+        for episode in (each.episode for each in explanations):
+            if not ((result := runs.result(name, episode)) and result.fell_short):
+                raise BadInput(f"the run {name} has no episode {episode} that scored below 1")
+        runs.archive.add_explanations(name, explanations)
 
     @router.post("/{name}/close", status_code=204)
     def close(name: Name, user: Caller) -> None:

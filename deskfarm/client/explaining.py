@@ -1,0 +1,130 @@
+"""Has a judge write one sentence on each episode that scored below 1."""
+
+import tempfile
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from deskfarm import inference
+from deskfarm.agents.history import escape_special_tokens
+from deskfarm.agents.screens import shrink
+from deskfarm.client import judge_prompt
+from deskfarm.client.branching import laid_over
+from deskfarm.client.run import Run
+from deskfarm.core import limits
+from deskfarm.core.calls import Image, Message, ModelCall, Usage
+from deskfarm.core.errors import BadInput, ContextFull, Outage, PolicyFailed, PolicyUnusable
+from deskfarm.core.records import Attempt, Explanation, Result
+from deskfarm.core.settings import Settings
+from deskfarm.core.spec import JudgeSpec
+from deskfarm.inference.chat import ChatPolicy
+from deskfarm.inference.credentials import key_for
+from deskfarm.local.farm import judges_key
+from deskfarm.runtime.cancellation import CancelToken
+from deskfarm.store.blobs import Blobs
+from deskfarm.store.filesystem import FolderStore
+
+_LONGEST_SIDE = 1280
+_SHORTEST_ACCOUNT = 1000
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What came of asking about one episode."""
+
+    episode: str
+    explanation: Explanation | None = None
+    error: str | None = None
+    usage: Usage = field(default_factory=Usage)
+
+
+class Explainer:
+    """Calls the judge from this process, and so with this machine's key. Raises `BadInput`."""
+
+    def __init__(self, run: Run, judge: JudgeSpec, say: Callable[[str], None]) -> None:
+        self._run, self._say, self._model = run, say, judge.as_policy()
+        self._cancel_token = CancelToken()
+        self._sees_screens = True
+        try:
+            played_by = laid_over(run.info().spec, {}).policy
+            self._key = key_for(self._model, Settings.load()) or judges_key(judge, [played_by])
+            inference.probe(self._model, self._key or None)
+        except BadInput as error:
+            raise BadInput(_about_the_judge(error)) from error
+
+    def explain(
+        self, results: Sequence[Result], concurrency: int
+    ) -> Generator[Outcome, None, None]:
+        """Yield each as it comes. Raises `Outage` or `PolicyUnusable` if the judge cannot go on."""
+        with ThreadPoolExecutor(concurrency) as pool:
+            futures: list[Future[Outcome]] = []
+            try:
+                futures += (pool.submit(self._explain, result) for result in results)
+                yield from (future.result() for future in as_completed(futures))
+            except (Outage, PolicyUnusable) as error:
+                raise type(error)(_about_the_judge(error)) from error
+            finally:
+                pool.shutdown(wait=False, cancel_futures=True)
+                self._cancel_token.revoke()
+
+    def _explain(self, result: Result) -> Outcome:
+        attempts = self._run.attempts(result.id) if result.attempt else []
+        attempt = next((each for each in attempts if each.id == result.attempt), None)
+        if attempt is None or attempt.error:
+            return Outcome(result.id, error="its trajectory was discarded, or is damaged")
+        # A policy keeps each prompt in a store. These are of no use afterwards.
+        with tempfile.TemporaryDirectory() as scratch:
+            blobs = Blobs(FolderStore(Path(scratch)))
+            judge = ChatPolicy(self._model, blobs, self._cancel_token, key=self._key or None)
+            with closing(judge):
+                try:
+                    sentence, error = _sentence_in(self._ask(judge, blobs, result, attempt)), None
+                except PolicyUnusable:
+                    raise
+                except (PolicyFailed, ContextFull) as failure:
+                    sentence, error = None, _about_the_judge(failure)
+        usage = sum((call.usage for call in judge.take_calls()), Usage())
+        if sentence is None:
+            return Outcome(result.id, error=error, usage=usage)
+        written = Explanation(episode=result.id, model=self._model.model or "", sentence=sentence)
+        return Outcome(result.id, written, usage=usage)
+
+    def _ask(self, judge: ChatPolicy, blobs: Blobs, result: Result, attempt: Attempt) -> ModelCall:
+        """A judge that takes no images, or no long prompt, is asked again with less."""
+        instruction = next(iter(attempt.instructions), None) or self._run.instruction(result)
+        characters, has_screens = judge_prompt.STEPS_CHARACTERS, self._sees_screens
+        while True:
+            account = judge_prompt.account_of(instruction, result, attempt, characters)
+            parts: list[str | Image] = [escape_special_tokens(account)]
+            for caption, screen in judge_prompt.screens_of(result, attempt) if has_screens else ():
+                png = shrink(self._run.blob(screen), _LONGEST_SIDE)
+                parts += [caption, Image(image=blobs.put(png))]
+            system = Message(role="system", parts=[judge_prompt.SYSTEM])
+            try:
+                return judge.complete([system, Message(role="user", parts=parts)], "judge")
+            except ContextFull:
+                if characters <= _SHORTEST_ACCOUNT and not has_screens:
+                    raise
+                has_screens &= characters > _SHORTEST_ACCOUNT
+                characters //= 4
+            except PolicyFailed as failure:
+                if len(parts) == 1 or "agent.max_images" not in str(failure):
+                    raise
+                was_seeing, self._sees_screens, has_screens = self._sees_screens, False, False
+                if was_seeing:
+                    self._say(f"{self._model.model} refuses screenshots, so it reads only text.")
+
+
+def _sentence_in(call: ModelCall) -> str:
+    if call.is_cut:
+        raise PolicyFailed("its reply was cut short: raise judge.max_tokens")
+    if not (text := " ".join(call.answer.split())):
+        raise PolicyFailed("its reply was empty")
+    most = limits.SENTENCE_CHARACTERS
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def _about_the_judge(error: Exception) -> str:
+    return str(error).replace("policy.", "judge.").replace("the policy", "the judge")
