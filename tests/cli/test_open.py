@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from deskfarm.actions.reply_protocol import gui_command
 from deskfarm.cli.main import main
-from deskfarm.cli.open import _for_a_person
+from deskfarm.core.person import for_a_person
 from deskfarm.core.spec import RunSpec
 from tests.support.desktops import eventually
 from tests.support.farm import processes_of, running_farm, write_task
@@ -141,7 +141,7 @@ def test_what_cannot_be_opened_is_named_and_starts_nothing(past, args, message, 
 @pytest.mark.parametrize(("stored", "used"), [("environment-0a1b2c3d", None), ("lab", "lab")])
 def test_a_replay_drops_a_judges_credential_that_went_with_its_farm(stored, used):
     spec = RunSpec(judge={"url": "http://judge.test/v1", "model": "j", "credential": stored})
-    assert _for_a_person(spec).judge.credential == used
+    assert for_a_person(spec).judge.credential == used
 
 
 @pytest.fixture(scope="module")
