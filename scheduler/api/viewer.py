@@ -8,18 +8,24 @@ from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
 from deskfarm.analysis.comparison import Comparison
-from deskfarm.analysis.summary import Report
+from deskfarm.analysis.diagnosis import CAUSES
+from deskfarm.analysis.summary import EXAMPLES, LISTED, Report
 from deskfarm.core.errors import NotFound
 from deskfarm.core.model import Model
 from deskfarm.core.names import Name
+from deskfarm.core.origins import BranchPoint
 from deskfarm.desktops.isolation.survey import WAIVED
-from deskfarm.protocol.runs import RunInfo
+from deskfarm.protocol.leased_desktops import GIVEN_BACK, DesktopId
+from deskfarm.protocol.runs import ApprovalRequest, RunInfo
 from deskfarm.scheduler import viewer
+from deskfarm.scheduler.api.auth import Caller
 from deskfarm.scheduler.services import Services
+from deskfarm.scheduler.viewer.episode_lists import EpisodeLists, Listing
 from deskfarm.scheduler.viewer.episode_view import OMITTED_FIELDS, EpisodeView, episode_view
 from deskfarm.scheduler.viewer.lineage import Lineage, lineage_of
-from deskfarm.scheduler.viewer.rows import Selection
-from deskfarm.scheduler.viewer.run_cache import Cached, Listing, ReportCache, RunCache
+from deskfarm.scheduler.viewer.opening import open_desktop
+from deskfarm.scheduler.viewer.reports import Cached, ReportCache
+from deskfarm.scheduler.viewer.rows import OUTCOME_NAMES, Selection
 
 _FOLDER = Path(viewer.__file__).with_name("static")
 # The host's own table of types may call a module plain text, which browsers refuse to run.
@@ -42,6 +48,12 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-cache",
 }
+_CONSTANTS = {
+    "CAUSES": CAUSES,
+    "GIVEN_BACK": GIVEN_BACK,
+    "NO_ISOLATION": WAIVED,
+    "OUTCOME_NAMES": OUTCOME_NAMES,
+}
 
 
 class Window(Selection):
@@ -55,19 +67,50 @@ class Neighbours(Model):
     after: str | None = None
 
 
+class OwnedApprovalRequest(ApprovalRequest):
+    owner: str
+    """The owner of its run, who may decide it, as an admin may."""
+
+
+class SentenceCount(Model):
+    sentence: str
+    models: list[str]
+    episodes: int
+    examples: list[str]
+
+
+class Sentences(Model):
+    groups: list[SentenceCount]
+    """The largest groups of a judge's sentences."""
+    episodes: int
+    """How many episodes have a sentence."""
+
+
 def viewer_run_routes(services: Services) -> APIRouter:
-    router, cache, reports = APIRouter(), RunCache(services.runs), ReportCache(services.runs)
+    router, lists, reports = APIRouter(), EpisodeLists(services.runs), ReportCache(services.runs)
+
+    @router.get("/approvals")
+    def list_approvals(run: Name | None = None) -> list[OwnedApprovalRequest]:
+        """List the commands that wait for approval, each with who may decide it."""
+        held, archive = services.live.approval_requests(run), services.runs.archive
+        owners = {name: archive.record(name).owner for name in {each.run for each in held}}
+        return [OwnedApprovalRequest(**dict(each), owner=owners[each.run]) for each in held]
+
+    @router.post("/desktops")
+    def lease_at_step(point: BranchPoint, user: Caller) -> DesktopId:
+        """Lease a desktop for the viewer, in the state after a step of a recorded episode."""
+        return open_desktop(services, point, user)
 
     @router.get("/{name}/episodes")
     def list_episodes(name: Name, window: Annotated[Window, Query()]) -> Listing:
         """List one page of a run's episodes, filtered and sorted, for the viewer."""
         selection = Selection(**window.model_dump(exclude={"offset", "limit"}))
-        return cache.listing(name, selection, window.offset, window.offset + window.limit)
+        return lists.listing(name, selection, window.offset, window.offset + window.limit)
 
     @router.get("/{name}/episodes/{episode}", response_model=EpisodeView)
     def read_episode_view(name: Name, episode: str) -> Response:
         """Read all that the viewer shows of one episode, whether or not it has ended."""
-        view = episode_view(services, name, episode)
+        view = episode_view(services, name, episode, lists.explained(name).by_episode.get(episode))
         return Response(view.model_dump_json(exclude=OMITTED_FIELDS), media_type="application/json")
 
     @router.get("/{name}/episodes/{episode}/neighbours")
@@ -75,7 +118,7 @@ def viewer_run_routes(services: Services) -> APIRouter:
         name: Name, episode: str, selection: Annotated[Selection, Query()]
     ) -> Neighbours:
         """Find the episodes before and after this one in the viewer's filtered list."""
-        ids = [None, *(row.id for row in cache.open(name).select(selection)[0]), None]
+        ids = [None, *(row.id for row in lists.select(name, selection).rows), None]
         if episode not in ids:
             return Neighbours()
         at = ids.index(episode)
@@ -85,6 +128,21 @@ def viewer_run_routes(services: Services) -> APIRouter:
     def read_report(name: Name) -> Cached[Report]:
         """Read a run's report, for the viewer's charts."""
         return reports.report(name)
+
+    @router.get("/{name}/sentences")
+    def count_sentences(name: Name) -> Sentences:
+        """Group what judges have written of a run's episodes, for the viewer."""
+        explained = lists.explained(name)
+        groups = [
+            SentenceCount(
+                sentence=group.sentence,
+                models=group.models,
+                episodes=len(group.explanations),
+                examples=[each.episode for each in group.explanations[:EXAMPLES]],
+            )
+            for group in explained.groups[:LISTED]
+        ]
+        return Sentences(groups=groups, episodes=len(explained.by_episode))
 
     @router.get("/{name}/comparison")
     def read_comparison(
@@ -124,8 +182,9 @@ def static_routes() -> APIRouter:
 
     @router.get("/viewer/constants.js")
     def constants() -> Response:
-        """The stored values that the scripts must recognise, so that each is written only once."""
-        module = f"export const NO_ISOLATION = {json.dumps(WAIVED)};\n"
+        """The values that the scripts share with Python, so that each is written only once."""
+        lines = (f"export const {name} = {json.dumps(it)};\n" for name, it in _CONSTANTS.items())
+        module = "".join(lines)
         return Response(module, media_type=_TYPES[".js"], headers=_HEADERS)
 
     @router.get("/viewer/{name}")

@@ -1,15 +1,18 @@
 """All that the viewer shows of one episode, whether it has ended or not."""
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from typing import Literal
 
 from deskfarm.actions.pointer import Mark, marks
+from deskfarm.analysis.diagnosis import diagnosed
 from deskfarm.core.actions import Action
 from deskfarm.core.errors import NotFound
 from deskfarm.core.model import Model
 from deskfarm.core.names import suggest
 from deskfarm.core.origins import BranchPoint
-from deskfarm.core.records import Attempt, Group, Result, RunRecord
+from deskfarm.core.person import is_a_persons
+from deskfarm.core.records import Attempt, Explanation, Group, Result, RunRecord
 from deskfarm.core.task import Task
 from deskfarm.protocol.runs import ApprovalRequest
 from deskfarm.scheduler.services import Services
@@ -24,6 +27,13 @@ class Screen(Model):
 
 
 class EpisodeView(Model):
+    created: datetime
+    """When its run was made, which tells that from a later run of the same name."""
+    owner: str
+    is_a_persons: bool
+    """Whether it is a desktop that its owner drives, or drove, from the viewer."""
+    is_a_clients: bool
+    """Whether a person or a program drove it, so that it has no policy for a branch to keep."""
     task_id: str
     instruction: str
     domain: str
@@ -37,6 +47,7 @@ class EpisodeView(Model):
     waiting: str | None
     ask: ApprovalRequest | None
     result: Result | None
+    explanation: Explanation | None
     attempts: list[Attempt]
     """Oldest first, without their token ids, logprobs and opaque reasoning."""
     marks: dict[str, list[list[Mark]]]
@@ -48,7 +59,9 @@ _UNSHOWN = {"token_ids", "logprobs", "opaque_reasoning"}
 OMITTED_FIELDS = {"attempts": {_EACH: {"steps": {_EACH: {"calls": {_EACH: _UNSHOWN}}}}}}
 
 
-def episode_view(services: Services, run: str, episode: str) -> EpisodeView:
+def episode_view(
+    services: Services, run: str, episode: str, explanation: Explanation | None
+) -> EpisodeView:
     archive = services.runs.archive
     record = archive.record(run)
     group, spec = _group_of(archive, record, episode), record.spec
@@ -59,6 +72,9 @@ def episode_view(services: Services, run: str, episode: str) -> EpisodeView:
     attempts = archive.attempts(run, episode)
     if live and all(live.id != attempt.id for attempt in attempts):
         attempts.append(live)
+    if result:
+        steps = next((each.steps for each in attempts if each.id == result.attempt), [])
+        result = diagnosed(result, steps)
     held = next((running for running in progress.episodes if running.id == episode), None)
     unended = "cancelled" if progress.finished else "running" if live or held else "queued"
     ask = next(
@@ -68,6 +84,10 @@ def episode_view(services: Services, run: str, episode: str) -> EpisodeView:
     # Some tasks have their instruction only once they are set up.
     told = next((each.instructions for each in reversed(attempts) if each.instructions), None)
     return EpisodeView(
+        created=record.created,
+        owner=record.owner,
+        is_a_persons=is_a_persons(spec),
+        is_a_clients=spec.policy.kind == "client",
         task_id=group.task_id,
         instruction=told[0] if told else Blobs(services.store).load(Task, group.task).instruction,
         domain=group.domain,
@@ -81,6 +101,7 @@ def episode_view(services: Services, run: str, episode: str) -> EpisodeView:
         waiting=held.waiting if held else progress.paused,
         ask=ask,
         result=result,
+        explanation=explanation,
         attempts=attempts,
         marks={attempt.id: marks(_actions(attempt, ask), size) for attempt in attempts},
     )

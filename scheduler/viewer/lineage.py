@@ -1,5 +1,7 @@
 """The family tree of an `evolve` job's variants, read from the job's files."""
 
+from datetime import datetime
+
 from pydantic import ConfigDict, JsonValue, ValidationError
 
 from deskfarm.core.errors import BadInput
@@ -11,6 +13,8 @@ from deskfarm.store.jobs import StoredJob
 class Lineage(Model):
     """The variants of an `evolve` job, and the one that won."""
 
+    created: datetime
+    """When the job was made, which tells it from a later job of the same name."""
     variants: list[dict[str, JsonValue]]
     """The variants as the job stored them, in order of step."""
     winner: str | None
@@ -29,7 +33,7 @@ class _Summary(Model):
 
 
 def lineage_of(job: StoredJob) -> Lineage:
-    job.record()
+    created = job.record().created
     paths = [f"variants/{name}/variant.json" for name in job.children("variants")]
     variants = [_Variant.from_bytes(data, path) for path in paths if (data := job.get(path))]
     variants.sort(key=lambda variant: variant.step)
@@ -37,4 +41,5 @@ def lineage_of(job: StoredJob) -> Lineage:
         summary = _Summary.model_validate_json(job.get(SUMMARY) or b"{}")
     except ValidationError as error:
         raise BadInput(f"{SUMMARY} of {job.name} is damaged: {explain(error)}") from error
-    return Lineage(variants=[v.model_dump(mode="json") for v in variants], winner=summary.winner)
+    fields = [variant.model_dump(mode="json") for variant in variants]
+    return Lineage(created=created, variants=fields, winner=summary.winner)

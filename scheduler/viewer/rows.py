@@ -1,22 +1,34 @@
 """An episode as one row of the viewer's list, and filtering and sorting rows. It does no I/O."""
 
-from collections.abc import Callable, Collection, Iterable
+import re
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from operator import attrgetter
 from sys import intern
 from typing import Annotated, Literal
 
-from pydantic import StringConstraints
+from pydantic import Field, StringConstraints
 
+from deskfarm.analysis.diagnosis import diagnosis_of
 from deskfarm.analysis.summary import first_failed, slips_of
+from deskfarm.core import limits
 from deskfarm.core.model import Model
-from deskfarm.core.records import Result
+from deskfarm.core.records import Explanation, Result
 
 Outcome = Literal["succeeded", "partial", "zero", "ungraded", "failed", "cancelled"]
 Sort = Annotated[
     str,
     StringConstraints(pattern="^-?(task|domain|score|(cli_)?steps|slips|seconds|cost|attempts)$"),
 ]
+
+OUTCOME_NAMES: dict[Outcome, str] = {
+    "succeeded": "Succeeded",
+    "partial": "Partial",
+    "zero": "Scored 0",
+    "ungraded": "No grader",
+    "failed": "Failed",
+    "cancelled": "Cancelled",
+}
 
 DETAIL_CHARS = 240
 
@@ -33,6 +45,8 @@ class Row:
     score: float | None
     flagged: bool
     stop: str | None
+    cause: str | None
+    cause_step: int | None
     checkpoint: str | None
     """The first checkpoint that failed."""
     detail: str
@@ -40,6 +54,7 @@ class Row:
     slips: int
     cli_steps: int
     attempts: int
+    attempt: str | None
     seconds: float
     cost: float
     branch_step: int | None = None
@@ -49,15 +64,24 @@ class Row:
 class Selection(Model):
     """The filters and order of a list. A row must match every filter that is given."""
 
-    q: str = ""
-    """Part of the id, the task, the first failed checkpoint or the detail, in any case."""
+    q: str = Field("", max_length=limits.TEXT_CHARACTERS)
+    """Words that the row shows, or that one of the episode's steps has."""
     outcome: Outcome | None = None
     task: str | None = None
     domain: str | None = None
     stop: str | None = None
+    cause: str | None = None
+    sentence: str | None = None
+    """The sentence that stands for a group of a judge's."""
     checkpoint: str | None = None
     sort: Sort = "task"
     """The column to sort by, in descending order after a `-`."""
+
+    @property
+    def pattern(self) -> re.Pattern[str] | None:
+        """`q` in any case and spacing. Pages write `gave_up` as `gave up`, so either finds both."""
+        words = re.split("[ _]", " ".join(self.q.split()))
+        return re.compile("[ _]".join(map(re.escape, words)), re.I) if self.q.strip() else None
 
 
 def outcome_of(result: Result) -> Outcome:
@@ -69,7 +93,7 @@ def outcome_of(result: Result) -> Outcome:
 
 
 def row_of(result: Result) -> Row:
-    checkpoint = first_failed(result)
+    checkpoint, diagnosis = first_failed(result), diagnosis_of(result)
     return Row(
         id=result.id,
         task=intern(result.task_id),
@@ -79,12 +103,15 @@ def row_of(result: Result) -> Row:
         score=result.score,
         flagged=result.flag is not None,
         stop=result.stop_reason,
+        cause=intern(diagnosis.cause) if diagnosis else None,
+        cause_step=diagnosis.step if diagnosis else None,
         checkpoint=checkpoint and intern(checkpoint),
         detail=_shortened(result.error or result.stop_detail or result.answer or ""),
         steps=result.step_count,
         slips=slips_of(result),
         cli_steps=result.cli_steps,
         attempts=result.attempts,
+        attempt=result.attempt,
         seconds=result.seconds,
         cost=result.usage.cost + result.retry_cost,
         branch_step=result.branch.step if result.branch else None,
@@ -92,8 +119,13 @@ def row_of(result: Result) -> Row:
 
 
 def select(rows: Iterable[Row], selection: Selection) -> list[Row]:
-    """Ties stay in the order of task and sample. Rows with no value come last in either order."""
-    chosen = sorted(filter(_matcher(selection), rows), key=attrgetter("task", "sample", "id"))
+    """Filter by the rows' own fields, and sort.
+
+    Ties stay in the order of task and sample. Rows with no value come last in either order.
+    """
+    exact = selection.model_dump(exclude={"q", "sentence", "sort"}, exclude_none=True).items()
+    fitting = (row for row in rows if all(getattr(row, name) == value for name, value in exact))
+    chosen = sorted(fitting, key=attrgetter("task", "sample", "id"))
     key = attrgetter(selection.sort.removeprefix("-"))
     known = (row for row in chosen if key(row) is not None)
     ordered = sorted(known, key=key, reverse=selection.sort.startswith("-"))
@@ -105,26 +137,25 @@ def choices_in(rows: Collection[Row]) -> dict[str, list[str]]:
     return {
         "domain": sorted({row.domain for row in rows}),
         "stop": sorted({row.stop or "" for row in rows}),
+        "cause": sorted({row.cause or "" for row in rows}),
     }
 
 
-def _matcher(selection: Selection) -> Callable[[Row], bool]:
-    exact = selection.model_dump(exclude={"q", "sort"}, exclude_none=True).items()
-    text = selection.q.strip().casefold()
-
-    def matches(row: Row) -> bool:
-        for name, value in exact:
-            if getattr(row, name) != value:
-                return False
-        return (
-            not text
-            or text
-            in (
-                f"{row.id}\n{row.task}\n{row.stop or ''}\n{row.checkpoint or ''}\n{row.detail}"
-            ).casefold()
-        )
-
-    return matches
+def text_of(row: Row, explanation: Explanation | None) -> str:
+    """The words that the page shows in a row, so that a search finds what a user sees."""
+    ending = (row.stop, row.checkpoint and f"missed {row.checkpoint}", row.detail)
+    shown = (
+        row.id,
+        f"{row.task} #{row.sample}",
+        row.branch_step is not None and f"branch after step {row.branch_step}",
+        row.domain,
+        OUTCOME_NAMES[row.outcome],
+        row.flagged and "ungradable",
+        f"{row.cause} at step {row.cause_step}" if row.cause_step else row.cause,
+        " · ".join(filter(None, ending)),
+        explanation and explanation.sentence,
+    )
+    return "\n".join(each for each in shown if isinstance(each, str))
 
 
 def _shortened(text: str) -> str:

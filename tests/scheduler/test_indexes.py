@@ -10,8 +10,9 @@ from deskfarm.core.errors import EpisodeLost, Outage
 from deskfarm.core.records import Group
 from deskfarm.scheduler import indexes
 from deskfarm.scheduler.runs import Runs
+from deskfarm.scheduler.viewer.episode_lists import EpisodeLists
+from deskfarm.scheduler.viewer.reports import ReportCache
 from deskfarm.scheduler.viewer.rows import Selection
-from deskfarm.scheduler.viewer.run_cache import ReportCache, RunCache
 from deskfarm.store.filesystem import FolderStore
 from tests.support.bundles import load
 from tests.support.desktops import eventually
@@ -72,7 +73,7 @@ def test_a_run_is_indexed_as_it_finishes_and_then_opens_without_its_results(farm
     runs = cold(farm, name)
     assert runs.page(name, "0-0", 0).results == results
     assert ReportCache(runs).report(name).value.partial_score == 0.75
-    assert RunCache(runs).listing(name, Selection(), 0, 50).total == 2
+    assert EpisodeLists(runs).listing(name, Selection(), 0, 50).total == 2
     assert (reads["results"], reads["index.zip"]) == (0, 1)
     assert farm.services.ledger.progress(name) is None
 
@@ -92,7 +93,7 @@ def test_an_index_says_all_that_the_ledger_would(farm, name):
             list(farm.client().run(name).results()),
             ReportCache(runs).report(name),
             *(
-                RunCache(runs).listing(name, Selection(sort=sort), start, start + 50)
+                EpisodeLists(runs).listing(name, Selection(sort=sort), start, start + 50)
                 for sort in ("task", "-score")
                 for start in (0, 480, 600, 700)
             ),

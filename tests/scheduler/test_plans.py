@@ -6,7 +6,7 @@ import pytest
 
 from deskfarm import BadInput, EpisodeLost
 from deskfarm.core.spec import TasksSpec
-from deskfarm.scheduler.viewer.run_cache import ReportCache
+from deskfarm.scheduler.viewer.reports import ReportCache
 from deskfarm.store.archive import Archive
 from deskfarm.tasks import load
 from tests.support.desktops import eventually

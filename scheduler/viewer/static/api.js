@@ -1,8 +1,5 @@
 // Requests to the scheduler. URLs are relative, so the viewer works under any prefix.
 
-import { fill } from "./dom.js";
-
-const TOKEN = "deskfarm.token";
 const IMAGES_KEPT = 200;
 
 export class ApiError extends Error {
@@ -12,25 +9,29 @@ export class ApiError extends Error {
   }
 }
 
-export const token = {
-  get: () => localStorage.getItem(TOKEN),
-  set: (value) => localStorage.setItem(TOKEN, value),
-  clear: () => localStorage.removeItem(TOKEN),
+export const connection = {
+  /** Each tab holds its own, so that it acts as the user whom it names. */
+  token: null,
+  /** Whether a command on the user's machine serves the page, and not a shared scheduler. */
+  isLocal: false,
 };
 
-export async function send(path, { query = {}, body, signal } = {}) {
+export async function send(path, options = {}) {
+  const { query = {}, body, method = body ? "POST" : "GET", signal } = options;
   const pairs = Object.entries(query).flatMap(([key, it]) => [it].flat().map((one) => [key, one]));
   const given = new URLSearchParams(pairs.filter(([, value]) => (value ?? "") !== ""));
-  const bearer = token.get() ?? "";
-  if (!/^[ -~]+$/.test(bearer)) throw new ApiError(401, "That is not a token.");
+  // A header cannot hold every text, and the scheduler refuses an empty token as well.
+  const [token] = (options.token ?? connection.token ?? "").match(/^[ -~]+$/) ?? [""];
   const reply = await fetch(`v1/${path}${given.size ? "?" : ""}${given}`, {
-    method: body ? "POST" : "GET",
+    method,
     body: body && JSON.stringify(body),
-    headers: { Authorization: `Bearer ${bearer}`, "Content-Type": "application/json" },
+    headers: { Authorization: `Bearer ${token}`, "Content-Type": "application/json" },
     signal: AbortSignal.any([AbortSignal.timeout(300_000), signal].filter(Boolean)),
   }).catch(() => {
-    throw new ApiError(0, "the scheduler cannot be reached");
+    const stopped = "the command that served this page has stopped, so run `deskfarm view` again";
+    throw new ApiError(0, connection.isLocal ? stopped : "the scheduler cannot be reached");
   });
+  connection.isLocal = reply.headers.has("Deskfarm-Local");
   if (reply.ok) return reply;
   const { detail } = await reply.json().catch(() => ({}));
   throw new ApiError(reply.status, detail ?? `the scheduler answered ${reply.status}`);
@@ -59,42 +60,4 @@ export function imageUrl(digest) {
     oldestUrl.then(URL.revokeObjectURL, () => {});
   }
   return url;
-}
-
-const pollErrors = new Map();
-
-function showPollError(source, error) {
-  if (error) pollErrors.set(source, error.message);
-  else pollErrors.delete(source);
-  const [first] = pollErrors.values();
-  const banner = document.getElementById("stale");
-  fill(banner, first && `Not up to date: ${first}. Trying again.`).hidden = !first;
-  if (error?.status === 401) dispatchEvent(new Event("unauthorized"));
-}
-
-/**
- * Call `load` now, and again after each `pause()` seconds until `signal` aborts. Only the first
- * call may throw. A hidden tab sends nothing, and a slow scheduler is polled less often.
- */
-export async function poll(signal, load, pause) {
-  let timer;
-  const later = (took) => {
-    if (!signal.aborted && pause()) timer = setTimeout(again, Math.max(1000 * pause(), 3 * took));
-  };
-  const again = async () => {
-    const started = performance.now();
-    try {
-      if (!document.hidden) await load();
-      showPollError(load, null);
-    } catch (error) {
-      if (!signal.aborted) showPollError(load, error);
-    }
-    later(Math.min(performance.now() - started, 10_000));
-  };
-  signal.addEventListener("abort", () => {
-    clearTimeout(timer);
-    showPollError(load, null);
-  });
-  await load();
-  later(0);
 }

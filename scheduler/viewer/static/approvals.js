@@ -1,16 +1,18 @@
 // Approval requests: commands that a rule holds. No shortcut approves one, so that nothing is
 // approved in passing.
 
-import { fetchJson, poll } from "./api.js";
+import { fetchJson } from "./api.js";
 import { badge, empty, h, redraw } from "./dom.js";
 import { count, moment } from "./format.js";
 import { guardedButton, updateGuards } from "./guarded-button.js";
+import { poll } from "./polling.js";
 import { pageUrl } from "./route.js";
+import { mayDecide } from "./session.js";
 
 const DRAFT = "deskfarm.note.";
 
 /** A card keeps its place once resolved, so that no other slides under a pointer about to click. */
-export function approvalList({ linked }) {
+export function approvalList({ linked, user }) {
   const cards = new Map();
   const counts = h("span", { role: "status" });
   const clear = h("button.quiet", { onclick: clearResolved }, "Clear decided");
@@ -40,7 +42,7 @@ export function approvalList({ linked }) {
     const isListed = (id) => requests.some((request) => request.id === id);
     for (const id of cleared) if (!isListed(id)) cleared.delete(id);
     for (const request of requests.filter(({ id }) => !cards.has(id) && !cleared.has(id))) {
-      cards.set(request.id, card(request, linked, drawCounts));
+      cards.set(request.id, card(request, { linked, user }, drawCounts));
       node.append(cards.get(request.id).node);
     }
     for (const [id, it] of cards) it.update(isListed(id));
@@ -50,7 +52,8 @@ export function approvalList({ linked }) {
 }
 
 /** A card's size never changes, or the cards under it would move. */
-function card(request, linked, onchange) {
+function card(request, { linked, user }, onchange) {
+  const isTheirs = mayDecide(user, request.owner);
   let state = { isListed: true, isSending: false, decision: null, error: null };
   const isResolved = () =>
     Boolean(state.decision) || state.error?.status === 404 || !(state.isListed || state.isSending);
@@ -81,6 +84,7 @@ function card(request, linked, onchange) {
     guardedButton("button.primary", "Approve", decide(true)),
   ];
   const status = h("div.status");
+  const whose = h("p.muted", `Only ${request.owner} or an admin may decide.`);
 
   function words() {
     if (state.decision) return verdict(state.decision);
@@ -95,7 +99,7 @@ function card(request, linked, onchange) {
     state = { ...state, ...changes };
     redraw(status, [isResolved(), state.decision, state.error?.message], words);
     node.classList.toggle("resolved", isResolved());
-    for (const button of buttons) button.hidden = isResolved();
+    for (const button of [...buttons, whose]) button.hidden = isResolved();
     // A note that was not sent stays, with the focus: keys meant for it must not act as shortcuts.
     const isInUse = note.value || note === document.activeElement;
     note.hidden = Boolean(state.decision) || (isResolved() && !isInUse);
@@ -120,7 +124,7 @@ function card(request, linked, onchange) {
     ),
     request.reason && h("p", request.reason),
     h("pre.command", command),
-    h("div.decision", status, h("fieldset", note, buttons)),
+    h("div.decision", status, isTheirs ? h("fieldset", note, buttons) : whose),
   );
   return { node, isResolved, update: (isListed) => change({ isListed }) };
 }
@@ -137,8 +141,8 @@ export function verdict({ verdict: what, by, at, note }) {
   );
 }
 
-export async function approvalsPage({ signal }) {
-  const list = approvalList({ linked: true });
+export async function approvalsPage({ signal, user }) {
+  const list = approvalList({ linked: true, user });
   const nothing = empty(
     "Nothing waits for approval",
     "A command that a rule with ",
@@ -146,7 +150,7 @@ export async function approvalsPage({ signal }) {
     " holds appears here.",
   );
   const load = async () => {
-    list.update(await fetchJson("asks", { signal }));
+    list.update(await fetchJson("browse/approvals", { signal }));
     nothing.hidden = !list.node.hidden;
   };
   await poll(signal, load, () => 1);

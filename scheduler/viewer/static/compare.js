@@ -1,24 +1,25 @@
 // Runs compared task by task with the first of them.
 
-import { fetchJson, poll } from "./api.js";
-import { badge, h, redraw, table } from "./dom.js";
+import { fetchJson } from "./api.js";
+import { badge, h, redraw } from "./dom.js";
 import * as format from "./format.js";
+import { AT_REST, poll } from "./polling.js";
 import { estimate, interval } from "./report.js";
 import { openPage, pageUrl } from "./route.js";
-import { ROW_KEYS } from "./shortcuts.js";
+import { ROW_KEYS, table } from "./table.js";
+import { causeChanges } from "./triage.js";
 
 const CHANGES_SHOWN = 100;
+const RANGES = "A range counts each such episode as 0, and as 1.";
 
 export async function comparePage({ parts: [baseline, ...other], signal }) {
   const node = h("div.page");
-  let isLive;
   const load = async () => {
     const path = `browse/${baseline}/comparison`;
     const { value } = await fetchJson(path, { query: { other }, signal });
-    isLive = value.runs.some(({ summary }) => summary.unfinished);
     redraw(node, value, () => comparison(value));
   };
-  await poll(signal, load, () => isLive && 3);
+  await poll(signal, load, () => AT_REST);
   return { node, keys: ROW_KEYS, crumbs: [["Comparison"]] };
 }
 
@@ -39,7 +40,7 @@ function comparison(compared) {
     "Settings",
     ">Success",
     "",
-    ">Difference",
+    ">Minus the baseline",
     "95% interval",
     "",
     ">Partial",
@@ -51,11 +52,22 @@ function comparison(compared) {
     h(
       "div.section",
       h("div.heading", h("h1", verdict(compared)), h("div.end", baselines(names))),
+      compared.lead && h("p.lead-line", lead(compared)),
+      could_change &&
+        h("p.notice.fault", "The episodes with no score could change this verdict. ", RANGES),
+    ),
+    table(
+      headings,
       h(
-        "p.muted",
-        `On the ${format.count(tasks, "task")} that all ${runs.length} runs have. `,
-        `A difference is from ${names[0]}, in points of success, over the tasks that both scored.`,
+        "tbody",
+        runs.map((run) => runRow(run, reach, standing(run, compared))),
       ),
+    ),
+    h(
+      "p.muted.small",
+      `On the ${format.count(tasks, "task")} that all ${runs.length} runs have. `,
+      `The baseline is ${names[0]}, and a difference is in points of success, `,
+      "over the tasks that both scored.",
     ),
     runs.map(
       ({ name, left_out }) =>
@@ -67,11 +79,8 @@ function comparison(compared) {
     ),
     runs.map(({ name, branches }) => branches && h("p.notice.part", `In ${name}: ${branches}`)),
     hasGaps &&
-      h(
-        could_change ? "p.notice.fault" : "p.notice",
-        `The episodes with no score could ${could_change ? "" : "not "}change this verdict. `,
-        "A range counts each such episode as 0, and as 1.",
-      ),
+      !could_change &&
+      h("p.notice", "The episodes with no score could not change this verdict. ", RANGES),
     runs.some(({ summary }) => summary.unfinished) &&
       h("p.notice", "Some episodes have not ended, so these figures will change."),
     runs.map(
@@ -84,14 +93,8 @@ function comparison(compared) {
     deviations(runs),
     runs.some(({ is_model }) => !is_model) &&
       h("p.notice", "A run with no model checks the tasks and the farm. It is no model's score."),
-    table(
-      headings,
-      h(
-        "tbody",
-        runs.map((run) => runRow(run, reach)),
-      ),
-    ),
-    runs.slice(1).map(changes),
+    causeChanges(runs),
+    runs.slice(1).map((run) => changes(run, names)),
   ];
 }
 
@@ -123,13 +126,26 @@ function verdict({ runs, unbeaten, best, lead, could_change }) {
   if (!unbeaten.length && runs.some(({ summary }) => summary.scored))
     return "No winner: each run trails another";
   if (!best) return "Too little has been scored to compare";
-  const ahead = `${best} is ahead of ${lead.against}`;
-  if (could_change) return `${ahead} so far, on ${format.count(lead.tasks, "paired task")}`;
-  if (!lead.success) return `${ahead} on partial score, and level on success`;
-  return lead.is_real ? `${ahead}, by more than chance` : `${ahead}, but it could be chance`;
+  return `${could_change ? "Ahead so far" : "Best"}: ${best}`;
 }
 
-function runRow({ name, settings, summary, difference }, reach) {
+/** The best run minus the next, which need not be the baseline. */
+function lead({ lead: it }) {
+  const tasks = `On the ${format.count(it.tasks, "task")} that both scored, it `;
+  if (it.success) return [tasks, `leads the next (${it.against}) by `, format.margin(it), "."];
+  const signed = (value) => `${value < 0 ? "−" : "+"}${format.number(Math.abs(value), 3)}`;
+  const span = it.partial_interval;
+  const bounds = span && ` [${signed(span.low)}, ${signed(span.high)}]`;
+  const level = `succeeds as often as ${it.against}, and leads in partial score by `;
+  return [tasks, level, h("strong", signed(it.partial), bounds), "."];
+}
+
+function standing({ name }, { best, unbeaten, could_change }) {
+  if (name === best) return could_change ? badge("part", "Ahead so far") : badge("good", "Best");
+  return unbeaten.length > 1 && unbeaten.includes(name) && badge("", "Level at the top");
+}
+
+function runRow({ name, settings, summary, difference }, reach, mark) {
   const number = (text) => h("td.number", text);
   const unscored = ["failed", "cancelled", "unfinished"].filter((state) => summary[state]);
   const tone = difference?.is_real ? (difference.success > 0 ? "good" : "bad") : "";
@@ -140,21 +156,21 @@ function runRow({ name, settings, summary, difference }, reach) {
   plot?.prepend(h("span.zero"));
   return h(
     "tr",
-    h("td", h("a.row", { href: pageUrl(["runs", name]), "data-key": name }, name)),
-    h("td", format.settings(settings).map(format.chip)),
-    number([
+    h("td.lead", h("a.row", { href: pageUrl(["runs", name]), "data-key": name }, name), " ", mark),
+    h("td.bare", format.settings(settings).map(format.chip)),
+    h("td.number.main", [
       format.range(summary.success_range, format.percent),
       unscored.map((state) => h("p.muted.small", `${format.number(summary[state])} ${state}`)),
     ]),
-    h("td.plot", estimate(summary.success_range, summary.success_interval)),
-    number([
-      difference ? format.points(difference.success) : h("span.muted", "baseline"),
+    h("td.plot.drawing", estimate(summary.success_range, summary.success_interval)),
+    h(difference ? "td.number" : "td.number.bare", [
+      difference ? format.points(difference.success) : h("span.muted", "the baseline"),
       low < high && h("p.muted.small", `all tasks: ${format.range({ low, high }, format.points)}`),
     ]),
     h(
       `td.plot.tight.${tone}`,
       plot,
-      h("p.muted.small", interval(difference?.success_interval, format.points)),
+      difference && h("p.muted.small", interval(difference.success_interval, format.points)),
     ),
     h(
       "td",
@@ -175,14 +191,18 @@ function runRow({ name, settings, summary, difference }, reach) {
 
 const inHundredths = (score) => format.number(score, 2);
 
-function changes({ name, difference }) {
+function changes({ name, difference }, names) {
   const list = (change, title) => {
     const all = difference[change];
     const row = ({ task_id: task, before_range: before, after_range: after }) => {
-      const href = pageUrl(["task", difference.against, name], { task, change });
+      const href = pageUrl(["task", difference.against, name], {
+        task,
+        change,
+        from: names.join(),
+      });
       return h(
         "tr",
-        h("td.name", h("a.row", { href, "data-key": href }, task)),
+        h("td.name.lead", h("a.row", { href, "data-key": href }, task)),
         [before, after].map((score) => h("td.number", format.range(score, inHundredths))),
       );
     };

@@ -59,7 +59,9 @@ export const badge = (tone, text, title) => h(`span.badge.${tone}`, { title }, t
 
 export const empty = (title, ...advice) => h("div.empty", h("h2", title), h("p", advice));
 
-export const pre = (text, tone = "") => h(`pre.${tone}`, text.replaceAll("\r\n", "\n").trimEnd());
+/** It may scroll, so the keyboard must be able to reach it. */
+export const pre = (text, tone = "") =>
+  h(`pre.${tone}`, { tabindex: 0 }, text.replaceAll("\r\n", "\n").trimEnd());
 
 /** Names and values. Those without a value are left out. */
 export function facts(entries) {
@@ -70,9 +72,21 @@ export function facts(entries) {
   );
 }
 
-/** A heading that starts with `>` is set to the right, as its column's `td.number` are. */
-export function table(headings, ...bodies) {
-  const heading = (it) =>
-    it instanceof Node ? it : h(it.startsWith(">") ? "th.number" : "th", it.replace(/^>/, ""));
-  return h("div.sheet", h("table", h("thead", h("tr", headings.map(heading))), bodies));
+export const tile = (title, value, note) =>
+  h("div", h("h3", title), h("b", value), h("span.muted.small", note));
+
+/** A command to copy. A page that is not on HTTPS or loopback has no clipboard. */
+export function commandLine(text, purpose) {
+  const copy = () => navigator.clipboard.writeText(text).then(() => fill(button, "Copied"));
+  const button = navigator.clipboard && h("button", { onclick: copy }, "Copy");
+  return h("div.command-line", purpose && h("span.muted", purpose), h("code", text), button);
+}
+
+const NEWS_MS = 10_000;
+
+/** Say something for a moment, over whichever page is open. */
+export function announce(text) {
+  const news = h("span", text);
+  fill(document.getElementById("news"), news);
+  setTimeout(() => news.remove(), NEWS_MS);
 }

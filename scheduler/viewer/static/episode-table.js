@@ -1,19 +1,23 @@
 // A run's episodes. The scheduler filters, sorts and pages them: the browser holds one page.
 
 import { fetchJson } from "./api.js";
-import { badge, empty, h, redraw, table } from "./dom.js";
+import { OUTCOME_NAMES } from "./constants.js";
+import { badge, empty, fill, h, redraw } from "./dom.js";
 import * as format from "./format.js";
+import { pickForComparison } from "./pin.js";
+import { AT_REST, later } from "./polling.js";
 import { pageUrl, parseCount, setQuery } from "./route.js";
-import { ROW_KEYS } from "./shortcuts.js";
-import { pickForComparison } from "./side-by-side.js";
+import { ROW_KEYS, table } from "./table.js";
+import { byAModel, causeAt } from "./triage.js";
 
 const PAGE_ROWS = 50;
-const FILTERS = ["q", "outcome", "domain", "stop", "checkpoint", "task"];
-const OUTCOMES = ["succeeded", "partial", "zero", "ungraded", "failed", "cancelled"];
+const FILTERS = ["q", "outcome", "domain", "cause", "sentence", "stop", "checkpoint", "task"];
+const TYPING_MS = 200;
 const COLUMNS = [
   ["Task", "task"],
   ["Domain", "domain"],
   ["Outcome"],
+  ["Cause"],
   [">Score", "score"],
   [">Steps", "steps"],
   [">Slips", "slips"],
@@ -36,15 +40,26 @@ export async function episodeTable(run, query, signal) {
   let state = { ...selection(query), page };
   let pages = 1;
   let latestRequest = 0;
+  let typing;
   const [controls, rows, pager] = [h("span.filters"), h("div"), h("div.pager")];
+  const searching = h("p.muted.small", { role: "status" });
   const search = h("input", {
     type: "search",
-    placeholder: "Task, ending or error",
+    placeholder: "Rows, replies, commands, output",
     "aria-label": "Search episodes",
     value: state.q,
-    oninput: () => change({ q: search.value }, { push: false }),
+    maxlength: 1000,
+    oninput: () => {
+      clearTimeout(typing);
+      typing = setTimeout(() => change({ q: search.value }, { push: false }), TYPING_MS);
+      state = { ...state, q: search.value };
+      setQuery({ q: search.value });
+    },
   });
 
+  signal.addEventListener("abort", () => clearTimeout(typing));
+
+  /** A search reads trajectories a few at a time, so it is asked again until it has read all. */
   async function refresh() {
     const request = ++latestRequest;
     const range = { offset: (state.page - 1) * PAGE_ROWS, limit: PAGE_ROWS };
@@ -54,18 +69,28 @@ export async function episodeTable(run, query, signal) {
     });
     if (request !== latestRequest) return;
     pages = Math.ceil(reply.total / PAGE_ROWS) || 1;
-    if (state.page > pages) return change({ page: pages }, { push: false });
-    redraw(rows, [reply.rows, state], () => (reply.total ? sheet(reply.rows) : nothing()));
+    const { unsearched, matches, explanations } = reply;
+    if (state.page > pages && !unsearched) return change({ page: pages }, { push: false });
+    const shown = [reply.rows, matches, explanations, state, unsearched > 0];
+    redraw(rows, shown, () => (reply.rows.length ? sheet(reply) : !unsearched && nothing()));
     redraw(pager, [reply.total, state.page], () => paging(range.offset, reply));
     redraw(controls, [reply.choices, state], () => filters(reply.choices));
+    fill(searching, unsearched > 0 && `Searching: ${format.count(unsearched, "episode")} to go…`);
+    if (unsearched) refreshOrSayWhy();
   }
+
+  const refreshOrSayWhy = () =>
+    refresh().catch((error) => {
+      if (signal.aborted) return;
+      fill(searching);
+      redraw(rows, error.message, () => empty("No answer", error.message));
+      later(signal, AT_REST, refreshOrSayWhy);
+    });
 
   async function change(changes, { push = true } = {}) {
     state = { ...state, page: 1, ...changes };
     setQuery({ ...state, at: null, page: state.page > 1 ? state.page : null }, { push });
-    await refresh().catch((error) => {
-      if (!signal.aborted) redraw(rows, error.message, () => empty("No answer", error.message));
-    });
+    await refreshOrSayWhy();
   }
 
   function only(filter) {
@@ -92,7 +117,9 @@ export async function episodeTable(run, query, signal) {
           .map((value) => h("option", { value, selected: value === state[name] }, write(value))),
       );
     return [
-      select("outcome", "Outcome", OUTCOMES, format.outcomeName),
+      select("outcome", "Outcome", Object.keys(OUTCOME_NAMES), format.outcomeName),
+      select("cause", "Cause", choices.cause, format.words),
+      state.sentence && select("sentence", "Sentence of a model's", []),
       select("domain", "Domain", choices.domain),
       select("stop", "Stop reason", choices.stop, format.words),
       state.checkpoint && select("checkpoint", "First failed checkpoint", []),
@@ -112,12 +139,12 @@ export async function episodeTable(run, query, signal) {
     );
   }
 
-  const sheet = (shown) =>
+  const sheet = ({ rows: shown, matches, explanations }) =>
     table(
       COLUMNS.map(heading),
       h(
         "tbody",
-        shown.map((it) => row(run, it, selection(state))),
+        shown.map((it) => row(run, it, selection(state), matches[it.id], explanations[it.id])),
       ),
     );
 
@@ -146,6 +173,7 @@ export async function episodeTable(run, query, signal) {
     "section.episodes",
     { "aria-label": "Episodes" },
     h("div.heading", h("h2", "Episodes"), search, controls, h("div.end", pager)),
+    searching,
     rows,
   );
   const pickRow = () => {
@@ -160,21 +188,29 @@ export async function episodeTable(run, query, signal) {
     [["c"], "Pin the row, or compare it with the pinned one", pickRow],
   ];
   const show = (filter) => only(filter).then(() => node.scrollIntoView({ behavior: "smooth" }));
-  const shown = () => rows.querySelector(`[data-episode="${CSS.escape(query.at ?? "")}"]`)?.focus();
+  // A link that names a filter is meant to show the episodes that fit it.
+  const shown = () => {
+    const returnedTo = rows.querySelector(`[data-episode="${CSS.escape(query.at ?? "")}"]`);
+    if (returnedTo) returnedTo.focus();
+    else if (query.cause || query.sentence) node.scrollIntoView();
+  };
   return { node, keys, refresh, show, shown };
 }
 
-function row(run, it, selected) {
-  const href = pageUrl(["runs", run, it.id], selected);
+/** A row leads to the step that it was chosen for, if any. */
+function row(run, it, selected, match, explanation) {
+  const isByCause = selected.cause || selected.sentence;
+  const step = match?.step ?? (isByCause ? it.cause_step : null);
+  const href = pageUrl(["runs", run, it.id], { ...selected, step });
   const stop = it.stop && h("span", format.words(it.stop));
   const ending = [it.checkpoint && `missed ${it.checkpoint}`, it.detail]
     .filter(Boolean)
     .join(" · ");
   const number = (text) => h("td.number", text);
-  return h(
+  const figures = h(
     "tr",
     h(
-      "td.name",
+      "td.name.lead",
       h(
         "a.row",
         { href, "data-key": it.id, "data-episode": it.id, onclick: () => setQuery({ at: it.id }) },
@@ -184,8 +220,9 @@ function row(run, it, selected) {
       it.branch_step !== null && [" ", badge("part", `branch after step ${it.branch_step}`)],
     ),
     h("td.muted", it.domain),
-    h("td.tight", format.outcome(it.outcome), it.flagged && badge("part", "ungradable")),
-    number(format.number(it.score, 2)),
+    h("td.tight.bare", format.outcome(it.outcome), it.flagged && badge("part", "ungradable")),
+    h("td.tight", it.cause && causeAt({ cause: it.cause, step: it.cause_step })),
+    h("td.number.main", format.number(it.score, 2)),
     number(it.steps),
     number(it.slips),
     number(it.cli_steps),
@@ -194,4 +231,15 @@ function row(run, it, selected) {
     h(it.attempts > 1 ? "td.number.fault" : "td.number.muted", it.attempts),
     h("td.ending", stop, stop && ending && " · ", ending),
   );
+  const notes = [match && snippet(match), explanation && h("p.small", byAModel(explanation))];
+  return [
+    figures,
+    notes.some(Boolean) && h("tr.note", h("td", { colspan: COLUMNS.length }, notes)),
+  ];
+}
+
+function snippet({ step, part, before, found, after, steps }) {
+  const others = steps > 1 ? ` and ${format.number(steps - 1)} more` : "";
+  const place = h("span.muted", `In the ${part} of step ${step}${others}: `);
+  return h("p.small.snippet", place, h("code", before, h("mark", found), after));
 }

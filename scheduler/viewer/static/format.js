@@ -1,5 +1,6 @@
 // Figures and outcomes in words. What is unknown is a dash, and never a zero.
 
+import { OUTCOME_NAMES } from "./constants.js";
 import { badge, h } from "./dom.js";
 
 const known =
@@ -48,19 +49,30 @@ export function moment(iso, timeStyle = "short") {
   return h("time", { datetime: iso, title: iso }, new Date(iso).toLocaleString(undefined, style));
 }
 
+/** A difference in success with its interval, and whether it is real, as `deskfarm compare` says. */
+export function margin({ success, success_interval: span, is_real, could_change }) {
+  const doubt = could_change ? "which is unproven" : "which could be chance";
+  const bounds = span && ` [${points(span.low)}, ${points(span.high)}]`;
+  return [
+    h("strong", `${points(success)} points`, bounds),
+    `, ${is_real ? "more than chance" : doubt}`,
+  ];
+}
+
 const OUTCOMES = {
-  succeeded: ["good", "Succeeded"],
-  partial: ["part", "Partial"],
-  zero: ["bad", "Scored 0"],
-  ungraded: ["", "No grader", "Its task has no grader, so it has no score."],
-  failed: ["fault", "Failed", "A fault of the farm. It has no score, so its run's is a range."],
-  cancelled: ["", "Cancelled"],
-  running: ["live", "Running"],
-  queued: ["", "Queued"],
+  succeeded: ["good"],
+  partial: ["part"],
+  zero: ["bad"],
+  ungraded: ["", "Its task has no grader, so it has no score."],
+  failed: ["fault", "A fault of the farm. It has no score, so its run's is a range."],
+  cancelled: [""],
+  running: ["live"],
+  queued: [""],
 };
 
-export const outcome = (name) => badge(...OUTCOMES[name]);
-export const outcomeName = (name) => OUTCOMES[name][1];
+export const outcomeName = (name) =>
+  ({ ...OUTCOME_NAMES, running: "Running", queued: "Queued" })[name];
+export const outcome = (name) => badge(OUTCOMES[name][0], outcomeName(name), OUTCOMES[name][1]);
 
 export function runState({ finished, paused, stopped, cancelled }) {
   if (!finished) return paused ? badge("part", "Paused", paused) : outcome("running");
@@ -70,10 +82,10 @@ export function runState({ finished, paused, stopped, cancelled }) {
 
 const JOB_STATES = {
   pending: ["part", "Pending"],
-  running: OUTCOMES.running,
+  running: ["live", "Running"],
   done: ["good", "Done"],
   failed: ["bad", "Failed"],
-  cancelled: OUTCOMES.cancelled,
+  cancelled: ["", "Cancelled"],
   interrupted: ["part", "Interrupted", "Running it again resumes it."],
 };
 

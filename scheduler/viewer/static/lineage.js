@@ -1,9 +1,10 @@
 // The variants of an `evolve` job: who came from whom, and what each scored on validation.
 
-import { badge, h, redraw, svg, table } from "./dom.js";
+import { badge, h, redraw, svg } from "./dom.js";
 import * as format from "./format.js";
 import { plot } from "./plot.js";
 import { pageUrl } from "./route.js";
+import { table } from "./table.js";
 
 const BOX = { width: 72, height: 36 };
 const GAP = { x: 34, y: 14 };
@@ -148,10 +149,10 @@ export function variantTable(job, { variants, winner }) {
     const { id, operator, parents, scores, tools, error, summary } = variant;
     return h(
       "tr",
-      h("td", h("a.row", { href: variantUrl(job, id), "data-key": id }, id)),
+      h("td.lead", h("a.row", { href: variantUrl(job, id), "data-key": id }, id)),
       h("td.muted.tight", parents.length ? `${operator} of ${parents.join(" and ")}` : operator),
-      h("td", variantState(variant, winner)),
-      h("td.number", score(variant.score)),
+      h("td.bare", variantState(variant, winner)),
+      h("td.number.main", score(variant.score)),
       h("td.number.muted", Object.keys(scores).length || "–"),
       h("td.number.muted", tools.length || "–"),
       h("td.ending.wide", { title: error ?? summary }, error ?? summary),

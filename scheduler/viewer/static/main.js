@@ -1,22 +1,25 @@
-// Signs in, and shows the page that the URL names.
+// Shows the page that the URL names, to the user who is signed in.
 //
 // A page is `async ({parts, query, signal, user}) => ({node, crumbs, keys, shown})`. The previous
 // page stays until the new one is ready, and `signal` aborts when the user leaves the page.
 
-import { fetchJson, poll, token } from "./api.js";
 import { approvalsPage } from "./approvals.js";
 import { comparePage } from "./compare.js";
-import { empty, fill, h, redraw } from "./dom.js";
+import { empty, fill, h } from "./dom.js";
 import { episodePage } from "./episode.js";
 import { jobPage } from "./job.js";
 import { jobsPage } from "./jobs.js";
 import { leasedDesktopPage } from "./leased-desktop.js";
+import { noteInterruption, noteShown, restorePlace, savePlace } from "./place.js";
+import { AT_REST, later } from "./polling.js";
 import { currentRoute, openPage } from "./route.js";
 import { runPage } from "./run.js";
 import { runsPage } from "./runs.js";
+import * as session from "./session.js";
 import { bind, showHelp } from "./shortcuts.js";
-import { pickedBadge, sideBySidePage, taskPage } from "./side-by-side.js";
-import { signIn, takeTokenFromUrl } from "./signin.js";
+import { sideBySidePage, taskPage } from "./side-by-side.js";
+import { signInPage } from "./signin.js";
+import { showTrail, showUser, switchTheme } from "./top-bar.js";
 import { variantPage } from "./variant.js";
 
 const NAME = "/[A-Za-z0-9][\\w.-]*";
@@ -33,47 +36,51 @@ const PAGES = [
   [`/jobs${NAME}`, jobPage],
   [`/jobs${NAME}${NAME}`, variantPage],
 ];
-const THEME = "deskfarm.theme";
 
-const [main, crumbs, tools] = ["page", "crumbs", "tools"].map((id) => document.getElementById(id));
+const main = document.getElementById("page");
 let navigation = new AbortController();
-let session = new AbortController();
-let user = null;
+let isGoingUp = false;
+let shownError = null;
 
 async function navigate() {
-  if (takeTokenFromUrl()) user = null;
+  savePlace();
+  session.takeLinkFromAddressBar();
+  // An entry of the history has a state once it has been shown.
+  const isReturning = isGoingUp || history.state !== null;
+  isGoingUp = false;
   navigation.abort();
   const { signal } = (navigation = new AbortController());
   const { parts, query } = currentRoute();
   const path = parts.map((part) => `/${part}`).join("");
   const [, page = notFound] = PAGES.find(([pattern]) => RegExp(`^${pattern}$`).test(path)) ?? [];
-  bind();
-  document.body.classList.add("loading");
-  let shown;
+  if (!shownError) bind();
+  document.body.classList.toggle("loading", !shownError);
   try {
-    user ??= await startSession(signal);
-    shown = await page({ parts: parts.slice(1), query, signal, user });
-  } catch (error) {
+    const user = await session.currentUser(signal);
+    showUser(user, signOut);
+    const built = await page({ parts: parts.slice(1), query, signal, user });
     if (signal.aborted) return;
-    if (error.status === 401) endSession();
-    if (error.status === undefined) reportError(error);
-    shown = error.status === 401 ? signIn(navigate) : failure(error);
+    show(built);
+    noteShown(location.hash);
+    if (isReturning) restorePlace();
+  } catch (error) {
+    if (!signal.aborted) showFailure(error);
   }
-  if (!signal.aborted) show(shown);
 }
 
-function show({ node, crumbs: trail = [], keys = [], shown }) {
+function show({ node, crumbs = [], keys = [], shown }) {
+  shownError = null;
+  history.replaceState({}, "");
   document.body.classList.remove("loading");
-  document.title = [...trail.map(([text]) => text).reverse(), "deskfarm"].join(" · ");
-  fill(
-    crumbs,
-    trail.map(([text, href]) => h(href ? "a" : "span", { href }, text)),
-  );
+  showTrail(crumbs, () => (isGoingUp = true));
   fill(main, node);
   scrollTo(0, 0);
-  const up = trail.findLast(([, href]) => href)?.[1] ?? "#/";
+  const goUp = () => {
+    isGoingUp = true;
+    openPage(crumbs.findLast(([, href]) => href)?.[1] ?? "#/");
+  };
   const everywhere = [
-    [["u"], "Up one level", () => openPage(up)],
+    [["u"], "Up one level", goUp],
     [["r"], "All runs", () => openPage("#/")],
     [["J"], "All jobs", () => openPage("#/jobs")],
     [["a"], "Actions that wait for approval", () => openPage("#/asks")],
@@ -84,66 +91,42 @@ function show({ node, crumbs: trail = [], keys = [], shown }) {
   shown?.();
 }
 
-async function startSession(signal) {
-  const me = await fetchJson("me", { signal });
-  session.abort();
-  session = new AbortController();
-  const waiting = h("span");
-  const button = (text, onclick) => h("button.quiet", { onclick }, text);
-  fill(
-    tools,
-    waiting,
-    pickedBadge,
-    button("Theme", switchTheme),
-    button("Keys", showHelp),
-    button(`Sign out ${me.name}`, signOut),
-  );
-  const load = async () => {
-    const { length } = await fetchJson("asks", { signal: session.signal });
-    const link = () => h("a.badge.part", { href: "#/asks" }, `${length} to approve`);
-    redraw(waiting, length, () => length > 0 && link());
-  };
-  await poll(session.signal, load, () => 3);
-  return me;
-}
-
-function endSession() {
-  user = null;
-  session.abort();
-  fill(tools);
-}
-
-function signOut() {
-  token.clear();
-  sessionStorage.clear();
-  endSession();
-  navigate();
-}
-
-function switchTheme() {
-  const root = document.documentElement.dataset;
-  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-  root.theme = (root.theme || system) === "dark" ? "light" : "dark";
-  localStorage.setItem(THEME, root.theme === system ? "" : root.theme);
+/** The page keeps being tried, since what it lacks may yet come. */
+function showFailure(error) {
+  navigation.abort(); // What the page had begun.
+  navigation = new AbortController();
+  noteInterruption(location.hash);
+  if (error instanceof session.NotSignedIn) {
+    showUser(null);
+    return show(signInPage(error, navigate));
+  }
+  if (error.status === 401) session.forgetUser();
+  if (error.status === undefined) reportError(error);
+  else later(navigation.signal, error.status === 401 ? 0.2 : AT_REST, navigate);
+  if (error.message === shownError || error.status === 401) return;
+  const title = error.status === 404 ? "Not found" : "This page cannot be shown";
+  const node = empty(title, error.message);
+  node.append(h("p", error.status !== undefined && "It will appear here if that changes."));
+  show({ node });
+  shownError = error.message;
 }
 
 function notFound() {
   return { node: empty("There is no such page", h("a", { href: "#/" }, "See all runs")) };
 }
 
-function failure(error) {
-  const node = empty(
-    error.status === 404 ? "Not found" : "This page cannot be shown",
-    error.message,
-  );
-  node.append(h("button", { onclick: navigate }, "Try again"));
-  return { node };
+function signOut() {
+  savePlace();
+  session.signOut();
+  navigate();
 }
 
-document.documentElement.dataset.theme = localStorage.getItem(THEME) ?? "";
+session.onSessionChange(navigate);
 addEventListener("hashchange", navigate);
+addEventListener("outdated", navigate);
 addEventListener("unauthorized", () => {
-  endSession();
+  session.forgetUser();
   navigate();
 });
+showUser(null);
 navigate();

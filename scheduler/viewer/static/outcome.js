@@ -1,7 +1,8 @@
 // Why an episode ended as it did: its grade, its attempts, and the logs that they left.
 
-import { badge, facts, h, pre, share, table } from "./dom.js";
+import { badge, facts, h, pre, share } from "./dom.js";
 import * as format from "./format.js";
+import { table } from "./table.js";
 
 const STOPS = {
   done: "The agent said that it was done.",
@@ -52,7 +53,7 @@ export function checklist(checkpoints) {
         "li",
         h(
           passed ? "b.good" : "b.bad",
-          { "aria-label": passed ? "passed" : "failed" },
+          { role: "img", "aria-label": passed ? "passed" : "failed" },
           passed ? "✓" : "✕",
         ),
         name,
@@ -92,7 +93,16 @@ export function outcomePanel(view, attempt) {
   );
 }
 
-export const log = (text, otherwise) => (text?.trim() ? pre(text) : h("p.muted", otherwise));
+/** A failed set-up's error names the command that failed, and the log has what came before. */
+export function setupPanel({ setup_log: printed, error }) {
+  const failure = error?.startsWith("setup:") && error;
+  return [
+    (printed.trim() || !failure) && log(printed, "Set-up printed nothing."),
+    labelled("Error", failure, "stderr"),
+  ];
+}
+
+const log = (text, otherwise) => (text?.trim() ? pre(text) : h("p.muted", otherwise));
 
 function timings({ phases: spent, seconds }) {
   return h(
@@ -116,10 +126,10 @@ export function attemptsPanel({ attempts, result }, current, choose) {
     return h(
       attempt.id === current.id ? "tr.current" : "tr",
       h(
-        "td.tight",
+        "td.tight.lead",
         h("button.link", { onclick: () => choose(attempt.id) }, `Attempt ${index + 1}`),
       ),
-      h("td", state),
+      h("td.main", state),
       h("td.tight", format.moment(attempt.started, "medium")),
       h("td.number", format.duration(attempt.seconds)),
       h("td.number", attempt.steps.length),

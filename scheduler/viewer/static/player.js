@@ -5,25 +5,26 @@ import { imageUrl } from "./api.js";
 import { approvalList } from "./approvals.js";
 import { badge, fill, h, redraw } from "./dom.js";
 import * as format from "./format.js";
+import { causeBadge, diagnosisOf } from "./headline.js";
 import { ending } from "./outcome.js";
 import { screen } from "./screenshot.js";
 import { hasProblem, kindOf, problemBadge, secondsOf, stepDetail, summaryOf } from "./step.js";
 
-const PLAY_MS = 1100;
-const NOT_BEGUN = { id: null, steps: [], first_screenshot: null };
+const NOT_BEGUN = { id: null, steps: [], first_screenshot: null, setup_log: "" };
 
 export class Player {
   frame = 0;
   /** It may lie ahead of `frame`, since a running attempt's steps arrive late. */
   #wanted;
-  #approvals = approvalList({ linked: false });
+  #approvals;
   #timeline = h("div.timeline");
   #caption = h("span.caption");
-  #list = h("ol.steps", { "aria-label": "Steps" });
+  #list = h("ol.steps", { "aria-label": "Steps", tabindex: 0 });
   #items = [];
 
-  /** `onmove` is called whenever the frame may have changed. */
-  constructor(view, { attempt, step, onmove }) {
+  /** `onmove` is called whenever the user may have changed the frame. */
+  constructor(view, { attempt, step, user, onmove }) {
+    this.#approvals = approvalList({ linked: false, user });
     this.screen = screen(view.screen);
     this.chosen = attempt;
     this.onmove = onmove;
@@ -47,6 +48,10 @@ export class Player {
     return this.attempt.steps.length;
   }
 
+  get isAtEnd() {
+    return this.frame === this.last;
+  }
+
   /** The step to name in a link: none while it follows a running episode. */
   get step() {
     return this.#wanted === Infinity && isLive(this.view) ? null : this.frame + 1;
@@ -58,8 +63,8 @@ export class Player {
     redraw(this.#list, [id, steps.length, running, view.outcome], () => this.#stepItems());
     redraw(this.#timeline, [id, steps.length], () => this.#ticks());
     const room = this.#list.clientHeight;
-    this.#approvals.update(view.ask ? [view.ask] : []);
-    this.#show();
+    this.#approvals.update(view.ask ? [{ ...view.ask, owner: view.owner }] : []);
+    this.#draw();
     if (this.#list.clientHeight !== room) this.reveal();
   }
 
@@ -71,13 +76,22 @@ export class Player {
   }
 
   /** On the last frame of a running episode, it moves on with each new step. */
-  goTo(frame) {
-    this.#wanted = frame >= this.last ? Infinity : Math.max(frame, 0);
-    this.#show();
+  jump(frame) {
+    this.show(frame >= this.last ? Infinity : frame);
     this.onmove();
   }
 
-  #show() {
+  move(by) {
+    this.jump(this.frame + by);
+  }
+
+  /** Show this frame, or the nearest that there is. */
+  show(frame) {
+    this.#wanted = Math.max(frame, 0);
+    this.#draw();
+  }
+
+  #draw() {
     const { id, steps, first_screenshot, running } = this.attempt;
     const frame = Math.min(this.#wanted, this.last);
     const hasMoved = !this.#items[frame].classList.contains("current");
@@ -92,12 +106,13 @@ export class Player {
       .filter(Boolean)
       .forEach(imageUrl);
 
-    let caption = `Step ${frame + 1} of ${this.last}: ${isSeen ? "what the model saw" : "the model saw no screen"}`;
+    const seen = isSeen ? `on the screen ${afterStep(frame)}` : "for which the model saw no screen";
+    let caption = `Step ${frame + 1} of ${this.last}, ${seen}`;
     if (frame === this.last)
       caption = running
         ? "The screen now"
         : shots[frame]
-          ? "The screen at the end"
+          ? `The screen at the end, ${afterStep(frame)}`
           : "The last screen taken";
     fill(this.#caption, latest && caption);
     [...this.#timeline.children].forEach((tick, index) =>
@@ -119,24 +134,29 @@ export class Player {
   /** Scroll the list, and never the page. */
   reveal() {
     const [item, list] = [this.#items[this.frame], this.#list];
+    // A list that is short, or runs off the screen, has the step at its very top.
+    const isRoomy = list.clientHeight > 300 && list.getBoundingClientRect().bottom <= innerHeight;
     const lowest = item.offsetTop + item.offsetHeight - list.clientHeight + 40;
-    list.scrollTop = Math.min(Math.max(list.scrollTop, lowest), item.offsetTop - 40);
+    const nearest = Math.min(Math.max(list.scrollTop, lowest), item.offsetTop - 40);
+    list.scrollTop = isRoomy ? nearest : item.offsetTop;
   }
 
   #stepItems() {
     const item = (index, number, text, ...end) => {
-      const onclick = () => getSelection().isCollapsed && this.goTo(index);
+      const onclick = () => getSelection().isCollapsed && this.jump(index);
       return h(
         "li",
         h("div.line", { onclick }, h("span.index", number), h("span.step-text", text), end),
         h("div.detail"),
       );
     };
+    const diagnosis = diagnosisOf(this.view, this.attempt);
     const steps = this.attempt.steps.map((step, index) =>
       item(
         index,
         index + 1,
         summaryOf(step),
+        diagnosis?.step === index + 1 && causeBadge(diagnosis),
         problemBadge(step),
         kindOf(step) !== "control" && badge(kindOf(step), kindOf(step)),
       ),
@@ -155,7 +175,7 @@ export class Player {
         style: { flexGrow: seconds },
         onclick: (event) => {
           event.target.blur();
-          this.goTo(index);
+          this.jump(index);
         },
       });
     const ticks = this.attempt.steps.map((step, index) => {
@@ -169,42 +189,5 @@ export class Player {
 
 export const isLive = ({ outcome }) => outcome === "running" || outcome === "queued";
 
-/** Buttons and keys that move some players together. */
-export function controls(players, signal) {
-  let timer = null;
-  const move = (by) => players.forEach((player) => player.goTo(player.frame + by));
-  const jump = (frame) => players.forEach((player) => player.goTo(frame));
-  const isAtEnd = () => players.every((player) => player.frame === player.last);
-  const stop = () => {
-    clearInterval(timer);
-    timer = null;
-    fill(play, "Play");
-  };
-  const toggle = () => {
-    if (timer) return stop();
-    if (isAtEnd()) jump(0);
-    fill(play, "Pause");
-    timer = setInterval(() => (isAtEnd() ? stop() : move(1)), PLAY_MS);
-  };
-  const manually = (act, amount) => () => {
-    stop();
-    act(amount);
-  };
-  signal.addEventListener("abort", stop);
-  const play = h("button.play", { onclick: toggle }, "Play");
-  const [back, on] = [manually(move, -1), manually(move, 1)];
-  const node = h(
-    "span.buttons",
-    h("button", { onclick: back, "aria-label": "Previous step" }, "←"),
-    play,
-    h("button", { onclick: on, "aria-label": "Next step" }, "→"),
-  );
-  const keys = [
-    [["ArrowRight", "j"], "Next step", on],
-    [["ArrowLeft", "k"], "Previous step", back],
-    [["Home", "g"], "First step", manually(jump, 0)],
-    [["End", "G"], "The end, or follow it live", manually(jump, Infinity)],
-    [[" "], "Play or pause", toggle],
-  ];
-  return { node, keys };
-}
+/** A screen has the number that `--step` takes for it. */
+export const afterStep = (step) => (step ? `after step ${step}` : "after set-up");

@@ -1,17 +1,23 @@
 // A run's report as tiles and charts. Every figure comes from the scheduler.
 
-import { h, share } from "./dom.js";
+import { h, share, tile } from "./dom.js";
 import * as format from "./format.js";
 import { pageUrl } from "./route.js";
+import { causesCard, sentencesCard } from "./triage.js";
 
 const BARS_SHOWN = 8;
 
 /** `show` lists the episodes that fit a filter. */
-export function reportView(report, run, show) {
+export function reportView(report, { run, sentences, show }) {
   const { branches } = report;
+  const hasWhole = report.episodes > 0 || !branches;
+  const judged = sentencesCard(sentences, run.name, show);
   return [
-    (report.episodes > 0 || !branches) && figures(report, run, show),
-    branches && [branchesNotice(branches.points), figures(branches, run, show)],
+    hasWhole && figures(report, run, show, judged),
+    branches && [
+      branchesNotice(branches.points),
+      figures(branches, run, show, !hasWhole && judged),
+    ],
   ];
 }
 
@@ -25,18 +31,21 @@ function branchesNotice([first, ...others]) {
   );
 }
 
+/** The screen after a step is the one on which the player draws the next. */
 export const branchLink = ({ run, episode, attempt, step }) =>
   h(
     "a",
-    { href: pageUrl(["runs", run, episode], { attempt, step }) },
+    { href: pageUrl(["runs", run, episode], { attempt, step: step + 1 }) },
     `${episode} of ${run} after step ${step}`,
   );
 
-function figures(report, run, show) {
+function figures(report, run, show, judged) {
   const charts = [domains, stops, checkpoints, purposes, tools, passAt, failures];
   return [
     notice(report, show),
     report.scored > 0 && tiles(report, run),
+    causesCard(report, run, show),
+    judged,
     h(
       "div.charts",
       charts.map((chart) => chart(report, show)),
@@ -86,8 +95,6 @@ function notice(report, show) {
 }
 
 function tiles(report, { spec }) {
-  const tile = (title, value, note) =>
-    h("div", h("h3", title), h("b", value), h("span.muted.small", note));
   const score = (value) => format.number(value, 3);
   const ranged = (range, write) => range && `95%: ${interval(range, write)}`;
   return h(
@@ -155,7 +162,7 @@ function chart(title, note, bars, most = BARS_SHOWN) {
 
 function bar(label, shape, value, onclick) {
   const cells = [h("span", { title: label }, label), shape, h("span.number", value)];
-  return onclick ? h("button", { onclick }, cells) : h("div", cells);
+  return onclick ? h("button", { onclick, "data-key": label }, cells) : h("div", cells);
 }
 
 const track = (...parts) =>

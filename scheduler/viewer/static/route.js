@@ -1,5 +1,7 @@
 // All that decides what is shown is in the URL's fragment, so that any view is a link.
 
+import { noteShown, savePlace } from "./place.js";
+
 export function pageUrl(parts, query = {}) {
   const given = Object.entries(query).filter(([, value]) => (value ?? "") !== "");
   const search = new URLSearchParams(given).toString().replaceAll("%2C", ",");
@@ -19,7 +21,10 @@ export function currentRoute() {
 export function setQuery(changes, { push = false } = {}) {
   const { parts, query } = currentRoute();
   const next = pageUrl(parts, { ...query, ...changes });
-  if (next !== location.hash) history[push ? "pushState" : "replaceState"](null, "", next);
+  if (next === location.hash) return;
+  if (push) savePlace();
+  history[push ? "pushState" : "replaceState"]({}, "", next);
+  noteShown(next);
 }
 
 export function openPage(target) {

@@ -1,37 +1,36 @@
 // One run: its state, its report, what is running now, and its episodes.
 
-import { fetchJson, poll } from "./api.js";
+import { fetchJson } from "./api.js";
 import { approvalList } from "./approvals.js";
 import { NO_ISOLATION } from "./constants.js";
 import { facts, h, redraw } from "./dom.js";
 import { episodeTable } from "./episode-table.js";
 import * as format from "./format.js";
+import { AT_REST, poll, sameAsFirst } from "./polling.js";
 import { reportView } from "./report.js";
 import { pageUrl } from "./route.js";
 import { progressBar } from "./runs.js";
 
 const RUNNING_SHOWN = 12;
 
-export async function runPage({ parts: [name], query, signal }) {
-  const [head, charts, running, settings] = [
-    h("div"),
-    h("div.report"),
-    h("div.section"),
-    h("div"),
-  ];
-  const approvals = approvalList({ linked: true });
+export async function runPage({ parts: [name], query, signal, user }) {
+  const [head, charts, running, settings] = [h("div"), h("div.report"), h("div.section"), h("div")];
+  const approvals = approvalList({ linked: true, user });
   const episodes = await episodeTable(name, query, signal);
+  const checkSame = sameAsFirst();
   let run;
   let job;
   let listed;
+  let sentences;
 
   const load = async () => {
     run = await fetchJson(`runs/${name}`, { signal });
+    checkSame(run.created);
     const { progress, spec } = run;
     // A job's runs have its name for their sweep.
     job ??=
       Boolean(spec.sweep) && (await fetchJson(`jobs/${spec.sweep}`, { signal }).catch(() => false));
-    redraw(head, [run.events, { ...progress, episodes: null }], () => heading(run, job));
+    redraw(head, { ...run, progress: { ...progress, episodes: null } }, () => heading(run, job));
     redraw(
       running,
       [progress.running, inOrder(progress)],
@@ -39,21 +38,32 @@ export async function runPage({ parts: [name], query, signal }) {
     );
     redraw(settings, [run.spec, run.provenance], () => details(run));
     const ofThisRun = { query: { run: name }, signal };
-    approvals.update(progress.finished ? [] : await fetchJson("asks", ofThisRun));
-    const counts = [progress.scored, progress.failed, progress.cancelled, progress.finished].join();
-    if (counts !== listed) await episodes.refresh();
-    listed = counts;
+    approvals.update(progress.finished ? [] : await fetchJson("browse/approvals", ofThisRun));
+    sentences = await fetchJson(`browse/${name}/sentences`, { signal });
+    const { total, scored, failed, cancelled, finished } = progress;
+    const state = JSON.stringify([
+      total,
+      scored,
+      failed,
+      cancelled,
+      finished,
+      run.events,
+      sentences,
+    ]);
+    if (state !== listed) await episodes.refresh();
+    listed = state;
   };
   let charted;
   const chart = async () => {
     const wanted = listed;
     if (wanted === charted) return;
     const { value, fresh } = await fetchJson(`browse/${name}/figures`, { signal });
-    redraw(charts, value, () => reportView(value, run, episodes.show));
+    const shown = [value, sentences, run.progress.finished];
+    redraw(charts, shown, () => reportView(value, { run, sentences, show: episodes.show }));
     if (fresh) charted = wanted;
   };
-  await poll(signal, load, () => (run.progress.finished ? 10 : 1.5));
-  await poll(signal, chart, () => 2);
+  await poll(signal, load, () => (run.progress.finished ? AT_REST : 1.5));
+  await poll(signal, chart, () => 1);
 
   const node = h("div.page", head, approvals.node, charts, running, episodes.node, settings);
   const crumbs = job

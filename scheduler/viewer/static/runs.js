@@ -1,11 +1,12 @@
 // Every run, newest first, with those of a sweep or a job together.
 
-import { fetchJson, poll } from "./api.js";
-import { empty, h, redraw, share, table } from "./dom.js";
+import { fetchJson } from "./api.js";
+import { empty, h, redraw, share } from "./dom.js";
 import * as format from "./format.js";
+import { AT_REST, poll } from "./polling.js";
 import { pageUrl } from "./route.js";
 import { listHeading, matches, searchBox } from "./search.js";
-import { ROW_KEYS } from "./shortcuts.js";
+import { ROW_KEYS, table } from "./table.js";
 
 const HEADINGS = [
   "Run",
@@ -23,14 +24,14 @@ export async function runsPage({ query, signal }) {
   let [runs, jobs] = [[], []];
   const list = h("div");
   const draw = () =>
-    redraw(list, [runs, jobs, search.value], () => listing(runs, jobs, search.value));
-  const search = searchBox("Search runs", "Name, sweep, owner or model", query.q, draw);
+    redraw(list, [runs, jobs, search.value], () => listing(runs, jobs, search.value.trim()));
+  const search = searchBox("Search runs", "Any words, or key=value", query.q, draw);
   const load = async () => {
     const found = await Promise.all([fetchJson("runs", { signal }), fetchJson("jobs", { signal })]);
     [runs, jobs] = [found[0].reverse(), found[1].map((job) => job.name)];
     draw();
   };
-  await poll(signal, load, () => (runs.some((run) => !run.progress.finished) ? 2 : 5));
+  await poll(signal, load, () => (runs.some((run) => !run.progress.finished) ? 2 : AT_REST));
   return {
     node: h("div.page", listHeading("Runs", search), list),
     keys: [...ROW_KEYS, [["/"], "Search", () => search.focus()]],
@@ -40,28 +41,40 @@ export async function runsPage({ query, signal }) {
 function listing(runs, jobs, text) {
   if (!runs.length)
     return empty("There are no runs yet", h("code", "deskfarm run"), " starts one.");
-  const fits = ({ name, owner, spec }) =>
-    matches([name, owner, spec.sweep, spec.policy.model, spec.policy.weights], text);
-  const groups = new Map();
-  for (const run of runs.filter(fits)) {
-    const key = run.spec.sweep ? `sweep ${run.spec.sweep}` : run.name;
-    groups.set(key, [run, ...(groups.get(key) ?? [])]);
-  }
-  if (!groups.size) return empty("No run matches", "Try fewer letters.");
-  const group = (members) => {
+  const groups = Map.groupBy(runs, ({ name, spec }) => (spec.sweep ? `sweep ${spec.sweep}` : name));
+  const group = (newestFirst) => {
+    const members = newestFirst.toReversed();
     const { sweep } = members[0].spec;
     if (jobs.includes(sweep)) return jobRows(sweep, members, text);
-    return sweep && members.length > 1 ? sweepRows(sweep, members) : plain(members);
+    if (sweep && members.length > 1) return sweepRows(sweep, members, text);
+    const only = row(members[0], []);
+    return fits(text, only, members[0]) && h("tbody", only);
   };
-  return table(HEADINGS, [...groups.values()].map(group));
+  const bodies = [...groups.values()].map(group).filter(Boolean);
+  return bodies.length ? table(HEADINGS, bodies) : empty("No run matches", "Try fewer words.");
 }
 
-export const runTable = (runs) => table(HEADINGS, plain(runs));
+function fits(text, shown, { spec }) {
+  if (!text) return true;
+  const { sweep, agent, policy, desktop } = spec;
+  // As they are typed after `deskfarm run`.
+  const choices = {
+    agent: [agent.mode, agent.kind],
+    policy: [policy.kind],
+    desktop: [desktop.backend],
+  };
+  const typed = Object.entries(choices).flatMap(([key, all]) => all.map((it) => `${key}=${it}`));
+  const settings = [...format.settingLines(spec).split("\n"), ...typed];
+  return matches(text, shown, [sweep, policy.model, policy.weights], settings);
+}
 
-const plain = (runs) =>
-  h(
-    "tbody",
-    runs.map((run) => row(run, [])),
+export const runTable = (runs) =>
+  table(
+    HEADINGS,
+    h(
+      "tbody",
+      runs.map((run) => row(run, [])),
+    ),
   );
 
 function titled(name, href, note, invitation, rows) {
@@ -75,18 +88,25 @@ function titled(name, href, note, invitation, rows) {
   return h("tbody.sweep", h("tr.title", title), rows);
 }
 
-function sweepRows(sweep, runs) {
+/** A search keeps a sweep whole, and marks the runs that it found. */
+function sweepRows(sweep, runs, text) {
   const href = pageUrl(["compare", ...runs.map((run) => run.name)]);
   const settings = format.differences(runs);
   const rows = runs.map((run, index) => row(run, settings[index]));
-  return titled(sweep, href, `a sweep of ${runs.length} runs`, "compare them", rows);
+  const found = rows.filter((it, index) => fits(text, it, runs[index]));
+  const isSome = found.length < rows.length;
+  for (const it of isSome ? found : []) it.classList.add("found");
+  const note = `a sweep of ${runs.length} runs${isSome ? `, ${found.length} found` : ""}`;
+  return found.length > 0 && titled(sweep, href, note, "compare them", rows);
 }
 
 /** A job may have hundreds, so those that have finished show only in a search. */
 function jobRows(job, runs, text) {
-  const rows = runs.filter((run) => text || !run.progress.finished).map((run) => row(run, []));
+  const listed = runs.filter((run) => text || !run.progress.finished);
+  const rows = listed.map((run) => row(run, [])).filter((it, at) => fits(text, it, listed[at]));
   const href = pageUrl(["jobs", job], { tab: "runs" });
-  return titled(job, href, `${format.count(runs.length, "run")} of a job`, "see all", rows);
+  const note = `${format.count(runs.length, "run")} of a job`;
+  return (!text || rows.length > 0) && titled(job, href, note, "see all", rows);
 }
 
 function row({ name, owner, created, spec, progress, left_out, has_branches }, settings) {
@@ -97,16 +117,16 @@ function row({ name, owner, created, spec, progress, left_out, has_branches }, s
   const who = `${format.agentName(spec)} · ${format.policyName(spec)}`;
   return h(
     "tr",
-    h("td", h("a.row", { href: pageUrl(["runs", name]), "data-key": name }, name)),
-    h("td.muted", settings.length ? settings : who),
-    h("td", format.runState(progress)),
+    h("td.lead", h("a.row", { href: pageUrl(["runs", name]), "data-key": name }, name)),
+    h("td.muted.bare", settings.length ? settings : who),
+    h("td.bare", format.runState(progress)),
     h(
-      "td.tight",
+      "td.tight.bare",
       progressBar(progress),
       h("span.muted", `${format.number(scored)} of ${format.number(total)} scored`),
       left_out && h("span.muted", `, ${format.leftOut(left_out.length)}`),
     ),
-    h("td.number", has_branches ? "branches" : format.range(success, format.percent)),
+    h("td.number.main", has_branches ? "branches" : format.range(success, format.percent)),
     h(`td.number.${failed ? "fault" : "muted"}`, format.number(failed)),
     h("td.number.muted", progress.cost ? format.dollars(progress.cost) : "–"),
     h("td.muted", owner),
@@ -125,7 +145,7 @@ export function progressBar({ total, scored, succeeded, ungraded = 0, failed, ru
   const label = parts.map(([, amount, what]) => `${format.number(amount)} ${what}`).join(", ");
   return h(
     "span.stack",
-    { role: "img", title: label, "aria-label": label },
+    { role: "img", title: label, "aria-label": label || "None has ended" },
     parts.map(([tone, amount]) => h(`span.${tone}`, { style: { width: share(amount / total) } })),
   );
 }

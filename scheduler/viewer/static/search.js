@@ -18,5 +18,19 @@ export function searchBox(label, placeholder, value, onchange) {
   return h("input", { type: "search", placeholder, "aria-label": label, value, oninput });
 }
 
-export const matches = (fields, text) =>
-  fields.join("\n").toLowerCase().includes(text.toLowerCase());
+const plain = (text) => text.toLowerCase().replaceAll("_", " ");
+
+/**
+ * Whether each word of `text` is in what a row shows, or in `fields`. A word with `=` may also be
+ * one of `settings`, which are too many to search for other words.
+ */
+export function matches(text, row, fields, settings = []) {
+  const shown = plain([...[...row.cells].map((cell) => cell.textContent), ...fields].join("\n"));
+  const isSetting = (word) =>
+    word.includes("=") && settings.some((it) => plain(it).startsWith(word));
+  return text
+    .trim()
+    .split(/\s+/)
+    .map(plain)
+    .every((word) => shown.includes(word) || isSetting(word));
+}

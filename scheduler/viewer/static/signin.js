@@ -1,29 +1,60 @@
-import { token } from "./api.js";
-import { h } from "./dom.js";
+// The page for a tab that is not signed in: what happened, and what to do.
 
-/** `#token=T&to=/runs/R`: no server is sent a fragment, and it leaves the address bar at once. */
-export function takeTokenFromUrl() {
-  if (!location.hash.startsWith("#token=")) return false;
-  const given = new URLSearchParams(location.hash.slice(1));
-  token.set(given.get("token"));
-  history.replaceState(null, "", `#${given.get("to") ?? "/"}`);
-  return true;
+import { connection } from "./api.js";
+import { h } from "./dom.js";
+import { offer } from "./session.js";
+
+const command = () => h("code", "deskfarm view");
+
+function explanation(reason) {
+  if (reason === "signedOut") return ["You have signed out", "This browser holds no token now."];
+  if (reason === "oldLink") return ["That link no longer works", lapse()];
+  if (reason !== "lapsed") return ["Sign in"];
+  return [connection.isLocal ? "The viewer was started again" : "You were signed out", lapse()];
 }
 
-export function signIn(retry) {
-  const input = h("input", { type: "password", required: true, "aria-label": "Token" });
+const lapse = () =>
+  connection.isLocal
+    ? "A link lasts only as long as the command that printed it."
+    : "The farm no longer accepts its token.";
+
+function advice() {
+  const source = connection.isLocal
+    ? ["Open the newest link in your terminal, or paste it here. ", command(), " prints it again."]
+    : ["Paste your token, or the link that ", command(), " prints."];
+  return [source, " You then go on from the same page."];
+}
+
+function refusal(elsewhere) {
+  if (!elsewhere) return "The scheduler refused that token.";
+  const href = new URL(elsewhere);
+  const fields = new URLSearchParams(href.hash.slice(1));
+  fields.set("to", location.hash.slice(1) || "/");
+  href.hash = fields;
+  return ["That link is for another address: ", h("a", { href }, `go on at ${href.host}`), "."];
+}
+
+export function signInPage({ reason, elsewhere }, retry) {
+  const input = h("input", {
+    type: "password",
+    required: true,
+    placeholder: "Link or token",
+    "aria-label": "Token or link",
+  });
   const onsubmit = (event) => {
     event.preventDefault();
-    token.set(input.value.trim());
+    offer(input.value.trim());
     retry();
   };
+  const [title, cause] = explanation(reason);
   const node = h(
     "form.empty.signin",
     { onsubmit },
-    h("h2", "Sign in"),
-    h("p", "Run ", h("code", "deskfarm view"), " and open its link, or paste your token."),
+    h("h1", title),
+    cause && h("p", cause),
+    h("p", advice()),
     h("div", input, h("button.primary", "Sign in")),
-    token.get() && h("p.wrong", { role: "alert" }, "The scheduler refused that token."),
+    reason === "refused" && h("p.wrong", { role: "alert" }, refusal(elsewhere)),
   );
   return { node, shown: () => input.focus() };
 }

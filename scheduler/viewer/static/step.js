@@ -38,13 +38,14 @@ export function summaryOf({ text, actions }) {
 }
 
 export function stepDetail({ calls, actions, slip, replayed }) {
-  const tokens = (key) => format.number(calls.reduce((sum, call) => sum + call.usage[key], 0));
+  const total = (key) => calls.reduce((sum, call) => sum + call.usage[key], 0);
   const timings = [
     replayed && "replayed from the record, at no cost",
     secondsOf(calls) >= 0.001 && `model ${format.duration(secondsOf(calls))}`,
     actions.length && `actions ${format.duration(secondsOf(actions))}`,
-    calls.some((call) => call.usage.input_tokens) &&
-      `${tokens("input_tokens")} tokens in, ${tokens("output_tokens")} out`,
+    total("input_tokens") &&
+      `${format.number(total("input_tokens"))} tokens in, ${format.number(total("output_tokens"))} out`,
+    !replayed && total("cost") && format.dollars(total("cost")),
   ];
   const replies = calls.filter((call) => call.purpose === "act" && !call.fault);
   return [

@@ -10,7 +10,7 @@ export class Tabs {
     this.current = Object.hasOwn(titles, initial) ? initial : this.first;
     this.onopen = onopen;
     this.row = h("div.tabs", { role: "tablist" });
-    this.panel = h("div.panel", { role: "tabpanel" });
+    this.panel = h("div.panel", { role: "tabpanel", "aria-label": "Details" });
     this.keys = Object.entries(titles).map(([name, title], index) => [
       [`${index + 1}`],
       title,
@@ -26,8 +26,8 @@ export class Tabs {
   open(name) {
     this.current = name;
     this.onopen();
-    if (this.row.getBoundingClientRect().top > innerHeight - 200)
-      scrollBy({ top: innerHeight / 2, behavior: "smooth" });
+    const { top } = this.row.getBoundingClientRect();
+    if (top > innerHeight - 200) scrollBy({ top: top - innerHeight / 2, behavior: "smooth" });
   }
 
   /** `panels` has `[data, draw]` for each tab, as `redraw` takes them. */

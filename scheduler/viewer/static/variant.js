@@ -1,9 +1,10 @@
 // One variant of an `evolve` job: its place in the lineage, its diff, its notebook and its tools.
 
-import { ApiError, fetchJson, fetchText, poll } from "./api.js";
+import { ApiError, fetchJson, fetchText } from "./api.js";
 import { changedFiles, fileDiff } from "./diff.js";
 import { badge, facts, h, pre, redraw } from "./dom.js";
 import { isInProgress, lineageGraph, score, variantState, variantUrl } from "./lineage.js";
+import { AT_REST, poll, sameAsFirst } from "./polling.js";
 import { openPage, pageUrl, setQuery } from "./route.js";
 import { Tabs } from "./tabs.js";
 
@@ -39,15 +40,17 @@ export async function variantPage({ parts: [job, id], query, signal }) {
     tabs.draw(panels, { ...counts, tools: variant.tools.length });
   }
 
+  const checkSame = sameAsFirst();
   const load = async () => {
     lineage = await fetchJson(`jobs/${job}/lineage`, { signal });
+    checkSame(lineage.created);
     const found = named(id);
     if (!found) throw new ApiError(404, `the job ${job} has no variant ${id}`);
     if (found.commit !== variant?.commit) files = found.commit && (await read(job, id, signal));
     variant = found;
     draw();
   };
-  await poll(signal, load, () => (lineage.variants.some(isInProgress) ? 2 : 10));
+  await poll(signal, load, () => (lineage.variants.some(isInProgress) ? 2 : AT_REST));
 
   const visit = (other) => other && openPage(link(other));
   const beside = (by) => () => visit(lineage.variants[lineage.variants.indexOf(variant) + by]?.id);
