@@ -33,7 +33,7 @@ class Driver {
   running = null;
   waiting = [];
   /** The work that was never sent, and why. */
-  dropped = null;
+  dropped = [];
   draft = "";
   /** Set by the page that shows it. */
   onchange = null;
@@ -69,12 +69,12 @@ class Driver {
     const last = this.waiting.at(-1);
     if (Array.isArray(work) && Array.isArray(last)) last.push(...work);
     else this.waiting.push(work);
-    if (this.#isSending) this.#changed();
-    else this.#drain();
+    if (!this.#isSending) this.#drain();
+    this.#changed();
   }
 
   dismissDropped() {
-    this.dropped = null;
+    this.dropped = [];
     this.#changed();
   }
 
@@ -85,40 +85,50 @@ class Driver {
 
   async #drain() {
     this.#isSending = true;
-    this.#changed();
     let why = "the episode had ended";
     try {
-      while ((await this.#waitUntilReady()) && this.waiting.length) {
-        const work = (this.running = this.waiting.shift());
-        const body = {
-          step: this.state.sight.step + 1,
-          actions: [Array.isArray(work) ? gui(work) : work],
-        };
-        this.#changed();
-        await this.#ask(`${this.path}/steps`, { body, query: WAIT });
-      }
+      while ((await this.#waitUntilReady()) && this.waiting.length) await this.#sendNext();
     } catch (error) {
-      // A step that was refused did not run. One that got no answer may have.
-      if (this.running && error.status >= 400 && error.status < 500)
-        this.waiting.unshift(this.running);
-      else if (this.running) this.#drop([this.running], `it may have run, but ${error.message}`);
       why = error.message;
     }
-    // What was meant to follow a step that failed could do harm without it.
-    this.#drop(this.waiting, why);
+    // What was meant to follow a step that was refused could do harm without it.
+    if (this.waiting.length) this.dropped.push({ work: this.waiting, why });
     Object.assign(this, { running: null, waiting: [] });
     this.#isSending = false;
     this.#changed();
   }
 
-  #drop(work, why) {
-    if (work.length) this.dropped = [...(this.dropped ?? []), { work, why }];
+  async #sendNext() {
+    const work = (this.running = this.waiting.shift());
+    const id = crypto.getRandomValues(new Uint32Array(2)).join("");
+    const actions = [Array.isArray(work) ? gui(work) : work];
+    const body = { id, step: this.state.sight.step + 1, actions };
+    this.#changed();
+    try {
+      await this.#askUntilAnswered(`${this.path}/steps`, { body, query: WAIT });
+    } catch (error) {
+      this.waiting.unshift(work);
+      throw error;
+    }
   }
 
   async #waitUntilReady() {
-    while (["starting", "busy"].includes(this.state.phase)) await this.refresh(WAIT);
+    while (["starting", "busy"].includes(this.state.phase))
+      await this.#askUntilAnswered(this.path, { query: WAIT });
     this.running = null;
     return this.state.phase === "ready";
+  }
+
+  /** A step runs once, however often its id is sent, so an outage loses nothing. */
+  async #askUntilAnswered(path, options) {
+    for (;;) {
+      try {
+        return await this.#ask(path, options);
+      } catch (error) {
+        if (error.status >= 400 && error.status < 500) throw error;
+        await new Promise((resolve) => setTimeout(resolve, 1000));
+      }
+    }
   }
 
   async #ask(path, options) {
@@ -150,9 +160,9 @@ class Driver {
   /** Work that a reload cuts off is not sent afterwards, since the step before it may be lost. */
   toJSON() {
     const cut = { work: this.waiting, why: "the page was reloaded or closed first" };
-    const dropped = [...(this.dropped ?? []), ...(this.waiting.length ? [cut] : [])];
+    const dropped = [...this.dropped, ...(this.waiting.length ? [cut] : [])];
     const { run, episode, draft } = this;
-    return { run, episode, draft, dropped: dropped.length ? dropped : null };
+    return { run, episode, draft, dropped };
   }
 }
 
@@ -165,7 +175,7 @@ export function driverOf(run, episode) {
 }
 
 const isOfInterest = ({ dropped, state, error }) =>
-  ![403, 404].includes(error?.status) && (dropped || state.phase !== "ended");
+  ![403, 404].includes(error?.status) && (dropped.length > 0 || state.phase !== "ended");
 
 /** A way back to each desktop, from every other page. */
 export const liveBadges = h("span");
@@ -175,7 +185,7 @@ export function drawBadges() {
   const badges = away.map(({ run, episode, waiting, running, dropped, error }) => {
     const href = pageUrl(["live", run, episode]);
     const left = waiting.length + Boolean(running);
-    if (dropped) return ["bad", href, "Your desktop: input was not run"];
+    if (dropped.length) return ["bad", href, "Your desktop: input was not run"];
     if (error) return ["bad", href, "Your desktop: disconnected"];
     return ["live", href, left ? `Your desktop: ${left} to run` : "Back to your desktop"];
   });

@@ -27,7 +27,7 @@ export async function episodePage({ parts: [run, id], query, signal, user }) {
     if (canGoBack(player.attempt)) showGoingBack(run, id, player);
   };
   const back = h("button", { onclick: goBack }, "Branch or open");
-  const desktop = h("a.badge.live", { href: pageUrl(["live", run, id]) }, "Back to the desktop");
+  const desktop = h("a", { href: pageUrl(["live", run, id]) }, "Back to the desktop");
 
   function onmove() {
     setQuery({ step: player.step, attempt: player.chosen, tab: tabs.chosen });

@@ -135,7 +135,7 @@ function unfinished(driver) {
     work.map((it) => pre(wordsFor(it), "command")),
   ];
   return [
-    driver.dropped && [
+    driver.dropped.length > 0 && [
       driver.dropped.map(notRun),
       h("button.link.small", { onclick: () => driver.dismissDropped() }, "Dismiss"),
     ],
