@@ -27,6 +27,8 @@ from deskfarm.store.blobs import Blobs
 from deskfarm.store.filesystem import FolderStore
 
 _LONGEST_SIDE = 1280
+_LONG_ACCOUNTS = (16_000, 4000)
+"""In characters of steps."""
 _SHORTEST_ACCOUNT = 1000
 
 
@@ -46,7 +48,7 @@ class Explainer:
     def __init__(self, run: Run, judge: JudgeSpec, say: Callable[[str], None]) -> None:
         self._run, self._say, self._model = run, say, judge.as_policy()
         self._cancel_token = CancelToken()
-        self._sees_screens = True
+        self._sees = True
         try:
             played_by = laid_over(run.info().spec, {}).policy
             self._key = key_for(self._model, Settings.load()) or judges_key(judge, [played_by])
@@ -92,29 +94,35 @@ class Explainer:
         return Outcome(result.id, written, usage=usage)
 
     def _ask(self, judge: ChatPolicy, blobs: Blobs, result: Result, attempt: Attempt) -> ModelCall:
-        """A judge that takes no images, or no long prompt, is asked again with less."""
+        """A judge that takes no long prompt, or no images, is asked again with less."""
         instruction = next(iter(attempt.instructions), None) or self._run.instruction(result)
-        characters, has_screens = judge_prompt.STEPS_CHARACTERS, self._sees_screens
-        while True:
+        screens: list[str | Image] = []
+        for caption, screen in judge_prompt.screens_of(result, attempt) if self._sees else ():
+            png = shrink(self._run.blob(screen), _LONGEST_SIDE)
+            screens += [caption, Image(image=blobs.put(png))]
+
+        def ask(characters: int, shown: Sequence[str | Image]) -> ModelCall:
             account = judge_prompt.account_of(instruction, result, attempt, characters)
-            parts: list[str | Image] = [escape_special_tokens(account)]
-            for caption, screen in judge_prompt.screens_of(result, attempt) if has_screens else ():
-                png = shrink(self._run.blob(screen), _LONGEST_SIDE)
-                parts += [caption, Image(image=blobs.put(png))]
             system = Message(role="system", parts=[judge_prompt.SYSTEM])
+            user = Message(role="user", parts=[escape_special_tokens(account), *shown])
+            return judge.complete([system, user], "judge")
+
+        for characters in _LONG_ACCOUNTS:
             try:
-                return judge.complete([system, Message(role="user", parts=parts)], "judge")
+                return ask(characters, screens)
             except ContextFull:
-                if characters <= _SHORTEST_ACCOUNT and not has_screens:
-                    raise
-                has_screens &= characters > _SHORTEST_ACCOUNT
-                characters //= 4
+                continue
             except PolicyFailed as failure:
-                if len(parts) == 1 or "agent.max_images" not in str(failure):
+                if not screens or "agent.max_images" not in str(failure):
                     raise
-                was_seeing, self._sees_screens, has_screens = self._sees_screens, False, False
-                if was_seeing:
-                    self._say(f"{self._model.model} refuses screenshots, so it reads only text.")
+                self._stop_showing_screens()
+                return self._ask(judge, blobs, result, attempt)
+        return ask(_SHORTEST_ACCOUNT, [])
+
+    def _stop_showing_screens(self) -> None:
+        saw, self._sees = self._sees, False
+        if saw:
+            self._say(f"{self._model.model} refuses screenshots, so it reads only text.")
 
 
 def _sentence_in(call: ModelCall) -> str:
