@@ -76,6 +76,7 @@ test-setup: test-packages
 test-packages: .venv/installed-dev
 	@$(BIN)/python -m tests.support.packages
 	@$(BIN)/python -m tests.support.upstream
+	@$(BIN)/python -m tests.support.axe
 
 # Renews the snapshot that docs/compatibility.md describes, and lists what needs an upgrade step.
 surface: .venv/installed-dev

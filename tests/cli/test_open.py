@@ -118,7 +118,19 @@ def test_an_episode_is_replayed_up_to_a_step_on_a_shared_farm(command, farm, tmp
         expect(seen).to_have_text("/home/user/trail x:799 y:0")
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0
-        expect(tab.locator(".headline .badge")).to_have_text("Cancelled")
+        expect(tab.locator(".headline .badge")).to_have_text("Given back")
+
+
+@pytest.mark.desktop
+def test_ctrl_c_tells_the_page_that_the_desktop_was_given_back(command, tmp_path):
+    with opened(command, write_task(tmp_path / "job")) as (process, tab):
+        expect(tab.locator(".headline .badge")).to_have_text("Live")
+        process.send_signal(signal.SIGINT)
+        expect(tab.locator(".headline .badge")).to_have_text("Given back")
+        assert process.wait(60) == 0
+        assert process.stderr.read().endswith("The desktop was given back.\n")
+        expect(tab.get_by_role("alert").first).to_contain_text("has stopped")
+        expect(tab.locator(".headline .badge")).to_have_text("Given back")
 
 
 @pytest.mark.parametrize(

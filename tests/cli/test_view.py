@@ -1,16 +1,19 @@
 import signal
 import socket
 import stat
-from contextlib import contextmanager
+import threading
+from contextlib import contextmanager, suppress
 from urllib.parse import parse_qs, urlsplit
 
 import httpx
+import pytest
 from playwright.sync_api import expect
 
+import deskfarm
 from deskfarm.store.filesystem import FolderStore
 from tests.support.desktops import eventually
-from tests.support.farm import TOKENS, processes_of
-from tests.support.viewer import StoredRun, open_tab, running_chromium
+from tests.support.farm import TOKENS, processes_of, write_task
+from tests.support.viewer import StoredRun, open_tab, running_chromium, shell_step
 
 
 @contextmanager
@@ -73,6 +76,90 @@ def test_in_the_background_it_outlives_ctrl_c_and_ends_cleanly_on_sigterm(comman
         process.terminate()
         assert process.wait(60) == 0
     assert not processes_of(command.home)
+
+
+@pytest.fixture
+def port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+def test_an_open_tab_says_what_happened_and_goes_on_after_a_restart(command, port):
+    run = StoredRun(FolderStore(command.home / "store"), "mine", {"a": "os"})
+    run.end("a.0", 1, run.attempt("a.0", [shell_step(f"Say {n}.", "ls") for n in (1, 2)]))
+    args = ("--port", port, "--no-browser")
+    with running_chromium() as chromium, open_tab(chromium) as tab:
+        with viewing(command, *args) as (process, old_link):
+            tab.goto(f"{old_link}&to=/runs/mine/a.0")
+            tab.get_by_role("button", name="Next step").click()
+            process.send_signal(signal.SIGINT)
+            expect(tab.get_by_role("alert")).to_contain_text("run `deskfarm view` again")
+            assert process.wait(60) == 0
+        with viewing(command, *args) as (_, link):
+            expect(tab.locator("h1")).to_have_text("The viewer was started again")
+            expect(tab.locator("main")).to_contain_text("Open the newest link in your terminal")
+            tabs = [tab, tab.context.new_page(), tab.context.new_page()]
+            for each, opened in zip(
+                tabs[1:], (link, f"{old_link}&to=/runs/mine/a.0?step=2"), strict=True
+            ):
+                each.goto(opened)
+                expect(each.get_by_role("button", name="Sign out")).to_be_visible()
+            for each in tabs:
+                expect(each.locator(".current .step-text")).to_have_text("Say 2.")
+
+
+@pytest.mark.parametrize("names_port", [False, True])
+def test_a_second_command_prints_the_link_of_the_viewer_that_is_running(command, port, names_port):
+    with viewing(command, "--port", port, "--no-browser") as (_, link):
+        again = command("view", "--no-browser", *["--port", port] * names_port)
+    assert again.stdout.strip() == link and "Another deskfarm command" in again.stderr
+
+
+def test_the_link_of_a_viewer_that_was_killed_is_not_given_again(command, port, monkeypatch):
+    monkeypatch.setenv("DESKFARM_HOME", str(command.home))
+    with deskfarm.connect() as farm:
+        farm.user()  # The farm, and so its private folder, outlast the command.
+        with viewing(command, "--port", port, "--no-browser") as (_, killed):
+            pass
+        with viewing(command, "--port", port, "--no-browser") as (_, link):
+            assert link.startswith("http") and link != killed
+
+
+def test_ctrl_c_amid_requests_prints_no_traceback(command, port):
+    replies, is_over = [], threading.Event()
+
+    def ask(token):
+        with httpx.Client(headers={"Authorization": f"Bearer {token}"}, trust_env=False) as http:
+            while not is_over.is_set():
+                with suppress(httpx.TransportError):
+                    replies.append(http.get(f"http://127.0.0.1:{port}/v1/runs").status_code)
+
+    with viewing(command, "--port", port, "--no-browser") as (process, link):
+        for _ in range(6):
+            threading.Thread(target=ask, args=[link.partition("=")[2]]).start()
+        try:
+            eventually(lambda: replies.count(200) > 12)
+            process.send_signal(signal.SIGINT)
+            assert (process.wait(60), process.stderr.read()) == (
+                0,
+                "The viewer runs until Ctrl-C.\n",
+            )
+        finally:
+            is_over.set()
+
+
+@pytest.mark.desktop
+def test_a_steps_desktop_opens_from_the_local_viewer(command, tmp_path):
+    command("run", "name=past", f"tasks.path={write_task(tmp_path / 'job')}")
+    with (
+        viewing(command, "--no-browser") as (_, link),
+        running_chromium() as chromium,
+        open_tab(chromium) as tab,
+    ):
+        tab.goto(f"{link}&to=/runs/past/job.0?step=2")
+        for name in ("Branch or open", "Open the desktop", "Grade and end"):
+            tab.get_by_role("button", name=name).click()
+        expect(tab.locator(".headline .badge")).to_have_text("Score 1.00")
 
 
 def test_a_port_in_use_is_refused(command):

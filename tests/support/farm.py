@@ -135,6 +135,10 @@ class LoopbackFarm:
     def client(self, user="admin", **options):
         return self._stack.enter_context(deskfarm.connect(self.url, TOKENS[user], **options))
 
+    def link(self, page, user="alice"):
+        """To a page of the viewer, as `deskfarm view` prints it."""
+        return f"{self.url}/#token={TOKENS[user]}&to={page.replace('&', '%26')}"
+
     def environment(self, user="admin"):
         """Points the `deskfarm` command at this farm."""
         return {"DESKFARM_URL": self.url, "DESKFARM_TOKEN": TOKENS[user]}

@@ -9,6 +9,7 @@ PROGRAMS = {
     "chromium": "chromium",
     "git": "git",
     "mcopy": "mtools",
+    "npm": "npm",
     "qemu-img": "qemu-utils",
     "redis-server": "redis-server",
     "rsync": "rsync",

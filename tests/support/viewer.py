@@ -18,10 +18,12 @@ from deskfarm.core.spec import RunSpec
 from deskfarm.core.task import Task
 from deskfarm.store.archive import Archive
 from deskfarm.store.blobs import Blobs
+from tests.support.axe import serious_violations
 from tests.support.hands import store_attempt
 
 NOON = datetime(2026, 1, 5, 12, tzinfo=UTC)
 TIMEOUT_MS = 60_000
+SCREENS = {"laptop": {"width": 1280, "height": 720}, "phone": {"width": 390, "height": 844}}
 
 
 class StoredRun:
@@ -112,7 +114,7 @@ def running_chromium():
 
 @contextmanager
 def open_tab(chromium, **options):
-    """Leaving it fails if a script threw, broke the page's policy, or asked another host."""
+    """Leaving it fails if a script in any tab threw, broke the policy, or asked another host."""
     faults = []
 
     def on_console(message):
@@ -126,9 +128,21 @@ def open_tab(chromium, **options):
     options = {"viewport": {"width": 1280, "height": 800}, "timezone_id": "UTC", **options}
     with chromium.new_context(locale="en-GB", **options) as context:
         context.set_default_timeout(TIMEOUT_MS)
-        tab = context.new_page()
-        tab.on("pageerror", lambda error: faults.append(error.stack))
-        tab.on("console", on_console)
-        tab.on("request", on_request)
-        yield tab
+        context.on("weberror", lambda thrown: faults.append(thrown.error.stack))
+        context.on("console", on_console)
+        context.on("request", on_request)
+        yield context.new_page()
     assert not faults
+
+
+def check_fits(tab, selectors):
+    """All that the selectors find is whole in view, and axe-core is content with both themes."""
+    for selector in selectors:
+        expect(tab.locator(selector).first).to_be_visible()
+        for part in tab.locator(selector).all():
+            expect(part).to_be_in_viewport(ratio=0.99)
+    wider = "[document.documentElement, ...document.querySelectorAll('.sheet')]"
+    assert not tab.evaluate(f"{wider}.filter(it => it.scrollWidth > it.clientWidth).length")
+    for theme in ("light", "dark"):
+        tab.emulate_media(color_scheme=theme)
+        assert not (found := serious_violations(tab)), (theme, found)

@@ -2,7 +2,7 @@ import pytest
 
 from deskfarm.core.permissions import Decision
 from deskfarm.core.task import Grade
-from tests.support.farm import TOKENS, running_farm
+from tests.support.farm import running_farm
 from tests.support.viewer import NOON, StoredRun, gui_step, open_tab, running_chromium, shell_step
 
 
@@ -37,7 +37,7 @@ def visit(stocked, tab):
     """Opens a page of the stocked farm, as the link of `deskfarm view` does."""
 
     def go(page, farm=stocked, user="alice"):
-        tab.goto(f"{farm.url}/#token={TOKENS[user]}&to={page.replace('&', '%26')}")
+        tab.goto(farm.link(page, user))
         return tab
 
     return go

@@ -146,17 +146,30 @@ def test_a_note_follows_its_command_to_another_page_and_through_a_reload(show, h
 
 def test_an_error_and_another_user_s_decision_move_no_card_and_leave_nothing_stale(show, held):
     first, _ = held.hold("rm one"), held.hold("rm two", sample=1)
-    tab = show("/asks", user="bobby")
+    tab = show("/asks")
+    tab.route("**/v1/asks/*", lambda route: route.fulfill(status=503, json={"detail": "no Redis"}))
     above, below = card_of(tab, "rm one"), approve_of(tab, "rm two")
     place = below.bounding_box()
     approve_of(tab, "rm one").click()
-    expect(above.get_by_role("alert")).to_contain_text("only they or an admin")
+    expect(above.get_by_role("alert")).to_have_text("no Redis")
     assert below.bounding_box() == place
     held.decide_elsewhere(first, "rejected")
     expect(above.locator(".decision")).to_have_text(
         "It waits no longer: it was decided elsewhere, or it timed out.", use_inner_text=True
     )
     assert below.bounding_box() == place
+
+
+@each_page
+def test_only_those_who_may_decide_are_offered_to(show, held, page):
+    held.hold("rm one")
+    tab = show(page, user="bobby")
+    card = card_of(tab, "rm one")
+    expect(card).to_contain_text("Only alice or an admin may decide.")
+    expect(card.get_by_role("button")).to_have_count(0)
+    expect(tab.get_by_role("link", name="to approve")).to_have_count(0)
+    approve_of(show(page, user="admin"), "rm one")
+    expect(tab.get_by_role("link", name="1 to approve")).to_be_visible()
 
 
 def test_a_button_that_has_just_moved_ignores_a_press(show, held):

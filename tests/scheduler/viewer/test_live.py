@@ -29,8 +29,7 @@ def test_a_running_episode_is_followed_and_its_held_commands_are_decided(visit, 
 
     visit("/runs/held", farm, user="bobby")
     expect(tab.locator(".running a")).to_contain_text("job.0")
-    held.get_by_role("button", name="Approve").click()
-    expect(held.get_by_role("alert")).to_contain_text("only they or an admin")
+    expect(held).to_contain_text("Only alice or an admin may decide.")
 
     visit("/", farm, user="admin")
     expect(tab.get_by_role("button", name="Sign out admin")).to_be_visible()
