@@ -31,10 +31,17 @@ def main() -> None:
 
 
 def measure(episodes: int) -> tuple[float, float]:
-    """Seconds, and the peak memory of the command, the scheduler and Redis together."""
-    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryFile() as output:
+    with tempfile.TemporaryDirectory() as home:
         large_run.fill(Path(home) / "store", episodes, SAMPLES)
-        command = [sys.executable, "-m", "deskfarm", "report", large_run.NAME, "--json"]
+        seconds, megabytes, printed = run_cold(home, "report", large_run.NAME, "--json")
+    assert json.loads(printed)["scored"] == episodes
+    return seconds, megabytes
+
+
+def run_cold(home: str, *args: str) -> tuple[float, float, bytes]:
+    """A command's seconds, the peak MB of it, the scheduler and Redis together, and its output."""
+    with tempfile.TemporaryFile() as output:
+        command = [sys.executable, "-m", "deskfarm", *args]
         started, peak = time.perf_counter(), 0
         process = subprocess.Popen(command, env=os.environ | {"DESKFARM_HOME": home}, stdout=output)
         parent = psutil.Process(process.pid)
@@ -45,8 +52,7 @@ def measure(episodes: int) -> tuple[float, float]:
             time.sleep(0.05)
         seconds = time.perf_counter() - started
         output.seek(0)
-        assert json.load(output)["scored"] == episodes
-    return seconds, peak / 1e6
+        return seconds, peak / 1e6, output.read()
 
 
 if __name__ == "__main__":
