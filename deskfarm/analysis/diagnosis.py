@@ -4,13 +4,12 @@ A symptom, such as repeating an action, is the cause only if the agent never got
 the cause is the way in which the episode ended. It needs no model, and does no I/O.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import dataclass, field
 from typing import Self, TypeVar
 
-from deskfarm.core.branching import declared_stop
 from deskfarm.core.errors import StopReason
 from deskfarm.core.records import Diagnosis, Result, Step
 
@@ -50,11 +49,15 @@ _NEEDS_NO_SYMPTOM = ("desktop_broken", "interface_broken", "safety_check")
 
 REPEATS = 3
 """How often something has to happen to be more than a second try."""
+STEPS_TO_RECOVER = 3
+"""After so many steps without a symptom, the agent has got past it."""
 LONGEST_LOOP = 5
-STEPS_TO_RECOVER = 2
-"""An agent that stops within so many steps of a refusal has not found another way."""
+JITTER = 5
+"""A model that aims at one spot again may miss its last coordinates by this much."""
 
-_Stretch = list[int]
+_NUMBER = re.compile(r"\d{1,9}")
+
+_Numbers = list[int]
 """Some steps, by their numbers from 1, in order."""
 
 
@@ -80,118 +83,124 @@ def _diagnose(result: Result, steps: Sequence[Step]) -> Diagnosis:
     ending = result.stop_reason or "done"
     found = None
     if ending == "unparseable":
-        lost = _in_a_row(_where(steps, lambda step: step.is_lost))
+        lost = _spells(_where(steps, lambda step: step.is_lost), gap=0)
         found = Diagnosis(cause="slips", step=lost[-1][0]) if lost else None
     elif ending not in _NEEDS_NO_SYMPTOM:
-        found = _lasting_symptom(steps, has_claimed=ending in _CLAIMS)
+        found = _lasting_symptom(steps, ending)
     return found or Diagnosis(cause=_OF_THE_ENDING[ending], step=result.step_count or None)
 
 
-@dataclass(frozen=True)
-class _Symptom:
-    cause: str
-    stretches: list[_Stretch]
-    """Each time that it showed, in order."""
-    grace: int = 0
-    """How many other steps may follow before the agent counts as having got past it."""
-
-    def lasting(self, last: int, *, by_share: bool) -> _Stretch:
-        """The steps that it cost, if it took half of them all or lasted until step `last`."""
-        steps = sorted({number for stretch in self.stretches for number in stretch})
-        if by_share and len(steps) >= max(REPEATS, last / 2):
-            return steps
-        return self.stretches[-1] if steps and last - steps[-1] <= self.grace else []
-
-
-def _lasting_symptom(steps: Sequence[Step], *, has_claimed: bool) -> Diagnosis | None:
-    """Of several, the one that began first, since it led to the others.
-
-    An agent that went on to claim success had steps to spare, so wasting some is not its cause.
-    """
-    working = steps[:-1] if steps and _only_stops(steps[-1]) else steps
-    found = [
-        Diagnosis(cause=symptom.cause, step=lasting[0])
-        for symptom in _symptoms(working)
-        if (lasting := symptom.lasting(len(working), by_share=not has_claimed))
-    ]
+def _lasting_symptom(steps: Sequence[Step], ending: StopReason) -> Diagnosis | None:
+    """Of several, the one that began first, since it led to the others."""
+    last = len(steps)
+    if ending in _CLAIMS:  # Waiting before a claim is care, and no symptom.
+        last = max(_where(steps, _works), default=0)
+    elif ending == "gave_up" and steps and not _works(steps[-1]):
+        last -= 1
+    found = (
+        Diagnosis(cause=cause, step=spell[0])
+        for cause, numbers in _symptoms(steps[:last])
+        for spell in _spells(numbers, gap=STEPS_TO_RECOVER - 1)
+        if _decided(cause, spell, last, ending)
+    )
     return min(found, key=lambda diagnosis: diagnosis.step or 0, default=None)
 
 
-def _symptoms(steps: Sequence[Step]) -> Iterator[_Symptom]:
-    """Of two that begin at the same step, the first here is the cause."""
-    slipped = _where(steps, lambda step: step.slip is not None)
-    yield _Symptom("slips", _scattered(slipped, len(steps)))
-    yield _Symptom("refused", _in_a_row(_where(steps, _was_refused)), grace=STEPS_TO_RECOVER)
-    turns = [_Turn.of(step) for step in steps]
-    yield _Symptom("stuck", list(_repeats(turns)))
-    for length in range(2, LONGEST_LOOP + 1):
-        yield _Symptom("looping", list(_loops(turns, length)))
-    yield _Symptom("command_errors", _scattered(_where(steps, _has_erred), len(steps)))
+def _decided(cause: str, spell: _Numbers, last: int, ending: StopReason) -> bool:
+    """Whether a spell of a symptom is why the episode went wrong, whose work ended at `last`."""
+    has_claimed, steps_after = ending in _CLAIMS, last - spell[-1]
+    is_repeated = len(spell) >= REPEATS
+    took_half = is_repeated and len(spell) >= last / 2
+    allowed_after = 0 if has_claimed else 1
+    if cause == "refused":  # One is enough to make an agent stop, after a look round.
+        has_stopped = has_claimed or ending == "gave_up"
+        return took_half or ((is_repeated or has_stopped) and steps_after <= allowed_after + 1)
+    # An agent that went on to claim success had steps to spare, so wasting some is not its cause.
+    return (took_half and not has_claimed) or (is_repeated and steps_after <= allowed_after)
+
+
+def _symptoms(steps: Sequence[Step]) -> Iterator[tuple[str, _Numbers]]:
+    """Each with the steps that show it. Of two that begin together, the first here is the cause."""
+    yield "slips", _where(steps, lambda step: step.slip is not None)
+    yield "refused", _where(steps, _was_refused)
+    turns = [turn for number, step in enumerate(steps, 1) if (turn := _Turn.of(number, step))]
+    yield "stuck", list(_repeats(turns))
+    yield "looping", sorted({n for size in range(2, LONGEST_LOOP + 1) for n in _loops(turns, size)})
+    yield "command_errors", _where(steps, _has_erred)
 
 
 @dataclass(frozen=True)
 class _Turn:
-    """What a step did, and what came of it."""
+    """What a step ran, and what came of it."""
 
-    actions: tuple[Hashable, ...]
+    number: int = field(compare=False)
+    code: str
+    is_gesture: bool
     outcome: Hashable
 
     @classmethod
-    def of(cls, step: Step) -> Self:
-        ran = [action for action in step.actions if action.refusal is None]
+    def of(cls, number: int, step: Step) -> Self | None:
+        """Comments are left out, since a model that is stuck often words them anew."""
+        if not (ran := [action for action in step.actions if action.refusal is None]):
+            return None
+        lines = (line.strip() for each in ran for line in (each.name, *each.command.splitlines()))
         printed = tuple((action.exit_code, action.output, action.stderr) for action in ran)
         return cls(
-            actions=tuple((action.name, _code_of(action.command)) for action in ran),
+            number=number,
+            code="\n".join(line for line in lines if line and not line.startswith("#")),
+            is_gesture=all(action.kind == "gui" for action in ran),
             outcome=(step.screenshot, printed),
         )
 
+    def repeats(self, other: "_Turn") -> bool:
+        if not self.is_gesture or _NUMBER.split(self.code) != _NUMBER.split(other.code):
+            return self.code == other.code
+        pairs = zip(_NUMBER.findall(self.code), _NUMBER.findall(other.code), strict=True)
+        return all(abs(int(own) - int(its)) <= JITTER for own, its in pairs)
 
-def _code_of(command: str) -> tuple[str, ...]:
-    """A model that is stuck often words its comment anew each time."""
-    lines = (line.strip() for line in command.splitlines())
-    return tuple(line for line in lines if line and not line.startswith("#"))
 
-
-def _repeats(turns: Sequence[_Turn]) -> Iterator[_Stretch]:
-    """Each run of one action that led nowhere new.
+def _repeats(turns: Sequence[_Turn]) -> Iterator[int]:
+    """The steps in which one action, taken again and again, led nowhere new.
 
     An outcome need not equal the one just before, since a caret blinks and a menu toggles.
     """
-    for actions, alike in groupby(enumerate(turns, 1), lambda pair: pair[1].actions):
-        outcomes = {number: turn.outcome for number, turn in alike}
-        counts = Counter(outcomes.values())
-        if actions and max(counts.values()) >= REPEATS:
-            yield [number for number, outcome in outcomes.items() if counts[outcome] > 1]
+    runs: list[list[_Turn]] = []
+    for turn in turns:
+        if not (runs and turn.repeats(runs[-1][0])):
+            runs.append([])
+        runs[-1].append(turn)
+    for run in runs:
+        counts = Counter(turn.outcome for turn in run)
+        if max(counts.values()) >= REPEATS:
+            yield from (turn.number for turn in run if counts[turn.outcome] > 1)
 
 
-def _loops(turns: Sequence[_Turn], length: int) -> Iterator[_Stretch]:
-    """Each run in which `length` steps, not all of one action, come round again and again."""
-    again = [n + 1 for n in range(length, len(turns)) if turns[n] == turns[n - length]]
-    for stretch in _in_a_row(again):
-        first = stretch[0] - length
-        kinds = {turn.actions for turn in turns[first - 1 : stretch[0] - 1] if turn.actions}
-        if len(kinds) > 1 and len(stretch) >= (REPEATS - 1) * length:
-            yield list(range(first, stretch[-1] + 1))
+def _loops(turns: Sequence[_Turn], size: int) -> Iterator[int]:
+    """The steps in which `size` turns, not all of one action, come round again and again."""
+    again = [at for at in range(size, len(turns)) if turns[at] == turns[at - size]]
+    for spell in _spells(again, gap=0):
+        first, *others = looped = turns[spell[0] - size : spell[-1] + 1]
+        if len(looped) >= REPEATS * size and not all(each.repeats(first) for each in others):
+            yield from (turn.number for turn in looped)
 
 
-def _scattered(numbers: _Stretch, steps: int) -> list[_Stretch]:
-    """For a symptom that is harmless once: all its steps if they are many, or else long runs."""
-    if len(numbers) >= max(REPEATS, steps / 2):
-        return [numbers]
-    return [stretch for stretch in _in_a_row(numbers) if len(stretch) >= REPEATS]
-
-
-def _where(steps: Sequence[Step], holds: Callable[[Step], bool]) -> _Stretch:
+def _where(steps: Sequence[Step], holds: Callable[[Step], bool]) -> _Numbers:
     return [number for number, step in enumerate(steps, 1) if holds(step)]
 
 
-def _in_a_row(numbers: _Stretch) -> list[_Stretch]:
-    runs = groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
-    return [[number for _, number in run] for _, run in runs]
+def _spells(numbers: _Numbers, *, gap: int) -> list[_Numbers]:
+    """Split the numbers wherever more than `gap` others lie between two."""
+    spells: list[_Numbers] = []
+    for number in numbers:
+        if not spells or number - spells[-1][-1] > gap + 1:
+            spells.append([])
+        spells[-1].append(number)
+    return spells
 
 
-def _only_stops(step: Step) -> bool:
-    return len(step.actions) == 1 and declared_stop(step) is not None
+def _works(step: Step) -> bool:
+    """Whether it does, or tries to do, more than wait or stop."""
+    return step.slip is not None or any(action.kind != "control" for action in step.actions)
 
 
 def _was_refused(step: Step) -> bool:

@@ -27,13 +27,15 @@ def screen(name):
 
 
 def step_for(letter, number):
-    """`.` gets on, `s` slips, `r` is refused, `e` errs, and `x`, `y` and `z` are three clicks."""
+    """`.` gets on, `s` slips, `r` is refused, `e` errs, `w` waits, and any other is that key."""
     if letter == "s":
         return Step(slip="It held no call.", screenshot=screen("same"))
     if letter == "r":
         return shell_step("Go.", "rm a", exit_code=None, refusal="No.", decision=DENIED)
     if letter == "e":
         return shell_step("Go.", f"tool-{number}", exit_code=127, stderr="not found")
+    if letter == "w":
+        return Step(actions=[ActionRecord(name="wait", kind="control")], screenshot=screen("same"))
     if letter == ".":
         return gui_step("Go.", f"pyautogui.click({number}, 9)", screenshot=screen(number))
     return gui_step(f"Try {number}.", f"pyautogui.press('{letter}')", screenshot=screen(letter))
@@ -68,6 +70,14 @@ def diagnose(steps, ending, score=0):
         (".r..", "gave_up", "refused", 2),
         (".rrrrrr", "max_steps", "refused", 2),
         ("r.r.r.r...", "max_steps", "out_of_steps", 10),
+        ("........r.", "max_steps", "out_of_steps", 10),
+        ("rrrrrr...", "done", "refused", 1),
+        ("s....ssssss", "max_steps", "slips", 6),
+        ("xxx....yyyyyyy", "max_steps", "stuck", 8),
+        ("........xxxs", "max_steps", "stuck", 9),
+        ("........xxxy", "gave_up", "stuck", 9),
+        ("xxsxxsxxs", "max_steps", "stuck", 1),
+        ("..www", "max_steps", "stuck", 3),
         ("r.rr.rr...", "max_steps", "refused", 1),
         ("....eee", "gave_up", "command_errors", 5),
         ("xxxxr", "gave_up", "stuck", 1),
@@ -87,7 +97,9 @@ def test_each_kind_has_its_cause_and_the_step_where_it_began(script, ending, cau
     assert diagnose(script, ending) == (cause, step)
 
 
-@pytest.mark.parametrize("script", ["s.", "..s", "ss..", "xxxx...", "..xx", "r...", "..e", "xyxy"])
+@pytest.mark.parametrize(
+    "script", ["s.", "..s", "ss..", "xxxx...", "..xx", "r..", "..e", "xyxy", ".www"]
+)
 def test_trouble_that_the_agent_got_past_or_met_once_is_not_the_cause(script):
     assert diagnose(script, "done") == ("false_success", len(script) + 1)
 
@@ -108,6 +120,16 @@ def test_a_blinking_caret_and_a_new_comment_hide_no_repeat():
     assert diagnose(steps, "max_steps") == ("stuck", 1)
 
 
+def test_clicks_a_few_pixels_apart_are_one_action_and_those_elsewhere_are_not():
+    def clicks(*places):
+        return [each for x in places for each in repeated(f"pyautogui.click({x}, 300)", "a")]
+
+    assert diagnose(clicks(500, 502, 499, 501), "max_steps") == ("stuck", 1)
+    assert diagnose(clicks(500, 520, 540, 560), "max_steps") == ("out_of_steps", 4)
+    touches = [shell_step("Make it.", f"touch part{n}") for n in range(4)]
+    assert diagnose(touches, "max_steps") == ("out_of_steps", 4)
+
+
 def test_without_screenshots_the_output_tells_progress_from_repeating():
     polls = [shell_step("Wait.", "cat log", output=f"{n}%") for n in (10, 50, 90, 90, 90)]
     assert diagnose(polls[:3], "max_steps") == ("out_of_steps", 3)
@@ -117,7 +139,7 @@ def test_without_screenshots_the_output_tells_progress_from_repeating():
 ENDINGS = ["done", "gave_up", "max_steps", "max_seconds", "unparseable", "answered"]
 
 
-@given(st.text(".srexyz", min_size=1, max_size=25), st.sampled_from(ENDINGS))
+@given(st.text(".srewxyz", min_size=1, max_size=25), st.sampled_from(ENDINGS))
 def test_every_episode_that_fell_short_has_a_known_cause_at_one_of_its_steps(script, ending):
     cause, step = diagnose(script, ending, score=0.5)
     assert cause in CAUSES
