@@ -30,6 +30,7 @@ LOCAL_HEADER = "Deskfarm-Local"
 """Tells the page that a command serves it, so that its advice can name that command."""
 
 _DESKTOP = re.compile(r"/v1/desktops(/\w[\w.-]*){2}")
+_DESKTOP_STATE = re.compile(rf"{_DESKTOP.pattern}(/steps)?(\?wait=\d+)?")
 _LEASE = re.compile(r"/v1/browse/desktops")
 _MAY = {
     "POST": re.compile(rf"/v1/asks/\w+|{_LEASE.pattern}|{_DESKTOP.pattern}/steps(\?wait=\d+)?"),
@@ -75,7 +76,7 @@ class Relay(ThreadingHTTPServer):
             return _refusal(502, "the local farm has stopped")
 
     def note_sent(self, path: str, reply: httpx.Response) -> None:
-        if _DESKTOP.match(path) and reply.content.startswith(b'{"phase"'):
+        if _DESKTOP_STATE.fullmatch(path) and reply.status_code == 200:
             is_over = reply.json()["result"] is not None
             self._watched_until = 0 if is_over else time.monotonic() + _WATCHING_SECONDS
 

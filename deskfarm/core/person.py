@@ -44,4 +44,5 @@ def for_a_person_in(source: RunSpec) -> RunSpec:
 
 def is_a_persons(spec: RunSpec) -> bool:
     """Otherwise a program may be driving it, whose steps a person's would disturb."""
-    return spec.policy.kind == "client" and for_a_person(spec).agent == spec.agent
+    made = for_a_person(spec)
+    return (made.agent, made.policy) == (spec.agent, spec.policy)

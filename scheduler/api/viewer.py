@@ -65,6 +65,8 @@ class Neighbours(Model):
     position: int | None = None
     before: str | None = None
     after: str | None = None
+    matched_steps: dict[str, int] = Field(default_factory=dict)
+    """For each of the two that a search found by its steps, the first of those."""
 
 
 class OwnedApprovalRequest(ApprovalRequest):
@@ -93,8 +95,11 @@ def viewer_run_routes(services: Services) -> APIRouter:
     def list_approvals(run: Name | None = None) -> list[OwnedApprovalRequest]:
         """List the commands that wait for approval, each with who may decide it."""
         held, archive = services.live.approval_requests(run), services.runs.archive
-        owners = {name: archive.record(name).owner for name in {each.run for each in held}}
-        return [OwnedApprovalRequest(**dict(each), owner=owners[each.run]) for each in held]
+        runs = filter(archive.has, {each.run for each in held})
+        owners = {name: archive.record(name).owner for name in runs}
+        return [
+            OwnedApprovalRequest(**dict(e), owner=owners[e.run]) for e in held if e.run in owners
+        ]
 
     @router.post("/desktops")
     def lease_at_step(point: BranchPoint, user: Caller) -> DesktopId:
@@ -118,11 +123,16 @@ def viewer_run_routes(services: Services) -> APIRouter:
         name: Name, episode: str, selection: Annotated[Selection, Query()]
     ) -> Neighbours:
         """Find the episodes before and after this one in the viewer's filtered list."""
-        ids = [None, *(row.id for row in lists.select(name, selection).rows), None]
+        selected = lists.select(name, selection)
+        ids = [None, *(row.id for row in selected.rows), None]
         if episode not in ids:
             return Neighbours()
         at = ids.index(episode)
-        return Neighbours(position=at - 1, before=ids[at - 1], after=ids[at + 1])
+        before, after = ids[at - 1], ids[at + 1]
+        steps = {
+            each: match.step for each, match in selected.matches.items() if each in (before, after)
+        }
+        return Neighbours(position=at - 1, before=before, after=after, matched_steps=steps)
 
     @router.get("/{name}/figures")
     def read_report(name: Name) -> Cached[Report]:

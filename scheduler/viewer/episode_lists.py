@@ -15,7 +15,16 @@ from deskfarm.core.model import Model
 from deskfarm.core.records import Explanation
 from deskfarm.scheduler.run_index import RunIndex
 from deskfarm.scheduler.runs import FEED_START, Runs
-from deskfarm.scheduler.viewer.rows import Row, Selection, choices_in, row_of, select, text_of
+from deskfarm.scheduler.viewer.rows import (
+    Row,
+    Selection,
+    choices_in,
+    pattern_for,
+    row_of,
+    select,
+    showing,
+    text_of,
+)
 from deskfarm.scheduler.viewer.search import Match, StepSearch
 
 RUNS_KEPT = 4
@@ -85,12 +94,12 @@ class EpisodeLists:
         if selection.sentence is not None:
             alike = explained.like(selection.sentence)
             rows = [row for row in rows if row.id in alike]
-        if (pattern := selection.pattern) is None:
+        if not (text := selection.q.strip()):
             return Selected(rows, choices)
         sentences = explained.by_episode
-        shown = {row.id for row in rows if pattern.search(text_of(row, sentences.get(row.id)))}
+        shown = showing(text, {row.id: text_of(row, sentences.get(row.id)) for row in rows})
         others = [row for row in rows if row.id not in shown]
-        matches, unsearched = episodes.search.find(others, pattern)
+        matches, unsearched = episodes.search.find(others, pattern_for(text))
         found = [row for row in rows if row.id in shown or row.id in matches]
         return Selected(found, choices, matches, unsearched)
 

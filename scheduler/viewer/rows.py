@@ -1,7 +1,7 @@
 """An episode as one row of the viewer's list, and filtering and sorting rows. It does no I/O."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from operator import attrgetter
 from sys import intern
@@ -77,11 +77,19 @@ class Selection(Model):
     sort: Sort = "task"
     """The column to sort by, in descending order after a `-`."""
 
-    @property
-    def pattern(self) -> re.Pattern[str] | None:
-        """`q` in any case and spacing. Pages write `gave_up` as `gave up`, so either finds both."""
-        words = re.split("[ _]", " ".join(self.q.split()))
-        return re.compile("[ _]".join(map(re.escape, words)), re.I) if self.q.strip() else None
+
+def pattern_for(text: str) -> re.Pattern[str]:
+    """`text` in any case and spacing. Pages write `gave_up` as `gave up`, so either finds both."""
+    words = re.split("[ _]", " ".join(text.split()))
+    return re.compile("[ _]".join(map(re.escape, words)), re.IGNORECASE)
+
+
+def showing(text: str, shown: Mapping[str, str]) -> set[str]:
+    """The rows whose words have `text` as a phrase, or if none does, have each of its words."""
+    for patterns in ([pattern_for(text)], [*map(pattern_for, text.split())]):
+        if found := {id_ for id_, words in shown.items() if all(p.search(words) for p in patterns)}:
+            break
+    return found
 
 
 def outcome_of(result: Result) -> Outcome:
@@ -150,6 +158,7 @@ def text_of(row: Row, explanation: Explanation | None) -> str:
         row.branch_step is not None and f"branch after step {row.branch_step}",
         row.domain,
         OUTCOME_NAMES[row.outcome],
+        row.score is not None and f"{row.score:.2f}",
         row.flagged and "ungradable",
         f"{row.cause} at step {row.cause_step}" if row.cause_step else row.cause,
         " · ".join(filter(None, ending)),

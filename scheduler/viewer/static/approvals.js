@@ -20,7 +20,7 @@ export function approvalList({ linked, user }) {
 
   function drawCounts() {
     const waiting = [...cards.values()].filter((it) => !it.isResolved()).length;
-    const words = `${waiting} waiting, ${cards.size - waiting} decided`;
+    const words = `${waiting} waiting, ${cards.size - waiting} settled`;
     redraw(counts, words, () => (waiting ? h("strong", words) : words));
     clear.disabled = waiting === cards.size;
     node.hidden = !cards.size;
@@ -89,8 +89,12 @@ function card(request, { linked, user }, onchange) {
   function words() {
     if (state.decision) return verdict(state.decision);
     if (isResolved())
-      return h("p.muted", "It waits no longer: it was decided elsewhere, or it timed out.");
-    if (state.error) return h("p.wrong", { role: "alert" }, state.error.message);
+      return h(
+        "p.muted",
+        "It waits no longer: it was decided elsewhere, timed out or was cancelled.",
+      );
+    if (state.error)
+      return h("p.wrong", { role: "alert" }, `Your last press failed (${state.error.message}).`);
     const deadline = moment(request.expires, "medium");
     return h("p.muted", "It is rejected if nobody decides by ", deadline, ".");
   }

@@ -3,7 +3,9 @@
 // A driver outlasts its page, so that what was entered still runs while the user looks elsewhere.
 
 import { connection, fetchJson, send } from "./api.js";
-import { h, redraw } from "./dom.js";
+import { GIVEN_BACK } from "./constants.js";
+import { announce, h, redraw } from "./dom.js";
+import * as format from "./format.js";
 import { pageUrl } from "./route.js";
 
 const WAIT = { wait: 10 };
@@ -25,11 +27,24 @@ export function wordsFor(work) {
   return work.name === "bash" ? work.command : "Grade and end";
 }
 
+/** How a desktop ended: a tone, a few words, and perhaps a note. */
+export function ending(result) {
+  if (!result) return ["fault", "Lost", "The desktop has gone."];
+  const { status, score, error } = result;
+  if (error?.endsWith(GIVEN_BACK)) return ["", "Given back", "It was not graded."];
+  if (status !== "scored")
+    return [status === "failed" ? "fault" : "", format.outcomeName(status), error];
+  if (score === null) return ["", format.outcomeName("ungraded")];
+  return [score === 1 ? "good" : "part", `Score ${format.number(score, 2)}`];
+}
+
 class Driver {
   state = { phase: "starting" };
   /** Why `state` may no longer be true. */
   error = null;
   results = [];
+  /** Whether steps were taken before this tab first looked, so that `results` lacks them. */
+  hasEarlierSteps = false;
   running = null;
   waiting = [];
   /** The work that was never sent, and why. */
@@ -62,6 +77,8 @@ class Driver {
     if (isWatched || this.isOver || this.#isSending || this.#isLooking || !connection.token) return;
     this.#isLooking = true;
     await this.refresh().catch(() => {});
+    if (this.isOver && !this.onchange)
+      announce(`Your desktop has ended: ${ending(this.state.result)[1]}.`);
     this.#isLooking = false;
   }
 
@@ -89,7 +106,7 @@ class Driver {
     try {
       while ((await this.#waitUntilReady()) && this.waiting.length) await this.#sendNext();
     } catch (error) {
-      why = error.message;
+      why = error.status === 401 ? "you were signed out" : error.message;
     }
     // What was meant to follow a step that was refused could do harm without it.
     if (this.waiting.length) this.dropped.push({ work: this.waiting, why });
@@ -107,7 +124,8 @@ class Driver {
     try {
       await this.#askUntilAnswered(`${this.path}/steps`, { body, query: WAIT });
     } catch (error) {
-      this.waiting.unshift(work);
+      if (error.wasSentBefore) this.dropped.push({ work: [work], mayHaveRun: true });
+      else this.waiting.unshift(work);
       throw error;
     }
   }
@@ -121,11 +139,12 @@ class Driver {
 
   /** A step runs once, however often its id is sent, so an outage loses nothing. */
   async #askUntilAnswered(path, options) {
-    for (;;) {
+    for (let wasSentBefore = false; ; wasSentBefore = true) {
       try {
         return await this.#ask(path, options);
       } catch (error) {
-        if (error.status >= 400 && error.status < 500) throw error;
+        if (error.status >= 400 && error.status < 500)
+          throw Object.assign(error, { wasSentBefore });
         await new Promise((resolve) => setTimeout(resolve, 1000));
       }
     }
@@ -147,6 +166,7 @@ class Driver {
   #take(state) {
     const [before, step] = [this.state.sight?.step ?? -1, state.sight?.step];
     if (state.phase !== "ended" && (step < before || this.state.phase === "ended")) return;
+    if (before < 0 && step > 1) this.hasEarlierSteps = true;
     if (step > before)
       this.results = [...this.results, ...state.sight.results].slice(-RESULTS_KEPT);
     this.state = { ...state, sight: step >= before ? state.sight : this.state.sight };
@@ -190,7 +210,9 @@ export function drawBadges() {
     return ["live", href, left ? `Your desktop: ${left} to run` : "Back to your desktop"];
   });
   redraw(liveBadges, badges, () =>
-    badges.map(([tone, href, text]) => h(`a.badge.${tone}`, { href }, text)),
+    badges.map(([tone, href, text]) =>
+      h(`a.badge.${tone}`, { href, title: href.split("/").at(-1) }, text),
+    ),
   );
 }
 

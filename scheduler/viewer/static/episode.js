@@ -111,8 +111,10 @@ function neighbours(run, id, selected, signal) {
   const node = h("span.buttons");
   const path = `browse/${run}/episodes/${id}/neighbours`;
   const look = () => fetchJson(path, { query: selected, signal }).catch(() => ({}));
-  const target = (other) => other && pageUrl(["runs", run, other], selected);
-  const visit = (which) => async () => openPage(target((await look())[which]));
+  const visit = (which) => async () => {
+    const { [which]: other, matched_steps: steps } = await look();
+    if (other) openPage(pageUrl(["runs", run, other], { ...selected, step: steps[other] }));
+  };
   const button = (text, which, found) =>
     h("button", { disabled: !found[which], onclick: visit(which), "data-key": which }, text);
   const draw = (found) =>

@@ -44,7 +44,8 @@ const runLink = (run, text) => h("a.row", { href: pageUrl(["runs", run]), "data-
 /** Each row is its name, and then its figures. */
 function figures(headings, rows) {
   const cell = (it) => h("td.number", typeof it === "number" ? format.number(it) : it);
-  const row = ([name, ...cells]) => h("tr", h("td.lead", name), cells.map(cell));
+  const row = ([name, ...cells]) =>
+    h("tr", h(typeof name === "string" ? "td.lead.labelled" : "td.lead", name), cells.map(cell));
   const [first, ...rest] = headings;
   return (
     rows.length > 0 && table([first, ...rest.map((it) => `>${it}`)], h("tbody", rows.map(row)))

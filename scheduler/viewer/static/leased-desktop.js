@@ -1,10 +1,8 @@
 // A leased desktop, driven by a person: mouse and keyboard on its screen, and a shell beside it.
 
 import { connection, imageUrl, send } from "./api.js";
-import { GIVEN_BACK } from "./constants.js";
 import { badge, empty, fill, h, pre, redraw } from "./dom.js";
-import { bash, drawBadges, driverOf, wordsFor } from "./driver.js";
-import * as format from "./format.js";
+import { bash, drawBadges, driverOf, ending, wordsFor } from "./driver.js";
 import { instruction } from "./headline.js";
 import { captureInput } from "./input.js";
 import { checklist } from "./outcome.js";
@@ -20,7 +18,7 @@ const STATUSES = {
 };
 
 export async function leasedDesktopPage({ parts: [run, id], signal }) {
-  const driver = driverOf(run, id);
+  const [driver, episode] = [driverOf(run, id), pageUrl(["runs", run, id])];
   const [head, stage, pending] = [h("div"), h("div.stage"), h("div.pending", { role: "status" })];
   const log = h("ol.steps.transcript", { tabindex: 0, "aria-label": "What you did" });
   const problem = h("p.wrong", { role: "alert" });
@@ -74,6 +72,11 @@ export async function leasedDesktopPage({ parts: [run, id], signal }) {
       );
     fill(
       log,
+      driver.hasEarlierSteps &&
+        h(
+          "li.detail",
+          h("p.muted", "The earlier steps are in ", h("a", { href: episode }, "the record"), "."),
+        ),
       driver.results.map((it) => h("li.detail", actionDetail(it))),
     );
     log.scrollTop = log.scrollHeight;
@@ -108,11 +111,11 @@ export async function leasedDesktopPage({ parts: [run, id], signal }) {
   signal.addEventListener("abort", () => {
     flush();
     driver.onchange = null;
+    if (driver.state.phase === "ended") driver.dismissDropped(); // The user has seen it here.
     drawBadges();
   });
   await poll(signal, load, () => (driver.isOver ? AT_REST : 1));
 
-  const episode = pageUrl(["runs", run, id]);
   const record = h("a", { href: episode }, "Its record");
   const node = h(
     "div.page.wide",
@@ -130,8 +133,11 @@ export async function leasedDesktopPage({ parts: [run, id], signal }) {
 function unfinished(driver) {
   const item = (label, work) =>
     h("div", h("span.muted.small", label), pre(wordsFor(work), "command"));
-  const notRun = ({ work, why }) => [
-    h("p.wrong.small", `Not run, as ${why}:`),
+  const notRun = ({ work, why, mayHaveRun }) => [
+    h(
+      "p.wrong.small",
+      mayHaveRun ? "No answer came, so this may have run:" : `Not run, as ${why}:`,
+    ),
     work.map((it) => pre(wordsFor(it), "command")),
   ];
   return [
@@ -145,25 +151,17 @@ function unfinished(driver) {
   ];
 }
 
-function ending(result) {
-  if (!result) return [badge("fault", "Lost"), "The desktop has gone."];
-  if (result.error?.endsWith(GIVEN_BACK)) return [badge("", "Given back"), "It was not graded."];
-  if (result.status !== "scored") return [format.outcome(result.status), result.error];
-  if (result.score === null) return [format.outcome("ungraded")];
-  return [badge(result.score === 1 ? "good" : "part", `Score ${format.number(result.score, 2)}`)];
-}
-
 function status({ waiting, result }, phase, error) {
-  if (!error) return phase === "ended" ? ending(result) : [badge(...STATUSES[phase]), waiting];
+  if (!error) return phase === "ended" ? ending(result) : [...STATUSES[phase], waiting];
   const ifStopped = "If its command has stopped, the desktop was given back.";
-  return [badge("bad", "Disconnected"), connection.isLocal ? ifStopped : error.message];
+  return ["bad", "Disconnected", connection.isLocal ? ifStopped : error.message];
 }
 
 function heading(id, state, phase, error) {
   const checkpoints = Object.entries(state.result?.checkpoints ?? {});
-  const [mark, note] = status(state, phase, error);
+  const [tone, words, note] = status(state, phase, error);
   return [
-    h("div.heading", h("h1", id), mark, h("span.muted", note)),
+    h("div.heading", h("h1", id), badge(tone, words), h("span.muted", note)),
     state.sight && instruction(state.sight.instruction),
     checkpoints.length > 0 && checklist(checkpoints),
   ];

@@ -10,7 +10,7 @@ import { episodePage } from "./episode.js";
 import { jobPage } from "./job.js";
 import { jobsPage } from "./jobs.js";
 import { leasedDesktopPage } from "./leased-desktop.js";
-import { noteInterruption, noteShown, restorePlace, savePlace } from "./place.js";
+import { notePage, restorePlace, savePlace } from "./place.js";
 import { AT_REST, later } from "./polling.js";
 import { currentRoute, openPage } from "./route.js";
 import { runPage } from "./run.js";
@@ -61,7 +61,7 @@ async function navigate() {
     const built = await page({ parts: parts.slice(1), query, signal, user });
     if (signal.aborted) return;
     show(built);
-    noteShown(location.hash);
+    notePage(location.hash, { shown: true });
     if (isReturning) restorePlace();
   } catch (error) {
     if (!signal.aborted) showFailure(error);
@@ -95,7 +95,7 @@ function show({ node, crumbs = [], keys = [], shown }) {
 function showFailure(error) {
   navigation.abort(); // What the page had begun.
   navigation = new AbortController();
-  noteInterruption(location.hash);
+  notePage(location.hash, { shown: false });
   if (error instanceof session.NotSignedIn) {
     showUser(null);
     return show(signInPage(error, navigate));

@@ -7,37 +7,38 @@ const PLACES_KEPT = 50;
 const scrollers = () => [document.documentElement, ...document.querySelectorAll(".sheet")];
 const places = () => new Map(JSON.parse(sessionStorage.getItem(SCROLLED)));
 
-/** The fragment of the page that is on the screen. The address bar runs ahead of it. */
-let shown = null;
+/** The fragment of this tab's page. The address bar runs ahead of it. */
+let page = null;
+/** False while an error or the sign-in form stands in for that page. */
+let isShown = false;
 
-export function noteShown(hash) {
-  localStorage.setItem(OPEN_PAGE, (shown = hash));
-}
-
-/** What is on the screen is no page, such as an error, and so has no place to keep. */
-export function noteInterruption(hash) {
-  noteShown(hash);
-  shown = null;
+export function notePage(hash, { shown }) {
+  [page, isShown] = [hash, shown];
+  localStorage.setItem(OPEN_PAGE, page);
 }
 
 export function savePlace() {
-  if (shown === null) return;
-  const others = [...places()].filter(([hash]) => hash !== shown).slice(-PLACES_KEPT);
-  const own = [shown, scrollers().map((it) => [it.scrollLeft, it.scrollTop])];
+  if (!isShown) return;
+  const others = [...places()].filter(([hash]) => hash !== page).slice(-PLACES_KEPT);
+  const own = [page, scrollers().map((it) => [it.scrollLeft, it.scrollTop])];
   sessionStorage.setItem(SCROLLED, JSON.stringify([...others, own]));
 }
 
 export function restorePlace() {
-  const offsets = places().get(shown) ?? [];
+  const offsets = places().get(page) ?? [];
   scrollers().forEach((it, index) => offsets[index] && it.scrollTo(...offsets[index]));
 }
 
-/** The page that a tab has open, for the link of a viewer that was started again. */
-export const openPageElsewhere = () => localStorage.getItem(OPEN_PAGE);
+/** For the link of a viewer that was started again: this tab's page, or else another tab's. */
+export const pageLeftOpen = () => page ?? localStorage.getItem(OPEN_PAGE);
 
 // The browser would restore it at once, when the page is still empty.
 history.scrollRestoration = "manual";
 addEventListener("pagehide", () => {
   savePlace();
   localStorage.removeItem(OPEN_PAGE);
+});
+// When the tab that was used last is closed, another takes its place.
+addEventListener("storage", ({ key, newValue }) => {
+  if (key === OPEN_PAGE && !newValue && page) localStorage.setItem(OPEN_PAGE, page);
 });

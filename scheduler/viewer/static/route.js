@@ -1,6 +1,6 @@
 // All that decides what is shown is in the URL's fragment, so that any view is a link.
 
-import { noteShown, savePlace } from "./place.js";
+import { notePage, savePlace } from "./place.js";
 
 export function pageUrl(parts, query = {}) {
   const given = Object.entries(query).filter(([, value]) => (value ?? "") !== "");
@@ -24,7 +24,7 @@ export function setQuery(changes, { push = false } = {}) {
   if (next === location.hash) return;
   if (push) savePlace();
   history[push ? "pushState" : "replaceState"]({}, "", next);
-  noteShown(next);
+  notePage(next, { shown: true });
 }
 
 export function openPage(target) {

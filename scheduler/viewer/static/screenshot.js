@@ -14,7 +14,7 @@ export function screen({ width, height }) {
     const mine = (wanted = JSON.stringify([digest, marks, placeholder]));
     frame.ariaBusy = String(shown !== mine);
     if (shown === mine) return;
-    let content = h("p", placeholder);
+    let [content, hasFailed] = [h("p", placeholder), false];
     try {
       if (digest) {
         const image = h("img", { src: await imageUrl(digest), alt: "The desktop" });
@@ -24,9 +24,10 @@ export function screen({ width, height }) {
       }
     } catch (error) {
       content = h("p", `The screenshot cannot be shown: ${error.message}`);
+      hasFailed = true;
     }
     if (mine !== wanted) return;
-    shown = mine;
+    shown = hasFailed ? null : mine; // The next poll then tries again.
     fill(frame, content).ariaBusy = "false";
   }
   return { node: frame, show };

@@ -21,16 +21,14 @@ export function searchBox(label, placeholder, value, onchange) {
 const plain = (text) => text.toLowerCase().replaceAll("_", " ");
 
 /**
- * Whether each word of `text` is in what a row shows, or in `fields`. A word with `=` may also be
- * one of `settings`, which are too many to search for other words.
+ * Whether each word of `text` is in what a row shows, or in `fields`. A word with `=` is looked for
+ * in `settings` instead, and may be cut short, unless it ends in a number.
  */
-export function matches(text, row, fields, settings = []) {
+export function matches(text, row, fields, settings) {
   const shown = plain([...[...row.cells].map((cell) => cell.textContent), ...fields].join("\n"));
-  const isSetting = (word) =>
-    word.includes("=") && settings.some((it) => plain(it).startsWith(word));
-  return text
-    .trim()
-    .split(/\s+/)
-    .map(plain)
-    .every((word) => shown.includes(word) || isSetting(word));
+  const sets = (word) => (setting) =>
+    /=[\d.]+$/.test(word) ? setting === word : setting.startsWith(word);
+  const isFound = (word) =>
+    word.includes("=") ? settings.map(plain).some(sets(word)) : shown.includes(word);
+  return text.trim().split(/\s+/).map(plain).every(isFound);
 }

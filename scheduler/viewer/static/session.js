@@ -2,7 +2,7 @@
 
 import { ApiError, connection, fetchJson } from "./api.js";
 import { announce } from "./dom.js";
-import { openPageElsewhere } from "./place.js";
+import { pageLeftOpen } from "./place.js";
 
 const TOKEN = "deskfarm.token";
 
@@ -28,8 +28,9 @@ export function takeLinkFromAddressBar() {
   if (!fields) return;
   offered = { token: fields.get("token") };
   const isRenewal = offered.token !== localStorage.getItem(TOKEN);
-  const page = fields.has("to") ? `#${fields.get("to")}` : isRenewal && openPageElsewhere();
-  history.replaceState(null, "", page || "#/");
+  const resumed = !fields.has("to") && isRenewal && pageLeftOpen();
+  // A state marks a page that has been shown, whose place is then restored.
+  history.replaceState(resumed ? {} : null, "", resumed || `#${fields.get("to") ?? "/"}`);
 }
 
 /** A token, or a whole link. The page stays the one that was asked for. */
@@ -45,6 +46,7 @@ export async function currentUser(signal) {
   const tried = offered;
   const isTaken = tried && (await adopt(tried.token, signal));
   offered = null;
+  if (isTaken) localStorage.setItem(TOKEN, tried.token);
   const stored = localStorage.getItem(TOKEN);
   if (!user && !(await adopt(stored ?? "", signal))) {
     if (tried) throw new NotSignedIn(tried.isTyped ? "refused" : "oldLink", tried.elsewhere);
@@ -64,7 +66,7 @@ async function adopt(token, signal) {
     if (error.status === 401) return false;
     throw error;
   }
-  localStorage.setItem(TOKEN, (connection.token = token));
+  connection.token = token;
   return true;
 }
 

@@ -44,7 +44,7 @@ class Pair {
 
   move(by) {
     const isOver = by > 0 ? this.isAtEnd : this.players.every((player) => player.frame === 0);
-    if (!isOver) this.#go(this.#current.map((frame) => frame + by));
+    if (!isOver) this.#go(this.#current.map((frame) => Math.max(frame + by, 0)));
   }
 
   jump(frame) {
@@ -60,7 +60,7 @@ class Pair {
 
   #go(frames) {
     this.#show(frames);
-    const [a, b] = frames.map((frame) => (frame < Infinity ? Math.max(frame, 0) + 1 : null));
+    const [a, b] = frames.map((frame) => (frame < Infinity ? frame + 1 : null));
     setQuery({ a, b });
   }
 

@@ -82,6 +82,13 @@ def test_a_search_leaves_out_a_sweep_in_which_it_finds_nothing(visit, swept, tex
     expect(tab.locator("a.row")).to_have_text(["alone"])
 
 
+def test_a_number_in_a_setting_is_matched_whole(visit, swept):
+    tab = visit("/?q=agent.max_slips=5", swept)
+    expect(tab.locator("a.row")).to_have_count(2 + len(WINS))
+    tab.get_by_label("Search runs").fill("desktop.width=19")
+    expect(tab.get_by_text("No run matches")).to_be_visible()
+
+
 HALF = summary_of(made_up({"a": [1], "b": [0]})[1])
 SUMMARIES = {
     "label": (

@@ -151,11 +151,12 @@ def test_an_error_and_another_user_s_decision_move_no_card_and_leave_nothing_sta
     above, below = card_of(tab, "rm one"), approve_of(tab, "rm two")
     place = below.bounding_box()
     approve_of(tab, "rm one").click()
-    expect(above.get_by_role("alert")).to_have_text("no Redis")
+    expect(above.get_by_role("alert")).to_have_text("Your last press failed (no Redis).")
     assert below.bounding_box() == place
     held.decide_elsewhere(first, "rejected")
     expect(above.locator(".decision")).to_have_text(
-        "It waits no longer: it was decided elsewhere, or it timed out.", use_inner_text=True
+        "It waits no longer: it was decided elsewhere, timed out or was cancelled.",
+        use_inner_text=True,
     )
     assert below.bounding_box() == place
 

@@ -84,6 +84,23 @@ def test_a_desktop_that_cannot_be_reached_is_not_shown_as_live_and_loses_no_comm
     expect(live.locator(".headline .badge")).to_have_text("Live")
 
 
+def test_a_command_that_got_no_answer_is_not_said_to_have_not_run(live):
+    answers = iter([lambda route: route.abort(), lambda route: route.fulfill(status=401, json={})])
+    live.route("**/steps?*", lambda route: next(answers)(route))
+    enter(live, "echo first", "echo second")
+    expect(live.locator(".pending")).to_contain_text(
+        "so this may have run:echo firstNot run, as you were signed out:echo second"
+    )
+
+
+def test_a_desktop_that_ends_while_the_user_is_elsewhere_says_so(live, desktop):
+    live.get_by_role("link", name="deskfarm").click()
+    expect(live.get_by_role("link", name="Back to your desktop")).to_be_visible()
+    desktop.close()
+    expect(live.get_by_text("Your desktop has ended: Given back.")).to_be_visible()
+    expect(live.get_by_role("link", name="Back to your desktop")).to_have_count(0)
+
+
 def test_its_record_leads_back_to_it_for_its_owner_alone(visit, farm, desktop):
     record = f"/runs/{desktop.run.name}/{desktop.episode}"
     tab = visit(record, farm, user="bobby")

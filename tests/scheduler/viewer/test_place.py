@@ -53,6 +53,13 @@ def test_two_episodes_keep_in_step_after_one_has_ended(visit):
     expect_steps(tab, "long 2", "short 2")
 
 
+def test_both_sides_move_on_from_the_start_whatever_their_gap_was(visit):
+    tab = visit(f"{PAIR}?a=3&b=1")
+    expect_steps(tab, "long 3", "short 1")
+    press(tab, *"kkj")
+    expect_steps(tab, "long 2", "short 2")
+
+
 def test_swapping_keeps_each_sides_step_and_the_gap_between_them(visit):
     tab = visit(f"{PAIR}?a=3&b=3")
     expect_steps(tab, "long 3", "The end")

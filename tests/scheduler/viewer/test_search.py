@@ -35,7 +35,17 @@ def listing(runs, q, **filters):
 
 @pytest.mark.parametrize(
     "shown",
-    ["gave up", "gave_up", " GAVE  UP ", "a #0", "scored 0", "libreoffice calc", "missed saved"],
+    [
+        "gave up",
+        "gave_up",
+        " GAVE  UP ",
+        "a #0",
+        "scored 0",
+        "libreoffice calc",
+        "missed saved",
+        "calc gave up",
+        "0.00",
+    ],
 )
 def test_a_row_is_found_by_what_it_shows(runs, shown):
     found = listing(runs, shown)

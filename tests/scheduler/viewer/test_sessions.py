@@ -4,6 +4,7 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
+from tests.support.desktops import eventually
 from tests.support.farm import TOKENS
 from tests.support.viewer import StoredRun
 
@@ -77,3 +78,22 @@ def test_a_token_that_is_withdrawn_signs_its_tab_out_and_says_why(visit, farm):
     farm.settings.users.write_text(yaml.safe_dump({"bobby": {"token": TOKENS["bobby"]}}))
     expect(tab.locator("h1")).to_have_text("You were signed out")
     expect(tab.locator("main")).to_contain_text("The farm no longer accepts its token.")
+
+
+def test_a_new_link_keeps_its_own_tabs_page_and_a_new_tab_takes_one_that_is_open(stocked, visit):
+    first = visit("/runs/wide")
+    row = first.locator("a.row").last
+    row.scroll_into_view_if_needed()
+    second = first.context.new_page()
+    second.goto(f"{stocked.url}/#/jobs")
+    expect(second.locator("h1")).to_have_text("Jobs")
+    first.goto(f"{stocked.url}/#token={TOKENS['bobby']}")
+    for tab in (first, second):
+        expect(user_of(tab)).to_have_text("Sign out bobby")
+    expect(row).to_be_in_viewport()
+
+    second.goto("about:blank")
+    third = first.context.new_page()
+    eventually(lambda: first.evaluate("localStorage['deskfarm.page']") == "#/runs/wide")
+    third.goto(f"{stocked.url}/#token={TOKENS['admin']}")
+    expect(third.locator("h1")).to_have_text("wide")

@@ -116,6 +116,15 @@ def test_a_search_of_output_leads_to_its_step_and_its_snippet_stays_text(visit, 
     expect(tab.locator(".steps .current .output")).to_have_text(f"{MARKUP} 2")
 
 
+def test_the_next_episode_of_a_search_opens_at_its_own_match(visit, troubled):
+    tab = visit("/runs/troubled?q=click(5", troubled)
+    tab.locator("a.row").first.click()
+    expect(current_step(tab)).to_have_text("3")
+    tab.keyboard.press("]")
+    expect(tab.locator("h1")).to_have_text("b #0")
+    expect(current_step(tab)).to_have_text("2")
+
+
 def test_the_player_and_the_commands_give_a_screen_the_same_number(visit, farm, tmp_path):
     steps = [f"echo {n} >> ~/trail" for n in ("one", "two", "three")]
     farm.start_worker()
