@@ -85,7 +85,7 @@ def _diagnose(result: Result, steps: Sequence[Step]) -> Diagnosis:
     if ending == "unparseable":
         lost = _spells(_where(steps, lambda step: step.is_lost), gap=0)
         found = Diagnosis(cause="slips", step=lost[-1][0]) if lost else None
-    elif ending not in _NEEDS_NO_SYMPTOM:
+    elif steps and ending not in _NEEDS_NO_SYMPTOM:
         found = _lasting_symptom(steps, ending)
     return found or Diagnosis(cause=_OF_THE_ENDING[ending], step=result.step_count or None)
 
@@ -95,7 +95,7 @@ def _lasting_symptom(steps: Sequence[Step], ending: StopReason) -> Diagnosis | N
     last = len(steps)
     if ending in _CLAIMS:  # Waiting before a claim is care, and no symptom.
         last = max(_where(steps, _works), default=0)
-    elif ending == "gave_up" and steps and not _works(steps[-1]):
+    elif ending == "gave_up" and not _works(steps[-1]):
         last -= 1
     found = (
         Diagnosis(cause=cause, step=spell[0])
