@@ -37,6 +37,7 @@ nav:
       - guides/agents.md
       - guides/code-agent.md
       - guides/reports.md
+      - guides/triage.md
       - guides/viewer.md
       - guides/going-back.md
   - Bring what you have:
