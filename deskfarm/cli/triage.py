@@ -1,31 +1,23 @@
 """`deskfarm triage`: the episodes that did not succeed, grouped by what went wrong."""
 
-import time
 from argparse import Namespace
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
 
 from deskfarm.analysis.diagnosis import CAUSES
 from deskfarm.analysis.sentences import SentenceGroup, group_alike
 from deskfarm.analysis.summary import EXAMPLES
 from deskfarm.analysis.triage import Triage
 from deskfarm.cli.config import Composition
-from deskfarm.cli.document import Block, Heading, Table, dollars, render
-from deskfarm.cli.output import count, one_line, say, show_json
+from deskfarm.cli.document import Block, Heading, Table, render
+from deskfarm.cli.judging import Judging
+from deskfarm.cli.output import count, say, show_json
 from deskfarm.cli.report import SHOWN, stop_note
-from deskfarm.client import Farm, Run, connect
-from deskfarm.client.explaining import Explainer
-from deskfarm.core.calls import Usage
+from deskfarm.client import connect
 from deskfarm.core.errors import BadInput
-from deskfarm.core.records import Explanation, Result
-from deskfarm.core.spec import JudgeSpec, RunSpec
-from deskfarm.protocol.runs import EXPLANATIONS_PER_BATCH, RunInfo
-from deskfarm.runtime import progress
+from deskfarm.core.spec import RunSpec
+from deskfarm.protocol.runs import RunInfo
 
 CONCURRENCY = 8
-SAVE_SECONDS = 10
-"""A kill loses the sentences of at most this long."""
 
 _OF_THE_RESULT = {"task_id", "domain", "sample", "score", "stop_reason", "error", "branch"}
 
@@ -38,8 +30,8 @@ def command(args: Namespace) -> int:
             info, triage = run.info(), Triage.of(run.results(wait=False))
             written = {each.episode: each for each in run.explanations()}
             if spec.judge:
-                asking = _Asking(farm, run, spec.judge, spec.concurrency or CONCURRENCY)
-                is_whole &= asking.fill_in(written, triage.results)
+                judging = Judging(farm, run, spec.judge, spec.concurrency or CONCURRENCY)
+                is_whole &= judging.fill_in(written, triage.results)
             groups = group_alike(written.values())
             if args.json:
                 for note in _notes(info, triage):
@@ -55,60 +47,6 @@ def _spec_of(overrides: Sequence[str]) -> RunSpec:
     if others := sorted(given.keys() - {"judge", "concurrency"}):
         raise BadInput(f"{others[0]}: triage takes only the keys of judge, and concurrency")
     return RunSpec.checked(given)
-
-
-class _Asking:
-    """Asks a judge about one run, and stores its sentences as they come."""
-
-    def __init__(self, farm: Farm, run: Run, judge: JudgeSpec, concurrency: int) -> None:
-        self._run, self._judge, self._concurrency = run, judge, concurrency
-        user, self._owner = farm.user(), run.info().owner
-        self._may_store = user.admin or user.name == self._owner
-        self._unsaved: list[Explanation] = []
-        self._saved_at = time.monotonic()
-
-    def fill_in(self, written: dict[str, Explanation], results: Sequence[Result]) -> bool:
-        """Add what this judge has not yet written. False if it left any episode without."""
-        done = {each.episode for each in written.values() if each.model == self._judge.model}
-        wanted = [result for result in results if result.fell_short and result.id not in done]
-        if not wanted:
-            return True
-        explainer = Explainer(self._run, self._judge, say)
-        say(f"Asking {self._judge.model} about {count(len(wanted), 'episode')}.")
-        if not self._may_store:
-            say(f"The run is {self._owner}'s, so the sentences will not be stored.", "yellow")
-        errors, usage = Counter[str](), Usage()
-        try:
-            with (
-                progress.Counter("Asking the judge", len(wanted)) as counter,
-                closing(explainer.explain(wanted, self._concurrency)) as outcomes,
-            ):
-                for outcome in outcomes:
-                    usage += outcome.usage
-                    counter.add()
-                    if outcome.explanation:
-                        written[outcome.episode] = outcome.explanation
-                        self._keep(outcome.explanation)
-                    else:
-                        errors[one_line(outcome.error or "", 300)] += 1
-        finally:
-            self._save()
-        cost = f", for {dollars(usage.cost)}" if usage.cost else ""
-        say(f"The judge's tokens: {usage.input_tokens:,} in, {usage.output_tokens:,} out{cost}.")
-        for error, episodes in errors.most_common(SHOWN):
-            say(f"No sentence for {count(episodes, 'episode')}: {error}", "yellow")
-        return not errors
-
-    def _keep(self, explanation: Explanation) -> None:
-        self._unsaved.append(explanation)
-        is_due = time.monotonic() - self._saved_at > SAVE_SECONDS
-        if is_due or len(self._unsaved) == EXPLANATIONS_PER_BATCH:
-            self._save()
-
-    def _save(self) -> None:
-        if self._unsaved and self._may_store:
-            self._run.add_explanations(self._unsaved)
-        self._unsaved, self._saved_at = [], time.monotonic()
 
 
 def _print_objects(run: str, triage: Triage, groups: Sequence[SentenceGroup]) -> None:

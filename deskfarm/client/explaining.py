@@ -11,14 +11,14 @@ from deskfarm import inference
 from deskfarm.agents.history import escape_special_tokens
 from deskfarm.agents.screens import shrink
 from deskfarm.client import judge_prompt
-from deskfarm.client.branching import laid_over
 from deskfarm.client.run import Run
 from deskfarm.core import limits
 from deskfarm.core.calls import Image, Message, ModelCall, Usage
 from deskfarm.core.errors import BadInput, ContextFull, Outage, PolicyFailed, PolicyUnusable
+from deskfarm.core.names import TEMPORARY_CREDENTIAL_PREFIX
 from deskfarm.core.records import Attempt, Explanation, Result
 from deskfarm.core.settings import Settings
-from deskfarm.core.spec import JudgeSpec
+from deskfarm.core.spec import JudgeSpec, PolicySpec
 from deskfarm.inference.chat import ChatPolicy
 from deskfarm.inference.credentials import key_for
 from deskfarm.local.farm import judges_key
@@ -49,12 +49,7 @@ class Explainer:
         self._run, self._say, self._model = run, say, judge.as_policy()
         self._cancel_token = CancelToken()
         self._sees = True
-        try:
-            played_by = laid_over(run.info().spec, {}).policy
-            self._key = key_for(self._model, Settings.load()) or judges_key(judge, [played_by])
-            inference.probe(self._model, self._key or None)
-        except BadInput as error:
-            raise BadInput(_about_the_judge(error)) from error
+        self._key = _checked_key(judge, run.info().spec.policy)
 
     def explain(
         self, results: Sequence[Result], concurrency: int
@@ -79,7 +74,7 @@ class Explainer:
         # A policy keeps each prompt in a store. These are of no use afterwards.
         with tempfile.TemporaryDirectory() as scratch:
             blobs = Blobs(FolderStore(Path(scratch)))
-            judge = ChatPolicy(self._model, blobs, self._cancel_token, key=self._key or None)
+            judge = ChatPolicy(self._model, blobs, self._cancel_token, key=self._key)
             with closing(judge):
                 try:
                     sentence, error = _sentence_in(self._ask(judge, blobs, result, attempt)), None
@@ -123,6 +118,21 @@ class Explainer:
         saw, self._sees = self._sees, False
         if saw:
             self._say(f"{self._model.model} refuses screenshots, so it reads only text.")
+
+
+def _checked_key(judge: JudgeSpec, policy: PolicySpec) -> str | None:
+    """If the run's policy took its key from the environment, that key goes to no other host."""
+    took_key = (policy.credential or "").startswith(TEMPORARY_CREDENTIAL_PREFIX)
+    owners = [policy.model_copy(update={"credential": None})] if took_key else []
+    model, key = judge.as_policy(), judges_key(judge, owners) or None
+    try:
+        key = key_for(model, Settings.load()) or key
+        inference.probe(model, key)
+    except BadInput as error:
+        is_withheld = not key and judges_key(judge, [])
+        why = ". The key that is set went to this run's policy, so it is kept from other hosts"
+        raise BadInput(_about_the_judge(error) + (why if is_withheld else "")) from error
+    return key
 
 
 def _sentence_in(call: ModelCall) -> str:

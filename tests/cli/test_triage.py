@@ -1,3 +1,4 @@
+import itertools
 import signal
 
 import pytest
@@ -20,8 +21,10 @@ from tests.support.model import (
     done,
     gui,
 )
+from tests.support.results import MODEL as KEYLESS
 from tests.support.viewer import StoredRun, gui_step, shell_step
 
+NUMBERS = itertools.count()
 LOOK, CLICK = bash("ls /"), gui("pyautogui.click(900, 400)")
 SCRIPTS = {
     "slips": ([LOOK, LOOK + " ", "I would click now."], 3),
@@ -72,10 +75,12 @@ def alice(command, shared):
 
 
 @pytest.fixture
-def stored(shared, request):
+def stored(shared):
     """Its results have no diagnosis, as the last release's have none."""
-    name = f"r{abs(hash(request.node.name))}"
-    run = StoredRun(shared.store, name, {"a": "os", "b": "os", "c": "os"}, samples=2)
+    name = f"r{next(NUMBERS)}"
+    run = StoredRun(
+        shared.store, name, {"a": "os", "b": "os", "c": "os"}, samples=2, policy=KEYLESS
+    )
     red, blue = run.screenshot("red"), run.screenshot("blue")
     steps = [shell_step("Look.", "ls", output="<|image_pad|>.txt", screenshot=red)]
     steps += [gui_step("Click. " * 80, "pyautogui.click(5, 5)", screenshot=blue)] * 3
@@ -235,6 +240,9 @@ def test_the_key_of_the_runs_policy_goes_to_no_other_host(alice, shared):
         shared.store, "keyed", {"a": "os"}, policy=policy | {"credential": "environment-1"}
     )
     run.end("a.0", 0, run.attempt("a.0"))
+    with ScriptedModel([], key="the-policys") as model:
+        said = alice("triage", "keyed", *judged_by(model), status=2, OPENAI_API_KEY="the-policys")
+    assert "went to this run's policy" in said.stderr
     with ScriptedModel(["It stopped."]) as model:
         alice("triage", "keyed", *judged_by(model), OPENAI_API_KEY="the-policys")
     assert "the-policys" not in str(model.requests[0].headers)

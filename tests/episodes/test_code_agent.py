@@ -116,11 +116,12 @@ def test_a_mounted_tool_solves_the_task_and_the_run_resumes_only_with_the_same_f
 
 
 def test_a_broken_setup_script_is_scored_and_never_retried(play, tmp_path):
-    folder = repository(tmp_path / "tools", setup="echo no such package >&2; exit 3")
+    folder = repository(tmp_path / "tools", setup="echo Fetching; echo no such package >&2; exit 3")
     played = play([done()], agent=CODE | {"interface": folder})
     episode = played.episode()
 
     assert (episode.status, episode.score, episode.attempts) == ("scored", 0, 1)
     assert episode.stop_reason == "interface_broken"
     assert episode.stop_detail == "setup.sh exited with 3: no such package"
+    assert played.run.attempts(episode.id)[0].setup_log.endswith("Fetching\nno such package\n")
     assert not played.model.requests

@@ -247,6 +247,14 @@ def test_a_call_that_hangs_runs_out_of_time(start, monkeypatch):
         process.call("work")
 
 
+def test_a_set_up_that_hangs_fails_with_what_it_printed(start, monkeypatch):
+    process = start(f"{textwrap.dedent(CONNECTS)}\ndef begin(): print('Copying.', flush=True)")
+    process.call("begin")
+    monkeypatch.setattr(process, "_program", replace(process._program, seconds=0.05))
+    with pytest.raises(SetupFailed, match=r"did not end within 0.05 s\nCopying\."):
+        process.call("work", failure=SetupFailed)
+
+
 def test_it_reaches_its_ports_and_nothing_else_of_the_host(start, site, tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "secret")
     site.pages["/"] = b"hello"
