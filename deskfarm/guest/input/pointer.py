@@ -3,6 +3,7 @@
 The pointer is frozen from a press until the window manager has seen it, and X queues what follows.
 """
 
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +16,8 @@ _BUTTON_MASKS = {1: X.Button1Mask, 2: X.Button2Mask, 3: X.Button3Mask}
 
 _THAW_SECONDS = 3
 _POLL = 0.002
+_CLICKS_APART = 0.002
+"""X dates events by the millisecond, and Chromium takes two presses in one for a single click."""
 
 
 def patch(pyautogui: Any) -> None:
@@ -35,6 +38,7 @@ def patch(pyautogui: Any) -> None:
         release(x, y, button)
         if mask := _BUTTON_MASKS.get(x11.BUTTON_NAME_MAPPING[button]):
             _wait_while(lambda: x11._display.screen().root.query_pointer().mask & mask)
+            time.sleep(_CLICKS_APART)
 
     x11._moveTo, x11._mouseUp = move_and_wait, release_and_wait
 

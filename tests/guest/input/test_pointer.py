@@ -49,3 +49,13 @@ def test_a_click_ends_though_the_window_manager_never_answers(shared_desktop):
         assert shared_desktop.run(action, screenshot=False).completed.exit_code == 0
     finally:
         shared_desktop.execute("pkill -CONT openbox")
+
+
+def test_no_two_presses_have_the_same_time(shared_desktop):
+    code = """
+pyautogui.click(clicks=200)
+events = (x.next_event() for _ in iter(int, 1))
+presses = (event.time for event in events if event.type == X.ButtonPress)
+print(len({next(presses) for _ in range(200)}), end="")
+"""
+    assert shared_desktop.run(gui(WATCH + code), screenshot=False).completed.output == "200"
