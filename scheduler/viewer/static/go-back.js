@@ -10,6 +10,14 @@ import { openPage, pageUrl } from "./route.js";
 
 const isStop = ({ name, refusal }) => ["terminate", "answer"].includes(name) && !refusal;
 
+/** Nothing can follow such a step, as `check_step` in `core/branching.py` has it. */
+function hasEndedByItsLastStep({ result }, { id, steps }) {
+  const isCutShort = ["max_seconds", "desktop_broken", "unparseable"].includes(result?.stop_reason);
+  return (
+    steps.length > 0 && (steps.at(-1).actions.some(isStop) || (isCutShort && result.attempt === id))
+  );
+}
+
 export const canGoBack = ({ id, running, first_screenshot, steps }) =>
   Boolean(id) && !running && Boolean(first_screenshot || steps.length);
 
@@ -20,13 +28,10 @@ function isChosenByCommands({ result, attempts }, attempt) {
 }
 
 export function showGoingBack(run, episode, { view, attempt, frame, last }) {
-  // Nothing can follow a step that ended the episode.
-  const latest = attempt.steps.at(-1)?.actions.some(isStop) ? last - 1 : last;
+  const latest = hasEndedByItsLastStep(view, attempt) ? last - 1 : last;
+  const shown = frame < last ? `the screen shown, to take step ${frame + 1} again` : "the end";
   const states = [
-    [
-      Math.min(frame, latest),
-      frame < last ? `the screen shown, to take step ${frame + 1} again` : "the end",
-    ],
+    frame > latest ? [latest, `step ${last} ended the episode`] : [frame, shown],
     ...(frame < latest ? [[frame + 1, "to go on from it"]] : []),
   ];
   const ways = h("div.section");
@@ -41,7 +46,7 @@ export function showGoingBack(run, episode, { view, attempt, frame, last }) {
         checked: !index && "",
         onchange: () => choose(step),
       }),
-      h("span", h("strong", afterStep(step).replace("a", "A")), `: ${purpose}`),
+      h("span", h("strong", afterStep(step).replace(/^a/, "A")), `: ${purpose}`),
     );
   choose(states[0][0]);
   showDialog(

@@ -125,6 +125,18 @@ def test_the_next_episode_of_a_search_opens_at_its_own_match(visit, troubled):
     expect(current_step(tab)).to_have_text("2")
 
 
+@pytest.mark.parametrize(("ending", "step"), [("max_steps", 2), ("max_seconds", 1)])
+def test_the_last_screen_offers_the_last_state_that_can_be_branched(visit, farm, ending, step):
+    run = StoredRun(farm.store, "r", {"a": "os"})
+    attempt = run.attempt("a.0", [shell_step("Look.", "ls")] * 2)
+    run.end("a.0", 0, attempt, stop_reason=ending)
+    tab = visit("/runs/r/a.0?step=3", farm)
+    tab.get_by_role("button", name="Branch or open").click()
+    expect(tab.locator(".command-line code").last).to_have_text(
+        f"deskfarm branch r a.0 --step {step}"
+    )
+
+
 def test_the_player_and_the_commands_give_a_screen_the_same_number(visit, farm, tmp_path):
     steps = [f"echo {n} >> ~/trail" for n in ("one", "two", "three")]
     farm.start_worker()
