@@ -3,9 +3,13 @@
 import argparse
 import signal
 import socket
+from contextlib import suppress
+from functools import partial
 
 from prometheus_client import REGISTRY
 
+from deskfarm.core.errors import Outage
+from deskfarm.ledger.server_check import check_redis, wait_for_redis
 from deskfarm.runtime.service import freeze_gc, serve_metrics, service
 from deskfarm.scheduler.metrics import JobsCollector, LedgerCollector
 from deskfarm.scheduler.server import serving
@@ -20,6 +24,8 @@ def main() -> None:
     args = parser.parse_args()
     endings = {signal.SIGINT, signal.SIGTERM}
     with service() as settings:
+        with suppress(Outage):  # While Redis is away the API serves, so that it can say so.
+            check_redis(settings)
         services = Services(settings, open_store(settings))
         signal.pthread_sigmask(signal.SIG_BLOCK, endings)
         REGISTRY.register(LedgerCollector(services.ledger))
@@ -27,7 +33,8 @@ def main() -> None:
         serve_metrics(settings)
         with serving(services, socket.create_server((args.host, args.port))):
             freeze_gc()
-            signal.sigwait(endings)
+            if wait_for_redis(settings, partial(signal.sigtimedwait, endings)):
+                signal.sigwait(endings)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from celery import signals
 from deskfarm import desktops
 from deskfarm.core.settings import Settings
 from deskfarm.ledger.broker import RUN_EPISODE, create_app
+from deskfarm.ledger.server_check import wait_for_redis
 from deskfarm.runtime.service import freeze_gc, serve_metrics
 from deskfarm.store import open_store
 from deskfarm.workers.pool import Start
@@ -16,8 +17,9 @@ from deskfarm.workers.worker import Worker
 def serve(settings: Settings, start: Start) -> None:
     """Run episodes on the desktops that `start` gives, until the process is told to stop."""
     worker = Worker(settings, open_store(settings), start)
-    threading.Thread(target=desktops.tend, args=(settings, worker.closed), daemon=True).start()
     serve_metrics(settings)
+    wait_for_redis(settings, worker.closed.wait)
+    threading.Thread(target=desktops.tend, args=(settings, worker.closed), daemon=True).start()
     app = create_app(settings)
 
     def run_episode(ticket: str) -> None:

@@ -4,7 +4,15 @@ import os
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, JsonValue, SecretStr, ValidationError
+from pydantic import (
+    AfterValidator,
+    Field,
+    JsonValue,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from deskfarm.core.addresses import HostText, RangeText
@@ -12,7 +20,7 @@ from deskfarm.core.errors import BadInput
 from deskfarm.core.machines import MachinePools
 from deskfarm.core.names import Name
 from deskfarm.core.pools import Pool
-from deskfarm.core.redis_url import RedisUrl
+from deskfarm.core.redis_url import with_password
 from deskfarm.core.sites import Sites
 from deskfarm.core.spec import BaseUrl
 
@@ -36,7 +44,11 @@ class Settings(BaseSettings):
     """The farm's own settings. Each field is read from `DESKFARM_` and its name in capitals."""
 
     model_config = SettingsConfigDict(
-        env_prefix=_PREFIX, env_ignore_empty=True, frozen=True, use_attribute_docstrings=True
+        env_prefix=_PREFIX,
+        env_ignore_empty=True,
+        frozen=True,
+        hide_input_in_errors=True,
+        use_attribute_docstrings=True,
     )
 
     home: Folder = Field(default_factory=_default_home)
@@ -78,7 +90,9 @@ class Settings(BaseSettings):
     """The farm's name. Farms that share a store each need their own, so that each recovers only its
     own runs.
     """
-    redis_url: RedisUrl = SecretStr("redis://127.0.0.1:6379")
+    redis_password: SecretStr | None = None
+    """The password for `DESKFARM_REDIS_URL`. It may hold any character, and is not encoded."""
+    redis_url: SecretStr = SecretStr("redis://127.0.0.1:6379")
     """The Redis of a scheduler or a worker that you start yourself. With `rediss://`, the
     certificate and the host name are always checked. Add `?ssl_ca_certs=FILE` for a private CA, and
     `ssl_certfile` and `ssl_keyfile` for a client certificate.
@@ -213,6 +227,13 @@ class Settings(BaseSettings):
     """Pools of vLLM servers that runs share, by their model's name. `policy=vllm` uses the pool of
     its model, and starts no server.
     """
+
+    @field_validator("redis_url")
+    @classmethod
+    def _join_password(cls, url: SecretStr, info: ValidationInfo) -> SecretStr:
+        password = info.data.get("redis_password")
+        plain = password.get_secret_value() if password else None
+        return SecretStr(with_password(url.get_secret_value(), plain))
 
     @classmethod
     def load(cls) -> Self:

@@ -117,6 +117,7 @@ def _local_settings(requested: Settings, folder: Path, token: str) -> Settings:
             "farm": f"local-{place[:12]}",
             "admin": name_for(_user_name()),
             "token": SecretStr(token),
+            "redis_password": None,
             "redis_url": SecretStr(redis_server.url(folder)),
             "credentials": [*requested.credentials, folder],
             # Its one user can reach this machine's networks anyway.
