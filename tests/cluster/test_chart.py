@@ -1,7 +1,9 @@
 """What the chart renders. These need helm, but no cluster."""
 
 import json
+import os
 import re
+import subprocess
 import tomllib
 from ipaddress import ip_address, ip_network
 
@@ -18,6 +20,7 @@ from deskfarm.desktops.pod.manifest import manifest
 from deskfarm.guest.init import gateway
 from deskfarm.scheduler.jobs.manifest import ClusterJobs, job_for
 from tests.cluster.helm import CHART, ROOT, render, template, variables
+from tests.support.desktops import eventually
 
 EXAMPLES = sorted((CHART.parent / "examples").glob("*.yaml"))
 OWN_SERVICES = {
@@ -278,3 +281,85 @@ def test_jobs_may_upload_to_the_store_and_not_reach_redis(default):
         return "farm-jobs" in json.dumps(default["NetworkPolicy", name]["spec"]["ingress"])
 
     assert admits_jobs("farm-minio") and not admits_jobs("farm-redis")
+
+
+ROLE = {"annotations": {"eks.amazonaws.com/role-arn": "arn:role"}, "labels": {"team": "a"}}
+POOLS = {
+    "plain": {"model": "a"},
+    "kept": {"model": "b", "store": "models/b"},
+    "trained": {"model": "c", "weights": ["lora"]},
+}
+
+
+def with_bucket(store, **shared):
+    shared["store"] = {"url": "https://s3.test/runs", **store}
+    return render({"global": shared, "minio": {"enabled": False}, "inference": {"pools": POOLS}})
+
+
+def env_of(spec):
+    containers = (*spec.get("initContainers", []), *spec["containers"])
+    return {item["name"]: item for container in containers for item in container.get("env", [])}
+
+
+def test_exactly_the_pods_that_open_the_store_get_its_identity():
+    objects = with_bucket({"serviceAccount": ROLE})
+    accounts = {
+        name
+        for (kind, name), item in objects.items()
+        if kind == "ServiceAccount"
+        and all(ROLE[key].items() <= item["metadata"].get(key, {}).items() for key in ROLE)
+    }
+    specs = dict(pod_specs(objects))
+    opening = {name for name, spec in specs.items() if "DESKFARM_STORE" in env_of(spec)}
+    assert opening == {"farm-scheduler", "farm-worker", "farm-vllm-kept", "farm-vllm-trained"}
+    assert {n for n, spec in specs.items() if spec.get("serviceAccountName") in accounts} == opening
+    # An account serves only its own namespace, and no egress rule there keeps a pod from its keys.
+    assert {objects["ServiceAccount", name]["metadata"]["namespace"] for name in accounts} == {
+        "lab"
+    }
+    for (kind, _), item in objects.items():
+        if kind == "NetworkPolicy" and item["metadata"]["namespace"] == "lab":
+            assert item["spec"]["policyTypes"] == ["Ingress"]
+
+
+@pytest.mark.parametrize(
+    ("store", "shared", "source"),
+    [
+        ({}, {}, None),
+        ({}, {"existingSecret": "all"}, {"name": "all", "optional": True}),
+        ({"secret": "mine"}, {"existingSecret": "all"}, {"name": "mine", "optional": False}),
+    ],
+)
+def test_a_bucket_gets_keys_only_from_a_secret_of_the_users(store, shared, source):
+    for _, spec in pod_specs(with_bucket(store, **shared)):
+        if "DESKFARM_STORE" in (env := env_of(spec)):
+            given = env.get("DESKFARM_STORE_ACCESS_KEY", {}).get("valueFrom", {})
+            assert given.get("secretKeyRef") == (source and source | {"key": "store-access-key"})
+
+
+@pytest.mark.parametrize("password", ["-", "--sentinel", "a b\"'\\n$(A)`b`#@:/%41é\n" * 3])
+def test_redis_and_its_probe_take_any_password(default, tmp_path, password):
+    specs = dict(pod_specs(default))
+    [container] = specs["farm-redis"]["containers"]
+    socket = tmp_path / "redis.sock"
+
+    def run(command, given):
+        local = [
+            part.replace("--dir /data", f"--dir {tmp_path} --port 0 --unixsocket {socket}").replace(
+                "redis-cli", f"redis-cli -s {socket}"
+            )
+            for part in command
+        ]
+        return subprocess.Popen(local, env=os.environ | {"REDISCLI_AUTH": given})
+
+    probe = container["startupProbe"]["exec"]["command"]
+    with run(container["command"], password) as server:
+        try:
+            eventually(lambda: run(probe, password).wait() == 0)
+            assert run(probe, password[:-1] + "x").wait() != 0
+        finally:
+            server.terminate()
+    for name in ("farm-scheduler", "farm-worker"):
+        env = env_of(specs[name])
+        assert env["DESKFARM_REDIS_URL"]["value"] == "redis://farm-redis:6379"
+        assert env["DESKFARM_REDIS_PASSWORD"]["valueFrom"] == container["env"][0]["valueFrom"]

@@ -19,8 +19,15 @@ global:
     # The server must honour If-None-Match, which the farm checks as it starts.
     url: ""
     region: ""
-    # A Secret with its keys, store-access-key and store-secret-key.
+    # A Secret with its keys, store-access-key and store-secret-key. If neither this nor
+    # existingSecret has them, pods open the bucket with their own identity, such as an IAM role.
     secret: ""
+    # For the service accounts that need that identity: RELEASE-scheduler, RELEASE-worker and, with
+    # pools, RELEASE-vllm. Desktops and jobs run under none of them.
+    serviceAccount:
+      # Such as {eks.amazonaws.com/role-arn: "arn:aws:iam::111122223333:role/farm"}.
+      annotations: {}
+      labels: {}
 
 # A Secret whose key users.yaml names more tokens than the admin's.
 usersSecret: ""
@@ -51,7 +58,8 @@ ingress:
   className: ""
   # The Secret with the host's certificate. Without one, tokens cross the network in the clear.
   tlsSecret: ""
-  # Let the controller pass uploads of 256 MiB, and requests that wait a minute for results.
+  # The controller must pass requests of 256 MiB, and wait 5 minutes for a reply. The chart sets
+  # that for ingress-nginx and F5's NGINX, and these annotations win over the chart's.
   annotations: {}
 
 workers:

@@ -46,10 +46,10 @@ labels: {{- include "deskfarm.labels" (list (first .) "desktop") | nindent 2 }}
 {{- define "deskfarm.env" -}}
 {{ include "deskfarm.storeEnv" . }}
 {{- if .Values.redis.enabled }}
-- name: REDIS_PASSWORD
+- name: DESKFARM_REDIS_PASSWORD
   valueFrom: {secretKeyRef: {name: {{ include "deskfarm.secret" . }}, key: redis-password}}
 - name: DESKFARM_REDIS_URL
-  value: redis://:$(REDIS_PASSWORD)@{{ .Release.Name }}-redis:6379
+  value: redis://{{ .Release.Name }}-redis:6379
 {{- else }}
 - name: DESKFARM_REDIS_URL
   valueFrom: {secretKeyRef: {name: {{ .Values.redis.urlSecret }}, key: url}}

@@ -75,8 +75,21 @@ capabilities: {drop: [ALL]}
   value: {{ $store.url | default (printf "http://%s-minio.%s.svc:9000/deskfarm" .Release.Name .Release.Namespace) | quote }}
 - name: DESKFARM_STORE_REGION
   value: {{ $store.region | quote }}
+{{- /* The generated keys are MinIO's. Without keys, a bucket is opened with the pod's identity. */}}
+{{- $isOptional := and (not (empty $store.url)) (not $store.secret) }}
+{{- if or (not $isOptional) .Values.global.existingSecret }}
 - name: DESKFARM_STORE_ACCESS_KEY
-  valueFrom: {secretKeyRef: {name: {{ $secret }}, key: store-access-key}}
+  valueFrom: {secretKeyRef: {name: {{ $secret }}, key: store-access-key, optional: {{ $isOptional }}}}
 - name: DESKFARM_STORE_SECRET_KEY
-  valueFrom: {secretKeyRef: {name: {{ $secret }}, key: store-secret-key}}
+  valueFrom: {secretKeyRef: {name: {{ $secret }}, key: store-secret-key, optional: {{ $isOptional }}}}
+{{- end }}
+{{- end }}
+
+{{/* The ServiceAccount of a component that opens the store: (list $ "component"). */}}
+{{- define "deskfarm.storeAccount" -}}
+{{- $given := (first .).Values.global.store.serviceAccount | default dict -}}
+{{- $metadata := include "deskfarm.metadata" . | fromYaml -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- merge $metadata (deepCopy $given) | toYaml | nindent 2 }}
 {{- end }}

@@ -11,8 +11,8 @@
 {{- if and .Values.minio.enabled (or $store.url $store.secret) }}
   {{- fail "global.store: set minio.enabled to false to use a store of your own" }}
 {{- end }}
-{{- if not (or .Values.minio.enabled (and $store.url (or $store.secret .Values.global.existingSecret))) }}
-  {{- fail "global.store.url and global.store.secret are needed when minio.enabled is false" }}
+{{- if not (or .Values.minio.enabled $store.url) }}
+  {{- fail "global.store.url is needed when minio.enabled is false" }}
 {{- end }}
 {{- if and .Values.redis.enabled .Values.redis.urlSecret }}
   {{- fail "redis.urlSecret: set redis.enabled to false to use a Redis of your own" }}

@@ -20,8 +20,15 @@ spec:
           image: {{ .Values.redis.image }}
           imagePullPolicy: {{ .Values.global.imagePullPolicy }}
           securityContext: {{- include "deskfarm.containerSecurity" . | nindent 12 }}
-          command: [redis-server, --dir, /data, --appendonly, "yes", --save, "",
-            --maxmemory-policy, noeviction, --requirepass, $(REDISCLI_AUTH)]
+          # As an argument, a password could pass for an option. So each byte goes in as an escape.
+          command:
+            - sh
+            - -ec
+            - |
+              escaped=$(printf %s "$REDISCLI_AUTH" | od -An -v -tx1 | tr -d '\n' | sed 's/ /\\x/g')
+              exec redis-server --dir /data --appendonly yes --save '' --maxmemory-policy noeviction - <<END
+              requirepass "$escaped"
+              END
           env:
             - name: REDISCLI_AUTH
               valueFrom: {secretKeyRef: {name: {{ include "deskfarm.secret" . }}, key: redis-password}}

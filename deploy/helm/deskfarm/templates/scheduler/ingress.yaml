@@ -4,7 +4,7 @@ apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
   {{- include "deskfarm.metadata" (list . "scheduler") | nindent 2 }}
-  annotations: {{ toJson $ingress.annotations }}
+  annotations: {{ include "deskfarm.ingressLimits" . | fromYaml | merge (deepCopy ($ingress.annotations | default dict)) | toJson }}
 spec:
   {{- with $ingress.className }}
   ingressClassName: {{ quote . }}

@@ -1,3 +1,1 @@
-apiVersion: v1
-kind: ServiceAccount
-metadata: {{- include "deskfarm.metadata" (list . "worker") | nindent 2 }}
+{{ include "deskfarm.storeAccount" (list . "worker") }}

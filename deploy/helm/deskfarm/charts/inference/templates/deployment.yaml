@@ -22,7 +22,14 @@ spec:
       labels:
         {{- include "deskfarm.labels" $self | nindent 8 }}
         deskfarm/pool: {{ .name | quote }}
+      {{- if or .store .weights }}
+      # vLLM itself never opens the store, so EKS need not give it the role.
+      annotations: {eks.amazonaws.com/skip-containers: vllm}
+      {{- end }}
     spec:
+      {{- if or .store .weights }}
+      serviceAccountName: {{ include "deskfarm.name" (list $ "vllm") }}
+      {{- end }}
       {{- include "deskfarm.placement" (list $ $pool) | nindent 6 }}
       automountServiceAccountToken: false
       terminationGracePeriodSeconds: {{ add .drainSeconds 15 }}
