@@ -62,10 +62,16 @@ class Fleet:
             create_at = max(self._next_create_at, time.monotonic())
             self._next_create_at = create_at + 1 / self.config.creates_per_second
         cancel_token.sleep(max(0, create_at - time.monotonic()))
-        owner = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "name": self.name}
+        owner = {
+            "apiVersion": "coordination.k8s.io/v1",
+            "kind": "Lease",
+            "name": self.name,
+            "uid": self._lease_uid or self._renew(),
+            "controller": True,  # `kubectl drain` refuses a node with a pod that has none.
+        }
         metadata = pod["metadata"] | {
             "labels": pod["metadata"]["labels"] | {WORKER_LABEL: self.name},
-            "ownerReferences": [owner | {"uid": self._lease_uid or self._renew()}],
+            "ownerReferences": [owner],
         }
         self._held.add(metadata["name"])
         self.api.create("pods", pod | {"metadata": metadata})
