@@ -80,6 +80,8 @@ class LedgerCollector(Collector):
         succeeded = GaugeMetricFamily("deskfarm_run_succeeded", "Episodes at 1.", labels=labels)
         cost = GaugeMetricFamily("deskfarm_run_cost_dollars", "So far.", labels=labels)
         paused = GaugeMetricFamily("deskfarm_run_paused", "1 while held up.", labels=labels)
+        steps = GaugeMetricFamily("deskfarm_run_scored_steps", "Of whole episodes.", labels=labels)
+        slips = GaugeMetricFamily("deskfarm_run_slips", "Among those steps.", labels=labels)
         for run, owner in self._shown(demands):
             if progress := self._ledger.progress(run):
                 for state in ("pending", "running", "scored", "failed", "cancelled"):
@@ -87,7 +89,10 @@ class LedgerCollector(Collector):
                 succeeded.add_metric([run, owner], progress.succeeded)
                 cost.add_metric([run, owner], progress.cost)
                 paused.add_metric([run, owner], progress.paused is not None)
-        yield from (episodes, succeeded, cost, paused)
+                counts = self._ledger.slip_counts(run)
+                steps.add_metric([run, owner], counts.steps)
+                slips.add_metric([run, owner], counts.slips)
+        yield from (episodes, succeeded, cost, paused, steps, slips)
 
     def _shown(self, demands: Sequence[Demand]) -> list[tuple[str, str]]:
         """The active runs, even those that never had a slot, and then the runs that last had

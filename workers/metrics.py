@@ -6,6 +6,7 @@ from prometheus_client import Counter, Gauge, Histogram
 
 from deskfarm.core.errors import StopReason
 from deskfarm.core.records import Attempt, Result
+from deskfarm.core.slip_rate import slip_counts
 
 EPISODES = Counter("deskfarm_episodes", "Episodes that ended, by outcome.", ["outcome"])
 STOPS = Counter("deskfarm_stops", "Scored episodes, by why the agent stopped.", ["reason"])
@@ -18,6 +19,8 @@ PHASE_SECONDS = Histogram(
 )
 STEPS = Counter("deskfarm_steps", "Steps that ran a command.", ["interface"])
 CLI_ERRORS = Counter("deskfarm_cli_errors", "Steps in which a shell command failed.")
+SCORED_STEPS = Counter("deskfarm_scored_steps", "All steps of whole episodes that were scored.")
+SLIPS = Counter("deskfarm_slips", "Those of the scored steps whose reply could not be run.")
 TOKENS = Counter("deskfarm_tokens", "Tokens. Cached ones are also input.", ["kind"])
 COST = Counter("deskfarm_cost_dollars", "What the tokens cost, at their runs' prices.")
 CLAIMS = Counter("deskfarm_desktop_claims", "Desktops taken, by how ready they were.", ["source"])
@@ -57,6 +60,9 @@ def count_attempt(attempt: Attempt) -> None:
 
 
 def count_result(result: Result) -> None:
+    counts = slip_counts(result)
+    SCORED_STEPS.inc(counts.steps)
+    SLIPS.inc(counts.slips)
     if result.status == "failed":
         EPISODES.labels("failed").inc()
     elif result.stop_reason:

@@ -17,6 +17,7 @@ from deskfarm.core.actions import ToolUse
 from deskfarm.core.model import Model
 from deskfarm.core.origins import BranchPoint
 from deskfarm.core.records import Group, Result
+from deskfarm.core.slip_rate import slips_of
 
 LISTED = 50
 """Of checkpoints and of causes of failure, only the commonest are listed."""
@@ -330,11 +331,6 @@ def report_on(results: Iterable[Result], groups: Iterable[Group] = ()) -> Report
 def first_failed(result: Result) -> str | None:
     """In the order in which the task names its checkpoints."""
     return next((name for name, passed in result.checkpoints.items() if not passed), None)
-
-
-def slips_of(result: Result) -> int:
-    """A result that was stored before slips were counted tells of its one slip by how it ended."""
-    return result.slips or int(result.stop_reason == "unparseable" and result.step_count > 0)
 
 
 def _spanning(worst: Collection[Cluster], best: Collection[Cluster]) -> Interval | None:

@@ -3,12 +3,12 @@
 from argparse import Namespace
 
 from deskfarm.analysis.estimates import Interval, score_range
-from deskfarm.analysis.summary import slips_of
 from deskfarm.cli import report as reports
 from deskfarm.cli.document import ranged
 from deskfarm.cli.output import count, number, one_line, say, show_json, show_table
 from deskfarm.client import connect
 from deskfarm.core.records import Result
+from deskfarm.core.slip_rate import slips_of
 from deskfarm.protocol.runs import RunInfo
 
 

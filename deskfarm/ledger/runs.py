@@ -13,6 +13,7 @@ from deskfarm.core import limits
 from deskfarm.core.costs import Cap
 from deskfarm.core.errors import Outage
 from deskfarm.core.records import Group, Result, RunRecord
+from deskfarm.core.slip_rate import SlipCounts
 from deskfarm.core.spec import DesktopSpec, Priority
 from deskfarm.ledger import locks
 from deskfarm.ledger.leases import PAUSE_SECONDS, STALL_SECONDS
@@ -178,6 +179,11 @@ class RunLedger:
     def progress(self, run: str) -> Progress | None:
         reply = self._scripts.call("progress", run=run, shown=64)
         return None if reply is None else Progress(**reply)
+
+    def slip_counts(self, run: str) -> SlipCounts:
+        with reachable():
+            slips, steps = self._redis.hmget(f"df:run:{run}", "slips", "steps")
+        return SlipCounts(slips=int(slips or 0), steps=int(steps or 0))
 
     def absence(self, run: str) -> str | None:
         """None if the ledger has the run, or else a mark that changes once it enters or is deleted.

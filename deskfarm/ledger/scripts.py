@@ -16,6 +16,7 @@ from redis.retry import Retry
 
 from deskfarm.core.errors import Outage
 from deskfarm.core.records import Result
+from deskfarm.core.slip_rate import slip_counts
 
 _PARTS = ("prelude", "runs", "leases", "reservations", "live", "inbox")
 _DISPATCH = """
@@ -87,6 +88,7 @@ def for_feed(result: Result) -> dict[str, Any]:
         "ungraded": result.is_ungraded,
         "final": result.final,
         "cost": result.usage.cost + result.retry_cost,
+        **slip_counts(result)._asdict(),
         "json": result.model_dump_json(),
     }
 

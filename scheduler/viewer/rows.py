@@ -10,10 +10,11 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints
 
 from deskfarm.analysis.diagnosis import diagnosis_of
-from deskfarm.analysis.summary import first_failed, slips_of
+from deskfarm.analysis.summary import first_failed
 from deskfarm.core import limits
 from deskfarm.core.model import Model
 from deskfarm.core.records import Explanation, Result
+from deskfarm.core.slip_rate import slips_of
 
 Outcome = Literal["succeeded", "partial", "zero", "ungraded", "failed", "cancelled"]
 Sort = Annotated[

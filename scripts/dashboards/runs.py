@@ -24,6 +24,12 @@ LEAST_SUCCESS = f"{_SUCCEEDED} / {_count('.+')}"
 MOST_SUCCESS = f"1 - ({_count('scored')} - {_SUCCEEDED}) / {_count('.+')}"
 PROGRESS = f"{_count('scored|failed|cancelled')} / {_count('.+')}"
 COST = _per_run(_of("deskfarm_run_cost_dollars"))
+RUN_SLIP_RATE = (
+    f"{_per_run(_of('deskfarm_run_slips'))} / {_per_run(_of('deskfarm_run_scored_steps'))}"
+)
+SLIP_RATE = (
+    f"{rate(series('deskfarm_slips_total'))} / {rate(series('deskfarm_scored_steps_total'))}"
+)
 
 
 def build() -> Dashboard:
@@ -46,6 +52,7 @@ def _table() -> Panel:
         Column("Failed", _count("failed")),
         Column("Success, at least", LEAST_SUCCESS, "percentunit"),
         Column("Success, at most", MOST_SUCCESS, "percentunit"),
+        Column("Slips", RUN_SLIP_RATE, "percentunit"),
         Column("Cost", COST, "currencyUSD"),
         Column("Held up", _per_run(_of("deskfarm_run_paused")), "bool_yes_no"),
         height=9,
@@ -60,6 +67,12 @@ def _graphs() -> list[list[Panel]]:
                 "Success",
                 "With every episode that has no score as 0, and as 1. They meet when all have one.",
                 {"{{run}}, at least": LEAST_SUCCESS, "{{run}}, at most": MOST_SUCCESS},
+                "percentunit",
+            ),
+            graph(
+                "Slip rate so far",
+                "Of scored episodes' steps, those whose reply could not be run, as in a report.",
+                {"{{run}}": RUN_SLIP_RATE},
                 "percentunit",
             ),
         ],
@@ -83,6 +96,13 @@ def _agents() -> list[Panel]:
             "Scored episodes a minute.",
             {"{{reason}}": f"60 * {rate(series('deskfarm_stops_total'), 'reason')}"},
             stacked=True,
+        ),
+        graph(
+            "Slip rate",
+            "Of the steps of episodes just scored, those whose reply could not be run. A jump "
+            "often means that a model, its server or its prompt has changed.",
+            {"slips": SLIP_RATE},
+            "percentunit",
         ),
         graph(
             "CLI share",

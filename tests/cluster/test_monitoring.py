@@ -90,6 +90,7 @@ def test_the_figures_are_those_of_the_run(prometheus, episode):
     cost = pytest.approx(4 * (1000 * 1 + 10 * 5) / 1e6)
     eventually(lambda: cost in prometheus.values('deskfarm_run_cost_dollars{run=~"pooled-.+"}'))
     eventually(lambda: sum(prometheus.values('deskfarm_tokens_total{kind="output"}')) >= 40)
+    eventually(lambda: 4 in prometheus.values('deskfarm_run_scored_steps{run=~"pooled-.+"}'))
 
 
 def test_a_pools_replicas_are_scraped_with_the_labels_that_its_panels_need(prometheus, episode):

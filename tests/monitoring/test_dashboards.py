@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import subprocess
 
 import pytest
@@ -10,9 +11,10 @@ from grafana_foundation_sdk.cog.plugins import register_default_plugins
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from scripts import dashboards as source
-from scripts.dashboards.runs import LEAST_SUCCESS, MOST_SUCCESS
+from scripts.dashboards.runs import LEAST_SUCCESS, MOST_SUCCESS, RUN_SLIP_RATE, SLIP_RATE
 from tests.support.prometheus import dashboards, program, queries, selectors
 
+RUN, RUN_LABELS = 'farm="$farm", owner="alice", run="r"', '{owner="alice", run="r"}'
 each_board = pytest.mark.parametrize("board", dashboards().values(), ids=dashboards())
 
 
@@ -64,19 +66,40 @@ def test_no_query_mixes_farms_that_share_a_prometheus():
             assert all('farm="$farm"' in selector for selector in selectors(query)), name
 
 
-def test_a_run_s_success_is_a_range_while_episodes_lack_scores(tmp_path):
-    run = 'farm="$farm", owner="alice", run="r"'
-    counts = {"scored": 4, "failed": 3, "cancelled": 1, "pending": 1, "running": 1}
-    values = {f'deskfarm_run_episodes{{{run}, state="{state}"}}': n for state, n in counts.items()}
-    values[f"deskfarm_run_succeeded{{{run}}}"] = 3
-    checks = [
-        {
-            "expr": f"round(100 * ({query}))".replace("$owner", ".+").replace("$run", ".+"),
-            "exp_samples": [{"labels": '{owner="alice", run="r"}', "value": percent}],
-        }
-        for query, percent in {LEAST_SUCCESS: 30, MOST_SUCCESS: 90}.items()
-    ]
+def assert_percents(folder, values, expected, labels):
+    """`values` are each series', a minute apart. The queries are asked at the second minute."""
+    filled = {"$owner": ".+", "$run": ".+", "$__rate_interval": "5m"}
+    checks = []
+    for query, percent in expected.items():
+        assert query in queries().values()
+        expr = re.sub(r"\$\w+", lambda found: filled.get(found[0], found[0]), query)
+        samples = [{"labels": labels, "value": percent}]
+        checks.append({"expr": f"round(100 * ({expr}))", "eval_time": "2m", "exp_samples": samples})
     series = [{"series": name, "values": str(value)} for name, value in values.items()]
     case = {"interval": "1m", "input_series": series, "promql_expr_test": checks}
-    (file := tmp_path / "case.yaml").write_text(json.dumps({"tests": [case]}))
+    (file := folder / "case.yaml").write_text(json.dumps({"tests": [case]}))
     subprocess.run([program("promtool"), "test", "rules", file], check=True, timeout=240)
+
+
+def test_a_run_s_success_is_a_range_while_episodes_lack_scores(tmp_path):
+    counts = {"scored": 4, "failed": 3, "cancelled": 1, "pending": 1, "running": 1}
+    values = {f'deskfarm_run_episodes{{{RUN}, state="{state}"}}': n for state, n in counts.items()}
+    values[f"deskfarm_run_succeeded{{{RUN}}}"] = 3
+    assert_percents(tmp_path, values, {LEAST_SUCCESS: 30, MOST_SUCCESS: 90}, RUN_LABELS)
+
+
+def test_a_run_s_slip_rate_holds_though_one_scheduler_is_scraped_later(tmp_path):
+    values = {}
+    for scheduler, (slips, steps) in {"early": (1, 10), "late": (10, 40)}.items():
+        values[f'deskfarm_run_slips{{{RUN}, instance="{scheduler}"}}'] = slips
+        values[f'deskfarm_run_scored_steps{{{RUN}, instance="{scheduler}"}}'] = steps
+    assert_percents(tmp_path, values, {RUN_SLIP_RATE: 25}, RUN_LABELS)
+
+
+def test_the_farm_s_slip_rate_weighs_each_worker_by_its_steps(tmp_path):
+    values = {}
+    for worker, (slips, steps) in {"busy": (3, 90), "slow": (5, 10)}.items():
+        labels = f'farm="$farm", instance="{worker}"'
+        values[f"deskfarm_slips_total{{{labels}}}"] = f"0+{slips}x2"
+        values[f"deskfarm_scored_steps_total{{{labels}}}"] = f"0+{steps}x2"
+    assert_percents(tmp_path, values, {SLIP_RATE: 8}, "{}")

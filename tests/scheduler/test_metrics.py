@@ -2,6 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from deskfarm.analysis.summary import report_on
 from deskfarm.core.records import Group, RunRecord
 from deskfarm.core.spec import RunSpec
 from deskfarm.ledger.leases import Leases
@@ -10,6 +11,7 @@ from deskfarm.ledger.scripts import Scripts
 from deskfarm.scheduler.metrics import RUNS_SHOWN, LedgerCollector
 from deskfarm.store.archive import Archive
 from deskfarm.store.filesystem import FolderStore
+from tests.support import slips
 from tests.support.farm import running_redis
 
 GROUP = Group(key="a", task_id="a", task="0" * 64, samples=10)
@@ -60,6 +62,22 @@ def test_the_queue_and_each_run_are_reported_as_the_ledger_has_them(redis, ledge
         ("run_paused", "held", "alice"): 1,
     }
     assert expected.items() <= scrape(ledger).items()
+
+
+@pytest.mark.parametrize("is_rebuilt", [False, True])
+def test_a_runs_slip_rate_is_that_of_its_report(redis, ledger, tmp_path, is_rebuilt):
+    groups, created = [slips.GROUP], datetime.now(UTC)
+    record = RunRecord(name="r", owner="alice", spec=RunSpec(), groups=groups, created=created)
+    if is_rebuilt:
+        ledger.restore(record, groups, slips.RESULTS, active=True)
+    else:
+        ledger.start(record, groups, [])
+        leases = Leases(Scripts(redis.url), Archive(FolderStore(tmp_path)), seconds=600)
+        for ticket, result in zip(ledger.offer("r", 6, 600), slips.RESULTS, strict=True):
+            assert leases.commit(leases.claim(ticket).lease, result)
+    found = scrape(ledger)
+    rate = found["run_slips", "r", "alice"] / found["run_scored_steps", "r", "alice"]
+    assert rate == report_on(slips.RESULTS).slip_rate == 5 / 40
 
 
 def test_the_number_of_runs_with_series_is_bounded_and_running_ones_come_first(ledger):

@@ -4,11 +4,13 @@ from datetime import UTC, datetime
 import pytest
 from prometheus_client import REGISTRY
 
+from deskfarm.analysis.summary import report_on
 from deskfarm.core.actions import ActionRecord
 from deskfarm.core.calls import ModelCall, Usage
 from deskfarm.core.errors import FarmFault, Revoked, Unscorable
 from deskfarm.core.records import Attempt, Result, Step
 from deskfarm.workers import metrics
+from tests.support import slips
 
 
 def samples():
@@ -80,6 +82,14 @@ def test_a_fault_of_the_farm_is_counted_apart_from_a_low_score(score, stop, outc
     assert counted == {("episodes_total", outcome): 1} | (
         {("stops_total", stop): 1} if stop else {}
     )
+
+
+def test_the_slip_rate_is_that_of_a_report():
+    with increases() as counted:
+        for result in slips.RESULTS:
+            metrics.count_result(result)
+    rate = counted["slips_total",] / counted["scored_steps_total",]
+    assert rate == report_on(slips.RESULTS).slip_rate == 5 / 40
 
 
 def test_every_cause_of_a_retry_has_its_series_from_the_start():

@@ -62,8 +62,9 @@ end
 function verbs.beat()
   local worker = args.worker .. '/' .. args.slots
   if args.draining then
-    redis.call('ZREM', WORKERS, worker)
+    if redis.call('ZREM', WORKERS, worker) == 1 then redis.call('DEL', SLOTS) end
   elseif redis.call('ZADD', WORKERS, now + args.seconds, worker) == 1 then
+    redis.call('DEL', SLOTS)
     wake()
   end
   local replies, costs, renewed = {}, {}, {}

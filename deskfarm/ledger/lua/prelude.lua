@@ -5,7 +5,7 @@
 -- and back to pending when its lease ends early, or to cancelled from any state before sealed.
 
 local ACTIVE, LEASES, WORKERS, WAKE = 'df:active', 'df:leases', 'df:workers', 'df:wake'
-local RECENT = 'df:recent'
+local RECENT, SLOTS = 'df:recent', 'df:slots'
 local PARTS = {'run', 'groups', 'episodes', 'queue', 'parked', 'held', 'feed'}
 local DRIVE = 'df:machine:_google-drive'  -- A worker's lock, for as long as its turn lasts.
 
@@ -118,6 +118,10 @@ local function finish(run, id, entry, result)
   redis.call('HINCRBY', key(run, 'run'), status, 1)
   if result and result.succeeded then redis.call('HINCRBY', key(run, 'run'), 'succeeded', 1) end
   if result and result.ungraded then redis.call('HINCRBY', key(run, 'run'), 'ungraded', 1) end
+  for _, count in ipairs({'steps', 'slips'}) do
+    local more = result and result[count] or 0
+    if more > 0 then redis.call('HINCRBY', key(run, 'run'), count, more) end
+  end
   if is_final then redis.call('HINCRBY', key(run, 'run'), 'final', 1) end
 end
 
@@ -136,13 +140,17 @@ local function pause_of(run)
   return cause and tonumber(ends) > now and cause or nil
 end
 
--- Members are `name/slots`, scored by when they lapse.
+-- Members are `name/slots`, scored by when they lapse. Each run's followers ask for the sum, so it
+-- is kept until a worker joins or leaves. It also expires, since older workers do not drop it.
 local function live_slots()
-  redis.call('ZREMRANGEBYSCORE', WORKERS, '-inf', now)
-  local slots = 0
+  local has_changed = redis.call('ZREMRANGEBYSCORE', WORKERS, '-inf', now) > 0
+  local slots = not has_changed and tonumber(redis.call('GET', SLOTS))
+  if slots then return slots end
+  slots = 0
   for _, worker in ipairs(redis.call('ZRANGE', WORKERS, 0, -1)) do
     slots = slots + tonumber(string.match(worker, '(%d+)$'))
   end
+  redis.call('SET', SLOTS, slots, 'EX', 1)
   return slots
 end
 
