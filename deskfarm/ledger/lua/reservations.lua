@@ -8,17 +8,37 @@ local function is_reserved_by(worker, entry)
     and (entry.state == 'pending' or entry.state == 'offered')
 end
 
+local function queued_at(place)
+  local id = redis.call('LINDEX', key(run, 'queue'), place)
+  return id, read(run, id)
+end
+
+-- A free place after the reserved one at `low`, or nil if `high` is reserved too. Reservations fill
+-- a queue from its head, and every worker asks at each beat, so this bisects rather than reads them
+-- all. It may pass over an episode that was queued again, which is about to start anyway.
+local function free_place(low, high)
+  if select(2, queued_at(high)).reserved_by then return nil end
+  while high - low > 1 do
+    local middle = math.floor((low + high) / 2)
+    if select(2, queued_at(middle)).reserved_by then low = middle else high = middle end
+  end
+  return high
+end
+
 function verbs.reserve()
   local reserved = {}
   if not known(run) or pause_of(run) then return reserved end
-  for _, id in ipairs(redis.call('LRANGE', key(run, 'queue'), 0, RESERVABLE - 1)) do
-    if #reserved == args.count then break end
-    local entry = read(run, id)
-    if not entry.reserved_by then
+  local place, last = 0, math.min(redis.call('LLEN', key(run, 'queue')), RESERVABLE) - 1
+  while place and place <= last and #reserved < args.count do
+    local id, entry = queued_at(place)
+    if entry.reserved_by then
+      place = free_place(place, last)
+    else
       entry.reserved_by, entry.reserved_at = args.worker, now
       write(run, id, entry)
       table.insert(reserved, {id = id, group = group_of(run, id),
         spec = redis.call('HGET', key(run, 'run'), 'spec')})
+      place = place + 1
     end
   end
   return reserved
