@@ -6,6 +6,7 @@ Any user may read every run, and change only their own. Every route is safe to r
 from datetime import UTC, datetime
 from typing import Annotated
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Body, Query
 
 from deskfarm.core.errors import BadInput, NotFound
@@ -32,9 +33,13 @@ Cursor = Annotated[str, Query(pattern=r"^[0-9]{1,18}-[0-9]{1,18}$")]
 
 Wait = Annotated[float, Query(ge=0, le=20)]
 
+_FOLLOWERS = 1024
+"""A follower holds a thread while it waits. On the API's own 40, followers would crowd out every
+other request."""
+
 
 def run_reading_routes(services: Services) -> APIRouter:
-    router, runs = APIRouter(), services.runs
+    router, runs, followers = APIRouter(), services.runs, CapacityLimiter(_FOLLOWERS)
 
     @router.get("")
     def list_runs() -> list[RunInfo]:
@@ -47,12 +52,12 @@ def run_reading_routes(services: Services) -> APIRouter:
         return runs.info(name)
 
     @router.get("/{name}/feed")
-    def feed(name: Name, after: Cursor = FEED_START, wait: Wait = 0) -> FeedPage:
+    async def feed(name: Name, after: Cursor = FEED_START, wait: Wait = 0) -> FeedPage:
         """Read the results after the cursor `after`, waiting up to `wait` seconds for new ones.
 
         If Redis is lost, the feed repeats what it has announced, so keep results by `id`.
         """
-        return runs.page(name, after, wait)
+        return await to_thread.run_sync(runs.page, name, after, wait, limiter=followers)
 
     @router.get("/{name}/groups")
     def read_groups(name: Name) -> list[Group]:
