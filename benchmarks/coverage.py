@@ -1,6 +1,11 @@
 """How often a 95% interval holds the true mean, on made-up tasks whose mean is known.
 
 python -m benchmarks.coverage [TRIALS]
+
+It draws 1,000 suites for each of nine distributions of scores and differences, so a coverage has a
+standard error of about 0.7 points. On 10 tasks, the percentile bootstrap and Student's t do worst
+for a success rate of 3%, and for scores of 0.9 with 7% zeros. Wilson's interval does worst for a 3%
+rate on 5 tasks, and for 10 tasks of 16 samples.
 """
 
 import sys

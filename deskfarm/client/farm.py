@@ -327,7 +327,12 @@ class Farm:
         Publishing the newest version's files again changes nothing, and an upload that was cut
         short resumes. Other files under a number that has been used raise `BadInput`, and so do
         weights that vLLM would take only in part. That includes an adapter of vision layers, unless
-        `vision_lora` says that its servers have `--enable-tower-connector-lora`.
+        `vision_lora` says that its servers have `--enable-tower-connector-lora`. Missing, unknown
+        or misshapen tensors, a changed configuration and variants of LoRA are refused too, here or
+        by the proxy that loads them.
+
+        PEFT saves different bytes in each process, so a trainer that has resumed should check
+        `Farm.weights` before it publishes a step again.
         """
         return publishing.publish(
             self.connection, name, Path(folder), base=base, version=version, vision_lora=vision_lora

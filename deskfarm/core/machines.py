@@ -51,7 +51,7 @@ class MachinePool(Model):
     reset: list[str] = Field(min_length=1)
     """The command that restores a machine, as a list of words that a worker runs with no shell.
     `{name}` and `{host}` stand for the machine's. It must exit 0, and only once the old state is
-    gone.
+    gone. It gets no `DESKFARM_*` variables, and every user can read its last output if it fails.
     """
     reset_seconds: float = Field(300, gt=0, le=24 * 3600)
     """How long the command may take. The guest server then has as long again to answer."""

@@ -165,7 +165,8 @@ class Settings(BaseSettings):
     """
     closed_ranges: list[RangeText] = Field(default_factory=list)
     """Public address ranges that are your own, such as `["203.0.113.0/24"]`. They then count as
-    private.
+    private, as do loopback, private, link-local, carrier-grade NAT, multicast and reserved
+    addresses, their IPv6 wrappings, and the machine's own addresses.
     """
 
     credentials: list[Folder] = Field(default_factory=list)
@@ -191,7 +192,10 @@ class Settings(BaseSettings):
     """A YAML file with the Google account and the proxies that some of OSWorld's tasks need."""
     sites: Sites = Field(default_factory=dict)
     """Where the sites of CUA-Gym's web tasks are hosted, each as a scheme, a host and a port. The
-    entry `slack` fills the placeholder `__CUA_GYM_SLACK_URL__`.
+    entry `slack` fills the placeholder `__CUA_GYM_SLACK_URL__`. The worker forwards neither
+    WebSockets nor chunked uploads. A desktop may have 12 requests open, and each times out after
+    60 s of silence. Redirects are rewritten but pages and cookies are not, so absolute links and
+    other hosts' resources do not load.
     """
     recipes: Folder | None = None
     """A folder of recipes for your own images. Each is a folder that is named as in

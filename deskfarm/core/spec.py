@@ -180,14 +180,20 @@ class AgentSpec(Model):
     names `shadow_interface`. `claude` and `gpt` see this many of any command's output.
     """
     max_tool_requests: int = Field(100, ge=0)
-    """How many requests the tools in the desktop may send to the model in one episode."""
+    """How many requests the tools in the desktop may send to the model in one episode. Their images
+    must be `data:` URLs, at most `max_images` of them. A bad request, or one too many, gets status
+    400, and `setup.sh` may make none. `policy=reference` and `noop` answer with empty text.
+    """
     cell_seconds: float = Field(60, gt=0, le=3600)
     """How long one of the code agent's cells may run before it is interrupted, and the programs
     that it started are killed. If it ignores that for 5 s, the kernel is replaced.
     """
     context_tokens: int = Field(131_072, ge=1)
     """The model's context window, which the code agent summarises its history to stay within. A
-    repository of tools may set a smaller one.
+    repository of tools may have a `context_compaction.json`, with `enabled` (if false, a full
+    context ends the episode), a smaller `context_window_tokens`, `summary_instructions`, and three
+    sizes: `reserve_tokens` for the reply (16384, up to a quarter of the window),
+    `keep_recent_tokens` (20000, up to a quarter) and `summary_max_tokens` (4000, up to an eighth).
     """
     # These are stored only when set, so that the runs and jobs from before them keep their names.
     ipython: bool = Field(False, exclude_if=lambda is_set: not is_set)
@@ -276,7 +282,9 @@ class PolicySpec(Model):
     """The model's name on its server. With `vllm`, it is the model that the farm serves."""
     weights: WeightsRef | None = None
     """For `vllm`: published weights for `model`, as `NAME@VERSION`, or `NAME` for the newest.
-    `NAME@0` is the base model.
+    `NAME@0` is the base model. On one machine, the farm's vLLM takes full weights, and adapters up
+    to rank 64, or 16 on a CPU. Raise that with `policy.server_args=[--max-lora-rank,128]`, or pass
+    `--no-enable-lora` there for a model that vLLM cannot adapt.
     """
     url: BaseUrl | None = None
     """The server's base URL, such as `http://127.0.0.1:8000/v1`. With `vllm`, the farm fills it in.

@@ -65,7 +65,8 @@ class LearnerSpec(Model):
     """Refuses a job that the memory plan finds too large. With `false`, the job tries anyway."""
     processor: dict[str, JsonValue] = Field(default_factory=dict)
     """Arguments for preparing images. They must equal a pool's `--mm-processor-kwargs`. On one
-    machine, `train` gives the learner and vLLM the same.
+    machine, `train` gives the learner and vLLM the same. To fine-tune SmolVLM for the farm's vLLM
+    on a CPU, set `do_image_splitting=false` and `size.longest_edge=512`.
     """
 
 

@@ -215,6 +215,10 @@ class TrainSpec(PlayingSpec, LearningSpec):
     logprob_tolerance: float | None = Field(None, gt=0, exclude_if=not_)
     """The mean distance between a replica's logprobs and the trainer's above which the job stops.
     By default 0.12, divided by a `policy.temperature` below 1. A quantised server may need more.
+    At the start and after each publish, every replica samples a short reply, with and without a
+    screenshot, and the trainer scores it. The job also stops if a replica's logprobs stay the same
+    while the trainer's move. With SmolVLM-256M in bfloat16, the distance was at most 0.05, and 0.36
+    with one matrix zeroed.
     """
     optimizer: OptimizerSpec = OptimizerSpec()
     checkpoints: TrainCheckpointSpec = TrainCheckpointSpec()
