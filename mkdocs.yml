@@ -84,3 +84,4 @@ nav:
       - reference/settings.md
       - reference/python.md
       - reference/http.md
+      - reference/alerts.md

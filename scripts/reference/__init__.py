@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from . import commands, http, keys, python, settings
+from . import alerts, commands, http, keys, python, settings
 
 FOLDER = Path(__file__).parents[2] / "docs" / "reference"
 _NOTICE = "<!-- `python -m scripts.reference` writes this page. Edit the code that it reads. -->"
@@ -16,6 +16,7 @@ def pages() -> dict[str, str]:
         "settings.md": settings.page(),
         "python.md": python.page(),
         "http.md": http.page(),
+        "alerts.md": alerts.page(),
     }
     return {
         name: "\n\n".join([_NOTICE, *filter(None, page)]) + "\n" for name, page in blocks.items()

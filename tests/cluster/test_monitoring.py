@@ -10,11 +10,11 @@ import pytest
 from deskfarm.core.errors import BadInput
 from deskfarm.core.jobs import JobSpec
 from deskfarm.training.rollouts.metrics import BatchMetrics
-from tests.cluster.helm import render
+from tests.cluster.helm import output, render
 from tests.cluster.release import NAME, NAMESPACE
 from tests.support.desktops import eventually
 from tests.support.farm import write_task
-from tests.support.prometheus import Prometheus, is_of_vllm, queries, rules
+from tests.support.prometheus import Prometheus, is_of_vllm, queries, rules, runbook_commands
 
 POOL = f"deployment/{NAME}-vllm-scripted"
 POLICY = {"kind": "vllm", "model": "scripted", "prices": {"input": 1, "output": 5}}
@@ -105,6 +105,19 @@ def test_the_alerts_are_loaded_for_this_farm_and_evaluate(prometheus, episode):
 
     loaded = {r["name"]: (r["health"], r["labels"]["farm"]) for r in eventually(evaluated, 180)}
     assert loaded == {rule["alert"]: ("ok", f"{NAMESPACE}/{NAME}") for rule in rules()}
+
+
+def test_every_kubectl_command_of_the_loaded_runbooks_finds_something(prometheus, episode):
+    [group] = prometheus.get("rules")["groups"]
+    commands = {
+        tuple(words)
+        for rule in group["rules"]
+        for words in runbook_commands(rule["annotations"]["runbook"], pool="scripted", run="any")
+        if words[0] == "kubectl"
+    }
+    silent = [words for words in commands if not output(*words).strip()]
+    # A healthy farm may have logged nothing, and have no warnings.
+    assert commands and all({"logs", "events"} & set(words) for words in silent), silent
 
 
 def test_kedas_query_gives_one_number(prometheus, episode):

@@ -1,5 +1,5 @@
-# For `promtool test rules`. A check with no exp_alerts expects silence. Series have a value a minute.
-rule_files: [../../deploy/helm/deskfarm/charts/monitoring/alerts.yaml]
+# For `promtool test rules`, once test_alerts.py has added the rules and their runbooks.
+# A check with no exp_alerts expects silence. Series have a value a minute.
 tests:
   - name: a scheduler that vanishes is missed, whatever another farm's does
     interval: 1m

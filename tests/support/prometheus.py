@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import shlex
 import shutil
 import socket
 import subprocess
@@ -15,6 +16,7 @@ import yaml
 from filelock import FileLock
 
 from deskfarm.core.settings import Settings
+from scripts.reference.alerts import LABEL
 from tests.support.desktops import eventually
 
 MONITORING = Path(__file__).parents[2] / "deploy/helm/deskfarm/charts/monitoring"
@@ -48,6 +50,12 @@ def dashboards():
 def rules():
     [group] = yaml.safe_load((MONITORING / "alerts.yaml").read_text())["groups"]
     return group["rules"]
+
+
+def runbook_commands(runbook, **labels):
+    """The words of each, up to any pipe, for an alert with these labels."""
+    lines = re.findall(r"(?m)^    (.+)", LABEL.sub(lambda found: labels[found[1]], runbook))
+    return [shlex.split(line.partition(" | ")[0]) for line in lines]
 
 
 def queries():

@@ -4,7 +4,8 @@
 {{- end }}
 
 {{- define "monitoring.alerts" -}}
-{{ .Files.Get "alerts.yaml" | replace "$farm" (include "monitoring.farm" .) | fromYaml | toYaml }}
+{{- $rules := .Files.Get "alerts.yaml" | replace "$farm" (include "monitoring.farm" .) -}}
+{{ $rules | replace "$namespace" .Release.Namespace | replace "$release" .Release.Name | fromYaml | toYaml }}
 {{- end }}
 
 {{/* The second of the list names the value that needs it. */}}
