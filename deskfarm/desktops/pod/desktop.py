@@ -1,14 +1,22 @@
 """A `Desktop` in a pod, reached at the pod's address through the pod gateway."""
 
+import errno
 import json
 import secrets
 import socket
 import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 
 from deskfarm.core.actions import Completed
-from deskfarm.core.errors import DeskfarmError, DesktopBroken, DesktopLost, FarmFault, Outage
+from deskfarm.core.errors import (
+    DeskfarmError,
+    DesktopBroken,
+    DesktopLost,
+    Evicted,
+    FarmFault,
+    Outage,
+)
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import DesktopSpec
 from deskfarm.desktops import channel
@@ -31,6 +39,8 @@ _START_SECONDS = {"pod": 180, "vm": 900}
 _QUIET_SECONDS = 30
 _EXPLANATION_SECONDS = 90
 """Kubernetes takes most of a minute to notice that a node is gone."""
+_NO_LINK = (errno.ETIMEDOUT, errno.EHOSTUNREACH, errno.ENETUNREACH)
+"""A guest that is merely slow gives none of these, since its node's kernel still answers."""
 
 
 class PodDesktop(GuestClient):
@@ -76,20 +86,31 @@ class PodDesktop(GuestClient):
 
     def fault(self, symptom: str) -> DeskfarmError:
         """The pod's status knows best, but it lags behind what the pod's port shows."""
-        if not self._closed and (ending := self._ending()):
+        if ending := self._await_ending(0):
             return ending
         guest_answers = self._probe(GUEST, "/health") is not None
         reported = self._probe(INIT, "/exits")
         exits = None if reported is None else json.loads(reported)
         explained = guest_answers or any(code is not None for code in (exits or {}).values())
-        deadline = time.monotonic() + (0 if explained else _EXPLANATION_SECONDS)
-        while not self._closed:
-            if ending := self._ending():
-                return ending
-            if time.monotonic() >= deadline:
-                return blame(symptom, Evidence(self.agent_has_acted, exits, guest_answers, False))
-            time.sleep(1)
-        return DesktopLost("the desktop was closed")
+        if ending := self._await_ending(0 if explained else _EXPLANATION_SECONDS):
+            return ending
+        ran_out = exits is not None and self._ran_out_of_memory()
+        return blame(symptom, Evidence(self.agent_has_acted, exits, guest_answers, ran_out))
+
+    @contextmanager
+    def diagnosing(self, what: str) -> Iterator[None]:
+        """A link that was cut may be back by now, and a desktop that answers would be blamed."""
+        with super().diagnosing(what):
+            try:
+                yield
+            except OSError as error:
+                if error.errno not in _NO_LINK:
+                    raise
+                symptom = f"the desktop's node was out of reach ({what} failed: {error})"
+                if self._probe(INIT, "/exits") is not None:
+                    raise Evicted(symptom) from error
+                ending = self._await_ending(_EXPLANATION_SECONDS)
+                raise ending or Evicted(symptom) from error
 
     def close(self) -> None:
         self._streams.end()
@@ -133,10 +154,23 @@ class PodDesktop(GuestClient):
             cancel_token.waiting = "the desktop's node is fetching its disk"
             disk_transfer.supply(stream, disk)
 
+    def _await_ending(self, seconds: float) -> DeskfarmError | None:
+        deadline = time.monotonic() + seconds
+        while not self._closed:
+            if (ending := self._ending()) or time.monotonic() >= deadline:
+                return ending
+            time.sleep(1)
+        return DesktopLost("the desktop was closed")
+
     def _ending(self) -> DeskfarmError | None:
         with suppress(FarmFault):
-            return status.ending(self._pod(), agent_has_acted=self.agent_has_acted)
+            pod = self._pod()
+            ran_out = bool(pod and status.guest_has_ended(pod) and self._ran_out_of_memory())
+            return status.ending(pod, agent_has_acted=self.agent_has_acted, ran_out=ran_out)
         return None
+
+    def _ran_out_of_memory(self) -> bool:
+        return self._probe(INIT, "/out-of-memory") == b"true"
 
     def _pod(self) -> Json | None:
         return self._fleet.api.get("pods", self.name)

@@ -1,5 +1,6 @@
 """The worker's side of the pod gateway: a desktop's secrets, and connecting with them."""
 
+import errno
 import hmac
 import secrets
 import socket
@@ -29,6 +30,13 @@ class Keys:
 
     def dial(self, address: tuple[str, int], target: str) -> socket.socket:
         """A stream to one of the gateway's targets. Raises `OSError`."""
+        try:
+            return self._dial(address, target)
+        except TimeoutError as error:
+            # No agent can hold up the gateway, so this silence is the link's, as a keep-alive's is.
+            raise OSError(errno.ETIMEDOUT, f"{address[0]} does not answer") from error
+
+    def _dial(self, address: tuple[str, int], target: str) -> socket.socket:
         stream = socket.create_connection(address, _SECONDS)
         try:
             stream.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)

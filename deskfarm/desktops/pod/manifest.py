@@ -11,7 +11,7 @@ from deskfarm.core.spec import DesktopSpec
 from deskfarm.desktops.kubernetes import Json
 from deskfarm.desktops.pod.config import PodConfig, Template
 from deskfarm.desktops.pod.keys import Keys
-from deskfarm.guest.init import pod
+from deskfarm.guest.init import memory, pod
 from deskfarm.guest.init.changes import SHARED
 
 LABELS = {"app.kubernetes.io/name": "deskfarm", "app.kubernetes.io/component": "desktop"}
@@ -21,7 +21,8 @@ NETWORK_LABEL = "deskfarm/network"
 _USER = 1000
 _SEEDED_MB = 32
 """The image's own /home and /var, which share the agent's disk."""
-_INIT_LIMIT_MB = 2048
+_HEADROOM_MB = memory.HEADROOM // MIB
+_INIT_LIMIT_MB = pod.INIT_MEMORY // MIB + _HEADROOM_MB
 _QEMU_MB = 768
 _SNAPSHOT_MB = 1024
 _DISKS, _SNAPSHOTS = "/var/cache/deskfarm", "/var/cache/snapshots"
@@ -79,7 +80,8 @@ def _desktop(spec: DesktopSpec, config: PodConfig, keys: Keys, common: Json) -> 
         return [{"name": "disk", "mountPath": f"/{path}", "subPath": path} for path in folders]
 
     seed = container("seed") | {"volumeMounts": [{"name": "disk", "mountPath": pod.DISK}]}
-    init = container("init", f"--width={spec.width}", f"--height={spec.height}") | {
+    screen = f"--width={spec.width}", f"--height={spec.height}"
+    init = container("init", *screen, f"--memory={spec.memory_mb * MIB}") | {
         "env": _variables(keys.variables),
         # For graders, the init copies in what the agent has changed outside the shared folders.
         "securityContext": _confined(read_only=False),
@@ -88,7 +90,7 @@ def _desktop(spec: DesktopSpec, config: PodConfig, keys: Keys, common: Json) -> 
     }
     guest = container("guest", f"--processes={spec.processes}") | {
         "securityContext": _confined(read_only=False),
-        "resources": _resources(config.pod, spec.memory_mb, spec.disk_mb),
+        "resources": _resources(config.pod, spec.memory_mb + _HEADROOM_MB, spec.disk_mb),
         "volumeMounts": on_disk(*SHARED, pod.SHARED_MEMORY),
     }
     # In memory, a full disk is an error for the agent to see. Elsewhere it would evict the pod.
@@ -154,8 +156,8 @@ def _confined(*, read_only: bool) -> Json:
 def _resources(template: Template, memory_mb: int, disk_mb: int | None = None) -> Json:
     # A run may set a limit below the operator's request, which Kubernetes would refuse.
     wanted = int(parse_quantity(template.memory))  # type: ignore[no-untyped-call]
-    memory = min(wanted, memory_mb * MIB)
-    requests, limits = {"cpu": template.cpu, "memory": str(memory)}, {"memory": f"{memory_mb}Mi"}
+    requests = {"cpu": template.cpu, "memory": str(min(wanted, memory_mb * MIB))}
+    limits = {"memory": f"{memory_mb}Mi"}
     if disk_mb:
         requests["ephemeral-storage"], limits["ephemeral-storage"] = "64Mi", f"{disk_mb}Mi"
     return {"requests": requests, "limits": limits}

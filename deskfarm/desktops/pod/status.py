@@ -12,10 +12,12 @@ from deskfarm.core.errors import (
     Outage,
 )
 from deskfarm.desktops.kubernetes import Json
+from deskfarm.guest.init.memory import NODE_RAN_SHORT, OVER_THE_CAP
 from deskfarm.guest.init.pod import TOO_MANY_PROCESSES
 
 _NEVER_STARTS = ("ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError")
 _PULL_FAILED = ("ErrImagePull", "ImagePullBackOff")
+_NODE_RAN_SHORT = "the desktop's node ran out of memory"
 _OWN_DISK = ("ephemeral local storage", "local ephemeral storage limit", "Usage of EmptyDir")
 
 
@@ -36,8 +38,10 @@ def obstacle(pod: Json | None) -> Obstacle | None:
         waiting, ended = (container["state"].get(state) for state in ("waiting", "terminated"))
         if ended and (ended["exitCode"] or container["name"] != "seed"):
             message = ended.get("message", "").strip()[-1000:] or ended.get("reason")
-            if ended.get("reason") == "OOMKilled":
+            if _exited(container, OVER_THE_CAP):
                 message = "it needs more than desktop.memory_mb"
+            elif _was_short_of_memory(container):
+                message = f"{_NODE_RAN_SHORT}, or it needs more than desktop.memory_mb"
             return Obstacle(DesktopLost(f"the desktop did not start: {message}"), 0)
         if waiting and waiting.get("reason") in (*_NEVER_STARTS, *_PULL_FAILED):
             cause = f"{waiting['reason']}: {waiting.get('message', container['image'])}"
@@ -78,30 +82,48 @@ def eviction(pod: Json) -> str | None:
     return "the desktop's node is gone" if (ready, containers) == ("False", "True") else None
 
 
-def ending(pod: Json | None, *, agent_has_acted: bool) -> DeskfarmError | None:
-    """Why a desktop that was up has stopped. None if its pod looks well."""
+def ending(pod: Json | None, *, agent_has_acted: bool, ran_out: bool) -> DeskfarmError | None:
+    """Why a desktop that was up has stopped. None if its pod looks well.
+
+    `ran_out` is the init's word that the desktop has been over its own cap on memory. The status
+    cannot tell that, since it says `OOMKilled` for the node's shortage too.
+    """
     if pod is None or (why := eviction(pod)):
         return Evicted(why if pod else "the desktop's pod was deleted")
     own_doing = DesktopBroken if agent_has_acted else DesktopLost
     if _filled_its_disk(pod):
         return own_doing("the desktop overfilled its disk (desktop.disk_mb)")
-    ends = {
-        container["name"]: container["state"]["terminated"]
-        for container in pod["status"].get("containerStatuses", [])
-        if "terminated" in container["state"]
-    }
-    if any(end.get("reason") == "OOMKilled" for name, end in ends.items() if name != "vm"):
-        return own_doing("the desktop ran out of memory (desktop.memory_mb)")
     # Nothing inside can reach the init or QEMU, and what ends a pod from outside ends those too.
     # But the agent can have the kernel kill the guest, by lowering its limit of CPU time.
-    for name, end in sorted(ends.items(), key=lambda item: item[0] == "guest"):
-        if name != "guest":
+    containers = pod["status"].get("containerStatuses", [])
+    for container in sorted(containers, key=lambda container: container["name"] == "guest"):
+        if not (end := container["state"].get("terminated")):
+            continue
+        if ran_out or _exited(container, OVER_THE_CAP):
+            return own_doing("the desktop ran out of memory (desktop.memory_mb)")
+        if _was_short_of_memory(container):
+            return Evicted(_NODE_RAN_SHORT)
+        if container["name"] != "guest":
             why = end.get("message", "").strip()[-300:] or f"{end.get('reason')} {end['exitCode']}"
-            return DesktopLost(f"the desktop's {name} was stopped from outside: {why}")
-        if end["exitCode"] == TOO_MANY_PROCESSES:
+            return DesktopLost(f"the desktop's {container['name']} was stopped from outside: {why}")
+        if _exited(container, TOO_MANY_PROCESSES):
             return own_doing("the desktop started too many processes (desktop.processes)")
         return own_doing("the desktop's guest crashed")
     return None
+
+
+def guest_has_ended(pod: Json) -> bool:
+    return any(c["name"] == "guest" and "terminated" in c["state"] for c in _containers(pod))
+
+
+def _was_short_of_memory(container: Json) -> bool:
+    """QEMU's container has no init of ours, so its limit and the node's look the same."""
+    killed = container["state"]["terminated"].get("reason") == "OOMKilled"
+    return container["name"] != "vm" and (killed or _exited(container, NODE_RAN_SHORT))
+
+
+def _exited(container: Json, code: int) -> bool:
+    return bool(container["state"]["terminated"]["exitCode"] == code)
 
 
 def _filled_its_disk(pod: Json) -> bool:

@@ -1,14 +1,18 @@
-"""States that one test node cannot be brought into. The rest are in tests/cluster."""
+"""States that the test cluster cannot be brought into. The rest are in tests/cluster."""
 
 import json
+from functools import partial
 
 import pytest
 
 from deskfarm.core.errors import DesktopBroken, DesktopLost, Evicted, Outage
+from deskfarm.desktops.pod import status
 from deskfarm.desktops.pod.fleet import Api
-from deskfarm.desktops.pod.status import ending, obstacle
+from deskfarm.desktops.pod.status import obstacle
+from deskfarm.guest.init.memory import NODE_RAN_SHORT, OVER_THE_CAP
 
 RUNNING = {"running": {}}
+ending = partial(status.ending, ran_out=False)
 
 
 def ended(code, reason="Error", **more):
@@ -45,7 +49,8 @@ OWN_DISK = pod(
 )
 OWN_DOING = [
     OWN_DISK,
-    pod(init=ended(137, "OOMKilled")),
+    pod(init=ended(OVER_THE_CAP), guest=ended(0, "Completed")),
+    pod(guest=ended(OVER_THE_CAP, "OOMKilled")),
     pod(guest=ended(139)),
     pod(guest=ended(137)),
 ]
@@ -74,6 +79,26 @@ def test_what_the_cluster_takes_away_spends_no_attempt(state):
 def test_damage_is_the_agents_only_once_it_has_acted(state):
     assert type(ending(state, agent_has_acted=True)) is DesktopBroken
     assert type(ending(state, agent_has_acted=False)) is DesktopLost
+
+
+NODES_SHORTAGE = {
+    "v1, a program": pod(init=ended(NODE_RAN_SHORT), guest=ended(0, "OOMKilled")),
+    "v2, the guest's group": pod(guest=ended(137, "OOMKilled")),
+    "v2, before the runtime heard of it": pod(init=ended(NODE_RAN_SHORT), guest=ended(137)),
+    "v2, the init's group": pod(init=ended(137, "OOMKilled"), guest=ended(1)),
+}
+
+
+@pytest.mark.parametrize("state", NODES_SHORTAGE.values(), ids=NODES_SHORTAGE)
+def test_a_kill_within_the_cap_is_the_nodes_and_never_a_score(state):
+    fault = ending(state, agent_has_acted=True)
+    assert type(fault) is Evicted and "node ran out of memory" in str(fault)
+
+
+@pytest.mark.parametrize("reason", ["OOMKilled", "Error"])
+def test_a_container_that_outran_its_cap_and_was_killed_whole_is_the_agents(reason):
+    fault = ending(pod(guest=ended(137, reason)), agent_has_acted=True, ran_out=True)
+    assert type(fault) is DesktopBroken and "desktop.memory_mb" in str(fault)
 
 
 @pytest.mark.parametrize("state", [pod(init=ended(137), guest=ended(1)), pod(init=ended(1))])
