@@ -1,4 +1,4 @@
-"""A provider for Ollama's own chat API. It has met only a mock of that API, never Ollama itself.
+"""A provider for Ollama's own chat API. Its images and tools have met only a mock of that API.
 
     deskfarm run policy.kind=ollama policy.url=http://127.0.0.1:11434 policy.model=qwen3-vl \\
         policy.extra_body.options.num_ctx=32768
