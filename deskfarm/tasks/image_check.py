@@ -13,6 +13,7 @@ from deskfarm.images.software import Software, listed_for, software_of
 from deskfarm.store.blobs import Blobs
 from deskfarm.tasks.checks import by_format
 from deskfarm.tasks.needs import name_some
+from deskfarm.tasks.remedies import build_image
 
 _MOST_WARNINGS = 10
 
@@ -51,8 +52,9 @@ def explain(missing: Software, image: str, settings: Settings) -> str:
     """What the image lacks, and the fix."""
     lack, is_shipped = f"the image {image} lacks {missing}", image in NAMES
     recipe = f"{settings.recipes or 'DESKFARM_RECIPES'}/{'NAME' if is_shipped else image}"
+    build = build_image("NAME" if is_shipped else image, settings)
     if other := _shipped_with(missing, image):
-        rebuild = f", or write {other} in {recipe}/from.txt and run `deskfarm setup {image}`"
+        rebuild = f", or write {other} in {recipe}/from.txt and {build}"
         return f"{lack}: set desktop.image={other}{'' if is_shipped else rebuild}"
     # A recipe on the largest shipped image has the least to add.
     rest = missing - listed_for(NAMES[-1]) or missing
@@ -60,10 +62,8 @@ def explain(missing: Software, image: str, settings: Settings) -> str:
     for file, names in {"packages.txt": rest.programs, "python.txt": rest.modules}.items():
         if names:
             edits.append(f"add the package of {', '.join(sorted(names))} to {recipe}/{file}")
-    use = "run `deskfarm setup NAME`, and set desktop.image=NAME"
-    return (
-        f"{lack}: {', '.join(edits)}, {use if is_shipped else f'and run `deskfarm setup {image}`'}"
-    )
+    use = f"{build}, and set desktop.image=NAME" if is_shipped else f"and {build}"
+    return f"{lack}: {', '.join(edits)}, {use}"
 
 
 def _shipped_with(missing: Software, image: str) -> str | None:

@@ -17,6 +17,7 @@ from deskfarm.core.errors import BadInput
 from deskfarm.core.model import digest_of
 from deskfarm.core.settings import Settings
 from deskfarm.runtime.packages import Say, install_packages
+from deskfarm.tasks.remedies import install_graders
 from deskfarm.tasks.setup.runner import tail
 
 RELEASE = "desktop-env==1.0.2"
@@ -49,7 +50,9 @@ class GraderVenv:
 def require(settings: Settings, benchmark: str = "osworld") -> GraderVenv:
     venv = _location(settings)
     if not _is_ready(venv):
-        raise BadInput(f"the graders' environment is missing: run `deskfarm setup {benchmark}`")
+        raise BadInput(
+            f"the graders' environment is missing: {install_graders(benchmark, settings)}"
+        )
     return GraderVenv(venv)
 
 

@@ -62,7 +62,8 @@ class MatToolBenchFormat(CheckoutFormat):
                 if _KINDS[kind][1].format(name) not in known[kind]:
                     yield task, f'the checkout has no {kind} "{name}"'
             if OCR in task.needs and not ocr.is_installed(program.environment):
-                yield task, f"EasyOCR is not installed: run `deskfarm setup {FORMAT}`"
+                fix = f"run `deskfarm setup {FORMAT}`, or build a cluster with --{FORMAT}-graders"
+                yield task, f"EasyOCR is not installed: {fix}"
 
     def provenance(self, tasks: Sequence[Task], spec: RunSpec, settings: Settings) -> Provenance:
         return Provenance(deviations=list(_deviations(tasks, spec)))

@@ -69,7 +69,8 @@ def test_a_wrong_file_is_named_with_its_key(tmp_path, fields, complaint):
         ({"config": [step("shake")]}, 'no step "shake"'),
         (
             {"evaluator": sub_checks(file_exists("a"), {"type": "check_text_keyword"})},
-            "EasyOCR is not installed: run `deskfarm setup mattoolbench`",
+            "EasyOCR is not installed: run `deskfarm setup mattoolbench`, "
+            "or build a cluster with --mattoolbench-graders",
         ),
         (
             {"evaluator": sub_checks(file_exists("a"), {"type": "origin_aesthetic_score"})},
