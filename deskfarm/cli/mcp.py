@@ -9,10 +9,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from deskfarm import desktops
 from deskfarm.cli.config import Composition
+from deskfarm.cli.desktop_check import check_desktop
 from deskfarm.client import Farm, connect
-from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
 from deskfarm.integrations.mcp.calls import CallQueue
 from deskfarm.integrations.mcp.measurement import Measurement, log
@@ -53,10 +52,7 @@ def command(args: Namespace) -> int:
 
 def _check(farm: Farm, spec: RunSpec) -> None:
     """Refuse at once what would otherwise fail only when the client starts a task."""
-    if farm.is_local:
-        desktops.check(spec.desktop, Settings.load())
-    else:
-        farm.user()
+    check_desktop(farm, spec.desktop)
     if spec.agent.interface:
         farm.interface(spec.agent.interface)
 

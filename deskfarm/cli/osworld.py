@@ -13,14 +13,14 @@ from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
-from deskfarm import desktops, osworld
+from deskfarm import osworld
 from deskfarm.cli.config import Composition
+from deskfarm.cli.desktop_check import check_desktop
 from deskfarm.cli.output import count, say
 from deskfarm.client import AsyncFarm, Farm, connect
 from deskfarm.core.errors import BadInput, NotFound
 from deskfarm.core.model import flatten
 from deskfarm.core.paths import path_problem
-from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
 from deskfarm.osworld import checkout
 from deskfarm.osworld.channel import SOCKET_VARIABLE
@@ -84,8 +84,7 @@ def environment_for(inherited: Mapping[str, str], socket: Path) -> dict[str, str
 
 def _check(farm: Farm, graders: OwnGraders, spec: RunSpec, program: Sequence[str]) -> None:
     """A script catches each task's error and goes on, so what would fail them all is found now."""
-    if farm.is_local:
-        desktops.check(spec.desktop, Settings.load())
+    check_desktop(farm, spec.desktop)
     script = next((word for word in program if word.endswith(".py")), None)
     own = checkout.around(script) if script else None
     digests = graders.assets(own, spec.desktop).values() if own else None
