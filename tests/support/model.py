@@ -132,7 +132,7 @@ def tokens(text):
 
 
 class ScriptedModel:
-    def __init__(self, script, *, key=None, models=(MODEL,), port=0):
+    def __init__(self, script, *, key=None, models=(MODEL,), host="127.0.0.1", port=0):
         """With `models=None` there is no `/models` route."""
         self.requests = []
         self.asked = threading.Event()
@@ -142,10 +142,10 @@ class ScriptedModel:
         self.closing = threading.Event()
         self._script = script if callable(script) else list(script)
         self._lock = threading.Lock()
-        self._server = _Server(("127.0.0.1", port), _Handler)
+        self._server = _Server((host, port), _Handler)
         self._server.model = self
         self.port = self._server.server_port
-        self.url = f"http://127.0.0.1:{self.port}/v1"
+        self.url = f"http://{host}:{self.port}/v1"
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
