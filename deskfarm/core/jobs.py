@@ -20,6 +20,8 @@ SUMMARY = "summary.json"
 INPUTS = "inputs"
 """The folder that holds what was shipped to a cluster's job."""
 LINE_CHARACTERS = 20_000
+POD_CACHE = "/cache"
+"""Where a job's pod has the claim that keeps models."""
 INTERRUPTED_EXIT = 130
 """The status of a job's process that was told to stop, through no fault of the job."""
 

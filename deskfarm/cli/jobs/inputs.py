@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from deskfarm.client import Farm, Job
 from deskfarm.core.errors import BadInput, NotFound
-from deskfarm.core.jobs import INPUTS, OUTPUT, JobSpec
+from deskfarm.core.jobs import INPUTS, OUTPUT, POD_CACHE, JobSpec
 from deskfarm.core.model import Model, flatten
 from deskfarm.core.names import name_for, suggest
 from deskfarm.core.paths import path_problem
@@ -41,15 +41,20 @@ def check(spec: JobSpec, farm: Farm) -> None:
             raise BadInput(f"{key}: {path} does not exist{suggest(path.name, nearby)}")
 
 
-def check_model_folders(spec: JobSpec, keys: Iterable[str]) -> None:
+def check_model_folders(spec: JobSpec, keys: Iterable[str], *, in_pod: bool) -> None:
     """A model that is written as a path would otherwise be looked for on a hub, minutes later."""
     settings = flatten(spec.model_dump())
     for key in keys:
         model = settings[key] or ""
-        if model.startswith(("/", ".", "~")) and (
-            path_problem(model) or not Path(model).expanduser().is_dir()
-        ):
+        is_here = bool(model) and not path_problem(model) and Path(model).expanduser().is_dir()
+        if not in_pod and model.startswith(("/", ".", "~")) and not is_here:
             raise BadInput(f"{key}: {model} is not a folder")
+        is_mine = is_here or model.startswith((".", "~"))
+        if in_pod and is_mine and not Path(model).is_relative_to(POD_CACHE):
+            raise BadInput(
+                f"{key}: a pod cannot read this machine's {model}. Name a model on the hub, or "
+                f"copy it to the chart's jobs.cacheClaim and name its folder under {POD_CACHE}"
+            )
 
 
 def with_interfaces_stored(spec: S, farm: Farm) -> S:

@@ -85,8 +85,7 @@ def _check(spec: JobSpec, args: Namespace) -> None:
     for key, folder in (("output", spec.output), ("tensorboard", spec.tensorboard)):
         if folder and (problem := folder_problem(folder)):
             raise BadInput(f"{key}: {problem}")
-    if not args.cluster:
-        inputs.check_model_folders(spec, KINDS[args.kind].models)
+    inputs.check_model_folders(spec, KINDS[args.kind].models, in_pod=args.cluster)
     if args.cluster and spec.tensorboard:
         raise BadInput(
             "a pod cannot write tensorboard: use `deskfarm curves JOB --tensorboard DIR`"

@@ -1,6 +1,6 @@
 """`deskfarm synthesize`: rounds of writing and checking, until there are enough tasks.
 
-The held-out tasks stay in this process. They are never sent to the farm, let alone to a desktop.
+The held-out tasks stay in this process. It never sends them to the farm, let alone to a desktop.
 """
 
 import shutil

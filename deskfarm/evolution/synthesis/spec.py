@@ -33,7 +33,9 @@ class SynthesizeSpec(DrivingSpec):
     policy: PolicySpec = PolicySpec(default_sampling=Sampling(temperature=1))
     """The model that writes the tasks. Its default temperature is 1."""
     validation: TasksSpec = TasksSpec()
-    """Held-out tasks, which no new task may overlap. They are never sent to the farm."""
+    """Held-out tasks, which no new task may overlap. No desktop or model is sent them, and nor is
+    the farm, except with `--cluster`.
+    """
     test: TasksSpec = TasksSpec()
     """More held-out tasks, which are treated in the same way."""
     descriptions: Path | None = None

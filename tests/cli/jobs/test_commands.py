@@ -73,6 +73,14 @@ def test_bad_input_is_named_before_a_job_starts(printed, farm):
     assert "has no ../one" in printed("toy", "word=a", "source.path=job:one/../one", status=2)
 
 
+@pytest.mark.parametrize("model", ["mine", "./mine", "~/absent", "{here}/mine"])
+def test_a_model_on_this_machine_is_refused_before_it_waits_for_a_pod(printed, farm, model):
+    Path("mine").mkdir()
+    arguments = ["sft", f"model='{model.format(here=Path.cwd())}'", "data=mine", "--cluster", "-d"]
+    assert "copy it to the chart's jobs.cacheClaim" in printed(*arguments, status=2)
+    assert farm.client().jobs() == []
+
+
 def test_a_pod_runs_a_job_from_what_was_shipped(printed, farm, kubernetes, monkeypatch, tmp_path):
     Path("mine").mkdir()
     Path("mine/text").write_text("shipped, ")
