@@ -9,11 +9,12 @@ from kubernetes import client, config
 from deskfarm.core.errors import BadInput, FarmFault, Outage
 
 Json = dict[str, Any]
-Kind = Literal["pods", "secrets", "jobs", "leases"]
+Kind = Literal["pods", "secrets", "jobs", "leases", "events"]
 
 _GROUPS = {
     "pods": "/api/v1",
     "secrets": "/api/v1",
+    "events": "/api/v1",
     "jobs": "/apis/batch/v1",
     "leases": "/apis/coordination.k8s.io/v1",
 }
@@ -57,6 +58,11 @@ class Api:
 
     def find(self, kind: Kind, selector: str) -> list[Json]:
         found = self._call("GET", kind, query=[("labelSelector", selector)])
+        return list(found["items"]) if found else []
+
+    def events_of(self, item: Json) -> list[Json]:
+        about = f"involvedObject.uid={item['metadata']['uid']}"
+        found = self._call("GET", "events", query=[("fieldSelector", about)])
         return list(found["items"]) if found else []
 
     @staticmethod

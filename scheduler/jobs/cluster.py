@@ -1,6 +1,7 @@
 """Runs jobs as Kubernetes Jobs. Kubernetes replaces a lost pod, and the new one resumes."""
 
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -10,12 +11,23 @@ from deskfarm.core.errors import BadInput, FarmFault, Outage
 from deskfarm.core.jobs import ClusterRequest, Launch, State
 from deskfarm.core.model import explain
 from deskfarm.core.settings import Settings
-from deskfarm.scheduler.jobs.manifest import ClusterJobs, Json, job_for, name_of, secret_for
+from deskfarm.scheduler.jobs.manifest import (
+    COMPONENT,
+    JOB_ANNOTATION,
+    ClusterJobs,
+    Json,
+    job_for,
+    name_of,
+    secret_for,
+)
 from deskfarm.scheduler.users import token_for
 
 if TYPE_CHECKING:
     from deskfarm.desktops.kubernetes import Api
 
+_OWNER = "batch.kubernetes.io/job-name"
+_OVERDUE = timedelta(seconds=30)
+"""How long after its grace period a live node may take to report that a deleted pod has ended."""
 _MORE_MEMORY = (
     ". It ran out of memory: raise the job's `resources` under the chart's jobs.trainer or "
     "jobs.light, or for a trainer set fewer learner.processes"
@@ -61,10 +73,25 @@ class Cluster:
             return "interrupted", "it was started on a cluster that is not this farm's"
         name = name_of(job, launch)
         try:
-            pods = self._api.find("pods", f"batch.kubernetes.io/job-name={name}")
-            return state_of(self._api.get("jobs", name), pods)
+            pods, found = self._api.find("pods", f"{_OWNER}={name}"), self._api.get("jobs", name)
+            has_pod = any(map(_is_unfinished, pods))
+            events = self._api.events_of(found) if found and not has_pod else []
+            return state_of(found, pods, events)
         except FarmFault as fault:
             return "pending", str(fault)
+
+    def stranded(self) -> set[tuple[str, str]]:
+        """The jobs whose pod was deleted on a node that does not answer, with their Jobs' names.
+
+        A Job with a failure policy waits for the node to report that pod's end, however long.
+        """
+        pods = self._api.find("pods", f"{COMPONENT}=job") if self._given else []
+        overdue = datetime.now(UTC) - _OVERDUE
+        return {
+            (about["annotations"][JOB_ANNOTATION], about["labels"][_OWNER])
+            for about in (pod["metadata"] for pod in pods if _is_unfinished(pod))
+            if (due := about.get("deletionTimestamp")) and datetime.fromisoformat(due) < overdue
+        }
 
     @property
     def _config(self) -> ClusterJobs:
@@ -83,7 +110,9 @@ class Cluster:
         return Api.connect(self._config.namespace)
 
 
-def state_of(job: Json | None, pods: Sequence[Json]) -> tuple[State, str]:
+def state_of(
+    job: Json | None, pods: Sequence[Json], events: Sequence[Json] = ()
+) -> tuple[State, str]:
     if job is None:
         return "interrupted", "its Kubernetes Job was deleted"
     last = max(pods, key=lambda pod: pod["metadata"]["creationTimestamp"], default=None)
@@ -91,14 +120,29 @@ def state_of(job: Json | None, pods: Sequence[Json]) -> tuple[State, str]:
     for condition in job.get("status", {}).get("conditions", ()):
         if condition["type"] in ("Failed", "FailureTarget") and condition["status"] == "True":
             return "failed", f"Kubernetes gave it up: {cause or condition.get('message')}"
+    if refusals := [event for event in events if event.get("reason") == "FailedCreate"]:
+        latest = max(refusals, key=lambda event: event.get("lastTimestamp") or "")
+        if not last or (latest.get("lastTimestamp") or "") >= last["metadata"]["creationTimestamp"]:
+            cause = f"Kubernetes refuses its pod: {latest['message']}"
     return "pending", cause or ("its pod is starting" if last else "it has no pod yet")
 
 
+def _is_unfinished(pod: Json) -> bool:
+    return pod["status"].get("phase") not in ("Succeeded", "Failed")
+
+
 def _problems(status: Json) -> Iterator[str]:
+    if status.get("phase") == "Failed" and status.get("reason"):  # Its node evicted or refused it.
+        yield f"its last pod ended ({status['reason']}) {status.get('message', '')}".rstrip()
+    containers = status.get("containerStatuses", ())
+    is_running = any("running" in container["state"] for container in containers)
     for condition in status.get("conditions", ()):
         if condition["type"] == "PodScheduled" and condition["status"] == "False":
             yield f"its pod cannot be scheduled: {condition.get('message')}"
-    for container in status.get("containerStatuses", ()):
+        # With no readiness probe, only the loss of its node makes a running pod unready.
+        if condition["type"] == "Ready" and condition["status"] == "False" and is_running:
+            yield "its pod's node does not answer. If that lasts, the job resumes on another"
+    for container in containers:
         if (waiting := container["state"].get("waiting", {})).get("message"):
             yield f"its pod cannot start: {waiting['message']}"
         if ended := container["state"].get("terminated"):

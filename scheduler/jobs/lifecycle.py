@@ -6,10 +6,12 @@ another has taken its place.
 """
 
 import json
+import logging
+import threading
 from datetime import UTC, datetime
 from typing import Any
 
-from deskfarm.core.errors import BadInput, Forbidden, JobStopped
+from deskfarm.core.errors import BadInput, DeskfarmError, Forbidden, JobStopped
 from deskfarm.core.jobs import INPUTS, Closing, JobInfo, JobRecord, Launch, Opening, fixed
 from deskfarm.core.model import differing, digest_of
 from deskfarm.core.names import SETTINGS_SINCE_FORMAT_1, numbered_name
@@ -17,9 +19,14 @@ from deskfarm.core.records import RunRecord
 from deskfarm.ledger.jobs import JobHeartbeats
 from deskfarm.protocol.runs import User
 from deskfarm.scheduler.jobs.cluster import Cluster
+from deskfarm.scheduler.jobs.manifest import name_of
 from deskfarm.scheduler.runs import Runs
 from deskfarm.store.base import Store
 from deskfarm.store.jobs import StoredJob, job_names
+
+log = logging.getLogger(__name__)
+
+_RESCUE_SECONDS = 15
 
 
 class Jobs:
@@ -112,6 +119,28 @@ class Jobs:
         with self.heartbeats.locked(name):
             self._update(self.held(name, user, holder), launch=launch)
             self._cluster.start(name, launch)
+
+    def rescue_until(self, stop: threading.Event) -> None:
+        while not stop.wait(_RESCUE_SECONDS):
+            try:
+                self.rescue()
+            except DeskfarmError as error:
+                log.warning("Cannot move jobs off lost nodes: %s", error)
+            except Exception:
+                log.exception("Moving jobs off lost nodes failed")
+
+    def rescue(self) -> None:
+        """Launch anew each job that waits for a lost node, which voids the old pod's token."""
+        for name, stranded in self._cluster.stranded():
+            with self.heartbeats.locked(name):
+                record = self.stored(name).record() if self.stored(name).exists() else None
+                old = record.launch if record and record.is_active else None
+                if record and old and name_of(name, old) == stranded:
+                    log.warning("The job %s lost its node, and is launched again", name)
+                    # In this order, a scheduler that dies midway leaves the job to the next round.
+                    self._cluster.start(name, new := Launch(**old.model_dump(exclude={"id"})))
+                    self._update(record, launch=new)
+                    self._cluster.remove(name, old)
 
     def close(self, name: str, closing: Closing, user: User, holder: str) -> JobInfo:
         with self.heartbeats.locked(name):

@@ -6,10 +6,13 @@ from typing import Any
 
 from pydantic import Field, JsonValue
 
-from deskfarm.core.jobs import INTERRUPTED_EXIT, Launch
+from deskfarm.core.jobs import INTERRUPTED_EXIT, POD_CACHE, Launch
 from deskfarm.core.model import Model
 
 Json = dict[str, Any]
+
+COMPONENT = "app.kubernetes.io/component"
+JOB_ANNOTATION = "deskfarm/job"
 
 _KEPT_SECONDS = 7 * 24 * 3600
 """How long an ended Job stays, for its pods' logs."""
@@ -55,8 +58,8 @@ def name_of(job: str, launch: Launch) -> str:
 
 
 def job_for(job: str, launch: Launch, config: ClusterJobs) -> Json:
-    labels = {"app.kubernetes.io/name": "deskfarm", "app.kubernetes.io/component": "job"}
-    about = {"labels": labels, "annotations": {"deskfarm/job": job}}
+    labels = {"app.kubernetes.io/name": "deskfarm", COMPONENT: "job"}
+    about = {"labels": labels, "annotations": {JOB_ANNOTATION: job}}
     told_to_stop = [INTERRUPTED_EXIT, 128 + signal.SIGTERM]
     rules = [
         {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]},
@@ -102,7 +105,7 @@ def _pod(job: str, launch: Launch, config: ClusterJobs) -> Json:
         "env": [
             {"name": "DESKFARM_URL", "value": config.url},
             {"name": "DESKFARM_TOKEN", "valueFrom": token},
-            {"name": "HF_HOME", "value": "/cache/huggingface"},
+            {"name": "HF_HOME", "value": f"{POD_CACHE}/huggingface"},
             *config.env,
         ],
         "resources": _resources(profile, gpus, config.gpu_resource),
@@ -114,7 +117,7 @@ def _pod(job: str, launch: Launch, config: ClusterJobs) -> Json:
         },
         "volumeMounts": [
             {"name": "tmp", "mountPath": "/tmp"},
-            {"name": "cache", "mountPath": "/cache"},
+            {"name": "cache", "mountPath": POD_CACHE},
             {"name": "shm", "mountPath": "/dev/shm"},
         ],
     }

@@ -27,6 +27,9 @@ class Kubernetes:
     def find(self, kind, selector):
         return list(self.objects[kind].values())
 
+    def events_of(self, item):
+        return []
+
     def delete(self, kind, name):
         self.objects[kind].pop(name, None)
 

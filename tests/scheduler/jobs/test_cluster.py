@@ -1,5 +1,7 @@
 """What the scheduler decides about cluster Jobs. tests/cluster/test_jobs.py runs real ones."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 import deskfarm
@@ -84,6 +86,34 @@ def test_the_operator_bounds_gpus_and_a_refusal_by_kubernetes_fails_the_job(farm
     assert alice.job(SPEC.name).info().state == "failed"
 
 
+@pytest.mark.parametrize(
+    ("phase", "overdue", "is_replaced"),
+    [("Running", 60, True), ("Pending", 60, True), ("Running", -600, False), ("Failed", 60, False)],
+)
+def test_a_job_whose_deleted_pod_never_ends_is_launched_again_once(
+    farm, kubernetes, phase, overdue, is_replaced
+):
+    job = launch(farm.client("alice"), ClusterRequest(profile="trainer", gpus=2))
+    [(name, old)], token = kubernetes.objects["jobs"].items(), kubernetes.token()
+    about = old["spec"]["template"]["metadata"] | {
+        "labels": {"batch.kubernetes.io/job-name": name},
+        "deletionTimestamp": f"{datetime.now(UTC) - timedelta(seconds=overdue):%FT%TZ}",
+    }
+    kubernetes.objects["pods"]["lost"] = {"metadata": about, "status": {"phase": phase}}
+
+    farm.services.jobs.rescue()
+    farm.services.jobs.rescue()
+
+    assert len(kubernetes.objects["jobs"]) == 1
+    assert len(kubernetes.objects["secrets"]) == 1 + is_replaced
+    if is_replaced:
+        assert name not in kubernetes.objects["jobs"]
+        assert_refused(farm, token)
+    kubernetes.objects["pods"].clear()
+    with deskfarm.connect(farm.url, kubernetes.token()) as pod, pod.open_job("toy", SPEC):
+        assert (job.info().launch.profile, job.info().launch.gpus) == ("trainer", 2)
+
+
 def pod(created, **status):
     return {"metadata": {"creationTimestamp": created}, "status": status}
 
@@ -92,6 +122,10 @@ UNPLACED = pod("2", conditions=[{"type": "PodScheduled", "status": "False", "mes
 KILLED = pod(
     "1", containerStatuses=[{"state": {"terminated": {"reason": "OOMKilled", "exitCode": 137}}}]
 )
+EVICTED = pod("1", phase="Failed", reason="Evicted", message="low on resource: ephemeral-storage")
+RUNNING = [{"state": {"running": {}}}]
+STARTED = pod("1", conditions=[{"type": "Ready", "status": "True"}], containerStatuses=RUNNING)
+CUT_OFF = pod("1", conditions=[{"type": "Ready", "status": "False"}], containerStatuses=RUNNING)
 GIVEN_UP = {"status": {"conditions": [{"type": "Failed", "status": "True", "message": "limit"}]}}
 
 
@@ -104,8 +138,20 @@ GIVEN_UP = {"status": {"conditions": [{"type": "Failed", "status": "True", "mess
         (GIVEN_UP, [KILLED], "failed", "(OOMKilled, status 137)"),
         (GIVEN_UP, [KILLED], "failed", "`resources` under the chart's jobs.trainer"),
         (GIVEN_UP, [], "failed", "limit"),
+        (GIVEN_UP, [EVICTED], "failed", "low on resource: ephemeral-storage"),
+        ({}, [STARTED], "pending", "its pod is starting"),
+        ({}, [CUT_OFF], "pending", "node does not answer"),
     ],
 )
 def test_a_job_that_no_pod_holds_says_why(job, pods, state, words):
     found, detail = state_of(job, pods)
     assert found == state and words in detail
+
+
+@pytest.mark.parametrize(
+    ("pods", "at", "words"),
+    [([], "0", "exceeded quota"), ([KILLED], "2", "exceeded quota"), ([KILLED], "0", "OOMKilled")],
+)
+def test_a_refused_pod_is_the_reason_until_a_later_one_is_made(pods, at, words):
+    refusal = {"reason": "FailedCreate", "message": "exceeded quota", "lastTimestamp": at}
+    assert words in state_of({}, pods, [refusal])[1]

@@ -12,6 +12,6 @@ rules:
     verbs: [create]
   # To tell a job's owner why it waits, or how its pod died.
   - apiGroups: [""]
-    resources: [pods]
+    resources: [pods, events]
     verbs: [list]
 {{- end }}
