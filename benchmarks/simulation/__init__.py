@@ -1,7 +1,8 @@
-"""A simulation: the real scheduler and Redis under 10,000 episodes, whose workers are simulated.
+"""A simulation: the real scheduler and Redis under 10,000 running episodes, and then 30,000.
 
-Those workers have no desktops and call no model. They do to Redis what real ones do: they take
-Celery's messages, claim, beat, and commit results to a store. A client follows each run over HTTP.
+The workers are simulated. They have no desktops, call no model and store nothing, but they do to
+Redis what real ones do: they take Celery's messages, reserve, claim, beat and commit. The larger
+farm has more runs as well as more workers, and a client follows each run over HTTP.
 """
 
 STEPS = 15
@@ -9,4 +10,4 @@ EPISODE_SECONDS = 62
 """With a tenth more slots than episodes to run, this ends a few more than that many a minute."""
 
 BEATS = "simulation:beats"
-"""A count in Redis. If the simulated workers fell behind, the load would be too light."""
+"""Each fleet's count, in Redis. If the simulated workers fell behind, the load would be light."""
