@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -60,6 +60,16 @@ class Builder:
             **{f"deskfarm-vm-{name}": partial(self.disk, name) for name in vms},
         }
 
+    def build(self, names: Sequence[str]) -> None:
+        recipes = self.recipes()
+        if not shutil.which(self.engine):
+            raise BadInput(f"{self.engine} is not installed: building needs Docker or buildah")
+        for name in names:
+            print(f"Building {name}", flush=True)
+            # It may hold gigabytes, and /tmp may be in memory.
+            with tempfile.TemporaryDirectory(prefix="deskfarm-image-", dir="/var/tmp") as folder:
+                recipes[name](name, Path(folder))
+
     def farm(self, name: str, folder: Path, **arguments: str) -> None:
         (folder / "requirements.txt").write_text("\n".join(REQUIREMENTS))
         for path in (REPOSITORY / "constraints.txt", HERE / "finish.py"):
@@ -106,7 +116,9 @@ class Builder:
     def _deliver(self, name: str) -> None:
         reference = self._reference(name)
         if not self.options.save:
-            _run(self.engine, "push", reference)
+            # Docker has no such flag: it trusts loopback, and its daemon's insecure-registries.
+            is_plain = self.options.plain_http and self.engine == "buildah"
+            _run(self.engine, "push", *(["--tls-verify=false"] if is_plain else []), reference)
             return
         archive = self.options.save / f"{name}.tar"
         archive.unlink(missing_ok=True)
@@ -123,17 +135,11 @@ def main() -> None:
     options = _parse()
     builder = Builder(options)
     recipes = builder.recipes()
-    if not shutil.which(builder.engine):
-        raise BadInput(f"{builder.engine} is not installed: building needs Docker or buildah")
     if unknown := set(options.only or ()) - set(recipes):
         raise BadInput(f"--only {min(unknown)}: the images are {', '.join(recipes)}")
     if options.save:
         options.save.mkdir(parents=True, exist_ok=True)
-    for name in options.only or recipes:
-        print(f"Building {name}", flush=True)
-        # It may hold gigabytes, and /tmp may be in memory.
-        with tempfile.TemporaryDirectory(prefix="deskfarm-image-", dir="/var/tmp") as folder:
-            recipes[name](name, Path(folder))
+    builder.build(options.only or list(recipes))
     print(f"Install with --set global.registry={options.registry} --set global.tag={options.tag}")
 
 
@@ -142,8 +148,9 @@ def _run(*command: str | Path) -> None:
         raise BadInput(f"this failed: {' '.join(map(str, command))}")
 
 
-def _parse() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+def image_parser(about: str) -> argparse.ArgumentParser:
+    """The arguments that say which images to build, and how."""
+    parser = argparse.ArgumentParser(description=about.partition("\n")[0])
     add = parser.add_argument
     add("registry", help="such as registry.example.com/team")
     add("--tag", default=PROJECT["version"])
@@ -154,9 +161,16 @@ def _parse() -> argparse.Namespace:
     add("--trainer-packages", nargs="*", default=[], help="for pip, beside the train extra")
     add("--osworld-graders", action="store_true", help="implied by either osworld image")
     add("--mattoolbench-graders", action="store_true", help="OSWorld's, and EasyOCR with torch")
-    add("--only", nargs="+", metavar="IMAGE", help="build just these, such as deskfarm")
     add("--engine", choices=("docker", "buildah"), help="by default, the first that is installed")
     add("--option", action="append", default=[], help="for its build: --option=--network=host")
+    add("--plain-http", action="store_true", help="for a registry without TLS")
+    return parser
+
+
+def _parse() -> argparse.Namespace:
+    parser = image_parser(__doc__)
+    add = parser.add_argument
+    add("--only", nargs="+", metavar="IMAGE", help="build just these, such as deskfarm")
     add("--save", type=Path, metavar="FOLDER", help="write archives there, and push nothing")
     return parser.parse_args()
 
