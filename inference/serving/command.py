@@ -1,6 +1,7 @@
 """The command line and the environment of the farm's own vLLM. Nothing here does I/O."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
@@ -39,6 +40,13 @@ CPU_REPLY_CAP = json.dumps({"max_new_tokens": CPU_TOKENS})
 _TILING_MODELS = ("SmolVLM-256M", "SmolVLM-500M")
 _ONE_TILE = json.dumps({"size": {"longest_edge": 512}, "do_image_splitting": False})
 
+_LARGE_IMAGE_MODELS = re.compile(r"qwen3(-vl|\.5)", re.IGNORECASE)
+_SCREEN = {"width": 3840, "height": 2160}
+"""vLLM sets memory aside for the largest image that a model takes, which for these is 4096x4096,
+and on a 24 GB GPU that comes out of a small cache. This size changes only that measurement. For a
+model that tiles its images, it would also lower the size of image that the server accepts.
+"""
+
 _ADAPTERS = {"--enable-lora": None, "--max-lora-rank": "64", "--max-loras": str(LOADED_ADAPTERS)}
 
 _SHORT_FLAGS = {
@@ -48,9 +56,13 @@ _SHORT_FLAGS = {
 }
 
 
-def environment(inherited: Mapping[str, str], cores: int | None) -> dict[str, str]:
-    """`cores` is for a machine without an accelerator."""
+def environment(
+    inherited: Mapping[str, str], cores: int | None, words: Sequence[str] = ()
+) -> dict[str, str]:
+    """`cores` is for a machine without an accelerator, and `words` are the server's arguments."""
     cpu = {} if cores is None else {**_SHARED_CPU, "OMP_NUM_THREADS": str(cores)}
+    if value(words, "--kv-cache-memory-bytes"):
+        cpu.pop("VLLM_CPU_KVCACHE_SPACE", None)  # The variable would win over the argument.
     variables = {**_PRIVATE, **cpu, **inherited}
     # The farm would not know this key.
     variables.pop("VLLM_API_KEY", None)
@@ -65,10 +77,12 @@ def weights_environment(spec: PolicySpec) -> dict[str, str]:
 
 
 def arguments(spec: PolicySpec, agent: AgentSpec, port: int, *, on_cpu: bool) -> list[str]:
+    is_large = _LARGE_IMAGE_MODELS.search(spec.model or "")
+    images = {"count": agent.max_images, **_SCREEN} if is_large else agent.max_images
     ours: dict[str, str | None] = {
         "--host": "127.0.0.1",
         "--port": str(port),
-        "--limit-mm-per-prompt": json.dumps({"image": agent.max_images, "video": 0}),
+        "--limit-mm-per-prompt": json.dumps({"image": images, "video": 0}),
         # Otherwise it refuses to start unless the cache holds the model's whole context.
         "--max-model-len": "auto",
         "--max-num-seqs": str(GPU_SEQUENCES),

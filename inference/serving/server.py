@@ -67,7 +67,7 @@ def serve(
     on_cpu, port = is_on_cpu(), _free_port()
     cores = len(os.sched_getaffinity(0))
     arguments = command.arguments(spec, agent, port, on_cpu=on_cpu)
-    environment = command.environment(inherited, cores if on_cpu else None)
+    environment = command.environment(inherited, cores if on_cpu else None, arguments)
     url = command.base_url(arguments)
     environment |= command.weights_environment(spec) if spec.weights else {}
     stem, starts = f"vllm-{time.strftime('%Y%m%d-%H%M%S')}-{port}", itertools.count()
@@ -76,6 +76,21 @@ def serve(
     def start(stopping: threading.Event) -> Iterator[AwaitDeath]:
         restart = next(starts)
         log = settings.home / "logs" / f"{stem}{f'-{restart}' if restart else ''}.log"
+        with ExitStack() as stack:
+            try:
+                await_death = stack.enter_context(launch(stopping, log, restart))
+            except BadInput:
+                # Only vLLM knows which GPUs it takes. A restart keeps the first start's share.
+                may_choose = not restart and not command.value(arguments, memory.UTILIZATION)
+                if not may_choose or not (share := memory.free_share(_text(log))):
+                    raise
+                say(f"Other processes hold part of the GPU, so vLLM gets {share:.0%} of it")
+                arguments.append(f"{memory.UTILIZATION}={share}")
+                await_death = stack.enter_context(launch(stopping, log, restart))
+            yield await_death
+
+    @contextmanager
+    def launch(stopping: threading.Event, log: Path, restart: int) -> Iterator[AwaitDeath]:
         say(f"Starting vLLM with {spec.model}, which takes minutes. Its log is {log}")
         if command.CPU_REPLY_CAP in arguments and not restart:
             cap = command.CPU_TOKENS
@@ -99,7 +114,7 @@ def serve(
                     else f"policy.model: vLLM {how} while starting {spec.model}: check the name "
                     f"and policy.server_args. From {log}:\n{_excerpt(log)}{_remedy(log)}"
                 )
-            if shortened := memory.shortened_context(log.read_text(errors="replace")):
+            if shortened := memory.shortened_context(_text(log)):
                 say(shortened)
             say(f"vLLM is ready at {url}")
             yield partial(_await_death, vllm, url, log, stopping)
@@ -235,20 +250,25 @@ def _ending(code: int) -> str:
 
 def _last_error(log: Path) -> str:
     """vLLM's last words are that its engine died, and the cause comes before them."""
-    lines = reversed(log.read_text(errors="replace").splitlines())
+    lines = reversed(_text(log).splitlines())
     errors = (found[1] for line in lines if (found := _ERROR.search(line)))
     error = next((each for each in errors if not is_engine_dead(each)), None)
     return f"see {log}" + (f", which has {error:.200}" if error else "") + _remedy(log)
 
 
+def _text(log: Path) -> str:
+    """Empty if the server failed before it had a log."""
+    return log.read_text(errors="replace") if log.exists() else ""
+
+
 def _remedy(log: Path) -> str:
-    remedy = memory.remedy(log.read_text(errors="replace"))
+    remedy = memory.remedy(_text(log))
     return f"\n{remedy}" if remedy else ""
 
 
 def _excerpt(log: Path) -> str:
     """The end of the log, and its first error: each process then adds a traceback of its own."""
-    lines = log.read_text(errors="replace").splitlines()
+    lines = _text(log).splitlines()
     earlier, tail = lines[:-_TAIL_LINES], lines[-_TAIL_LINES:]
     first = next(([line, "..."] for line in earlier if _ERROR.search(line)), [])
     return "\n".join(line[:1000] for line in first + tail)

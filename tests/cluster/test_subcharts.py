@@ -80,6 +80,17 @@ def test_a_pool_samples_and_reports_as_one_machines_server_does(objects):
     assert set(local) - set(words) == {"serve", "127.0.0.1"}
 
 
+def test_a_pool_of_qwen3_vl_starts_as_one_machines_server_does_and_fits_a_small_node():
+    model = "Qwen/Qwen3-VL-8B-Instruct"
+    objects = render({"inference": {"pools": {"q": {"model": "baseline", "hub": model}}}})
+    [vllm] = pod(objects, "vllm-q")["containers"]
+    words = [word for arg in vllm["args"] for word in arg.split("=")]
+    local = launch.arguments(PolicySpec(kind="vllm", model=model), AgentSpec(), 8000, on_cpu=False)
+    assert set(local) - set(words) == {"serve", "127.0.0.1"}
+    requests = vllm["resources"]["requests"]
+    assert int(requests["cpu"]) < 4 and int(requests["memory"].removesuffix("Gi")) < 12
+
+
 def test_a_pool_that_takes_weights_has_vllm_behind_the_proxy_as_one_machine_does(objects):
     kubernetes_validate.validate(objects["Deployment", "farm-vllm-learning"], "1.34", strict=True)
     replica = pod(objects, "vllm-learning")

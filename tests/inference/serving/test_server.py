@@ -35,7 +35,13 @@ with open(sys.argv[0] + ".json", "w") as notes:
 if "--broken" in sys.argv:
     sys.exit("ValueError: no such model" + "\\n  a frame" * 99 + "\\nRuntimeError: see above")
 if "--crowded" in sys.argv:
-    sys.exit("ValueError: Free memory on startup is less than desired GPU memory utilization")
+    free = float(sys.argv[sys.argv.index("--crowded") + 1])
+    shares = [word.partition("=")[2] for word in sys.argv if "--gpu-memory-utilization=" in word]
+    if free < 24 * float(shares[-1] if shares else 0.92):
+        sys.exit(
+            f"ValueError: Free memory on device cuda:0 ({{free}}/24.0 GiB) on startup is less "
+            "than desired GPU memory utilization"
+        )
 if "--cramped" in sys.argv:
     print("Auto-fit max_model_len: reduced from 262144 to 9216 to fit in", flush=True)
 if os.path.exists(sys.argv[0] + ".spoilt"):
@@ -112,8 +118,17 @@ def test_a_server_that_exits_is_reported_with_its_first_error_and_the_end_of_its
     assert survivors(settings) == []
 
 
-def test_a_server_that_finds_no_memory_is_reported_with_the_setting_to_change(settings):
-    spec = SPEC.model_copy(update={"server_args": ["--crowded"]})
+def test_a_gpu_that_is_partly_in_use_gives_what_is_free(settings):
+    spec, said = SPEC.model_copy(update={"server_args": ["--crowded", "21.0"]}), []
+    with serve(spec, AgentSpec(), settings, said.append) as url:
+        probe(SPEC.model_copy(update={"url": url}), None)
+    assert any("vLLM gets 79% of it" in line for line in said)
+    assert survivors(settings) == []
+
+
+@pytest.mark.parametrize("theirs", [["2.0"], ["21.0", "--gpu-memory-utilization=0.9"]])
+def test_a_server_that_finds_no_memory_is_reported_with_the_setting_to_change(settings, theirs):
+    spec = SPEC.model_copy(update={"server_args": ["--crowded", *theirs]})
     expected = pytest.raises(
         BadInput, match=r"lower --gpu-memory-utilization in policy\.server_args"
     )
@@ -184,6 +199,13 @@ def test_the_context_is_the_longest_that_fits_unless_the_user_chooses():
     assert command.value(arguments(), "--max-model-len") == "auto"
     assert command.value(arguments("--max_model_len", "9"), "--max-model-len") == "9"
     assert "auto" not in arguments("--max_model_len", "9")
+
+
+@pytest.mark.parametrize("model", ["Qwen/Qwen3-VL-8B-Instruct", "/models/qwen3.5-9b"])
+def test_qwen3_sets_memory_aside_for_a_screen_and_not_for_its_largest_image(model):
+    words = command.arguments(PolicySpec(kind="vllm", model=model), AgentSpec(), 1, on_cpu=False)
+    limits = json.loads(command.value(words, "--limit-mm-per-prompt"))
+    assert limits == {"image": {"count": 5, "width": 3840, "height": 2160}, "video": 0}
 
 
 def test_replies_are_capped_only_on_a_cpu_and_only_if_the_run_sets_no_limit():

@@ -81,9 +81,10 @@ defaults:
   maxUnavailable: 1
   # /dev/shm, through which a replica's processes talk. It counts as the pod's memory.
   sharedMemory: 8Gi
-  # The GPUs are added to these.
+  # The GPUs are added to these, which fit the clouds' smallest GPU nodes, of 4 cores and 16 GB.
+  # Without cacheClaim, the node's disk holds both vLLM's image and the model.
   resources:
-    requests: {cpu: "4", memory: 16Gi}
+    requests: {cpu: "3", memory: 11Gi}
   nodeSelector: {}
   tolerations:
     - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}

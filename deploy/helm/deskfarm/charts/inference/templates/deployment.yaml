@@ -102,7 +102,12 @@ spec:
             {{- if gt (int .gpus) $tensors }}
             - --pipeline-parallel-size={{ div .gpus $tensors }}
             {{- end }}
+            {{- if regexMatch "(?i)qwen3(-vl|\\.5)" (print .hub " " .model) }}
+            # Memory is set aside for a 4K screen, and not for the model's largest image.
+            - '--limit-mm-per-prompt={"image": {"count": {{ .maxImages }}, "width": 3840, "height": 2160}, "video": 0}'
+            {{- else }}
             - '--limit-mm-per-prompt={"image": {{ .maxImages }}, "video": 0}'
+            {{- end }}
             - --max-model-len=auto
             - --max-num-seqs=128
             - --enable-prefix-caching
