@@ -1,11 +1,18 @@
-"""A model behind a pool: an episode stays with one replica, and moves when that one fails."""
+"""A model behind a pool: an episode stays with one replica, and moves when that one fails.
 
+Each replica fits its context to its own GPU. So that the draw of a replica decides no score, an
+episode also moves when it fills its replica's context and another's is longer.
+"""
+
+import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from deskfarm.core.calls import CallPurpose, Message
-from deskfarm.core.errors import Outage
+from deskfarm.core.calls import CUT, CallPurpose, Message
+from deskfarm.core.errors import ContextFull, Outage
 from deskfarm.core.pools import Pool
 from deskfarm.core.spec import PolicySpec
+from deskfarm.inference import contexts
 from deskfarm.inference.chat import ChatPolicy
 from deskfarm.inference.policy import Completion
 from deskfarm.inference.pools import replicas
@@ -43,15 +50,37 @@ class PooledPolicy(ChatPolicy):
 
     def _try(self, messages: Sequence[Message], purpose: CallPurpose) -> Completion:
         if self._replica is None:
-            self._choose_replica()
+            self._choose_replica(replicas.find(self._pool))
         try:
-            return super()._try(messages, purpose)
+            completion = super()._try(messages, purpose)
         except Unavailable:
             self._release_replica(failed=True)
             raise
+        except ContextFull:
+            if not (longer := self._longer_replicas()):
+                raise
+        else:
+            # vLLM ends a reply at the end of its context as it does at `max_tokens`.
+            used = completion.usage.input_tokens + completion.usage.output_tokens
+            is_cut = completion.finish_reason == CUT and purpose != "sizing"
+            if not is_cut or not (longer := self._longer_replicas(used)):
+                return completion
+            fault = "a reply that the end of its context cut short"
+            self._record(messages, purpose, replace(completion, fault=fault, seconds=0))
+        self._release_replica(failed=False)
+        self._choose_replica(longer)
+        return self._try(messages, purpose)
 
-    def _choose_replica(self) -> None:
-        found = replicas.find(self._pool)
+    def _longer_replicas(self, used: float = math.inf) -> list[str]:
+        """Those with the longest context, if `used` tokens fill ours and it is shorter."""
+        own = contexts.read(self._connection.url, self._pool.key)
+        if own is None or used < own:
+            return []
+        lengths = contexts.read_all(replicas.find(self._pool), self._pool.key)
+        longest = max(lengths.values(), default=0)
+        return [url for url, tokens in lengths.items() if own < tokens == longest]
+
+    def _choose_replica(self, found: Sequence[str]) -> None:
         if not found:
             raise Unavailable(f"{self._pool.urls[0]} has no replica ready")
         self._replica = _ROUTER.assign(found)

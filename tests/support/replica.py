@@ -7,9 +7,10 @@ from tests.support.model import ScriptedModel, _Handler
 
 
 class Replica(ScriptedModel):
-    def __init__(self, script, *, waiting=0, **options):
+    def __init__(self, script, *, waiting=0, context=None, **options):
         super().__init__(script, **options)
         self.waiting = waiting
+        self.context = context
         self._server.RequestHandlerClass = _WithMetrics
 
 
@@ -18,6 +19,10 @@ class _WithMetrics(_Handler):
         if self.path == "/metrics":
             waiting = self.server.model.waiting
             self._send(200, f'vllm:num_requests_waiting{{engine="0"}} {waiting}.0\n'.encode())
+        elif self.path == "/v1/models" and (model := self.server.model).context:
+            if self._is_authorised():
+                listed = [{"id": name, "max_model_len": model.context} for name in model.models]
+                self._send(200, {"object": "list", "data": listed})
         else:
             super().do_GET()
 

@@ -80,6 +80,42 @@ def test_a_request_that_is_itself_at_fault_does_not_tour_the_pool(
     assert sum(bool(server.requests) for server in servers) == asked
 
 
+@pytest.fixture
+def on_a_short_replica(stack, episode, monkeypatch):
+    """An episode that starts on the first of these replicas, each a reply and a context."""
+
+    def start(*described):
+        servers = [stack.enter_context(Replica([r], context=tokens)) for r, tokens in described]
+        lookups = [[servers[0].url]]
+        everyone = [server.url for server in servers]
+        monkeypatch.setattr(replicas, "find", lambda _: lookups.pop() if lookups else everyone)
+        return episode(pool_of(*servers)), servers
+
+    return start
+
+
+@pytest.mark.parametrize(("overflow", "lost"), [(CONTEXT_FULL, 0), (Say("cut", "length"), 1)])
+def test_an_episode_that_fills_its_replica_moves_to_the_longest_and_stays(
+    on_a_short_replica, overflow, lost
+):
+    policy, servers = on_a_short_replica((overflow, 2), ("middling", 500), ("long", 900))
+    assert [policy.complete(HELLO).text for _ in range(2)] == ["long", "long"]
+    assert [len(server.requests) for server in servers] == [1, 0, 2]
+    assert sum(bool(call.fault) for call in policy.take_calls()) == lost
+
+
+def test_a_prompt_that_no_replica_holds_is_too_long(on_a_short_replica):
+    policy, servers = on_a_short_replica((CONTEXT_FULL, 2), *[(CONTEXT_FULL, 900)] * 2)
+    with pytest.raises(ContextFull):
+        policy.complete(HELLO)
+    assert sum(len(server.requests) for server in servers) == 2
+
+
+def test_a_reply_that_reaches_max_tokens_gets_no_second_try_on_a_longer_replica(on_a_short_replica):
+    policy, _ = on_a_short_replica((Say("cut", "length"), 50_000), ("long", 90_000))
+    assert policy.complete(HELLO).text == "cut"
+
+
 def test_the_pools_key_is_sent(stack, episode, monkeypatch):
     monkeypatch.setenv("POOL_KEY", "open-sesame")
     replica = stack.enter_context(Replica(["in"], key="open-sesame"))
