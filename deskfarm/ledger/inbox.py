@@ -109,8 +109,10 @@ class Inbox:
     def take_answer(self, query_id: str) -> Answer | None:
         """Withdraw a query, and return its answer if it has one."""
         self.scripts.call("inbox_drop_query", ticket=self.ticket, query=query_id)
-        with reachable():
-            text = self.scripts.redis.getdel(self._answer_key(query_id))
+        key = self._answer_key(query_id)
+        # Ubuntu 22.04 has Redis 6.0, which lacks GETDEL.
+        with reachable(), self.scripts.redis.pipeline() as both:
+            text, _ = both.get(key).delete(key).execute()
         return Answer.model_validate_json(str(text)) if text else None
 
     # The attempt's side.
