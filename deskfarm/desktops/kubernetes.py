@@ -9,12 +9,16 @@ from kubernetes import client, config
 from deskfarm.core.errors import BadInput, FarmFault, Outage
 
 Json = dict[str, Any]
-Kind = Literal["pods", "secrets", "jobs", "leases", "events"]
+Kind = Literal[
+    "pods", "secrets", "jobs", "leases", "events", "persistentvolumeclaims", "resourcequotas"
+]
 
 _GROUPS = {
     "pods": "/api/v1",
     "secrets": "/api/v1",
     "events": "/api/v1",
+    "persistentvolumeclaims": "/api/v1",
+    "resourcequotas": "/api/v1",
     "jobs": "/apis/batch/v1",
     "leases": "/apis/coordination.k8s.io/v1",
 }
@@ -43,9 +47,10 @@ class Api:
             return cls(configuration, namespace)
         raise BadInput(f"the farm is to use the namespace {namespace}, but no cluster is set up")
 
-    def create(self, kind: Kind, body: Json) -> Json | None:
+    def create(self, kind: Kind, body: Json, *, dry_run: bool = False) -> Json | None:
         """None if the name is taken, as it is when an earlier try's reply was lost."""
-        return self._call("POST", kind, body=body, harmless=409)
+        query = [("dryRun", "All")] if dry_run else None
+        return self._call("POST", kind, body=body, query=query, harmless=409)
 
     def get(self, kind: Kind, name: str) -> Json | None:
         return self._call("GET", kind, name)
@@ -56,14 +61,13 @@ class Api:
     def delete(self, kind: Kind, name: str) -> None:
         self._call("DELETE", kind, name, {"propagationPolicy": "Background"})
 
-    def find(self, kind: Kind, selector: str) -> list[Json]:
-        found = self._call("GET", kind, query=[("labelSelector", selector)])
+    def find(self, kind: Kind, selector: str = "", *, fields: str = "") -> list[Json]:
+        selectors = {"labelSelector": selector, "fieldSelector": fields}
+        found = self._call("GET", kind, query=[item for item in selectors.items() if item[1]])
         return list(found["items"]) if found else []
 
     def events_of(self, item: Json) -> list[Json]:
-        about = f"involvedObject.uid={item['metadata']['uid']}"
-        found = self._call("GET", "events", query=[("fieldSelector", about)])
-        return list(found["items"]) if found else []
+        return self.find("events", fields=f"involvedObject.uid={item['metadata']['uid']}")
 
     @staticmethod
     def refusal(status: int, body: bytes) -> FarmFault:
