@@ -18,7 +18,6 @@ from benchmarks.simulation.figures import Cost, Figures
 from deskfarm.client import Run
 from deskfarm.core.settings import Settings
 from deskfarm.ledger.broker import OFFERS
-from deskfarm.ledger.broker import OFFERS
 from deskfarm.workers.worker import beat_seconds
 
 RUNS_PER_EPISODE = 12 / 10_000

@@ -164,8 +164,10 @@ def main() -> None:
         connection.Consumer(queue, callbacks=[fleet.take], accept=["json"], prefetch_count=slots),
     ):
         while True:
-            # A fleet that is behind still takes offers for a moment.
-            until = time.monotonic() + max(fleet.beat_next(), 0.005)
+            began, wait = time.monotonic(), fleet.beat_next()
+            # A fleet that is behind still spends as long on offers, or its slots would empty.
+            now = time.monotonic()
+            until = now + max(wait, now - began)
             with suppress(TimeoutError):
                 while (left := until - time.monotonic()) > 0:
                     connection.drain_events(timeout=left)
