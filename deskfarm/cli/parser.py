@@ -71,7 +71,8 @@ def _add_setup(commands: Any) -> None:
         "doctor",
         "setup:doctor",
         "Say what this machine lacks, and how to fix it. With DESKFARM_URL set, check that "
-        "scheduler instead. The exit code is 1 if something that is required is missing.",
+        "farm instead: its pods, storage, images, isolation, store, Redis, quota, GPUs and KVM, "
+        "and any proxy before it. The exit code is 1 if something that is required is missing.",
     )
 
 

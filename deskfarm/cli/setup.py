@@ -6,10 +6,10 @@ from dataclasses import asdict
 from rich.text import Text
 
 from deskfarm.cli.output import plain, say, show_json, show_table
-from deskfarm.client import connect
-from deskfarm.core.errors import DeskfarmError
+from deskfarm.client.checks import check_farm
 from deskfarm.core.settings import Settings
 from deskfarm.local.setup import diagnose, set_up
+from deskfarm.protocol.checks import Check
 from deskfarm.runtime.packages import Finding
 
 
@@ -20,7 +20,7 @@ def setup(args: Namespace) -> int:
 
 def doctor(args: Namespace) -> int:
     settings = Settings.load()
-    findings = [_scheduler(settings.url)] if settings.url else diagnose(settings)
+    findings = [*map(_finding, check_farm(say))] if settings.url else diagnose(settings)
     if args.json:
         for finding in findings:
             show_json(asdict(finding))
@@ -30,13 +30,9 @@ def doctor(args: Namespace) -> int:
     return 0 if all(finding.ok or not finding.required for finding in findings) else 1
 
 
-def _scheduler(url: str) -> Finding:
-    try:
-        with connect() as farm:
-            farm.runs()
-    except DeskfarmError as error:
-        return Finding("scheduler", False, str(error))
-    return Finding("scheduler", True, url)
+def _finding(check: Check) -> Finding:
+    detail = f"not known yet: {check.detail}" if check.state == "pending" else check.detail
+    return Finding(check.part, check.state == "ok", detail, check.state in ("ok", "failed"))
 
 
 def _mark(finding: Finding) -> Text:

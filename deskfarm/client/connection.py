@@ -16,6 +16,7 @@ from pydantic import TypeAdapter
 from tenacity import AsyncRetrying, Retrying, retry_if_exception_type, wait_exponential
 
 from deskfarm.client.direct_uploads import DirectUploads
+from deskfarm.core import limits
 from deskfarm.core.errors import (
     BadInput,
     FarmFault,
@@ -32,7 +33,8 @@ T = TypeVar("T")
 
 RETRY_SECONDS = 300
 CLOSED = "the farm has been closed, as at the end of its `with` block"
-_TIMEOUT = httpx.Timeout(300, connect=10)
+REPLY_SECONDS = 300
+_TIMEOUT = httpx.Timeout(REPLY_SECONDS, connect=10)
 _ERRORS_BY_STATUS = {403: Forbidden, 404: NotFound, 409: JobStopped}
 
 
@@ -137,6 +139,8 @@ class Connection:
         """Raises the error that the reply stands for, if it is no success."""
         # httpx's stream points back at its reply, which would keep both bodies until a collection.
         reply.stream = httpx.ByteStream(b"")
+        if VERSION_HEADER not in reply.headers:
+            _raise_for_proxy(reply)
         if reply.status_code in (502, 503, 504):
             raise Outage(_detail(reply))
         if reply.is_server_error:
@@ -201,6 +205,27 @@ def _async_client(endpoint: Endpoint, tls: ssl.SSLContext) -> httpx.AsyncClient:
 def _parse(reply: type[T], body: bytes) -> T:
     # A newer scheduler may send fields that this client does not know.
     return TypeAdapter(reply).validate_json(body, extra="ignore")
+
+
+def _raise_for_proxy(reply: httpx.Response) -> None:
+    """For a reply that the scheduler did not write."""
+    proxy = f"a proxy in front of the scheduler at {reply.url.host}"
+    how = (
+        "With the chart's Ingress, put your controller's annotation for that in ingress.annotations"
+    )
+    if reply.status_code == 413:
+        size = int(reply.request.headers.get("content-length", 0)) / limits.MIB
+        raise BadInput(
+            f"{proxy} refused a request of {size:.1f} MiB as too large (413): have it pass "
+            f"{limits.BUNDLE_BYTES // limits.MIB} MiB (in NGINX, client_max_body_size). {how}"
+        )
+    if reply.status_code in (504, 524):  # The second is Cloudflare's.
+        raise Outage(
+            f"{proxy} gave up waiting for it ({reply.status_code}): if the scheduler is up, have "
+            f"the proxy wait {REPLY_SECONDS} s (in NGINX, proxy_read_timeout). {how}"
+        )
+    if reply.status_code in (502, 503):
+        raise Outage(f"{proxy} cannot reach it ({reply.status_code}): see whether it is up")
 
 
 def _detail(reply: httpx.Response) -> str:

@@ -9,6 +9,7 @@ from deskfarm.protocol.runs import (
     User,
 )
 from deskfarm.scheduler.api.auth import AuthMiddleware, Caller, check_json, refusal
+from deskfarm.scheduler.api.checks import check_routes
 from deskfarm.scheduler.api.files import asset_routes, blob_routes, weights_routes
 from deskfarm.scheduler.api.jobs import job_routes
 from deskfarm.scheduler.api.leased_desktops import leased_desktop_routes
@@ -20,6 +21,7 @@ from deskfarm.scheduler.api.runs import (
     run_writing_routes,
 )
 from deskfarm.scheduler.api.viewer import static_routes, viewer_job_routes, viewer_run_routes
+from deskfarm.scheduler.doctor.checks import Doctor
 from deskfarm.scheduler.services import Services
 
 _STATUS = (
@@ -42,6 +44,7 @@ def create_api(services: Services) -> FastAPI:
     api.include_router(blob_routes(services.store), prefix="/v1/blobs")
     api.include_router(weights_routes(services.publishing), prefix="/v1/weights")
     api.include_router(probe_routes(services), prefix="/v1/probes")
+    api.include_router(check_routes(Doctor(services)), prefix="/v1/checks")
     api.include_router(asset_routes(services.store), prefix="/v1/assets")
     api.include_router(job_routes(services), prefix="/v1")
     api.include_router(viewer_run_routes(services), prefix="/v1/browse")

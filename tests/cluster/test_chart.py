@@ -18,6 +18,7 @@ from deskfarm.desktops.pod.config import PodConfig
 from deskfarm.desktops.pod.keys import Keys
 from deskfarm.desktops.pod.manifest import manifest
 from deskfarm.guest.init import gateway
+from deskfarm.scheduler.doctor.probes import desktop_probes, job_probes
 from deskfarm.scheduler.jobs.manifest import ClusterJobs, job_for
 from tests.cluster.helm import CHART, ROOT, render, template, variables
 from tests.support.desktops import eventually
@@ -208,10 +209,43 @@ def test_a_farm_that_trains_has_room_for_checkpoints_and_knows_how_much(trains, 
     assert metrics == "http://farm-minio:9000/minio/v2/metrics/cluster"
 
 
-def test_without_jobs_the_scheduler_has_no_rights_in_the_cluster():
+def test_without_jobs_there_is_no_namespace_for_them():
     objects = render({"jobs": {"light": {"enabled": False}}})
-    assert not {("RoleBinding", "scheduler"), ("Namespace", "farm-jobs")} & objects.keys()
-    assert dict(pod_specs(objects))["farm-scheduler"]["automountServiceAccountToken"] is False
+    assert "farm-jobs" not in json.dumps(list(objects.values()))
+
+
+def test_the_doctor_only_lists_in_the_release_and_reads_no_desktop_but_its_probes(monkeypatch):
+    vm = {"kvmResource": "devices.test/kvm", "disksClaim": "d", "ownDisks": {"Own_1": "a.qcow2"}}
+    desktops = {"backends": ["pod", "vm"], "pod": {"images": ["base", "b"]}, "vm": vm}
+    objects = render({"desktops": desktops, "jobs": {"trainer": {"enabled": True}}})
+    assert not [kind for kind, _ in objects if kind.startswith("Cluster")]
+    assert [rule["verbs"] for rule in objects["Role", "farm-doctor"]["rules"]] == [["list"]]
+
+    for name, value in variables(objects["Deployment", "farm-scheduler"]).items():
+        monkeypatch.setenv(name, value)
+    settings = Settings.load()
+    for role, probes in {
+        "desktop-probes": list(desktop_probes(PodConfig.of(settings), None)),
+        "job-probes": list(job_probes(ClusterJobs.model_validate(settings.jobs))),
+    }.items():
+        rules = [rule for rule in objects["Role", role]["rules"] if "pods" in rule["resources"]]
+        [named] = [rule for rule in rules if rule["verbs"] != ["create"]]
+        assert sorted(named["resourceNames"]) == sorted(probe.name for probe in probes)
+        for probe in probes:
+            pod = {"apiVersion": "v1", "kind": "Pod", **probe.pod}
+            kubernetes_validate.validate(pod, "1.34", strict=True)
+            assert pod["spec"]["automountServiceAccountToken"] is False
+
+
+@pytest.mark.parametrize("event", ["post-install", "post-upgrade", "test"])
+def test_the_first_hook_needs_no_image_of_the_registry(default, event):
+    hooks = [
+        (int(notes.get("helm.sh/hook-weight", 0)), name, item)
+        for (_, name), item in default.items()
+        if event in (notes := item["metadata"].get("annotations", {})).get("helm.sh/hook", "")
+    ]
+    [container] = min(hooks)[2]["spec"]["containers"]
+    assert not container["image"].startswith("r.test") and len(hooks) > 1
 
 
 def test_services_of_ones_own_replace_the_charts():

@@ -225,6 +225,11 @@ minio:
     requests: {cpu: 250m, memory: 512Mi}
     limits: {memory: 4Gi}
 
+# Installs, upgrades and `helm test` first check that the farm's image can be pulled, and say why
+# not. That runs in any image with Python 3.11 or later. With "", a wrong registry only times out.
+imageCheck:
+  image: python:3.11.13-alpine
+
 # Whether Redis and MinIO admit only this release's pods and jobs. Desktops have their policies
 # regardless.
 networkPolicy: true

@@ -36,3 +36,5 @@ jobs:
 
 redis: {image: "localhost/redis:test", resources: *tiny}
 minio: {image: "localhost/minio:test", resources: *tiny}
+# Any image with a Python will do.
+imageCheck: {image: "localhost/deskfarm:test"}

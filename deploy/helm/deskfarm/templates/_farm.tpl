@@ -58,6 +58,7 @@ labels: {{- include "deskfarm.labels" (list (first .) "desktop") | nindent 2 }}
 - {name: DESKFARM_BACKENDS, value: {{ toJson .Values.desktops.backends | quote }}}
 - {name: DESKFARM_DESKTOP_NAMESPACE, value: {{ include "deskfarm.desktopNamespace" . | quote }}}
 - {name: DESKFARM_DESKTOP_IMAGES, value: {{ include "deskfarm.desktopImages" . | quote }}}
+- {name: DESKFARM_DESKTOP_PODS, value: {{ include "deskfarm.desktopPods" . | fromYaml | toJson | quote }}}
 {{ include "deskfarm.isolationEnv" . }}
 - {name: DESKFARM_CREDENTIALS, value: '["/etc/deskfarm/credentials"]'}
 - {name: DESKFARM_MACHINES, value: {{ include "deskfarm.machines" . | quote }}}

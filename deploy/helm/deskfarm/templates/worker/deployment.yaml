@@ -37,8 +37,6 @@ spec:
             - {name: DESKFARM_WARM_DESKTOPS, value: {{ quote $workers.warmDesktops }}}
             - {name: DESKFARM_WARM_SECONDS, value: {{ quote $workers.warmSeconds }}}
             - {name: DESKFARM_DRAIN_SECONDS, value: {{ quote $workers.drainSeconds }}}
-            - name: DESKFARM_DESKTOP_PODS
-              value: {{ include "deskfarm.desktopPods" . | fromYaml | toJson | quote }}
             {{- range $workers.env }}
             - {{ toJson . }}
             {{- end }}
