@@ -5,7 +5,7 @@ import textwrap
 from importlib.metadata import version
 from typing import Any
 
-from deskfarm.cli import arguments
+from deskfarm.cli import arguments, descriptions
 from deskfarm.cli.jobs.kinds import KINDS
 
 _RUN_EXAMPLES = """\
@@ -203,7 +203,7 @@ def _add_reading(commands: Any) -> None:
         commands,
         "report",
         "report:command",
-        "Print a run's figures. They are given for the whole run, by domain and by stop reason.",
+        descriptions.REPORT,
     )
     triage = _command(
         commands,
@@ -225,7 +225,8 @@ def _add_reading(commands: Any) -> None:
         commands,
         "compare",
         "compare:command",
-        "Compare runs, task by task. Only the tasks that every run has are used.",
+        "Compare runs, task by task. Only the tasks that every run has are used. JSON and CSV have "
+        "a row for each run, with its `summary`, `difference`, `best` and `could_change`.",
     )
     compare.add_argument(
         "runs",
@@ -243,8 +244,7 @@ def _add_reading(commands: Any) -> None:
         commands,
         "export",
         "export:command",
-        "Write a run's ended episodes to files. An export appears only when it is whole, and "
-        "never replaces an existing path.",
+        descriptions.EXPORT,
         json=False,
     )
     for command in (episodes, report, export):
@@ -333,8 +333,7 @@ def _add_integrations(commands: Any) -> None:
         commands,
         "mcp",
         "mcp:command",
-        "Serve a desktop to an MCP client, over standard input and output. The client starts a "
-        "task, acts, and finishes it, and each episode is recorded and graded once.",
+        descriptions.MCP,
         json=False,
     )
     mcp.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help=_RUN_KEYS)
@@ -358,8 +357,7 @@ def _add_tasks(commands: Any) -> None:
         verbs,
         "check",
         "check_tasks:command",
-        "Check that each solution scores 1, and that neither doing nothing nor a near miss does. "
-        "The tasks are played on real desktops, and the exit code is 1 if any is wrong.",
+        descriptions.CHECK_TASKS,
     )
     check.add_argument(
         "--no-near-misses",
@@ -530,8 +528,10 @@ def _add_path(
 
 def _group(commands: Any, name: str, text: str) -> argparse.ArgumentParser:
     """The first sentence of `text` is the command's line in the list of commands."""
-    summary = text.partition(". ")[0].removesuffix(".") + "."
+    summary = " ".join(text.split()).partition(". ")[0].removesuffix(".") + "."
     parser: argparse.ArgumentParser = commands.add_parser(name, help=summary, description=text)
+    if "\n" in text:
+        parser.formatter_class = argparse.RawDescriptionHelpFormatter
     return parser
 
 
