@@ -36,7 +36,7 @@ test-all: lint docs test test-slow test-families test-integrations test-cluster 
 
 test-slow: test-setup
 	$(BIN)/deskfarm setup --vm base
-	$(PYTEST) -m slow $(PARALLEL) --durations=10
+	DESKFARM_TEST_SEAWEEDFS="$$(scripts/seaweedfs-env)" $(PYTEST) -m slow $(PARALLEL) --durations=10
 
 test-families: test-setup
 	$(PYTEST) -m families -n 3 --durations=10

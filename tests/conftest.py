@@ -1,5 +1,6 @@
 import os
 import signal
+import socket
 from pathlib import Path
 
 import pytest
@@ -32,9 +33,16 @@ providers._get_local_constants = lambda: providers._local_constants
 # No test may reach the developer's own farm, store or keys.
 for variable in list(os.environ):
     kept = ("DESKFARM_CACHE", "DESKFARM_VLLM", "DESKFARM_DEBIAN_MIRROR", "DESKFARM_TEST_")
-    is_private = variable.startswith(("DESKFARM_", "OPENAI_", "ANTHROPIC_"))
+    is_private = variable.startswith(("DESKFARM_", "OPENAI_", "ANTHROPIC_", "AWS_"))
     if is_private and not variable.startswith(kept):
         del os.environ[variable]
+
+# Nor may one ask a cloud's metadata service for a role. Google's has no switch, so it is given a
+# port that this process holds and never listens on.
+_closed_port = socket.socket()
+_closed_port.bind(("127.0.0.1", 0))
+os.environ["GCE_METADATA_HOST"] = f"127.0.0.1:{_closed_port.getsockname()[1]}"
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 # Hugging Face's libraries would otherwise report their use.
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"

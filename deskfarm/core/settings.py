@@ -76,11 +76,13 @@ class Settings(BaseSettings):
     default, `store` in the home.
     """
     store_access_key: SecretStr | None = None
-    """The access key for an S3 store."""
+    """The access key for an S3 store. Without it, the farm uses `AWS_ACCESS_KEY_ID`, or the role
+    that AWS or Google Cloud gives its pod or machine.
+    """
     store_secret_key: SecretStr | None = None
     """The secret key for an S3 store."""
     store_region: str | None = None
-    """The region of an S3 store, if its server needs one."""
+    """The region of an S3 store. By default, the farm finds it."""
     store_metrics: BaseUrl | None = None
     """The URL of MinIO's public `/minio/v2/metrics/cluster`, from which a scheduler tells training
     jobs how much room the store has. The chart sets it.

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any
 
 import redis
 
@@ -67,7 +67,7 @@ def _flaw_of(client: redis.Redis) -> str | None:
     client.ping()
     info: dict[str, Any] = {}
     with suppress(redis.ResponseError):  # An ACL may forbid INFO too.
-        info = cast(dict[str, Any], client.info())
+        info = client.info()
     if info.get("cluster_enabled"):
         return _CLUSTER
     if "sentinel_masters" in info:

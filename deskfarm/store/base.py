@@ -10,7 +10,7 @@ from deskfarm.core.model import Digest, Model
 
 
 class SignedPut(Model):
-    """A request with which anyone may store one content under one key, for 15 minutes."""
+    """A request with which anyone may store one content under one key, for up to 15 minutes."""
 
     url: str
     headers: dict[str, str]

@@ -1,54 +1,43 @@
-"""`python -m deskfarm.inference.pools.weights FOLDER TARGET`: copies a model out of the store.
-
-The store's own interface holds an object in memory, and a shard of weights is gigabytes.
-"""
+"""`python -m deskfarm.inference.pools.weights FOLDER TARGET`: copies a model out of the store."""
 
 import argparse
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from urllib.parse import urlsplit
-
-import urllib3
-from minio import Minio
-from minio.error import MinioException
 
 from deskfarm.core.errors import BadInput, Outage
 from deskfarm.core.settings import Settings
 from deskfarm.runtime.service import service
+from deskfarm.store import chunking, folder_of, open_bucket
 
 _STREAMS = 4
 
 
 def fetch(folder: str, target: Path, settings: Settings) -> int:
     """Returns how many files the model has."""
-    store = urlsplit(settings.store or "")
-    if store.scheme not in ("http", "https"):
+    if folder_of(settings):
         raise BadInput("DESKFARM_STORE must be a bucket, for a model to be copied from it")
-    bucket, _, prefix = f"{store.path.strip('/')}/{folder.strip('/')}/".partition("/")
-    where = f"{store.scheme}://{store.netloc}/{bucket}/{prefix}"
-    access, secret = settings.store_access_key, settings.store_secret_key
-    client = Minio(
-        endpoint=store.netloc,
-        access_key=access.get_secret_value() if access else None,
-        secret_key=secret.get_secret_value() if secret else None,
-        secure=store.scheme == "https",
-        region=settings.store_region,
-    )
+    store, folder = open_bucket(settings, read_only=True), folder.strip("/")
+    where = f"{(settings.store or '').rstrip('/')}/{folder}/"
 
     def copy(name: str) -> None:
+        """In parts, since a shard of weights is gigabytes."""
         path = target / name
         if not path.resolve().is_relative_to(target.resolve()):
             raise BadInput(f"{where}{name} would land outside {target}")
-        client.fget_object(bucket, prefix + name, str(path))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("wb") as file:
+            while True:
+                part = store.get_part(f"{folder}/{name}", file.tell(), chunking.CHUNK_BYTES)
+                if part is None:
+                    raise Outage(f"{where}{name} was deleted while it was being copied")
+                if file.write(part) < chunking.CHUNK_BYTES:
+                    return
 
+    names = [name for name in store.descendants(folder) if name and not name.endswith("/")]
+    if not names:
+        raise BadInput(f"the store has no model at {where}: copy its files there")
     try:
-        keys = [entry.object_name for entry in client.list_objects(bucket, prefix, recursive=True)]
-        names = [key.removeprefix(prefix) for key in keys if key and not key.endswith("/")]
-        if not names:
-            raise BadInput(f"the store has no model at {where}: copy its files there")
-        with ThreadPoolExecutor(_STREAMS) as streams:
-            return len(list(streams.map(copy, names)))
-    except (MinioException, urllib3.exceptions.HTTPError, OSError) as error:
+        return len(chunking.in_parallel(copy, names, _STREAMS))
+    except OSError as error:
         raise Outage(f"{where} cannot be copied: {error}") from error
 
 

@@ -18,7 +18,8 @@ def main() -> None:
     parser.add_argument("--port", type=int, default=8000)
     args = parser.parse_args()
     with service() as settings:
-        catalog, key = Catalog(open_store(settings)), os.environ.get("VLLM_API_KEY")
+        catalog = Catalog(open_store(settings, read_only=True))
+        key = os.environ.get("VLLM_API_KEY")
         # A folder of its own, since it deletes what it takes for old copies.
         proxy = create_proxy(args.vllm, catalog, args.folder.absolute() / "published", key)
         server_of(proxy).run([listen(args.host, args.port)])

@@ -1,4 +1,4 @@
-"""One behaviour from a folder and from a real MinIO."""
+"""One behaviour from a folder, from real S3 servers, and from mocks of S3, GCS and R2."""
 
 import os
 import threading
@@ -75,6 +75,26 @@ def test_children_are_one_level_and_share_no_prefix(store):
     store.delete_all("runs/a")
     assert list(store.children("runs")) == ["ab"]
     assert list(store.children("nothing")) == []
+
+
+def test_a_folder_of_several_pages_is_listed_and_deleted_whatever_its_names(store):
+    names = sorted(["a b", "a+b", "a%20b", "a&<b>", "é", "a=b?c#d", "~'(*)!", "a;b:c,d@e$"])
+    for name in names:
+        store.put(f"f +/{name}/{name}", name.encode())
+    assert list(store.children("f +")) == names
+    assert [store.get(f"f +/{name}/{name}").decode() for name in names] == names
+    store.delete_all("f +")
+    assert list(store.children("f +")) == []
+
+
+def test_an_empty_object_is_there_and_has_no_parts(store):
+    store.put("a", b"")
+    assert (store.get("a"), store.get_part("a", 0, 1), store.exists("a")) == (b"", b"", True)
+
+
+def test_no_key_leads_out_of_the_store(store):
+    with pytest.raises(ValueError, match="not a key"):
+        store.get("a/../../b")
 
 
 def test_of_racing_creators_exactly_one_wins(store):
