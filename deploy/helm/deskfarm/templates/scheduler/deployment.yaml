@@ -4,6 +4,13 @@ kind: Deployment
 metadata: {{- include "deskfarm.metadata" $self | nindent 2 }}
 spec:
   replicas: {{ .Values.scheduler.replicas }}
+  {{- if include "deskfarm.changesImage" . }}
+  # An old scheduler cannot read what new workers produce, and would fail the clients that it still
+  # served. So all stop at once, and clients wait for the new ones. Recreate would do that too, but
+  # server-side apply cannot change a Deployment to it.
+  strategy:
+    rollingUpdate: {maxUnavailable: 100%}
+  {{- end }}
   selector:
     matchLabels: {{- include "deskfarm.selector" $self | nindent 6 }}
   template:
