@@ -9,16 +9,17 @@ from kombu.exceptions import KombuError
 
 from deskfarm.core.errors import Outage
 from deskfarm.core.settings import Settings
-from deskfarm.ledger.scripts import reachable
+from deskfarm.ledger.scripts import RELEASE, reachable
 
 RUN_EPISODE = "run_episode"
+OFFERS = f"df:offers:{RELEASE}"
 
 
 def create_app(settings: Settings) -> Celery:
     url = settings.redis_url.get_secret_value().replace("unix://", "redis+socket://", 1)
     app = Celery("deskfarm", broker=url, set_as_current=False, fixups=[])
     app.conf.update(
-        task_default_queue="df:offers",
+        task_default_queue=OFFERS,
         task_ignore_result=True,
         accept_content=["json"],
         # A freed slot gets its next offer at once, and no busy worker sits on one.

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib.metadata import version
 from importlib.resources import files
 from typing import Any, cast
 
@@ -17,6 +18,11 @@ from redis.retry import Retry
 from deskfarm.core.errors import Outage
 from deskfarm.core.records import Result
 from deskfarm.core.slip_rate import slip_counts
+
+RELEASE = version("deskfarm")
+"""A scheduler counts and uses only its own release's workers, since an older one cannot read a
+newer run's settings. The leases are shared, so after an upgrade old workers finish what they hold.
+"""
 
 _PARTS = ("prelude", "runs", "leases", "reservations", "live", "inbox")
 _DISPATCH = """
@@ -71,7 +77,8 @@ def script_for(verb: str) -> tuple[str, str]:
     """The verb's Lua source, and the hash under which Redis caches it."""
     folder = files(__package__) / "lua"
     parts = [(folder / f"{part}.lua").read_text() for part in _PARTS]
-    lua = strip_unused("\n".join([*parts, _DISPATCH]), verb)
+    release = f"local RELEASE = '{RELEASE}' "  # With no line of its own, to keep the line numbers.
+    lua = strip_unused(release + "\n".join([*parts, _DISPATCH]), verb)
     return lua, hashlib.sha1(lua.encode(), usedforsecurity=False).hexdigest()
 
 

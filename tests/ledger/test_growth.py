@@ -4,8 +4,8 @@ import pytest
 
 from deskfarm.core.records import Group
 from deskfarm.ledger.reservations import Reservations
+from deskfarm.ledger.scripts import RELEASE
 from tests.ledger.test_transitions import Books
-from tests.support.desktops import eventually
 
 
 @pytest.fixture
@@ -42,11 +42,5 @@ def test_the_sum_of_slots_follows_workers_as_they_join_and_lapse(books):
     assert books.progress.slots == 8
     books.leases.beat("second", 3, {})
     assert books.progress.slots == 11
-    books.scripts.redis.zadd("df:workers", {"first/8": 0})
+    books.scripts.redis.zadd(f"df:workers:{RELEASE}", {"first/8": 0})
     assert books.progress.slots == 3
-
-
-def test_the_sum_of_slots_comes_to_count_a_worker_of_an_older_release(books):
-    assert books.progress.slots == 0
-    books.scripts.redis.zadd("df:workers", {"older/5": 2**40})
-    eventually(lambda: books.progress.slots == 5)

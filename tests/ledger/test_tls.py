@@ -11,7 +11,7 @@ import pytest
 
 from deskfarm.core.errors import BadInput, Outage
 from deskfarm.core.settings import Settings
-from deskfarm.ledger.broker import create_app, send_offers
+from deskfarm.ledger.broker import OFFERS, create_app, send_offers
 from deskfarm.ledger.scripts import Scripts, reachable
 from deskfarm.local import handshake, redis_server
 from tests.support.desktops import eventually
@@ -43,7 +43,7 @@ def url_for():
 
 def by_the_ledger(settings):
     with reachable():
-        return Scripts(settings.redis_url.get_secret_value()).redis.llen("df:offers")
+        return Scripts(settings.redis_url.get_secret_value()).redis.llen(OFFERS)
 
 
 def by_the_broker(settings):

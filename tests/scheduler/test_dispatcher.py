@@ -11,7 +11,7 @@ from deskfarm.core.records import Group, RunRecord
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
 from deskfarm.ledger import runs
-from deskfarm.ledger.broker import create_app, send_offers
+from deskfarm.ledger.broker import OFFERS, create_app, send_offers
 from deskfarm.scheduler import dispatcher
 from deskfarm.scheduler.dispatcher import TICK_SECONDS, Dispatcher
 from deskfarm.scheduler.services import Services
@@ -63,7 +63,7 @@ def test_a_round_asks_as_much_of_redis_however_long_the_queue(desk):
         calls.append(desk.calls_in_a_round())
     assert calls[0] == calls[1]
     # Three scripts: reap, demand and offer.
-    assert (calls[0]["evalsha"], calls[0]["lpop"], desk.redis.llen("df:offers")) == (3, 5, 5)
+    assert (calls[0]["evalsha"], calls[0]["lpop"], desk.redis.llen(OFFERS)) == (3, 5, 5)
 
 
 def test_a_round_offers_only_a_slice_of_many_free_slots(desk, monkeypatch):
@@ -72,7 +72,7 @@ def test_a_round_offers_only_a_slice_of_many_free_slots(desk, monkeypatch):
     offered = []
     for _ in range(4):
         desk.tick()
-        offered.append(desk.redis.llen("df:offers"))
+        offered.append(desk.redis.llen(OFFERS))
     assert offered == [4, 8, 10, 10]
 
 
@@ -103,4 +103,4 @@ def test_offers_to_a_redis_that_has_gone_are_an_outage_and_go_once_it_is_back(de
         send_offers(desk.broker, ["run/a.1"])
     redis_process.start()
     send_offers(desk.broker, ["run/a.2", "run/a.3"])
-    assert redis_process.client.llen("df:offers") == 2
+    assert redis_process.client.llen(OFFERS) == 2

@@ -4,8 +4,8 @@
 --
 -- and back to pending when its lease ends early, or to cancelled from any state before sealed.
 
-local ACTIVE, LEASES, WORKERS, WAKE = 'df:active', 'df:leases', 'df:workers', 'df:wake'
-local RECENT, SLOTS = 'df:recent', 'df:slots'
+local ACTIVE, LEASES, RECENT, WAKE = 'df:active', 'df:leases', 'df:recent', 'df:wake'
+local WORKERS, SLOTS = 'df:workers:' .. RELEASE, 'df:slots:' .. RELEASE
 local PARTS = {'run', 'groups', 'episodes', 'queue', 'parked', 'held', 'feed'}
 local DRIVE = 'df:machine:_google-drive'  -- A worker's lock, for as long as its turn lasts.
 
@@ -141,7 +141,7 @@ local function pause_of(run)
 end
 
 -- Members are `name/slots`, scored by when they lapse. Each run's followers ask for the sum, so it
--- is kept until a worker joins or leaves. It also expires, since older workers do not drop it.
+-- is kept until a worker joins or leaves.
 local function live_slots()
   local has_changed = redis.call('ZREMRANGEBYSCORE', WORKERS, '-inf', now) > 0
   local slots = not has_changed and tonumber(redis.call('GET', SLOTS))
