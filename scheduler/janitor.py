@@ -4,23 +4,29 @@ Only the attempts of format 1 shared their blobs, and deleting those reads all o
 """
 
 import logging
+import threading
 from collections.abc import Iterable
 
 from deskfarm.core.errors import Outage
 from deskfarm.core.records import Group
+from deskfarm.ledger.format1 import has_running_attempts
 from deskfarm.ledger.runs import RunLedger
+from deskfarm.ledger.scripts import Scripts
 from deskfarm.store import format1
 from deskfarm.store.archive import ActiveRuns, Archive
 from deskfarm.store.base import Store
 
 log = logging.getLogger(__name__)
 
+_ROUND_SECONDS = 300
+
 
 class Janitor:
-    def __init__(self, store: Store, ledger: RunLedger, farm: str) -> None:
+    def __init__(self, store: Store, ledger: RunLedger, scripts: Scripts, farm: str) -> None:
         self._store = store
         self._archive = Archive(store)
         self._ledger = ledger
+        self._scripts = scripts
         self._farm = farm
 
     def delete(self, runs: Iterable[str]) -> int | None:
@@ -43,8 +49,13 @@ class Janitor:
             if self._archive.result(run, episode):
                 self._archive.trajectories.delete(run, episode)
 
+    def run_until(self, stop: threading.Event) -> None:
+        self.finish_earlier_deletions()
+        while not stop.wait(_ROUND_SECONDS):
+            self.finish_earlier_deletions()
+
     def finish_earlier_deletions(self) -> None:
-        """Free the blobs of format 1 that a discard, a kill or another farm's run has left."""
+        """Free the blobs of format 1 that a discard or a kill has left, or that had to wait."""
         try:
             if any(self._store.children("trash")):
                 self._free_format_1()
@@ -52,7 +63,10 @@ class Janitor:
             log.warning("Cannot free the screenshots of format 1: %s", outage)
 
     def _free_format_1(self) -> bool:
-        """Another farm on this store may be of a release that still shares its blobs."""
-        if is_alone := not ActiveRuns.any_in(self._store, but=self._farm):
-            format1.free_blobs(self._store)
-        return is_alone
+        """Another farm on this store, or a worker from before an upgrade, may be of a release that
+        still shares its blobs. No record names those until their attempt ends.
+        """
+        if ActiveRuns.any_in(self._store, but=self._farm) or has_running_attempts(self._scripts):
+            return False
+        format1.free_blobs(self._store)
+        return True

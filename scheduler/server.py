@@ -39,7 +39,7 @@ def serving(services: Services, listener: socket.socket) -> Iterator[None]:
     ]
     for thread in threads:
         thread.start()
-    threading.Thread(target=services.janitor.finish_earlier_deletions, daemon=True).start()
+    threading.Thread(target=services.janitor.run_until, args=(stop,), daemon=True).start()
     try:
         yield
     finally:

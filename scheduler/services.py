@@ -34,4 +34,4 @@ class Services:
         heartbeats = JobHeartbeats(scripts, settings.lease_seconds)
         self.jobs = Jobs(store, heartbeats, self.runs, Cluster(settings))
         self.job_tokens = JobTokens(settings, store, heartbeats, self.users)
-        self.janitor = Janitor(store, self.ledger, settings.farm)
+        self.janitor = Janitor(store, self.ledger, scripts, settings.farm)

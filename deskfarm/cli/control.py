@@ -32,7 +32,8 @@ def delete(args: Namespace) -> int:
         for each in targets:
             freed = each.delete().freed
             if freed is None:
-                show(f"Deleted {each.name}. Its screenshots go once no other farm uses the store.")
+                users = "no other farm or older worker uses the store"
+                show(f"Deleted {each.name}. Its screenshots go once {users}.")
             else:
                 show(f"Deleted {each.name}, with the steps of {count(freed, 'episode')}.")
     return 0

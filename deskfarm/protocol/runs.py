@@ -161,5 +161,5 @@ class Deletion(Model):
 
     freed: int | None
     """How many episodes' trajectories were removed. None if screenshots of format 1 must wait until
-    no other farm uses the store.
+    no other farm, and no worker of an older release, uses the store.
     """

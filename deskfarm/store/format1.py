@@ -1,7 +1,7 @@
 """The attempts of format 1: a JSON record each, whose blobs lie among those that runs share.
 
 They are read as they are. Deleting one leaves a mark in `trash/`, and `free_blobs` then removes the
-blobs that no other names. It needs no lock, because no attempt shares its blobs any more.
+blobs that no other names. It takes no lock, so call it only while no attempt of format 1 runs.
 """
 
 import re
