@@ -19,6 +19,11 @@ from deskfarm.store.base import Store
 from deskfarm.store.weights import Catalog
 from deskfarm.tasks.checks import by_format
 
+TWO_RELEASES = (
+    "The farm was upgraded before the run ended, so two releases played its episodes. Their "
+    "prompts, images and rules may differ."
+)
+
 
 def provenance_of(
     submission: Submission, tasks: Sequence[Task], store: Store, settings: Settings

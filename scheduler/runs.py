@@ -12,15 +12,17 @@ from datetime import UTC, datetime
 from itertools import chain
 from weakref import WeakValueDictionary
 
-from deskfarm.analysis.diagnosis import diagnosed
+from deskfarm.analysis.diagnosis import diagnosed, lacks_diagnosis
 from deskfarm.core.costs import is_paid
 from deskfarm.core.errors import BadInput, Forbidden, NotFound, Outage
 from deskfarm.core.names import suggest
+from deskfarm.core.provenance import Provenance
 from deskfarm.core.records import Episode, Event, Group, Result, RunRecord
 from deskfarm.ledger.runs import RunLedger, Spending
 from deskfarm.protocol.runs import FeedPage, Progress, RunInfo, User
 from deskfarm.scheduler.diagnoses import with_diagnoses
 from deskfarm.scheduler.indexes import Indexes
+from deskfarm.scheduler.provenance import TWO_RELEASES
 from deskfarm.scheduler.run_index import PAGE_RESULTS
 from deskfarm.store.archive import ActiveRuns, Archive, is_damaged
 from deskfarm.store.base import Store
@@ -132,6 +134,9 @@ class Runs:
         progress = self._ledger.progress(name)
         if not (progress and progress.finished):  # The dispatcher's demands can be stale.
             return
+        if self.archive.trajectories.has_both_formats(name):
+            note = Provenance(deviations=[TWO_RELEASES])
+            self.rewrite(name, lambda record: {"provenance": record.provenance | note})
         self.archive.save_progress(name, progress)
         if was_active := name in self._active:
             self._active.discard(name)
@@ -205,6 +210,8 @@ class Runs:
         progress = progress or self.load(name)
         wait = 0 if progress.finished else wait
         results, cursor = self._ledger.feed(name, after, count=PAGE_RESULTS, wait=wait)
+        if any(result.attempt and lacks_diagnosis(result) for result in results):
+            results = list(with_diagnoses(self.archive, name, results))
         caught_up = len(results) < PAGE_RESULTS
         return FeedPage(results=results, cursor=cursor, caught_up=caught_up, progress=progress)
 

@@ -47,6 +47,10 @@ class Trajectories:
         folders = _folder(run), format1.attempts_folder(run)
         return sorted({episode for each in folders for episode in self._store.children(each)})
 
+    def has_both_formats(self, run: str) -> bool:
+        folders = format1.attempts_folder(run), _folder(run)
+        return all(any(self._store.children(each)) for each in folders)
+
     def attempts(self, run: str, episode: str) -> list[Attempt]:
         """Oldest first. An attempt whose record is damaged has only an error that says so."""
         return sorted(self._attempts(run, episode), key=lambda attempt: attempt.started)
