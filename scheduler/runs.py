@@ -253,12 +253,14 @@ class Runs:
         with lock:
             if self._ledger.progress(name):
                 return False
+            # First, or the episodes that ended while it was read would count as cancelled.
+            is_active = name in self._active
             record = self.archive.record(name)
             groups = self.archive.groups(record)
             stored = chain(self.archive.unscored(name), self.archive.scored(name))
             results = with_diagnoses(self.archive, name, stored)
             spending = self.budgets.spending(record)
-            self._ledger.restore(record, groups, results, spending, active=name in self._active)
+            self._ledger.restore(record, groups, results, spending, active=is_active)
             return True
 
     def _accepted(self, name: str, by_ledger: bool) -> bool:

@@ -20,7 +20,7 @@ from deskfarm.store.base import Store
 
 class Services:
     def __init__(self, settings: Settings, store: Store) -> None:
-        scripts = Scripts(settings.redis_url.get_secret_value())
+        scripts = Scripts(settings.redis_url.get_secret_value(), settings.lease_seconds)
         self.settings = settings
         self.store = store
         self.users = Users(settings)

@@ -1,5 +1,6 @@
 """The Celery worker around a `Worker`: one task, a thread for each slot, and a drain on SIGTERM."""
 
+import socket
 import threading
 
 from celery import signals
@@ -20,6 +21,9 @@ def serve(settings: Settings, start: Start) -> None:
     serve_metrics(settings)
     wait_for_redis(settings, worker.closed.wait)
     threading.Thread(target=desktops.tend, args=(settings, worker.closed), daemon=True).start()
+    # Celery changes this for the whole process while it reconnects or stops. A socket that any
+    # episode made meanwhile would be non-blocking, and crash the desktop or grader that got it.
+    socket.setdefaulttimeout = lambda _: None
     app = create_app(settings)
 
     def run_episode(ticket: str) -> None:

@@ -33,7 +33,7 @@ class Worker:
     def __init__(self, settings: Settings, store: Store, start: Start) -> None:
         self.name = f"{socket.gethostname()}-{secrets.token_hex(3)}"
         self.slots = settings.slots or _slots_in_memory()
-        scripts = Scripts(settings.redis_url.get_secret_value())
+        scripts = Scripts(settings.redis_url.get_secret_value(), settings.lease_seconds)
         self._settings = settings
         self._leases = Leases(scripts, Archive(store), settings.lease_seconds)
         self._live = LiveLedger(scripts)

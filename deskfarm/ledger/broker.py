@@ -3,21 +3,34 @@
 import secrets
 from collections.abc import Iterable
 from contextlib import nullcontext
+from typing import Any
 
-from celery import Celery
+from celery import Celery, bootsteps
 from kombu.exceptions import KombuError
 
 from deskfarm.core.errors import Outage
 from deskfarm.core.settings import Settings
-from deskfarm.ledger.scripts import RELEASE, reachable
+from deskfarm.ledger.scripts import RELEASE, reachable, reply_seconds
 
 RUN_EPISODE = "run_episode"
 OFFERS = f"df:offers:{RELEASE}"
 
 
+class _NeverRequeue(bootsteps.StartStopStep):  # type: ignore[misc]
+    """As a connection is lost, kombu sends the offers of running episodes back. If it cannot, it
+    leaves them in a temporary file.
+    """
+
+    requires = ("celery.worker.consumer.tasks:Tasks",)
+
+    def start(self, consumer: Any) -> None:
+        consumer.task_consumer.channel.do_restore = False
+
+
 def create_app(settings: Settings) -> Celery:
     url = settings.redis_url.get_secret_value().replace("unix://", "redis+socket://", 1)
     app = Celery("deskfarm", broker=url, set_as_current=False, fixups=[])
+    seconds = reply_seconds(settings.lease_seconds)
     app.conf.update(
         task_default_queue=OFFERS,
         task_ignore_result=True,
@@ -33,13 +46,18 @@ def create_app(settings: Settings) -> Celery:
         worker_cancel_long_running_tasks_on_connection_loss=False,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
+        # An old primary refuses a worker, which would otherwise exit instead of reconnecting.
+        broker_channel_error_retry=True,
         broker_transport_options={
-            "socket_timeout": 30,
+            # Leases recover lost offers, and each ack that Redis missed would cost a slot for good.
+            "ack_emulation": False,
+            "socket_timeout": seconds,
             "socket_connect_timeout": 5,
             "socket_keepalive": True,
-            "health_check_interval": 10,
+            "health_check_interval": min(seconds, 10),
         },
     )
+    app.steps["consumer"].add(_NeverRequeue)
     return app
 
 

@@ -111,6 +111,7 @@ class RunLedger:
         self._machine_pool = machine_pool
         self._scripts = scripts
         self._redis = scripts.redis
+        self._generation: str | None = None
 
     def start(
         self,
@@ -212,9 +213,7 @@ class RunLedger:
             if wait > 0 and len(entries) < count:
                 running = self._redis.scard(f"df:held:{run}")
                 time.sleep(batching := min(wait, running * BATCH_SECONDS))
-                self._redis.xread(
-                    {key: after}, count=1, block=max(1, round((wait - batching) * 1000))
-                )
+                self._scripts.wait_for_entry(key, after, wait - batching)
                 entries = read()
         return [_result(fields) for _, fields in entries], entries[-1][0] if entries else after
 
@@ -232,11 +231,18 @@ class RunLedger:
             self._redis.blpop(["df:wake"], timeout=seconds)
 
     def generation(self, fresh: str) -> str:
-        """A mark that stays the same until Redis is wiped, or restarts and may have lost writes."""
+        """A mark that stays the same until Redis is wiped, restarts or fails over."""
         with reachable():
             while (mark := self._redis.get("df:generation")) is None:
                 self._redis.set("df:generation", fresh, nx=True)
-            return f"{mark!s}/{cast(Any, self._redis.info('server'))['run_id']}"
+            # A server that is promoted keeps its run_id, and draws a new master_replid.
+            history = cast(Any, self._redis.info("replication")).get("master_replid")
+            generation = f"{mark!s}/{history or cast(Any, self._redis.info('server'))['run_id']}"
+        if self._generation not in (None, generation):
+            # An old primary may go on taking writes, which would be lost after the runs' recovery.
+            self._scripts.reconnect()
+        self._generation = generation
+        return generation
 
     def recent(self, count: int) -> dict[str, str]:
         """The runs that were last given a slot, and their owners."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,10 +35,11 @@ _UNAVAILABLE = (
     redis.ConnectionError,
     redis.TimeoutError,
     redis.OutOfMemoryError,
-    redis.ReadOnlyError,
 )
-_REFUSALS = re.compile(r"\b(MISCONF|READONLY|BUSY|NOREPLICAS)\b")
-"""Redis's disk is full, it has failed over, a script is slow, or it lacks replicas."""
+_REFUSALS = re.compile(r"\b(MISCONF|BUSY|NOREPLICAS)\b")
+"""Redis's disk is full, a script is slow, or it lacks replicas."""
+_DEMOTED = re.compile(r"\b(READONLY|MASTERDOWN|UNBLOCKED)\b|read only replica|MASTER is down")
+"""It is a replica now. redis-py takes the code out of some of these messages."""
 
 _FUNCTION = re.compile(
     r"^(?:local )?function ([\w.]+)\([^)\n]*\)\n.*?^end$", re.MULTILINE | re.DOTALL
@@ -47,15 +49,22 @@ _NAME = re.compile(r"verbs\.\w+|\w+")
 
 
 class Scripts:
-    def __init__(self, url: str) -> None:
-        self.redis = redis.Redis.from_url(
-            url,
-            decode_responses=True,
-            socket_timeout=30,
-            socket_connect_timeout=5,
-            max_connections=10_000,
-            retry=Retry(ExponentialBackoff(cap=0.5, base=0.05), retries=3),
-        )
+    def __init__(self, url: str, lease_seconds: float = 30) -> None:
+        self._url = url
+        self.reply_seconds = reply_seconds(lease_seconds)
+        self.redis = redis.Redis.from_pool(self._new_pool())
+
+    def reconnect(self) -> None:
+        """Use no connection again. After a failover they lead to the old primary."""
+        old, self.redis.connection_pool = self.redis.connection_pool, self._new_pool()
+        old.disconnect(inuse_connections=False)
+
+    def wait_for_entry(self, stream: str, after: str, seconds: float) -> None:
+        """No single wait may be so long that it passes for a silent connection."""
+        turns = max(1, math.ceil(2 * seconds / self.reply_seconds))
+        block = max(1, round(1000 * seconds / turns))
+        with reachable():
+            any(self.redis.xread({stream: after}, count=1, block=block) for _ in range(turns))
 
     def call(self, verb: str, **args: Any) -> Any:
         """Run one verb, and return its reply.
@@ -66,10 +75,32 @@ class Scripts:
         (lua, sha), encoded = script_for(verb), json.dumps(present(verb=verb, **args))
         with reachable():
             try:
-                reply = self.redis.evalsha(sha, 0, encoded)
-            except NoScriptError:
-                reply = self.redis.eval(lua, 0, encoded)
-        return json.loads(cast(str, reply))
+                return json.loads(self._run(lua, sha, encoded))
+            except redis.ResponseError as error:
+                if _DEMOTED.search(str(error)):
+                    self.reconnect()
+                raise
+
+    def _run(self, lua: str, sha: str, encoded: str) -> str:
+        try:
+            return cast(str, self.redis.evalsha(sha, 0, encoded))
+        except NoScriptError:
+            return cast(str, self.redis.eval(lua, 0, encoded))
+
+    def _new_pool(self) -> redis.ConnectionPool:
+        return redis.ConnectionPool.from_url(
+            self._url,
+            decode_responses=True,
+            socket_timeout=self.reply_seconds,
+            socket_connect_timeout=5,
+            max_connections=10_000,
+            retry=Retry(ExponentialBackoff(cap=0.5, base=0.05), retries=3),
+        )
+
+
+def reply_seconds(lease_seconds: float) -> float:
+    """How long Redis may be silent, so that a heartbeat can reconnect before its leases expire."""
+    return min(max(3, lease_seconds / 3), 30)
 
 
 @cache
@@ -106,7 +137,8 @@ def reachable() -> Iterator[None]:
     try:
         yield
     except redis.RedisError as error:
-        if isinstance(error, _UNAVAILABLE) or _REFUSALS.search(str(error)):
+        said = str(error)
+        if isinstance(error, _UNAVAILABLE) or _REFUSALS.search(said) or _DEMOTED.search(said):
             raise Outage(f"Redis cannot be used: {error}") from error
         raise
 

@@ -160,3 +160,19 @@ def test_one_damaged_run_does_not_stop_the_recovery_of_others(farm, run):
     farm.services.ledger.forget(run.name)
     farm.services.runs.recover()
     assert farm.services.ledger.progress(run.name).pending == 1
+
+
+def test_a_run_that_ends_elsewhere_while_it_is_rebuilt_has_nothing_cancelled(
+    farm, run, monkeypatch
+):
+    """During a failover, another scheduler may still be finishing it on the old primary."""
+    runs = farm.services.runs
+    spending = runs.budgets.spending
+
+    def ends_meanwhile(record):
+        ActiveRuns(farm.store, farm.settings.farm).discard(record.name)
+        return spending(record)
+
+    monkeypatch.setattr(runs.budgets, "spending", ends_meanwhile)
+    farm.services.ledger.forget(run.name)
+    assert runs.load(run.name).cancelled == 0
