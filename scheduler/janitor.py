@@ -15,10 +15,11 @@ from deskfarm.ledger.scripts import Scripts
 from deskfarm.store import format1
 from deskfarm.store.archive import ActiveRuns, Archive
 from deskfarm.store.base import Store
+from deskfarm.store.tombstones import Tombstones
 
 log = logging.getLogger(__name__)
 
-_ROUND_SECONDS = 300
+_LEASES_A_ROUND = 10
 
 
 class Janitor:
@@ -28,6 +29,7 @@ class Janitor:
         self._ledger = ledger
         self._scripts = scripts
         self._farm = farm
+        self._tombstones = Tombstones(store, farm)
 
     def delete(self, runs: Iterable[str]) -> int | None:
         """How many episodes had trajectories, or None if blobs of format 1 have to wait."""
@@ -35,6 +37,7 @@ class Janitor:
         for run in runs:
             episodes += len(self._archive.trajectories.episodes(run))
             had_format_1 |= any(self._store.children(format1.attempts_folder(run)))
+            self._tombstones.add(run)
             # Also first: after a crash between the two, its name must start afresh.
             self._ledger.forget(run)
             self._archive.delete(run)
@@ -49,18 +52,19 @@ class Janitor:
             if self._archive.result(run, episode):
                 self._archive.trajectories.delete(run, episode)
 
-    def run_until(self, stop: threading.Event) -> None:
+    def run_until(self, stop: threading.Event, lease_seconds: float) -> None:
         self.finish_earlier_deletions()
-        while not stop.wait(_ROUND_SECONDS):
+        while not stop.wait(_LEASES_A_ROUND * lease_seconds):
             self.finish_earlier_deletions()
 
     def finish_earlier_deletions(self) -> None:
-        """Free the blobs of format 1 that a discard or a kill has left, or that had to wait."""
+        """Remove late writes, and the blobs of format 1 that were left or had to wait."""
         try:
+            self._tombstones.sweep()
             if any(self._store.children("trash")):
                 self._free_format_1()
         except Outage as outage:
-            log.warning("Cannot free the screenshots of format 1: %s", outage)
+            log.warning("Cannot finish earlier deletions: %s", outage)
 
     def _free_format_1(self) -> bool:
         """Another farm on this store, or a worker from before an upgrade, may be of a release that

@@ -39,7 +39,8 @@ def serving(services: Services, listener: socket.socket) -> Iterator[None]:
     ]
     for thread in threads:
         thread.start()
-    threading.Thread(target=services.janitor.run_until, args=(stop,), daemon=True).start()
+    tidying = stop, services.settings.lease_seconds
+    threading.Thread(target=services.janitor.run_until, args=tidying, daemon=True).start()
     try:
         yield
     finally:

@@ -3,6 +3,7 @@
 import pytest
 
 from deskfarm.core.errors import BadInput, NotFound, Outage
+from deskfarm.store import tombstones
 from tests.support.desktops import eventually
 from tests.support.farm import write_task
 from tests.support.sampled import play
@@ -97,3 +98,20 @@ def test_a_deleted_run_that_redis_brings_back_is_not_played(farm, tmp_path):
     go_back()
     farm.services.runs.recover()
     assert farm.services.ledger.offer("run", 1, 600) == []
+
+
+def test_what_is_written_to_a_deleted_run_is_swept_away(farm, finished, monkeypatch):
+    finished("doomed").delete()
+    finished("again").delete()
+    again = finished("again")
+    late = ["runs/doomed/results/a.0.json", f"active/{farm.settings.farm}/doomed"]
+    for key in [*late, "runs/lacks-its-record/results/a.0.json"]:
+        farm.store.put(key, b"")
+    farm.services.janitor.finish_earlier_deletions()
+    assert not any(map(farm.store.exists, late))
+    assert farm.store.exists("runs/lacks-its-record/results/a.0.json")
+    assert again.episode("a.0").steps
+    assert any(farm.store.children("deleted"))
+    monkeypatch.setattr(tombstones, "KEEP_SECONDS", -1)
+    farm.services.janitor.finish_earlier_deletions()
+    assert not any(farm.store.children("deleted"))
