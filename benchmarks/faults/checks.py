@@ -4,9 +4,10 @@ import io
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
-from typing import Literal, get_args
+from functools import lru_cache, partial
+from typing import Literal, cast, get_args
 
 import PIL.Image
 from redis import Redis
@@ -21,9 +22,13 @@ from deskfarm.store.archive import Archive
 from deskfarm.store.base import Store
 from deskfarm.store.blobs import Blobs
 
-Kind = Literal["lost", "duplicated", "wrong score", "changed", "damaged", "leaked", "crashed"]
+Kind = Literal[
+    "lost", "duplicated", "wrong score", "changed", "damaged", "leaked", "crashed", "too few"
+]
 
 SETTLING_SECONDS = 180
+
+_WORK_IN_REDIS = ("df:leases", "df:active")
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,18 @@ def judge(played: Played, stored: Mapping[str, Result], announced: int) -> Itera
             yield Finding("changed", f"{run}/{result.id} is not stored as its user heard it")
 
 
+class _WholeObjects:
+    """Reads a store, with one request for an attempt's pack and not one for each of its blobs."""
+
+    def __init__(self, store: Store) -> None:
+        self.get = lru_cache(maxsize=16)(store.get)
+        self.children = store.children
+
+    def get_part(self, key: str, start: int, size: int) -> bytes | None:
+        data = self.get(key)
+        return data and data[start : start + size]
+
+
 class Audit:
     def __init__(self, farm: Farm, store: Store, redis: Redis) -> None:
         self.findings: list[Finding] = []
@@ -79,12 +96,13 @@ class Audit:
             announced = progress.scored + progress.failed + progress.cancelled
             stored = self._archive.results(played.name)
             self.findings += judge(played, stored, announced)
-            attempts = {attempt.id: attempt for attempt in self._archive.all_attempts(played.name)}
-            self.setbacks.update(a.error.partition(":")[0] for a in attempts.values() if a.error)
-            for result in stored.values():
-                is_kept = result.status == "scored" and result.group not in played.discarded
-                if is_kept and (flaw := self._flaw(played.name, result, attempts)):
-                    self.findings.append(Finding("damaged", f"{played.name}/{result.id} {flaw}"))
+            with ThreadPoolExecutor(4) as pool:
+                read = pool.map(partial(self._read_episode, played), stored.values())
+                for result, (attempts, flaw) in zip(stored.values(), read, strict=True):
+                    self.setbacks.update(a.error.partition(":")[0] for a in attempts if a.error)
+                    if flaw:
+                        what = f"{played.name}/{result.id} {flaw}"
+                        self.findings.append(Finding("damaged", what))
 
     def check_gone(self, leftovers: Callable[[], Iterable[str]]) -> None:
         """Tidying up takes a while. What is still there after that has leaked."""
@@ -94,12 +112,15 @@ class Audit:
         self.findings += [Finding("leaked", thing) for thing in left]
 
     def check_emptied(self, workload: Workload) -> None:
-        """Delete every run. Nothing but the uploaded tasks may then be left in the store."""
+        """Delete every run. Nothing but the uploaded tasks may then be left in the store, and
+        nothing of a run may stay in Redis for good.
+        """
         for played in workload.kept:
             run = self._farm.run(played.name)
             run.cancel()
             run.delete()
         self.check_gone(self._stored)
+        self.check_gone(partial(self._in_redis, {played.name for played in workload.runs}))
 
     def _going(self, workload: Workload) -> Iterator[str]:
         for played in workload.kept:
@@ -107,26 +128,34 @@ class Audit:
             if progress.pending or progress.running:
                 yield played.name
 
-    def _flaw(self, run: str, result: Result, attempts: Mapping[str, Attempt]) -> str:
-        attempt = attempts.get(result.attempt or "")
+    def _read_episode(self, played: Played, result: Result) -> tuple[list[Attempt], str]:
+        """Its attempts, and what is wrong with the one that was scored."""
+        store = cast(Store, _WholeObjects(self._store))
+        attempts = Archive(store).attempts(played.name, result.id)
+        if result.status != "scored" or result.group in played.discarded:
+            return attempts, ""
+        scored = next((each for each in attempts if each.id == result.attempt), None)
+        return attempts, self._flaw(played.name, result, scored, Blobs(store))
+
+    def _flaw(self, run: str, result: Result, attempt: Attempt | None, blobs: Blobs) -> str:
         if attempt is None or attempt.error or not attempt.grade:
             return "has no graded attempt"
         if (attempt.grade.score, len(attempt.steps)) != (result.score, result.step_count):
             return "disagrees with its attempt"
         try:
-            owners = set(map(owner_of, self._read_all(attempt)))
+            owners = set(map(owner_of, self._read_all(attempt, blobs)))
         except (BadInput, OSError) as error:
             return f"lacks a screenshot, a prompt or a message: {error}"
         return "" if owners == {(run, result.id, attempt.id)} else "names another's blob"
 
-    def _read_all(self, attempt: Attempt) -> set[Reference]:
+    def _read_all(self, attempt: Attempt, blobs: Blobs) -> set[Reference]:
         """Open all that an attempt names, and return the references."""
         prompts = {call.prompt for step in attempt.steps for call in step.calls}
-        messages = {m for prompt in prompts for m in self._blobs.load(Prompt, prompt).messages}
-        shown = {part.image for m in messages for part in self._blobs.load(Message, m).images}
+        messages = {m for prompt in prompts for m in blobs.load(Prompt, prompt).messages}
+        shown = {part.image for m in messages for part in blobs.load(Message, m).images}
         taken = [attempt.first_screenshot, *(step.screenshot for step in attempt.steps)]
         for image in (images := {*shown, *filter(None, taken)}):
-            PIL.Image.open(io.BytesIO(self._blobs.get(image))).load()
+            PIL.Image.open(io.BytesIO(blobs.get(image))).load()
         return prompts | messages | images
 
     def _stored(self) -> Iterator[str]:
@@ -135,9 +164,21 @@ class Audit:
         for folder in ("runs", "trash", "active"):
             yield from self._objects(folder)
 
+    def _in_redis(self, runs: set[str]) -> Iterator[str]:
+        for key in map(bytes.decode, self._redis.scan_iter(count=1000)):
+            is_of_work = key in _WORK_IN_REDIS or key.rpartition(":")[2] in runs
+            if is_of_work and self._redis.ttl(key) == -1:
+                yield f"the key {key} in Redis"
+
     def _objects(self, folder: str) -> Iterator[str]:
         for key in (f"{folder}/{name}" for name in self._store.children(folder)):
             yield from [key] if self._store.exists(key) else self._objects(key)
+
+
+def shortfalls(faults: int, episodes: int, wanted: tuple[int, int]) -> Iterator[Finding]:
+    for what, count, target in zip(("faults", "episodes"), (faults, episodes), wanted, strict=True):
+        if count < target:
+            yield Finding("too few", f"{count:,} of {target:,} {what}")
 
 
 def report(title: str, faults: Counter[str], workload: Workload, audit: Audit) -> str:
@@ -157,6 +198,6 @@ def report(title: str, faults: Counter[str], workload: Workload, audit: Audit) -
     }
     lines = [title]
     for heading, rows in tables.items():
-        lines += ["", heading, *(f"  {name:24}{count:6,}" for name, count in rows)]
+        lines += ["", heading, *(f"  {name:40}{count:6,}" for name, count in rows)]
     lines += ["", *(f"{finding.kind}: {finding.what}" for finding in audit.findings[:50])]
     return "\n".join([*lines, "FAILED" if audit.findings else "PASSED"])

@@ -1,133 +1,199 @@
-"""The faults: a seeded plan of them, and how each is done and then mended."""
+"""How each fault is done and then mended. It counts only once the farm has met it."""
 
-import random
+import logging
 import re
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
 import psutil
 
 from benchmarks.faults.known import MISBEHAVIOURS, Solver
-from benchmarks.faults.parts import LEASE_SECONDS, Parts, Service
+from benchmarks.faults.parts import Parts, Service
+from benchmarks.faults.plan import Fault
 from benchmarks.faults.workload import STALL_SECONDS
-from deskfarm.core.errors import Outage
-from tests.support.desktops import eventually
+from deskfarm.ledger.broker import OFFERS
+from tests.support.links import REFUSED, Link
+
+log = logging.getLogger(__name__)
 
 POLICY_TIMEOUT = 5
 
-KINDS = (
-    "worker killed",
-    "worker frozen",
-    "scheduler killed",
-    "Redis restarted",
-    "Redis wiped",
-    "MinIO away",
-    "MinIO full",
-    "desktop killed",
-    *MISBEHAVIOURS,
-)
-
-
-@dataclass(frozen=True)
-class Fault:
-    kind: str
-    at: float
-    """The share of the episodes that have ended when it begins."""
-    seconds: float
-    pick: int
-    """Chooses among workers, schedulers or desktops."""
-
-
-def plan(seed: int, rounds: int) -> list[Fault]:
-    """Each round has every kind once. A third begin with the one before, and so overlap it."""
-    dice, faults = random.Random(seed), list[Fault]()
-    kinds = [kind for _ in range(rounds) for kind in dice.sample(KINDS, len(KINDS))]
-    for number, kind in enumerate(kinds, 1):
-        at = faults[-1].at if faults and dice.random() < 1 / 3 else number / (len(kinds) + 1)
-        outlasts_a_lease = dice.random() < (0.75 if kind == "worker frozen" else 0.2)
-        seconds = dice.uniform(0.2, 2) + LEASE_SECONDS * outlasts_a_lease
-        faults.append(Fault(kind, at, seconds, dice.randrange(1000)))
-    return faults
+_SILENCES = ("policy silent", "link to model, silent")
 
 
 class Injector:
-    """Faults of different parts overlap. Those of one part wait their turn."""
+    """Faults of different parts and links overlap. Those of one wait their turn."""
 
-    def __init__(self, parts: Parts, solver: Solver) -> None:
+    def __init__(self, parts: Parts, solver: Solver, model_link: Link) -> None:
         self.landed = Counter[str]()
         self.cgroups: set[Path] = set()
         """Those of the desktops that were running when something was killed."""
         self.wants_desktop = threading.Event()
         self._parts = parts
         self._solver = solver
-        self._turns = defaultdict[str, threading.Lock](threading.Lock)
+        self._model_link = model_link
+        self._turns = defaultdict[object, threading.Lock](threading.Lock)
+        self._stopping = threading.Event()
 
     def inject(self, fault: Fault) -> None:
         """Call it on a thread that lasts as long as the farm, since it starts processes."""
         parts, part = self._parts, fault.kind.split()[0]
-        group = parts.schedulers if part == "scheduler" else parts.workers
+        groups = {"scheduler": parts.schedulers, "worker": parts.workers}
+        group = groups.get(part, parts.services)
         service = group[fault.pick % len(group)]
+        turn: object = service if part in groups else part
         ways: dict[str, Callable[[Fault], None]] = {
             "worker killed": partial(self._kill, service),
             "worker frozen": partial(self._freeze, service),
+            "worker cut off": partial(self._cut_off, service),
             "scheduler killed": partial(self._kill, service),
+            "desktop killed": self._kill_desktop,
             "Redis restarted": partial(self._restart_redis, wiped=False),
             "Redis wiped": partial(self._restart_redis, wiped=True),
+            "Redis failover, old one lingers": partial(self._fail_over, lingers=True),
+            "Redis failover, old one vanishes": partial(self._fail_over, lingers=False),
             "MinIO away": self._stop_minio,
             "MinIO full": self._fill_minio,
-            "desktop killed": self._kill_desktop,
             **dict.fromkeys(MISBEHAVIOURS, self._misbehave),
         }
-        with self._turns[service.name if part in ("worker", "scheduler") else part]:
+        if part == "link":
+            to, way = fault.kind.removeprefix("link to ").split(", ")
+            turn = link = self._model_link if to == "model" else service.links[to]
+            ways[fault.kind] = partial(self._fail_link, link, to, way)
+        with self._after_any_silence(fault), self._turns[turn]:
+            if self._stopping.is_set():
+                return
+            log.info("Begins: %s, on %s", fault, service.name)
             ways[fault.kind](fault)
+            log.info("Mended: %s", fault)
         with self._turns["count"]:
             self.landed[fault.kind] += 1
 
+    def stop(self) -> None:
+        """Begin no more faults, and give up those that have yet to hit."""
+        self._stopping.set()
+
+    def await_work(self, service: Service) -> None:
+        """Until a worker stores a result, or a scheduler sends an offer.
+
+        The others would hide that one is stuck, and so would its restart.
+        """
+        is_worker = service in self._parts.workers
+        to, text = ("store", b"/results/") if is_worker else ("Redis", OFFERS.encode())
+        with _watching([service.links[to]], text) as worked:
+            self._await(worked.is_set, f"{service.name} did no work")
+
+    def _await(self, condition: Callable[[], object], otherwise: str = "nothing met it") -> None:
+        deadline = time.monotonic() + STALL_SECONDS
+        while not condition():
+            if self._stopping.wait(0.02):
+                raise InterruptedError
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"{otherwise} for {STALL_SECONDS} s")
+
+    def _last(self, fault: Fault, hit: threading.Event) -> None:
+        self._await(hit.is_set)
+        time.sleep(fault.seconds)
+
+    def _links_to(self, server: str) -> list[Link]:
+        return [service.links[server] for service in self._parts.services]
+
+    @contextmanager
+    def _after_any_silence(self, fault: Fault) -> Iterator[None]:
+        """Two silences in a row could time one request out three times, which stops its run."""
+        if fault.kind not in _SILENCES:
+            yield
+            return
+        with self._turns["silence"]:
+            yield
+            self._stopping.wait(2 * POLICY_TIMEOUT)
+
     def _kill(self, service: Service, fault: Fault) -> None:
         self._desktops()
+        self.await_work(service)
         service.kill()
         time.sleep(fault.seconds)
         service.await_start()
 
     def _freeze(self, service: Service, fault: Fault) -> None:
+        self.await_work(service)
         service.freeze()
         time.sleep(fault.seconds)
         service.process.resume()
 
+    def _cut_off(self, service: Service, fault: Fault) -> None:
+        to_redis, to_store = service.links["Redis"], service.links["store"]
+        self.await_work(service)
+        with (
+            self._turns[to_redis],
+            self._turns[to_store],
+            to_redis.failing("silent") as hit,
+            to_store.failing("silent"),
+        ):
+            self._last(fault, hit)
+
+    def _fail_link(self, link: Link, to: str, way: str, fault: Fault) -> None:
+        if way != "half-open":
+            with link.failing(way) as hit:
+                self._last(fault, hit)
+        elif to == "store":  # Each connection holds up an episode or a user for a minute.
+            self._await(link.forget_next().is_set)
+        else:
+            self._await(lambda: link.forget_all().wait(1))
+
     def _restart_redis(self, fault: Fault, *, wiped: bool) -> None:
-        """Unless it is wiped it loses its last half second, as in a power cut or a failover."""
-        redis = self._parts.redis
-        snapshot = Path(redis.client.config_get("dir")["dir"], "dump.rdb")
+        """Unless it is wiped it loses its last half second, as in a power cut."""
+        primary = self._parts.redis.primary
+        self._parts.redis.standby.client.replicaof("NO", "ONE")  # Or it would ask for a snapshot.
+        primary.snapshot.unlink(missing_ok=True)
         if not wiped:
-            redis.client.save()
+            primary.client.save()
             time.sleep(0.5)
-        redis.kill()
-        time.sleep(fault.seconds)
-        redis.start()
-        snapshot.unlink(missing_ok=True)
+        with _watching(self._links_to("Redis"), REFUSED) as hit:
+            primary.kill()
+            try:
+                self._last(fault, hit)
+            finally:
+                primary.start()
+
+    def _fail_over(self, fault: Fault, *, lingers: bool) -> None:
+        """The replica misses the last half second of writes, and is promoted.
+
+        An old primary that lingers takes its clients' writes for the fault's length. From then on
+        it is a replica, and refuses them. One that vanishes leaves its connections half-open.
+        """
+        redis = self._parts.redis
+        with redis.failing_over():
+            time.sleep(0.5)
+            self._await(lambda: redis.primary.offset() > redis.standby.offset())
+            if not lingers:
+                for link in self._links_to("Redis"):
+                    link.forget_all()
+                redis.primary.kill()
+                time.sleep(fault.seconds)
+        if lingers:
+            time.sleep(fault.seconds)
+            redis.standby.follow(redis.port())
+        else:
+            redis.standby.start()
 
     def _stop_minio(self, fault: Fault) -> None:
-        self._parts.minio.kill()
-        time.sleep(fault.seconds)
-        self._parts.minio.start()
+        with _watching(self._links_to("store"), REFUSED) as hit:
+            self._parts.minio.kill()
+            try:
+                self._last(fault, hit)
+            finally:
+                self._parts.minio.start()
 
     def _fill_minio(self, fault: Fault) -> None:
-        def refuses() -> bool:
-            fill()
-            try:
-                self._parts.store.put("canary", b"")
-            except Outage:
-                return True
-            return False
-
-        with self._parts.disk.full() as fill:
-            eventually(refuses)
+        refusals = _watching(self._links_to("store"), b"HTTP/1.1 507")
+        with refusals as hit, self._parts.disk.full() as fill:
+            self._await(lambda: fill() or hit.is_set())
             time.sleep(fault.seconds)
 
     def _kill_desktop(self, fault: Fault) -> None:
@@ -142,16 +208,12 @@ class Injector:
             return False
 
         self.wants_desktop.set()
-        eventually(kill, STALL_SECONDS)
+        self._await(lambda: kill() or time.sleep(0.3), "no desktop ran")
         self.wants_desktop.clear()
 
     def _misbehave(self, fault: Fault) -> None:
-        with self._solver.misbehaving(fault.kind) as met:
-            eventually(met.is_set, STALL_SECONDS)
-            time.sleep(fault.seconds)
-        if fault.kind == "policy silent":
-            # Two silences in a row could time one request out three times, which stops its run.
-            time.sleep(2 * POLICY_TIMEOUT)
+        with self._solver.misbehaving(fault.kind) as hit:
+            self._last(fault, hit)
 
     def _desktops(self) -> list[psutil.Process]:
         """The top process of each real desktop. Their cgroups are noted on the way."""
@@ -165,3 +227,12 @@ class Injector:
                     has_screen = "Xvfb" in (p.name() for p in process.children(recursive=True))
                     tops += [process] if has_screen else []
         return tops
+
+
+@contextmanager
+def _watching(links: Iterable[Link], text: bytes) -> Iterator[threading.Event]:
+    seen = threading.Event()
+    with ExitStack() as stack:
+        for link in links:
+            stack.enter_context(link.watching(text, seen))
+        yield seen

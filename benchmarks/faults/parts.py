@@ -1,14 +1,16 @@
-"""A farm on loopback whose every part is a process that can be killed."""
+"""A farm on loopback. Every part is a process that can be killed, behind links that can be cut."""
 
 import os
 import socket
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psutil
+from pydantic import SecretStr
 
 import deskfarm
 from benchmarks.faults.balancer import balancing
@@ -16,7 +18,9 @@ from deskfarm.core.settings import Settings
 from deskfarm.local import handshake
 from deskfarm.store import open_store
 from tests.support.desktops import eventually, is_alive
-from tests.support.farm import TOKENS, running_redis
+from tests.support.failover import RedisPair
+from tests.support.farm import TOKENS
+from tests.support.links import Link
 from tests.support.minio import MinioServer
 
 LEASE_SECONDS = 6
@@ -28,10 +32,17 @@ _START_SECONDS = 300
 class Service:
     """A scheduler or a worker. The kernel kills it when the thread that started it ends."""
 
-    def __init__(self, name: str, command: Sequence[str], settings: Settings, port: int) -> None:
-        """It has started once it listens on `port`."""
-        self.name, self.port = name, port
-        self.crashes = 0
+    def __init__(
+        self,
+        name: str,
+        command: Sequence[str],
+        settings: Settings,
+        port: int,
+        links: Mapping[str, Link],
+    ) -> None:
+        """It has started once it listens on `port`. Its `links` lead to "Redis" and "store"."""
+        self.name, self.port, self.links = name, port, links
+        self._should_run = False
         self._command = ["setpriv", "--pdeathsig", "KILL", sys.executable, "-m", *command]
         self._variables = handshake.to_environment(settings) | {"TMPDIR": str(settings.home)}
         self._log = settings.home.with_name(f"{name}.log")
@@ -41,6 +52,11 @@ class Service:
         with self._log.open("a") as log:
             environment = os.environ | self._variables
             self.process = psutil.Popen(self._command, env=environment, cwd=_ROOT, stderr=log)
+
+    @property
+    def has_crashed(self) -> bool:
+        process = self.process  # It may be killed and replaced meanwhile.
+        return process.poll() is not None and self._should_run and process is self.process
 
     def await_start(self) -> None:
         """One that finds the store away exits, and is started again, as Kubernetes would."""
@@ -52,12 +68,12 @@ class Service:
                 return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
         eventually(listens, _START_SECONDS)
+        self._should_run = True
 
     def kill(self) -> None:
         if self.process.poll() is None:
+            self._should_run = False
             self.process.kill()
-        else:
-            self.crashes += 1
         self.process.wait()
 
     def freeze(self) -> None:
@@ -66,6 +82,7 @@ class Service:
 
     def stop(self) -> None:
         """Let it finish its episodes and end, even if it was frozen."""
+        self._should_run = False
         self.process.resume()
         self.process.terminate()
         self.process.wait(_START_SECONDS)
@@ -120,10 +137,11 @@ class Parts:
     ) -> None:
         self._stack = stack
         (home := folder / "home").mkdir()
-        self.redis = stack.enter_context(running_redis())
+        self.redis = RedisPair(stack, folder)
+        self.minio: MinioServer | None = None
         where = {"store": str(folder / "store")}
         if minio:
-            self.disk = SmallDisk(stack, folder / "disk", megabytes=384)
+            self.disk = SmallDisk(stack, folder / "disk", megabytes=640)
             log = stack.enter_context((folder / "minio.log").open("w"))
             self.minio = MinioServer(minio, self.disk.path, log)
             stack.callback(self.minio.kill)
@@ -131,9 +149,7 @@ class Parts:
         spares = {"warm_desktops": 1, "warm_seconds": 20}
         given = {"slots": 4, "lease_seconds": LEASE_SECONDS} | spares | where | settings
         given.setdefault("allowed_hosts", ["127.0.0.1"])  # Where the scripted model listens.
-        self.settings = Settings(
-            home=home, token=TOKENS["admin"], redis_url=self.redis.url, **given
-        )
+        self.settings = Settings(home=home, token=TOKENS["admin"], **given)
         self.store = open_store(self.settings)
         self.workers: list[Service] = []
         self.schedulers = [self._scheduler(number) for number in range(schedulers)]
@@ -148,7 +164,7 @@ class Parts:
         module = "benchmarks.stand_in" if fenced else "benchmarks.faults.unfenced"
         port, name = self._reserve(), f"worker-{len(self.workers)}"
         settings = self.settings.model_copy(update={"metrics_port": port})
-        self.workers.append(worker := self._owned(Service(name, [module], settings, port)))
+        self.workers.append(worker := self._service(name, [module], settings, port))
         return worker
 
     def await_start(self) -> None:
@@ -158,7 +174,7 @@ class Parts:
     def processes(self) -> Iterator[str]:
         """Those below this one that are no part of the farm."""
         own = {service.process.pid for service in self.services}
-        own |= {self.redis.pid, self.minio.pid, self.disk.pid}
+        own |= {self.redis.primary.pid, self.redis.standby.pid, self.minio.pid, self.disk.pid}
         for process in psutil.Process().children(recursive=True):
             if process.pid not in own and is_alive(process):
                 yield f"the process {process}"
@@ -170,9 +186,16 @@ class Parts:
     def _scheduler(self, number: int) -> Service:
         port = self._reserve()
         command = ["deskfarm.scheduler", f"--port={port}"]
-        return self._owned(Service(f"scheduler-{number}", command, self.settings, port))
+        return self._service(f"scheduler-{number}", command, self.settings, port)
 
-    def _owned(self, service: Service) -> Service:
+    def _service(self, name: str, command: Sequence[str], settings: Settings, port: int) -> Service:
+        links = {"Redis": self._stack.enter_context(Link(self.redis.port))}
+        routes = {"redis_url": SecretStr(f"redis://127.0.0.1:{links['Redis'].port}")}
+        if self.minio:
+            store = urlsplit(settings.store)
+            links["store"] = self._stack.enter_context(Link(store.port))
+            routes["store"] = store._replace(netloc=f"127.0.0.1:{links['store'].port}").geturl()
+        service = Service(name, command, settings.model_copy(update=routes), port, links)
         self._stack.callback(service.kill)
         return service
 

@@ -113,8 +113,9 @@ def soak(stack: ExitStack, args: argparse.Namespace) -> bool:
         "concurrency": args.desktops,
     }
     workload, evicted, began = Workload(farm, tasks), Counter[str](), time.monotonic()
-    workload.evaluate("evaluation", spec, quota=max(1, round(args.minutes * args.desktops * 0.8)))
-    workload.train("training", spec, quota=2, group=2)
+    size = max(1, round(args.minutes * args.desktops * 0.8))
+    workload.evaluate("evaluation", spec, size=size, then=max(size // 20, args.desktops))
+    workload.train("training", spec, group=2)
     count = round(60 * args.minutes / args.every)
     victims = [victim for _ in range(count) for victim in dice.sample(ROUND, len(ROUND))]
     for number, victim in enumerate(victims[:count], 1):

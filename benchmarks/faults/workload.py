@@ -1,6 +1,7 @@
 """What users do meanwhile, through the public client: evaluations, training, and branching."""
 
 import itertools
+import math
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -26,6 +27,12 @@ from deskfarm.core.records import Result
 STALL_SECONDS = 360
 
 Spec = Mapping[str, Any]
+Pace = Callable[[int], bool]
+"""Whether a user that has had this many episodes should start its next run now."""
+
+
+def _at_once(_: int) -> bool:
+    return True
 
 
 @dataclass
@@ -46,7 +53,7 @@ class Played:
 
 
 class Workload:
-    """Each user goes on until it has its `quota` of episodes and `may_end` is set."""
+    """Each user goes on until `may_end` is set, and then finishes what it has begun."""
 
     def __init__(self, farm: Farm, tasks: Sequence[KnownTask]) -> None:
         self.runs: list[Played] = []
@@ -65,18 +72,22 @@ class Workload:
         return sum(len(run.heard) for run in self.runs)
 
     def evaluate(
-        self, name: str, spec: Spec, *, quota: int, on_call: threading.Event | None = None
+        self, name: str, spec: Spec, *, size: int, then: int | None = None, pace: Pace = _at_once
     ) -> None:
-        """A closed run of `quota` episodes, and then small ones: always, or while `on_call`."""
-        self._begin(name, partial(self._evaluate, name, spec, quota, on_call))
+        """Closed runs of `size` episodes. With `then`, all but the first have that many."""
 
-    def train(self, name: str, spec: Spec, *, quota: int, group: int) -> None:
-        """One open run. Each group that is used is replaced by another, and most are discarded."""
-        self._begin(name, partial(self._train, name, spec, quota, group))
+        def play(number: int) -> int:
+            return self._evaluate(f"{name}-{number}", spec, then if then and number > 1 else size)
 
-    def branch(self, name: str, spec: Spec, *, quota: int, samples: int) -> None:
+        self._begin(name, play, pace)
+
+    def train(self, name: str, spec: Spec, *, group: int, size: float = math.inf) -> None:
+        """Open runs. Each group that is used is replaced by another, and most are discarded."""
+        self._begin(name, lambda n: self._train(f"{name}-{n}", spec, group, size), _at_once)
+
+    def branch(self, name: str, spec: Spec, *, samples: int, pace: Pace = _at_once) -> None:
         """An episode, and then a branch from it. The source is deleted, and every other branch."""
-        self._begin(name, partial(self._branch, name, spec, quota, samples))
+        self._begin(name, partial(self._branch, name, spec, samples), pace)
 
     def wait(self, condition: Callable[[], object] = lambda: False) -> bool:
         """Whether `condition` came to hold before all users ended, one failed, or all stalled."""
@@ -91,10 +102,18 @@ class Workload:
             time.sleep(0.05)
         return True
 
-    def _begin(self, name: str, work: Callable[[], None]) -> None:
+    def _begin(self, name: str, play: Callable[[int], int], pace: Pace) -> None:
+        """`play` takes the number of a user's turn, and returns how many episodes that had."""
+
         def user() -> None:
+            had = 0
             try:
-                work()
+                for number in itertools.count(1):
+                    had += play(number)
+                    while not (pace(had) or self.may_end.wait(0.1)):
+                        pass
+                    if self.may_end.is_set():
+                        return
             except Exception as error:
                 self.errors.append(f"{name}: {error!r}")
 
@@ -112,20 +131,18 @@ class Workload:
         self.runs.append(played)
         return run
 
-    def _branch(self, name: str, spec: Spec, quota: int, samples: int) -> None:
-        for number in itertools.count():
-            task = self._tasks[number % len(self._tasks)]
-            source, branch = Played(f"source-{name}-{number}"), Played(f"{name}-{number}")
-            source.expect(key := task.loaded.task.id, task, 1)
-            branch.expect(key, task, samples)
-            source.heard += self._submit(source, spec, tasks=[task.loaded]).results()
-            changes = {"name": branch.name, "samples": samples}
-            run = self._start(branch, self._farm.branch, source.name, key, number % 3, changes)
-            branch.heard += run.results()
-            for played in [source, branch][: 1 + number % 2]:
-                self._delete(played)
-            if (number + 1) * samples >= quota and self.may_end.is_set():
-                return
+    def _branch(self, name: str, spec: Spec, samples: int, number: int) -> int:
+        task = self._tasks[number % len(self._tasks)]
+        source, branch = Played(f"source-{name}-{number}"), Played(f"{name}-{number}")
+        source.expect(key := task.loaded.task.id, task, 1)
+        branch.expect(key, task, samples)
+        source.heard += self._submit(source, spec, tasks=[task.loaded]).results()
+        changes = {"name": branch.name, "samples": samples}
+        run = self._start(branch, self._farm.branch, source.name, key, number % 3, changes)
+        branch.heard += run.results()
+        for played in [source, branch][: 2 - number % 2]:
+            self._delete(played)
+        return 1 + samples
 
     def _delete(self, played: Played) -> None:
         run = self._farm.run(played.name)
@@ -141,36 +158,29 @@ class Workload:
         with suppress(NotFound):  # The request is repeated if its scheduler dies before it answers.
             retrying(run.delete)
 
-    def _evaluate(self, name: str, spec: Spec, quota: int, on_call: threading.Event | None) -> None:
-        for number in itertools.count(1):
-            wanted = quota if number == 1 else max(quota // 20, spec["concurrency"])
-            tasks = self._tasks[:wanted]
-            played, samples = Played(f"{name}-{number}"), -(-wanted // len(tasks))
-            for task in tasks:
-                played.expect(task.loaded.task.id, task, samples)
-            run = self._submit(
-                played, {**spec, "samples": samples}, tasks=[t.loaded for t in tasks]
-            )
-            for result in run.results():
-                played.heard.append(result)
-            while on_call and not (on_call.wait(0.1) or self.may_end.is_set()):
-                pass
-            if self.may_end.is_set():
-                return
+    def _evaluate(self, name: str, spec: Spec, wanted: int) -> int:
+        tasks = self._tasks[:wanted]
+        played, samples = Played(name), -(-wanted // len(tasks))
+        for task in tasks:
+            played.expect(task.loaded.task.id, task, samples)
+        run = self._submit(played, {**spec, "samples": samples}, tasks=[t.loaded for t in tasks])
+        for result in run.results():
+            played.heard.append(result)
+        return len(played.known)
 
-    def _train(self, name: str, spec: Spec, quota: int, size: int) -> None:
+    def _train(self, name: str, spec: Spec, samples: int, size: float) -> int:
         played, numbers = Played(name), itertools.count()
         run = self._submit(played, spec, tasks=[], open=True)
 
         def feed() -> None:
-            if len(played.known) >= quota and self.may_end.is_set():
+            if len(played.known) >= size or (played.known and self.may_end.is_set()):
                 run.close()
                 return
             task = self._tasks[(number := next(numbers)) % len(self._tasks)]
-            played.expect(f"g{number}", task, size)
-            run.add(f"g{number}", task.loaded, size)
+            played.expect(f"g{number}", task, samples)
+            run.add(f"g{number}", task.loaded, samples)
 
-        for _ in range(1 + -(-spec["concurrency"] // size)):
+        for _ in range(1 + -(-spec["concurrency"] // samples)):
             feed()
         for number, group in enumerate(run.samples()):
             played.heard += [*group.results, *group.failures]
@@ -180,3 +190,4 @@ class Workload:
                 played.discarded.add(group.key)
                 run.discard(group.key)
             feed()
+        return len(played.known)

@@ -12,9 +12,9 @@ import pytest
 from benchmarks import stand_in
 from benchmarks.faults import checks
 from benchmarks.faults.checks import Audit, judge
-from benchmarks.faults.injection import KINDS, plan
 from benchmarks.faults.known import Solver, known_tasks
 from benchmarks.faults.parts import Parts, SmallDisk
+from benchmarks.faults.plan import ROUND, plan
 from benchmarks.faults.workload import Played, Workload
 from deskfarm.core.errors import Outage
 from deskfarm.core.records import Group
@@ -52,8 +52,9 @@ def test_the_checker_names_what_is_wrong(heard, stored, announced, kinds):
 
 
 def test_a_seed_fixes_the_plan_and_each_round_has_every_fault():
-    assert plan(1, 10) == plan(1, 10) != plan(2, 10)
-    assert Counter(fault.kind for fault in plan(1, 10)) == dict.fromkeys(KINDS, 10)
+    assert plan(1, 1000) == plan(1, 1000) != plan(2, 1000)
+    assert Counter(fault.kind for fault in plan(1, 1000)) == {k: 20 * n for k, n in ROUND.items()}
+    assert {fault.kind for fault in plan(1, len(ROUND))} == set(ROUND)
 
 
 @pytest.fixture
@@ -82,7 +83,7 @@ def test_the_checker_fails_without_fencing_and_at_a_lost_blob_or_a_leak(
     workload = Workload(parts.farm, known_tasks(tmp_path / "tasks", 2))
     workload.may_end.set()
     spec = {"policy": model.spec(), "desktop": {"image": stand_in.IMAGE}}
-    workload.evaluate("run", spec, quota=2)
+    workload.evaluate("run", spec, size=2)
     for _ in (fenced, unfenced):
         assert waiting.acquire(timeout=200)
     for worker in (fenced, unfenced):
@@ -130,7 +131,7 @@ def test_a_full_minio_can_be_opened_read_and_emptied(stack, minio_program, tmp_p
 @pytest.mark.slow
 @pytest.mark.timeout(1500)
 def test_a_short_campaign_loses_nothing(minio_program):
-    options = ["--episodes=60", "--real=2", "--rounds=1", "--workers=2", f"--minio={minio_program}"]
+    options = ["--episodes=200", "--real=2", f"--faults={len(ROUND)}", f"--minio={minio_program}"]
     done = subprocess.run(
         [sys.executable, "-m", "benchmarks.faults", *options],
         cwd=Path(__file__).parents[2],
@@ -138,4 +139,4 @@ def test_a_short_campaign_loses_nothing(minio_program):
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert f"{len(KINDS)} faults" in done.stdout
+    assert f"{len(ROUND)} faults" in done.stdout
