@@ -47,20 +47,29 @@ class Doctor:
         with self._lock:
             cluster = self._cluster
         starting: set[str] = set()
+        answered: set[str] = set()
 
         def pods() -> list[Check]:
             release = cluster.release()
             starting.update(p for p, name in _COMPONENTS.items() if is_starting(release, name))
+            answered.add("pods")
             return check_release(release, datetime.now(UTC), for_episode=bool(image))
 
-        jobs |= {
-            "pods": pods,
-            "isolation": self._isolation,
-            "quota": lambda: cluster.quota(is_busy=self._is_busy()),
-            "images": lambda: cluster.probes(image, is_busy=self._is_busy()),
-        }
+        def probes() -> list[Check]:
+            is_busy = self._is_busy()
+            tried = list(cluster.probes(image, is_busy=is_busy))
+            answered.add("images")
+            # A probe that has not ended counts against the quota too.
+            is_busy |= any(check.state == "pending" for check in tried)
+            return [*tried, *cluster.quota(is_busy=is_busy)]
+
+        jobs |= {"pods": pods, "isolation": self._isolation, "images": probes}
         checks = [in_the_chart(check, starting) for check in _run(jobs)]
-        if not image and not any(check.part == "GPUs" for check in checks):
+        if (
+            not image
+            and answered == {"pods", "images"}
+            and not any(check.part == "GPUs" for check in checks)
+        ):
             checks.append(Check(part="GPUs", state="skipped", detail=_NO_GPUS))
         return sorted(dict.fromkeys(checks), key=lambda check: _ORDER.index(check.part))
 

@@ -112,8 +112,7 @@ def check_probe(
         return Check(part=probe.part, state="pending", detail=detail)
     if hitch.kind in ("node", "crash") and probe.part in _FIXES:
         detail += f". {_FIXES[probe.part]}"
-    part = "images" if hitch.kind == "image" else probe.part
-    return Check(part=part, state="failed", detail=detail)
+    return Check(part=probe.part, state="failed", detail=detail)
 
 
 def _pod(name: str, spec: Json, script: str | None = None, device: str | None = None) -> Json:

@@ -64,6 +64,9 @@ def check_release(release: Release, now: datetime, *, for_episode: bool) -> list
     for component, message in refused.items():
         fix = "Change that rule, or the chart's values for this pod"
         checks.append(Check(part="pods", state="failed", detail=f"{component}: {message}. {fix}"))
+    if "worker" not in {*components, *refused}:
+        detail = "not checked: there is no worker, as when workers.replicas or KEDA's count is 0"
+        checks.append(Check(part="pods", state="skipped", detail=detail))
     ready = []
     for component, pods in sorted(components.items()):
         seconds = node_seconds(for_episode=for_episode)
@@ -96,7 +99,7 @@ def _worst(hitches: Sequence[Hitch | None]) -> Hitch | None:
 
 
 def _check_of(component: str, hitch: Hitch, *, has_gpus: bool) -> Check:
-    part = _PARTS.get(hitch.kind) or ("GPUs" if has_gpus else "pods")
+    part = "GPUs" if has_gpus else _PARTS.get(hitch.kind, "pods")
     detail = with_values(f"{component} {hitch.detail}")
     if has_gpus and hitch.kind == "node" and hitch.is_stuck:
         detail += f". {GPU_FIX}"

@@ -1,5 +1,6 @@
 """Whether a pod or a claim is well, on its way, or stuck, from its status and events. No I/O."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -97,7 +98,7 @@ def containers_of(pod: Json) -> list[Json]:
 
 
 def _unscheduled(scheduled: Json, events: Sequence[Json], age: float, seconds: float) -> Hitch:
-    cause = scheduled.get("message", "").partition(" preemption:")[0].rstrip(". ")
+    cause = re.split(" preemption:| no new claims", scheduled.get("message", ""))[0].rstrip(". ")
     # The first is the Cluster Autoscaler's word, and the second Karpenter's.
     plan = _last(events, "TriggeredScaleUp", "Nominated", "NotTriggerScaleUp", "FailedScaleUp")
     if plan and plan["reason"] in ("TriggeredScaleUp", "Nominated"):

@@ -211,7 +211,8 @@ def test_a_farm_that_trains_has_room_for_checkpoints_and_knows_how_much(trains, 
 
 def test_without_jobs_there_is_no_namespace_for_them():
     objects = render({"jobs": {"light": {"enabled": False}}})
-    assert "farm-jobs" not in json.dumps(list(objects.values()))
+    assert ("Namespace", "farm-jobs") not in objects
+    assert "farm-jobs" not in {item["metadata"].get("namespace") for item in objects.values()}
 
 
 def test_the_doctor_only_lists_in_the_release_and_reads_no_desktop_but_its_probes(monkeypatch):

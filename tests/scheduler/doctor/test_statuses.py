@@ -50,7 +50,9 @@ def pod(component="scheduler", *, age=100, revision="a", limits=None, claim=None
             "ownerReferences": [{"name": f"farm-{component}-{revision}"}],
         },
         "spec": {
-            "containers": [{"image": "r.test/a:1", "resources": {"limits": limits or {}}}],
+            "containers": [
+                {"name": "main", "image": "r.test/a:1", "resources": {"limits": limits or {}}}
+            ],
             "volumes": [{"persistentVolumeClaim": {"claimName": claim}}] if claim else [],
         },
         "status": {"phase": "Pending", "conditions": conditions, "containerStatuses": [container]},
@@ -104,6 +106,15 @@ def test_the_doctor_and_the_charts_hook_tell_a_slow_pull_from_a_wrong_one(
     assert runpy.run_path(HOOK)["obstacle"](waiting, container, events, NOW) == cause
 
 
+def test_the_hook_does_not_hold_an_earlier_failure_against_its_fix():
+    old, new, hook = pod(age=900), pod(revision="b"), pod("test", age=500)
+    del hook["metadata"]["ownerReferences"]
+    witnesses = runpy.run_path(HOOK)["witnesses"]
+    assert witnesses("r.test/a:1", [new, hook, old]) == [new]
+    assert witnesses("r.test/a:1", [hook]) == [hook]
+    assert witnesses("r.test/a:2", [new, hook, old]) == []
+
+
 @pytest.mark.parametrize(
     ("age", "events", "is_stuck"),
     [
@@ -149,7 +160,7 @@ def test_a_crash_is_told_in_the_farms_own_words_though_an_old_pod_still_serves()
 def test_an_old_revisions_crash_does_not_count_against_its_fix():
     old = pod(age=900, ended={"message": "deskfarm: wrong"})
     found = checked(old, pod(revision="b", waiting="ContainerCreating"))
-    assert found.keys() == {("pods", "pending"), ("storage", "skipped")}
+    assert ("pods", "pending") in found and ("pods", "failed") not in found
 
 
 def test_workers_beyond_the_clusters_room_are_counted_and_fail_nothing():
@@ -160,7 +171,7 @@ def test_workers_beyond_the_clusters_room_are_counted_and_fail_nothing():
 def test_a_pool_without_gpus_fails_the_doctor_and_not_an_episode():
     pool = pod("vllm-a", limits={"nvidia.com/gpu": 1}, unscheduled=NO_GPU)
     assert "device plugin" in checked(pool)["GPUs", "failed"]
-    assert checked(pool, for_episode=True).keys() == {("storage", "skipped")}
+    assert {state for _, state in checked(pool, for_episode=True)} == {"skipped"}
     assert ("GPUs", "ok") in checked(pod("vllm-a", limits={"nvidia.com/gpu": 1}, ready=True))
 
 

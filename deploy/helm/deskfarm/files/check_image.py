@@ -52,10 +52,26 @@ def obstacle(pod: Json, container: Json, events: list[Json], now: datetime) -> s
     return str(last["message"].partition('": ')[2]) if is_stuck else None
 
 
+def witnesses(image: str, pods: list[Json]) -> list[Json]:
+    """Each component's newest pod with the image. An older one may lack a new pull secret.
+
+    A hook's pod may be left from an earlier failure, so it counts only if no other has the image.
+    """
+    having = [p for p in pods if names_with(image, p) and "deletionTimestamp" not in p["metadata"]]
+    having = [pod for pod in having if pod["metadata"].get("ownerReferences")] or having
+    having.sort(key=lambda pod: pod["metadata"]["creationTimestamp"])
+    return list(
+        {p["metadata"]["labels"]["app.kubernetes.io/component"]: p for p in having}.values()
+    )
+
+
+def names_with(image: str, pod: Json) -> set[str]:
+    containers = [*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"]]
+    return {container["name"] for container in containers if container["image"] == image}
+
+
 def containers_with(image: str, pod: Json) -> list[Json]:
-    spec, status = pod["spec"], pod["status"]
-    wanted = [*spec.get("initContainers", ()), *spec["containers"]]
-    names = {container["name"] for container in wanted if container["image"] == image}
+    status, names = pod["status"], names_with(image, pod)
     known = [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
     return [container for container in known if container["name"] in names]
 
@@ -76,9 +92,9 @@ def find(kind: str, **query: str) -> list[Json]:
 def is_pulled(image: str, release: str) -> bool:
     """Exits if it cannot be."""
     has_it = is_refused = False
-    for pod in find("pods", labelSelector=f"app.kubernetes.io/instance={release}"):
-        if not pod["metadata"].get("ownerReferences") or "deletionTimestamp" in pod["metadata"]:
-            continue
+    for pod in witnesses(
+        image, find("pods", labelSelector=f"app.kubernetes.io/instance={release}")
+    ):
         for container in containers_with(image, pod):
             reason = container["state"].get("waiting", {}).get("reason", "")
             has_it |= bool(container.get("imageID")) or reason.startswith("CreateContainer")

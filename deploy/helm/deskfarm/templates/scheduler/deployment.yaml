@@ -22,7 +22,6 @@ spec:
       {{- include "deskfarm.placement" (list . .Values.scheduler) | nindent 6 }}
       {{- include "deskfarm.spread" $self | nindent 6 }}
       serviceAccountName: {{ include "deskfarm.name" $self }}
-      automountServiceAccountToken: {{ not (empty (include "deskfarm.hasJobs" .)) }}
       securityContext: {{- include "deskfarm.podSecurity" 1000 | nindent 8 }}
       {{- include "deskfarm.awaitStore" (list . .Values.scheduler.resources) | nindent 6 }}
       containers:
