@@ -3,7 +3,10 @@
 from deskfarm.ledger.scripts import Scripts, reachable
 
 _RUNNING_ATTEMPTS = ("df:private", "df:pinners")
-"""Such a worker lists an attempt in one of these, by its lease's end, until it is stored."""
+"""Such a worker lists an attempt in one of these, by its lease's end, until it is stored.
+
+Its scheduler lists each upload in the second for ten minutes, which only makes the wait longer.
+"""
 
 _SLACK_SECONDS = 600
 """Nothing is renewed while Redis restarts, which it may do in the same upgrade."""
