@@ -36,6 +36,7 @@ def serving(services: Services, listener: socket.socket) -> Iterator[None]:
         threading.Thread(target=server.run, args=([listener],), daemon=True),
         threading.Thread(target=dispatcher.run_until, args=(stop,), daemon=True),
         threading.Thread(target=services.runs.indexes.run_until, args=(stop,), daemon=True),
+        threading.Thread(target=services.jobs.rescue_until, args=(stop,), daemon=True),
     ]
     for thread in threads:
         thread.start()
