@@ -16,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from deskfarm.core.errors import BadInput
+from deskfarm.images.keyring import debian_keyring
 from deskfarm.images.recipe import PYTHON, SUITE, Recipe
 from deskfarm.images.userns import sandbox_uid
 
@@ -29,7 +30,13 @@ _GLIBC_MINORS = range(17, 37)
 _RATTLER = "py-rattler==0.30.0"
 """It is large, and only one step of one build uses it, so deskfarm does not depend on it."""
 _UNPACK_CONDA = Path(__file__).parent / "recipes/unpack_conda.py"
-_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+_USE_OUR_KEYRING = (
+    r"""--setup-hook=sed -i 's| \[signed-by="/usr/share/keyrings/debian-archive-[^]]*]||' """
+    '"$1/etc/apt/sources.list"'
+)
+"""mmdebstrap ties the sources that it writes to a keyring of its own choice, despite `--keyring`.
+That is the host's, or Debian's removed keys once the release has passed into long-term support.
+"""
 _DPKG_OPTIONS = (
     "force-unsafe-io",
     "path-exclude=/usr/share/doc/*",
@@ -75,14 +82,17 @@ def chown_to_sandbox_user(folder: Path, log: Path) -> None:
         run("chown", ["chown", "-hR", f"{sandbox_uid()}:{sandbox_uid()}", folder], log)
 
 
-def mmdebstrap(variant: str, packages: Sequence[str], mirror: str | None, *more: str) -> list[str]:
+def mmdebstrap(
+    variant: str, packages: Sequence[str], mirror: str | None, keyring: Path, *more: str
+) -> list[str]:
     """The command that writes a tar of these packages to stdout."""
     command = [
         "mmdebstrap",
         f"--mode={'root' if os.geteuid() == 0 else 'unshare'}",
         f"--variant={variant}",
         "--format=tar",
-        f"--keyring={_KEYRING}",
+        f"--keyring={keyring}",
+        _USE_OUR_KEYRING,
         f"--include={','.join(packages)}",
         "--aptopt=Acquire::Retries 3",
         *(f"--aptopt={option}" for option in transport_options(_output_of("apt-config", "dump"))),
@@ -102,8 +112,10 @@ def mmdebstrap(variant: str, packages: Sequence[str], mirror: str | None, *more:
 def _bootstrap(recipe: Recipe, root: Path, mirror: str | None, log: Path) -> None:
     tar = ["tar", "-x", "--no-same-owner", "--no-same-permissions", "-C", str(root)]
     tar += [f"--exclude={pattern}" for pattern in _LEFT_OUT]
-    pipeline = f"{shlex.join(mmdebstrap('apt', recipe.packages, mirror))} | {shlex.join(tar)}"
-    run("mmdebstrap", ["bash", "-o", "pipefail", "-c", pipeline], log)
+    with debian_keyring() as keyring:
+        command = mmdebstrap("apt", recipe.packages, mirror, keyring)
+        pipeline = f"{shlex.join(command)} | {shlex.join(tar)}"
+        run("mmdebstrap", ["bash", "-o", "pipefail", "-c", pipeline], log)
 
 
 def transport_options(apt_config: str) -> list[str]:

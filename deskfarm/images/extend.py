@@ -10,6 +10,7 @@ import shutil
 from pathlib import Path
 
 from deskfarm.images import build, userns
+from deskfarm.images.keyring import debian_keyring
 from deskfarm.images.recipe import NAMES, Recipe, shipped
 
 _SCRIPT = Path(__file__).with_name("extend.sh")
@@ -51,8 +52,9 @@ def _fetch_debian(recipe: Recipe, root: Path, target: Path, mirror: str | None, 
         f"--setup-hook=upload {shlex.quote(str(root / status))} /{status}",
         f"--extract-hook=sync-out /var/cache/apt/archives {shlex.quote(str(target))}",
     )
-    command = build.mmdebstrap("extract", recipe.packages, mirror, *hooks)
-    build.run("fetching packages.txt", ["sh", "-c", f"{shlex.join(command)} > /dev/null"], log)
+    with debian_keyring() as keyring:
+        command = build.mmdebstrap("extract", recipe.packages, mirror, keyring, *hooks)
+        build.run("fetching packages.txt", ["sh", "-c", f"{shlex.join(command)} > /dev/null"], log)
 
 
 def _fetch_python(recipe: Recipe, target: Path, log: Path) -> None:

@@ -8,6 +8,8 @@ from deskfarm.runtime.packages import install_packages
 PROGRAMS = {
     "chromium": "chromium",
     "git": "git",
+    "gpg": "gpg",
+    "gpg-agent": "gpg-agent",
     "mcopy": "mtools",
     "npm": "npm",
     "qemu-img": "qemu-utils",

@@ -10,6 +10,7 @@ from deskfarm.core.errors import BadInput
 from deskfarm.core.limits import MIB
 from deskfarm.images import build, userns
 from deskfarm.images.disk import cpio
+from deskfarm.images.keyring import debian_keyring
 
 PACKAGES = ("linux-image-cloud-amd64", "busybox-static", "sudo")
 MODULES = (
@@ -41,9 +42,10 @@ def make_disk(root: Path, target: Path, log: Path) -> None:
 def fetch_kernel(folder: Path, mirror: str | None, log: Path) -> None:
     """Make `vmlinuz`, and `initrd`: busybox, the modules, and a tar of the real sudo."""
     unpacked = folder / "packages.tar"
-    command = build.mmdebstrap("extract", PACKAGES, mirror)
-    script = f"{shlex.join(command)} > {shlex.quote(str(unpacked))}"
-    build.run("mmdebstrap", ["sh", "-c", script], log)
+    with debian_keyring() as keyring:
+        command = build.mmdebstrap("extract", PACKAGES, mirror, keyring)
+        script = f"{shlex.join(command)} > {shlex.quote(str(unpacked))}"
+        build.run("mmdebstrap", ["sh", "-c", script], log)
     with tarfile.open(unpacked) as tar:
         (folder / "vmlinuz").write_bytes(_read(tar, "boot/vmlinuz-*"))
         files = {f"{n:02}-{name}.ko": _read(tar, f"{name}.ko") for n, name in enumerate(MODULES)}
