@@ -11,7 +11,7 @@ import pytest
 
 from benchmarks import stand_in
 from benchmarks.faults import checks
-from benchmarks.faults.checks import Audit, judge
+from benchmarks.faults.checks import Audit, judge, shortfalls
 from benchmarks.faults.known import Solver, known_tasks
 from benchmarks.faults.parts import Parts, SmallDisk
 from benchmarks.faults.plan import ROUND, plan
@@ -55,6 +55,26 @@ def test_a_seed_fixes_the_plan_and_each_round_has_every_fault():
     assert plan(1, 1000) == plan(1, 1000) != plan(2, 1000)
     assert Counter(fault.kind for fault in plan(1, 1000)) == {k: 20 * n for k, n in ROUND.items()}
     assert {fault.kind for fault in plan(1, len(ROUND))} == set(ROUND)
+
+
+def test_a_campaign_that_falls_short_fails():
+    assert list(shortfalls(10, 100, wanted=(10, 100))) == []
+    assert [finding.what for finding in shortfalls(9, 99, wanted=(10, 100))] == [
+        "9 of 10 faults",
+        "99 of 100 episodes",
+    ]
+
+
+def test_the_checker_finds_what_a_deleted_run_has_left(farm, monkeypatch):
+    monkeypatch.setattr(checks, "SETTLING_SECONDS", 0)
+    workload = Workload(farm.client(), [])
+    workload.runs.append(Played("gone", when_deleted={}))
+    farm.store.put("runs/gone/late", b"")
+    farm.redis.client.set("df:stray:gone", "")
+    farm.redis.client.set("df:expiring:gone", "", ex=600)
+    audit = Audit(farm.client(), farm.store, farm.redis.client)
+    audit.check_emptied(workload)
+    assert [f.what for f in audit.findings] == ["runs/gone/late", "the key df:stray:gone in Redis"]
 
 
 @pytest.fixture
