@@ -14,7 +14,9 @@ from deskfarm.inference.pools import replicas
 from deskfarm.inference.pools.backoff import Ceiling, ceiling
 from deskfarm.ledger.runs import Demand, RunLedger
 from deskfarm.scheduler import metrics
+from deskfarm.scheduler.contexts import ContextWatch
 from deskfarm.scheduler.fair_share import allot
+from deskfarm.scheduler.runs import Runs
 
 log = logging.getLogger(__name__)
 
@@ -24,10 +26,11 @@ PAUSE_SECONDS = 3
 
 
 class Backpressure:
-    def __init__(self, pools: Mapping[str, Pool], ledger: RunLedger) -> None:
+    def __init__(self, pools: Mapping[str, Pool], ledger: RunLedger, runs: Runs) -> None:
         self.ceilings = dict.fromkeys(pools, Ceiling(0))
         self._pools = pools
         self._ledger = ledger
+        self._contexts = {model: ContextWatch(pool, runs) for model, pool in pools.items()}
 
     def start(self, stop: threading.Event) -> None:
         """Start a thread for each pool, so that a slow pool delays no other."""
@@ -36,7 +39,8 @@ class Backpressure:
 
     def update(self, model: str) -> None:
         pool = self._pools[model]
-        readings = list(replicas.read_all(pool).values())
+        live = replicas.read_all(pool)
+        readings = list(live.values())
         demands = [demand for demand in self._ledger.demand()[1] if demand.pool == model]
         limit = ceiling(pool, readings, sum(map(self._playing, demands)))
         self.ceilings[model] = limit
@@ -45,6 +49,7 @@ class Backpressure:
             for demand in demands:
                 if demand.pending:
                     self._ledger.pause(demand.run, limit.cause, PAUSE_SECONDS)
+        self._contexts[model].update(set(live), {demand.run for demand in demands})
 
     def _watch(self, model: str, stop: threading.Event) -> None:
         while not stop.is_set():

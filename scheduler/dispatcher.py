@@ -35,7 +35,7 @@ class Dispatcher:
         self._leases = services.leases
         self._default_limit = services.settings.concurrency
         self._broker = broker
-        self._backpressure = Backpressure(services.settings.pools, services.ledger)
+        self._backpressure = Backpressure(services.settings.pools, services.ledger, services.runs)
         self._machine_limits = MachineLimits(services.machines, services.ledger)
         self._recovered: str | None = None
 

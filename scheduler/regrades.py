@@ -13,6 +13,7 @@ from deskfarm.core.task import Task
 from deskfarm.desktops.isolation.survey import WAIVED
 from deskfarm.protocol.runs import Submission
 from deskfarm.runtime.cancellation import CancelToken
+from deskfarm.scheduler.contexts import SHORT
 from deskfarm.scheduler.plans import expected_groups
 from deskfarm.scheduler.resolution import ResolvedSubmission, resolve
 from deskfarm.scheduler.runs import Runs
@@ -115,7 +116,7 @@ def _episode_ids(groups: Sequence[Group]) -> Iterator[str]:
 def _of_the_playing(source: Provenance) -> Provenance:
     return Provenance(
         digests={part: source.digests[part] for part in _OF_THE_PLAYING if part in source.digests},
-        deviations=[each for each in source.deviations if each == WAIVED],
+        deviations=[each for each in source.deviations if each.startswith((WAIVED, SHORT))],
     )
 
 

@@ -14,7 +14,7 @@ from deskfarm.core.weights import Ref, WeightsLine
 from deskfarm.desktops.isolation import survey
 from deskfarm.inference.weights.checks import pinned
 from deskfarm.protocol.runs import Receipt, Submission, User
-from deskfarm.scheduler import admission, identity
+from deskfarm.scheduler import admission, contexts, identity
 from deskfarm.scheduler.asset_pins import AssetPins
 from deskfarm.scheduler.publishing import Publisher
 from deskfarm.scheduler.regrades import Regrades
@@ -94,6 +94,9 @@ class Submissions:
         survey.refuse_if_open(submission.spec.desktop, self._settings)
         if not submission.regraded:
             admission.check_policy(policy, self._settings, self._catalog)
+            served = contexts.at_submission(submission.spec, self._settings)
+            provenance = submission.provenance | served
+            submission = submission.model_copy(update={"provenance": provenance})
         admission.check_judge(submission.spec, self._settings)
         if policy.weights and policy.model and submission.open:
             # Or another user could publish under the name first, and so choose this run's model.
