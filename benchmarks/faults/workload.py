@@ -13,7 +13,6 @@ from typing import Any
 from tenacity import (
     Retrying,
     retry_if_exception_message,
-    stop_after_attempt,
     stop_after_delay,
     wait_fixed,
 )
@@ -33,6 +32,15 @@ Pace = Callable[[int], bool]
 
 def _at_once(_: int) -> bool:
     return True
+
+
+def _retrying(message: str) -> Retrying:
+    return Retrying(
+        retry=retry_if_exception_message(match=message),
+        stop=stop_after_delay(STALL_SECONDS),
+        wait=wait_fixed(0.5),
+        reraise=True,
+    )
 
 
 @dataclass
@@ -124,10 +132,8 @@ class Workload:
         return self._start(played, self._farm.submit, {**spec, "name": played.name}, **options)
 
     def _start(self, played: Played, start: Callable[..., Run], *args: Any, **options: Any) -> Run:
-        # The campaign's short policy.timeout also limits the check that a submission makes.
-        slow_check = retry_if_exception_message(match="policy.url: .* cannot be reached")
-        retrying = Retrying(retry=slow_check, stop=stop_after_attempt(20), reraise=True)
-        run = retrying(start, *args, **options)
+        # A submission is refused while its model is away, so that a wrong URL shows at once.
+        run = _retrying("policy.url: .* cannot be reached")(start, *args, **options)
         self.runs.append(played)
         return run
 
@@ -151,10 +157,7 @@ class Workload:
             for episode in played.known
         }
         # After Redis has lost its last writes, a run that has ended may be going again for a while.
-        is_going = retry_if_exception_message(match=".*(still running|has not finished)")
-        retrying = Retrying(
-            retry=is_going, stop=stop_after_delay(STALL_SECONDS), wait=wait_fixed(1), reraise=True
-        )
+        retrying = _retrying(".*(still running|has not finished)")
         with suppress(NotFound):  # The request is repeated if its scheduler dies before it answers.
             retrying(run.delete)
 

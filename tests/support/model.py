@@ -11,6 +11,7 @@ a function from `Request` to an item. An item is a reply's text, a `Say`, a `Fau
 import base64
 import json
 import select
+import sys
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -176,6 +177,10 @@ class ScriptedModel:
 
 class _Server(ThreadingHTTPServer):
     request_queue_size = 256
+
+    def handle_error(self, *args):
+        if not isinstance(sys.exception(), ConnectionError):  # A test has cut the link.
+            super().handle_error(*args)
 
 
 class _Handler(BaseHTTPRequestHandler):
