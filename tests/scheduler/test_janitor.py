@@ -38,6 +38,8 @@ def test_deleting_removes_the_run_s_data_and_no_other_s(farm, finished):
 
 def test_deleting_looks_at_no_other_run_and_no_shared_blob(farm, finished, monkeypatch):
     doomed, _, touched = finished("doomed"), finished("other"), []
+    farm.stop_scheduler()  # Or its indexing of the other run could pass for the deletion's work.
+    farm.start_scheduler()
     for method in ("get", "get_part", "exists", "children"):
         real = getattr(farm.store, method)
         monkeypatch.setattr(
