@@ -9,7 +9,7 @@ from typing import Literal
 from deskfarm.client import Job
 from deskfarm.client.job_runs import play_each
 from deskfarm.core.driving import REPLAY_STEPS
-from deskfarm.core.errors import BadInput, Damaged
+from deskfarm.core.errors import BadInput, Damaged, DeskfarmError
 from deskfarm.core.model import Model
 from deskfarm.core.names import name_for
 from deskfarm.core.spec import AgentSpec
@@ -49,6 +49,12 @@ class Round:
         by_id = {each.errand.task.id: each for each in writer_tasks}
         errands = {id_: each.errand for id_, each in by_id.items()}
         run, results = play_each(self.job, f"write-{self.number}", self.spec.run(), errands)
+        if results and all(result.status == "failed" for result in results):
+            # A round that is saved is never played again, and the next would fare no better.
+            raise DeskfarmError(
+                f"every episode of {run.name} failed, as in: {results[0].error}. "
+                "Running the job again retries them"
+            )
         for result in results:
             name, episode = by_id[result.group].application, f"{run.name}/{result.id}"
             try:

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from deskfarm.core.errors import BadInput
+from deskfarm.core.errors import BadInput, DeskfarmError
 from deskfarm.evolution.synthesis import SynthesizeSpec, synthesize
 from tests.support.bundles import load, write_bundle
 from tests.support.farm import REWARD, running_farm
@@ -118,3 +118,16 @@ def test_running_it_again_writes_nothing_anew(made):
 def test_it_does_not_resume_against_other_held_out_tasks(made):
     with pytest.raises(BadInput, match="other validation and test tasks"):
         run(made.farm, made.spec.model_copy(update={"test": made.spec.validation}))
+
+
+def test_a_farm_that_starts_no_desktop_spends_no_round(made, farm, tmp_path):
+    with ScriptedModel([bash(FIRST_ROUND[0]), done()]) as model:
+        changes = {"policy": model.spec(), "count": 1, "rounds": 1, "max_attempts": 1}
+        spec = made.spec.model_copy(update=changes)
+        imageless = farm.start_worker(cache=tmp_path / "empty")
+        with pytest.raises(DeskfarmError, match=r"every episode of made-write-1 failed.*not built"):
+            run(farm, spec)
+        imageless.terminate()
+        imageless.wait()
+        farm.start_worker()
+        assert run(farm, spec).accepted == {"os": 1}
