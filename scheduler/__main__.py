@@ -11,6 +11,7 @@ from prometheus_client import REGISTRY
 from deskfarm.core.errors import Outage
 from deskfarm.ledger.server_check import check_redis, wait_for_redis
 from deskfarm.runtime.service import freeze_gc, serve_metrics, service
+from deskfarm.scheduler.background_collector import BackgroundCollector
 from deskfarm.scheduler.metrics import JobsCollector, LedgerCollector
 from deskfarm.scheduler.server import serving
 from deskfarm.scheduler.services import Services
@@ -28,8 +29,8 @@ def main() -> None:
             check_redis(settings)
         services = Services(settings, open_store(settings))
         signal.pthread_sigmask(signal.SIG_BLOCK, endings)
-        REGISTRY.register(LedgerCollector(services.ledger))
-        REGISTRY.register(JobsCollector(services.jobs))
+        REGISTRY.register(BackgroundCollector(LedgerCollector(services.ledger)))
+        REGISTRY.register(BackgroundCollector(JobsCollector(services.jobs)))
         serve_metrics(settings)
         with serving(services, socket.create_server((args.host, args.port))):
             freeze_gc()
