@@ -164,7 +164,7 @@ class ChatPolicy(Policy):
         except (ContextFull, PolicyFailed) as error:
             raise type(error)(connection.quote(error)) from None
         except AddressRefused as error:
-            raise PolicyFailed(f"{url} is refused: {error}") from None
+            raise PolicyUnusable(f"{url} is refused: {error}") from None
         except (TimeoutError, httpx.ReadTimeout):
             raise TimedOut(
                 f"{url} gave no reply in {self._spec.timeout:g} s: raise policy.timeout, or lower "

@@ -42,7 +42,6 @@ class Processes:
             "DESKFARM_TOKEN": TOKENS["admin"],
             "DESKFARM_REDIS_URL": farm.redis.url,
             "DESKFARM_LEASE_SECONDS": str(farm.settings.lease_seconds),
-            "DESKFARM_ALLOWED_HOSTS": '["127.0.0.0/8"]',
             "DESKFARM_DRAIN_SECONDS": "0",
             "DESKFARM_WARM_DESKTOPS": "0",
         }
@@ -55,10 +54,10 @@ class Processes:
         assert process.returncode is None
         return process
 
-    def worker(self, slots=2):
-        variables = self._variables | {"DESKFARM_SLOTS": str(slots)}
+    def worker(self, slots=2, allowed_hosts='["127.0.0.0/8"]'):
+        own = {"DESKFARM_SLOTS": str(slots), "DESKFARM_ALLOWED_HOSTS": allowed_hosts}
         arguments = "-m", "benchmarks.stand_in", "--noise", 16
-        return self._own(start_python(self._tree, variables, *arguments))
+        return self._own(start_python(self._tree, self._variables | own, *arguments))
 
     def client(self, script):
         return self._own(start_client(self._tree, self._farm.url, TOKENS["admin"], script))

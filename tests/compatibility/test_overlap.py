@@ -188,3 +188,14 @@ def test_a_leased_desktop_goes_on_under_the_new_scheduler(upgrade):
     upgrade.replace_scheduler()
     print(file=user.stdin, flush=True)
     assert printed(user) == ["True 1.0"]
+
+
+def test_a_model_at_an_address_that_is_now_refused_stops_its_run_and_fails_no_episode(upgrade):
+    spec = upgrade.spec("private", samples=3)
+    follower = upgrade.hold(spec, episodes=2)
+    upgrade.replace_scheduler()
+    upgrade.new.worker(slots=3, allowed_hosts="[]")
+    printed(follower)
+    progress = upgrade.client.run("private").info().progress
+    assert (progress.failed, progress.cancelled) == (0, 3)
+    assert "DESKFARM_ALLOWED_HOSTS" in progress.stopped

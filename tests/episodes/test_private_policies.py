@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from deskfarm.core.errors import BadInput, GraderUnavailable, PolicyFailed
+from deskfarm.core.errors import BadInput, PolicyUnusable
 from deskfarm.core.settings import Settings
 from deskfarm.core.spec import RunSpec
 from deskfarm.runtime.cancellation import CancelToken
@@ -40,8 +40,8 @@ def test_a_worker_checks_for_itself(model, tmp_path):
         farm.settings = farm.settings.model_copy(update={"allowed_hosts": []})
         farm.start_worker()
         spec = {"tasks": {"path": write_task(tmp_path / "a")}, "policy": model.spec()}
-        [episode] = farm.client().submit(spec | {"max_attempts": 1}).episodes()
-    assert (episode.status, episode.score) == ("failed", None)
+        [episode] = farm.client().submit(spec).episodes()
+    assert (episode.status, episode.score) == ("cancelled", None)
     assert "DESKFARM_ALLOWED_HOSTS" in episode.error
     assert model.requests == []
 
@@ -50,7 +50,7 @@ def test_a_judge_is_checked_at_each_connection(model, blobs):
     spec = RunSpec(judge={"url": model.url, "model": MODEL})
     with (
         open_judge(spec, blobs, Settings(), CancelToken(), print) as judge,
-        pytest.raises(GraderUnavailable, match=REFUSED),
+        pytest.raises(PolicyUnusable, match=REFUSED),
     ):
         judge(HELLO)
     assert model.requests == []
@@ -69,7 +69,7 @@ def test_a_name_that_changes_its_address_is_sent_nothing(model, blobs, monkeypat
     egress = Egress.for_farm(Settings(allowed_hosts=["127.0.0.2"]))
     with (
         policy_for(spec, blobs, egress=egress) as policy,
-        pytest.raises(PolicyFailed, match="ALLOWED"),
+        pytest.raises(PolicyUnusable, match="ALLOWED"),
     ):
         policy.complete(HELLO)
     assert (answers, model.requests) == ([], [])
