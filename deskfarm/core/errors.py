@@ -119,6 +119,12 @@ class PolicyUnusable(PolicyFailed):
     """No episode can go on until the user acts, as with an empty account. The run stops."""
 
 
+class ContextTooSmall(Unscorable, PolicyFailed):
+    """Not even the first prompt fits the model, so the agent has had no turn to be scored on."""
+
+    cause = "policy"
+
+
 class NoReply(Unscorable, PolicyFailed):
     """The server answered one request again and again, and never with the model's reply."""
 

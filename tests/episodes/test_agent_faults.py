@@ -28,6 +28,12 @@ def test_however_the_agent_stops_the_state_is_graded_once(play, last, agent, rea
     assert episode.stop_reason == reason
 
 
+def test_a_first_prompt_that_does_not_fit_is_no_score_of_the_agents(play):
+    episode = play([CONTEXT_FULL]).episode()
+    assert (episode.status, episode.score, episode.final) == ("failed", None, False)
+    assert episode.attempts == 1 and "the first prompt does not fit" in episode.error
+
+
 def test_a_reply_that_cannot_be_parsed_is_kept(play):
     step, _ = play(["I have no idea.", done()]).episode().steps
     assert (step.calls[0].text, step.actions) == ("I have no idea.", [])

@@ -85,6 +85,7 @@ def play(client, task):
     run("ours", script, policy, rules=[{"decision": "deny", "command": "rm *"}])
     run("text-only", [bash(SOLVE), done()], agent={"max_images": 0})
     run("no-steps", [CONTEXT_FULL])
+    run("unsolved", [done()])
     for kind in ("qwen3-vl", "ui-tars"):
         run(kind, [formats.click(kind, 20, 30), formats.finish(kind)], agent={"kind": kind})
     function = {"name": "computer_use", "arguments": '{"action": "answer", "text": "4"}'}

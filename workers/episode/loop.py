@@ -12,7 +12,14 @@ from deskfarm.agents.recalling import History
 from deskfarm.core import branching
 from deskfarm.core.actions import Action, ActionRecord
 from deskfarm.core.desktop import Outcome
-from deskfarm.core.errors import AgentFault, DesktopBroken, StopReason, Unparseable
+from deskfarm.core.errors import (
+    AgentFault,
+    ContextFull,
+    ContextTooSmall,
+    DesktopBroken,
+    StopReason,
+    Unparseable,
+)
 from deskfarm.core.spec import AgentSpec
 from deskfarm.runtime.cancellation import CancelToken
 from deskfarm.workers.episode.guard import GuardResult
@@ -83,6 +90,10 @@ class StepLoop:
                     return stop
                 seen = Observation(step.screenshot, step.actions, step.slip, self._looks)
         except AgentFault as fault:
+            if isinstance(fault, ContextFull) and not self.recorder.steps:
+                raise ContextTooSmall(
+                    f"the first prompt does not fit, so the model needs a longer context: {fault}"
+                ) from fault
             return Stop.after(fault)
         return Stop("max_steps")
 

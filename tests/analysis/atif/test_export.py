@@ -203,7 +203,8 @@ def test_hostile_text_stays_whole_and_a_hostile_id_stays_inside(exports):
     ("run", "episode", "status", "score"),
     [
         ("ours", "*", "scored", 1),
-        ("no-steps", "*", "scored", 0),
+        ("unsolved", "*", "scored", 0),
+        ("no-steps", "*", "failed", None),
         ("side-calls", "*", "failed", None),
         ("job-run", "broken.0", "failed", None),
         ("cancelled", "*", "cancelled", None),
