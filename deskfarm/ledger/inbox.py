@@ -112,7 +112,9 @@ class Inbox:
         key = self._answer_key(query_id)
         # Ubuntu 22.04 has Redis 6.0, which lacks GETDEL.
         with reachable(), self.scripts.redis.pipeline() as both:
-            text, _ = both.get(key).delete(key).execute()
+            both.get(key)
+            both.delete(key)
+            text, _ = both.execute()
         return Answer.model_validate_json(str(text)) if text else None
 
     # The attempt's side.
