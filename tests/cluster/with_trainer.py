@@ -1,4 +1,4 @@
-"""`sft` and then `train`, as Jobs that lose a pod. Only scripts/cluster/with-trainer runs this."""
+"""The jobs that need the trainer's image. Only scripts/cluster/with-trainer runs this."""
 
 import json
 import os
@@ -9,14 +9,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from huggingface_hub import snapshot_download
 
+from deskfarm.evolution.synthesis.overlap import OverlapSpec
 from tests.cluster import sampling_replica
 from tests.cluster.helm import kubectl
 from tests.cluster.release import Release
 from tests.cluster.sampling_replica import BASE
+from tests.cluster.user import command_for, serving
+from tests.evolution.synthesis.test_job import SOUND, bundle
+from tests.support.bundles import load, write_bundle
 from tests.support.desktops import eventually
 from tests.support.farm import write_task
 from tests.support.learning import tensors_in, write_data
+from tests.support.model import bash, by_turn, done
 from tests.support.tiny import build_model
 
 NAME = "trainer"
@@ -37,7 +43,10 @@ VALUES = {
     "inference": {"pools": {"tiny": POOL}},
     "jobs": {
         "cacheClaim": NAME,
-        "env": [{"name": "OMP_NUM_THREADS", "value": "1"}],
+        "env": [
+            {"name": "OMP_NUM_THREADS", "value": "1"},
+            {"name": "HF_HUB_OFFLINE", "value": "1"},
+        ],
         "trainer": {"image": "localhost/deskfarm-trainer:test"},
     },
 }
@@ -49,6 +58,8 @@ def release(node, tmp_path_factory):
     cache = Path(os.environ["CLUSTER_DIR"], NAME)
     shutil.rmtree(cache, ignore_errors=True)  # Only a new folder is handed to the pods' group.
     build_model(cache / "tiny")
+    encoder = Path(snapshot_download(OverlapSpec().model, local_files_only=True)).parents[1]
+    shutil.copytree(encoder, cache / "huggingface" / "hub" / encoder.name, symlinks=True)
     values = tmp_path_factory.mktemp(NAME) / "values.json"
     values.write_text(json.dumps(VALUES))
     release, stack = Release(NAME), ExitStack()
@@ -120,3 +131,24 @@ def test_train_goes_on_from_sft_and_resumes_in_a_new_pod(release, client, tmp_pa
     [rollouts] = job.runs()
     versions = {result.weight_version for result in rollouts.results()}
     assert {1, 2} <= versions and len(versions) >= 4
+
+
+def test_synthesize_keeps_a_sound_task_which_label_then_takes(release, tmp_path):
+    write_bundle(tmp_path / "validation", instruction="Sort the invoices by date, ascending.")
+    write_bundle(tmp_path / "test", instruction="Double every price.")
+    drafts = [
+        bundle("sound", SOUND, solutions__hybrid_yaml="- bash: touch done"),
+        bundle("reworded", "Put the invoices in order of their dates, oldest first."),
+    ]
+    arguments = [f"{split}.path={tmp_path / split}" for split in ("validation", "test")]
+    arguments += ["name=made", "count=1", "applications=[os]", f"output={tmp_path / 'made'}"]
+    command = command_for(release, tmp_path)
+    with serving(by_turn(bash("\n".join(drafts)), done())) as model:
+        command("synthesize", *arguments, *model.overrides, "--cluster")
+    assert [each.task.instruction for each in load(tmp_path / "made")] == [SOUND]
+    assert json.loads((tmp_path / "made/rejections.jsonl").read_text())["reason"] == "instruction"
+
+    with serving(by_turn(bash("touch done"), done())) as model:
+        arguments = ["tasks.path=job:made/tasks", "samples=1", f"output={tmp_path / 'labelled'}"]
+        command("label", *arguments, *model.overrides, "--cluster")
+    assert [each.task.cli_preferred for each in load(tmp_path / "labelled")] == [True]
