@@ -4,9 +4,10 @@ import asyncio
 import ipaddress
 import math
 import ssl
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -36,6 +37,8 @@ CLOSED = "the farm has been closed, as at the end of its `with` block"
 REPLY_SECONDS = 300
 _TIMEOUT = httpx.Timeout(REPLY_SECONDS, connect=10)
 _ERRORS_BY_STATUS = {403: Forbidden, 404: NotFound, 409: JobStopped}
+_CUT_OFF = (408, 499)
+"""A proxy stopped reading a request. Traefik does after 60 s, with the second."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,8 @@ class Connection:
         self._check = check
         self._has_answered = False
         self._retries_end = math.inf
+        self._is_uplink_slow = False
+        self._uplink = threading.Lock()
 
     @classmethod
     def to_stack(cls, stack: Stack) -> Self:
@@ -103,8 +108,13 @@ class Connection:
     def _send_once(self, method: str, path: str, request: dict[str, Any]) -> bytes:
         if self._http.is_closed:
             raise BadInput(CLOSED)
-        with self.reaching():
-            return self.body_of(self._http.request(method, f"/v1{path}", **request))
+        # Uploads that share a slow link are all cut off, where each alone would be in time.
+        goes_alone = self._is_uplink_slow and "content" in request
+        with self._uplink if goes_alone else nullcontext(), self.reaching():
+            reply = self._http.request(method, f"/v1{path}", **request)
+        if reply.status_code in _CUT_OFF:
+            self._is_uplink_slow = True
+        return self.body_of(reply)
 
     # `AsyncConnection` shares these.
 
@@ -140,7 +150,7 @@ class Connection:
         # httpx's stream points back at its reply, which would keep both bodies until a collection.
         reply.stream = httpx.ByteStream(b"")
         if VERSION_HEADER not in reply.headers:
-            _raise_for_proxy(reply)
+            _raise_for_proxy(reply, has_answered=self._has_answered)
         if reply.status_code in (502, 503, 504):
             raise Outage(_detail(reply))
         if reply.is_server_error:
@@ -207,7 +217,7 @@ def _parse(reply: type[T], body: bytes) -> T:
     return TypeAdapter(reply).validate_json(body, extra="ignore")
 
 
-def _raise_for_proxy(reply: httpx.Response) -> None:
+def _raise_for_proxy(reply: httpx.Response, *, has_answered: bool) -> None:
     """For a reply that the scheduler did not write."""
     proxy = f"a proxy in front of the scheduler at {reply.url.host}"
     how = (
@@ -224,7 +234,15 @@ def _raise_for_proxy(reply: httpx.Response) -> None:
             f"{proxy} gave up waiting for it ({reply.status_code}): if the scheduler is up, have "
             f"the proxy wait {REPLY_SECONDS} s (in NGINX, proxy_read_timeout). {how}"
         )
-    if reply.status_code in (502, 503):
+    if reply.status_code in _CUT_OFF:
+        raise Outage(
+            f"{proxy} cut off a slow request ({reply.status_code}): have it read for "
+            f"{REPLY_SECONDS} s (in Traefik, the entry point's respondingTimeouts.readTimeout)"
+        )
+    if reply.status_code == 429:
+        raise Outage(f"{proxy} limits the rate of requests (429): raise its limit")
+    # Traefik drops the route while no scheduler is ready, as during an upgrade.
+    if reply.status_code in (502, 503) or (reply.status_code == 404 and has_answered):
         raise Outage(f"{proxy} cannot reach it ({reply.status_code}): see whether it is up")
 
 

@@ -34,6 +34,8 @@ export async function send(path, options = {}) {
   connection.isLocal = reply.headers.has("Deskfarm-Local");
   if (reply.ok) return reply;
   const { detail } = await reply.json().catch(() => ({}));
+  // A bare 404 is a proxy's, which has dropped the route while no scheduler is ready.
+  if (reply.status === 404 && !detail) throw new ApiError(0, "the scheduler cannot be reached");
   throw new ApiError(reply.status, detail ?? `the scheduler answered ${reply.status}`);
 }
 

@@ -159,6 +159,14 @@ def test_a_wrong_link_says_what_is_wrong(visit):
         expect(visit(page).locator(".empty")).to_contain_text(words)
 
 
+def test_a_page_outlasts_a_proxy_that_has_dropped_its_route(visit):
+    tab = visit("/")
+    expect(tab.locator("a.row").first).to_be_visible()
+    tab.route("**/v1/**", lambda route: route.fulfill(status=404, body="404 page not found"))
+    expect(tab.get_by_role("alert")).to_contain_text("cannot be reached")
+    expect(tab.locator("a.row").first).to_be_visible()
+
+
 def test_a_page_says_when_the_scheduler_is_away_and_catches_up_after(visit, farm):
     tab = visit("/", farm)
     expect(tab.get_by_text("There are no runs yet")).to_be_visible()
