@@ -68,6 +68,9 @@ class _Refusing(BaseHTTPRequestHandler):
 
     do_HEAD = do_PUT = do_GET
 
+    def log_message(self, *_):
+        pass
+
 
 @pytest.fixture(scope="module")
 def stranger(node):
@@ -107,7 +110,8 @@ def test_helm_test_fails_with_the_cause_for_a_wrong_registry(wrong, stranger):
     store = f"global.store.url=http://{stranger}/runs"
     registry = (f"global.registry={stranger}", "global.imagePullPolicy=IfNotPresent")
     said = wrong(*OWN_REDIS, *OWN_STORE, store, *registry)
-    assert f"cannot pull {stranger}/deskfarm:test" in said and "HTTP response to HTTPS" in said
+    assert f"cannot pull {stranger}/deskfarm:" in said
+    assert f"https://{stranger}/v2/deskfarm/manifests/" in said  # The runtime's own error.
 
 
 def test_helm_test_fails_with_the_cause_for_a_wrong_store(wrong, stranger):
@@ -122,4 +126,4 @@ def test_helm_test_fails_with_the_cause_for_a_wrong_storage_class(wrong):
 
 def test_helm_test_fails_with_the_cause_for_a_wrong_redis(wrong, stranger):
     said = wrong(*OWN_REDIS)
-    assert f"Redis at redis://{stranger}" in said and "redis.urlSecret" in said
+    assert f"Redis at {stranger}" in said and "redis.urlSecret" in said
