@@ -50,6 +50,7 @@ def create_app(settings: Settings) -> Celery:
         broker_channel_error_retry=True,
         broker_transport_options={
             # Leases recover lost offers, and each ack that Redis missed would cost a slot for good.
+            # It also needs Redis 6.2, which Ubuntu 22.04 lacks.
             "ack_emulation": False,
             "socket_timeout": seconds,
             "socket_connect_timeout": 5,
