@@ -55,8 +55,8 @@ def start_users(
     for name in ("a", "b"):
         workload.evaluate(f"evaluation-{name}", light, size=size)
         workload.train(f"training-{name}", light, group=5, size=size)
+        workload.branch(f"branch-{name}", light, samples=4, pace=share_of(args.episodes // 20))
     workload.evaluate("real", real, size=2, pace=wants_real)
-    workload.branch("branch", light, samples=4, pace=share_of(args.episodes // 10))
     workload.branch(
         "realbranch", real | {"concurrency": 1}, samples=2, pace=share_of(args.real // 5)
     )

@@ -149,7 +149,6 @@ class Injector:
     def _restart_redis(self, fault: Fault, *, wiped: bool) -> None:
         """Unless it is wiped it loses its last half second, as in a power cut."""
         primary = self._parts.redis.primary
-        self._parts.redis.standby.client.replicaof("NO", "ONE")  # Or it would ask for a snapshot.
         primary.snapshot.unlink(missing_ok=True)
         if not wiped:
             primary.client.save()

@@ -141,7 +141,7 @@ class Parts:
         self.minio: MinioServer | None = None
         where = {"store": str(folder / "store")}
         if minio:
-            self.disk = SmallDisk(stack, folder / "disk", megabytes=640)
+            self.disk = SmallDisk(stack, folder / "disk", megabytes=384)
             log = stack.enter_context((folder / "minio.log").open("w"))
             self.minio = MinioServer(minio, self.disk.path, log)
             stack.callback(self.minio.kill)

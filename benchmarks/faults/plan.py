@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from benchmarks.faults.known import MISBEHAVIOURS
 from benchmarks.faults.parts import LEASE_SECONDS
+from tests.support.links import WAYS
 
-_ON_A_LINK = {"slow": 3, "reset": 3, "silent": 3, "losing replies": 4, "half-open": 1}
+_ON_A_LINK = {"slow": 3, "reset": 3, "silent": 4, "losing replies": 4, "half-open": 1}
 
 ROUND = {
     "worker killed": 1,
@@ -23,10 +24,7 @@ ROUND = {
     "MinIO full": 1,
     **dict.fromkeys(MISBEHAVIOURS, 1),
     **{f"link to {to}, {way}": n for to in ("Redis", "store") for way, n in _ON_A_LINK.items()},
-    "link to model, slow": 2,
-    "link to model, reset": 1,
-    "link to model, silent": 1,
-    "link to model, losing replies": 2,
+    **{f"link to model, {way}": 1 for way in WAYS},
 }
 """How many of each kind a round of 50 has.
 
