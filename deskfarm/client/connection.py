@@ -37,8 +37,8 @@ CLOSED = "the farm has been closed, as at the end of its `with` block"
 REPLY_SECONDS = 300
 _TIMEOUT = httpx.Timeout(REPLY_SECONDS, connect=10)
 _ERRORS_BY_STATUS = {403: Forbidden, 404: NotFound, 409: JobStopped}
-_CUT_OFF = (408, 499)
-"""A proxy stopped reading a request. Traefik does after 60 s, with the second."""
+_IN_TURN_SECONDS = 1800
+"""How long uploads go one at a time after a proxy has cut one off."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Connection:
         self._check = check
         self._has_answered = False
         self._retries_end = math.inf
-        self._is_uplink_slow = False
+        self._in_turn_until = 0.0
         self._uplink = threading.Lock()
 
     @classmethod
@@ -109,11 +109,11 @@ class Connection:
         if self._http.is_closed:
             raise BadInput(CLOSED)
         # Uploads that share a slow link are all cut off, where each alone would be in time.
-        goes_alone = self._is_uplink_slow and "content" in request
+        goes_alone = time.monotonic() < self._in_turn_until and "content" in request
         with self._uplink if goes_alone else nullcontext(), self.reaching():
             reply = self._http.request(method, f"/v1{path}", **request)
-        if reply.status_code in _CUT_OFF:
-            self._is_uplink_slow = True
+        if _is_cut_off(reply):
+            self._in_turn_until = time.monotonic() + _IN_TURN_SECONDS
         return self.body_of(reply)
 
     # `AsyncConnection` shares these.
@@ -224,26 +224,35 @@ def _raise_for_proxy(reply: httpx.Response, *, has_answered: bool) -> None:
         "With the chart's Ingress, put your controller's annotation for that in ingress.annotations"
     )
     if reply.status_code == 413:
-        size = int(reply.request.headers.get("content-length", 0)) / limits.MIB
+        size = _mib_sent(reply)
         raise BadInput(
             f"{proxy} refused a request of {size:.1f} MiB as too large (413): have it pass "
             f"{limits.BUNDLE_BYTES // limits.MIB} MiB (in NGINX, client_max_body_size). {how}"
+        )
+    if _is_cut_off(reply):
+        raise Outage(
+            f"{proxy} cut off a slow request ({reply.status_code}): have it allow "
+            f"{REPLY_SECONDS} s (in Traefik, the entry point's respondingTimeouts.readTimeout)"
         )
     if reply.status_code in (504, 524):  # The second is Cloudflare's.
         raise Outage(
             f"{proxy} gave up waiting for it ({reply.status_code}): if the scheduler is up, have "
             f"the proxy wait {REPLY_SECONDS} s (in NGINX, proxy_read_timeout). {how}"
         )
-    if reply.status_code in _CUT_OFF:
-        raise Outage(
-            f"{proxy} cut off a slow request ({reply.status_code}): have it read for "
-            f"{REPLY_SECONDS} s (in Traefik, the entry point's respondingTimeouts.readTimeout)"
-        )
     if reply.status_code == 429:
         raise Outage(f"{proxy} limits the rate of requests (429): raise its limit")
     # Traefik drops the route while no scheduler is ready, as during an upgrade.
     if reply.status_code in (502, 503) or (reply.status_code == 404 and has_answered):
         raise Outage(f"{proxy} cannot reach it ({reply.status_code}): see whether it is up")
+
+
+def _is_cut_off(reply: httpx.Response) -> bool:
+    """Traefik stops reading a request after 60 s, and then answers either 499 or 504."""
+    return reply.status_code in (408, 499) or (reply.status_code == 504 and _mib_sent(reply) >= 1)
+
+
+def _mib_sent(reply: httpx.Response) -> float:
+    return int(reply.request.headers.get("content-length", 0)) / limits.MIB
 
 
 def _detail(reply: httpx.Response) -> str:

@@ -8,6 +8,7 @@ import pytest
 
 from deskfarm.client.connection import Connection, Endpoint
 from deskfarm.core.errors import BadInput, NotFound, Outage
+from deskfarm.core.limits import MIB
 from deskfarm.protocol.runs import VERSION_HEADER
 from deskfarm.store.chunking import in_parallel
 
@@ -54,14 +55,15 @@ def test_a_404_of_a_wrong_address_or_of_the_scheduler_is_not_waited_out():
         connection.send("GET", "/runs/absent")
 
 
-def test_uploads_that_a_proxy_cut_off_together_are_sent_again_in_turn():
+@pytest.mark.parametrize("status", [499, 504])
+def test_uploads_that_a_proxy_cut_off_together_are_sent_again_in_turn(status):
     together, cut, under_way, crowds = threading.Barrier(4), set(), [], []
 
     def answer(request):
         if request.content and request.content not in cut:
             cut.add(request.content)
             together.wait(60)
-            return httpx.Response(499)
+            return httpx.Response(status)
         under_way.append(request)
         time.sleep(0.05)
         crowds.append(len(under_way))
@@ -70,7 +72,8 @@ def test_uploads_that_a_proxy_cut_off_together_are_sent_again_in_turn():
 
     connection = connection_to(answer)
     connection.send("GET", "/runs")
-    in_parallel(lambda chunk: connection.send("PUT", "/c", content=chunk), [b"a", b"b", b"c", b"d"])
+    chunks = [bytes([number]) * MIB for number in range(4)]
+    in_parallel(lambda chunk: connection.send("PUT", "/chunk", content=chunk), chunks)
     assert crowds == [1] * 5
 
 
