@@ -66,7 +66,7 @@ def test_a_job_resumes_elsewhere_when_its_node_is_lost(release, client, run_name
     command = command_for(release, tmp_path)
     with no_quota():
         with nodes.cordoned(*set(nodes.NODES) - {doomed}):
-            command("dataset", *arguments)
+            command("dataset", "mix.gui=0", "mix.interleaved=0", *arguments)
             job = client.job(run_name)
             eventually(job.runs, seconds=300)
         first = job.info().holder.host

@@ -56,7 +56,8 @@ def test_a_lease_outlives_a_scheduler_and_says_when_its_pod_is_gone(release, cli
         assert desktop.download("/home/user/list") == b"one\ntwo\n"
         assert desktop.accessibility_tree().startswith("<desktop-frame")
 
-        kubectl("delete", "pod", *release.desktops(), namespace=release.desktop_namespace)
+        pods = release.desktops()  # A warm one among them may go by itself.
+        kubectl("delete", "pod", *pods, "--ignore-not-found", namespace=release.desktop_namespace)
         with pytest.raises(deskfarm.EpisodeLost):
             desktop.step(bash("touch done"))
 
