@@ -27,6 +27,7 @@ from deskfarm.store.base import Store
 from deskfarm.workers.lookahead import Lookahead
 from deskfarm.workers.worker import beat_seconds
 
+_GLANCE_SECONDS = 0.001
 _STEP_COST = 0.003
 _HEARTBEATS = [Heartbeat(step=step, cost=step * _STEP_COST) for step in range(STEPS + 1)]
 
@@ -86,6 +87,10 @@ class Fleet:
         self._never_filled = len(numbers) * self._slots
         self._grow()
 
+    @property
+    def has_room(self) -> bool:
+        return len(self._free) >= 2 * self._slots
+
     def take(self, body: list[Any], offer: Message) -> None:
         [ticket] = body[0]
         if claim := self._leases.claim(self._free[0].lookahead.choose(ticket)):
@@ -109,7 +114,7 @@ class Fleet:
 
     def _grow(self) -> None:
         """Workers join as slots fill. One thread could not claim all their offers in time."""
-        while self._to_come and len(self._free) < 2 * self._slots:
+        while self._to_come and not self.has_room:
             name = self._to_come.pop()
             reservations = Reservations(self._scripts, name, self._leases.seconds)
             lookahead = IdleLookahead(reservations, self._store, self._settings)
@@ -165,9 +170,9 @@ def main() -> None:
     ):
         while True:
             began, wait = time.monotonic(), fleet.beat_next()
-            # A fleet that is behind still spends as long on offers, or its slots would empty.
+            # A fleet that is behind only glances at the offers, unless its slots are emptying.
             now = time.monotonic()
-            until = now + max(wait, now - began)
+            until = now + max(wait, now - began if fleet.has_room else _GLANCE_SECONDS)
             with suppress(TimeoutError):
                 while (left := until - time.monotonic()) > 0:
                     connection.drain_events(timeout=left)
