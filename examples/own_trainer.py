@@ -46,12 +46,17 @@ def loss(now: torch.Tensor, sample: Sample) -> torch.Tensor:
     return -torch.minimum(ratio * sample.advantage, clipped * sample.advantage).mean()
 
 
+def base_model(name: str, device: str) -> Any:
+    """In the server's precision, or the two would disagree before any update."""
+    dtype = "float32" if device == "cpu" else "auto"
+    return transformers.AutoModelForImageTextToText.from_pretrained(name, dtype=dtype).to(device)
+
+
 def train(args: argparse.Namespace, farm: deskfarm.Farm) -> None:
     processor = transformers.AutoProcessor.from_pretrained(args.model)
-    base = transformers.AutoModelForImageTextToText.from_pretrained(args.model)
     # vLLM applies an adapter to the language model alone.
     lora = peft.LoraConfig(target_modules=r".*(text|language)_model\..*\.[qv]_proj")
-    model = peft.get_peft_model(base.to(args.device), lora)
+    model = peft.get_peft_model(base_model(args.model, args.device), lora)
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5)
 
     policy = {"kind": "vllm", "model": args.model, "weights": args.name, "temperature": 1}
