@@ -20,6 +20,7 @@ from deskfarm.scheduler.api.runs import (
     run_reading_routes,
     run_writing_routes,
 )
+from deskfarm.scheduler.api.stopping import StoppingMiddleware
 from deskfarm.scheduler.api.viewer import static_routes, viewer_job_routes, viewer_run_routes
 from deskfarm.scheduler.doctor.checks import Doctor
 from deskfarm.scheduler.services import Services
@@ -51,6 +52,7 @@ def create_api(services: Services) -> FastAPI:
     api.include_router(viewer_job_routes(services), prefix="/v1/jobs")
     api.include_router(static_routes())
     api.add_middleware(AuthMiddleware, users=services.users, job_tokens=services.job_tokens)
+    api.add_middleware(StoppingMiddleware)
 
     @api.get("/healthz", status_code=204)
     async def health() -> None:
