@@ -373,8 +373,8 @@ def test_a_bucket_gets_keys_only_from_a_secret_of_the_users(store, shared, sourc
 
 
 @pytest.mark.parametrize("password", ["-", "--sentinel", "a b\"'\\n$(A)`b`#@:/%41é\n" * 3])
-def test_redis_and_its_probe_take_any_password(default, tmp_path, password):
-    specs = dict(pod_specs(default))
+def test_redis_and_its_probe_take_any_password(tmp_path, password):
+    specs = dict(pod_specs(render({"global": {"existingSecret": "mine"}})))
     [container] = specs["farm-redis"]["containers"]
     socket = tmp_path / "redis.sock"
 

@@ -20,6 +20,7 @@ spec:
           image: {{ .Values.redis.image }}
           imagePullPolicy: {{ .Values.global.imagePullPolicy }}
           securityContext: {{- include "deskfarm.containerSecurity" . | nindent 12 }}
+          {{- if .Values.global.existingSecret }}
           # As an argument, a password could pass for an option. So each byte goes in as an escape.
           command:
             - sh
@@ -29,6 +30,12 @@ spec:
               exec redis-server --dir /data --appendonly yes --save '' --maxmemory-policy noeviction - <<END
               requirepass "$escaped"
               END
+          {{- else }}
+          # The chart's own password has only letters and digits. Any change to this pod restarts
+          # Redis in the middle of an upgrade, under the requests that old schedulers are finishing.
+          command: [redis-server, --dir, /data, --appendonly, "yes", --save, "",
+            --maxmemory-policy, noeviction, --requirepass, $(REDISCLI_AUTH)]
+          {{- end }}
           env:
             - name: REDISCLI_AUTH
               valueFrom: {secretKeyRef: {name: {{ include "deskfarm.secret" . }}, key: redis-password}}
