@@ -25,11 +25,16 @@ def command_for(release, folder):
     return Command(folder / "home", variables_for(release, folder))
 
 
+def own_address():
+    """At which pods reach a server of this process."""
+    addresses = get("node", socket.gethostname())["status"]["addresses"]
+    return next(each["address"] for each in addresses if each["type"] == "InternalIP")
+
+
 @contextmanager
 def serving(script):
     """A scripted model in this process, with a `url` that the farm's pods reach."""
-    addresses = get("node", socket.gethostname())["status"]["addresses"]
-    address = next(each["address"] for each in addresses if each["type"] == "InternalIP")
+    address = own_address()
     service = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": _MODELS}}
     endpoints = {
         "apiVersion": "discovery.k8s.io/v1",

@@ -47,10 +47,10 @@ class Site(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def hosted():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Site) as server:
+def hosted(host="127.0.0.1"):
+    with ThreadingHTTPServer((host, 0), Site) as server:
         server.state, server.seen, server.is_away = b"", [], False
-        server.url = f"http://127.0.0.1:{server.server_port}"
+        server.url = f"http://{host}:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
