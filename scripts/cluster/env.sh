@@ -7,9 +7,11 @@ PYTHON=${PYTHON:-$REPOSITORY/.venv/bin/python}
 # Tools and built images last. The state belongs to one cluster, and `down` removes it.
 export CLUSTER_DIR=${CLUSTER_DIR:-/tmp/deskfarm-cluster}
 STATE=$CLUSTER_DIR/state
-NAME=deskfarm-cluster
+NAME=$(basename "$CLUSTER_DIR")
 KUBERNETES=1.34.3
-NODE_IP=10.244.0.1 POD_RANGE=10.244.0.0/24 SERVICE_RANGE=10.96.0.0/24
+# The first node also runs the control plane and the tests, and routes between the others.
+NODES=(node1 node2 node3)
+CONTROL_IP=10.244.0.1 POD_RANGE=10.244.0.0/16 SERVICE_RANGE=10.96.0.0/24
 
 export PATH=$CLUSTER_DIR/env/bin:$PATH KUBECONFIG=$STATE/kube/super-admin.conf
 export KUBECACHEDIR=$STATE/cache
@@ -27,5 +29,48 @@ wait_for() {
     until "$@" > /dev/null 2>&1; do
         ((SECONDS < deadline)) || die "timed out: $*"
         sleep 0.2
+    done
+}
+
+# A node has the first address of its pods' range.
+address_of() { echo "10.244.$((${1#node} - 1)).1"; }
+
+# new_cgroup FOLDER
+new_cgroup() {
+    mkdir -p "$1"
+    for file in cpuset.{cpus,mems}; do
+        [ ! -e "$1/$file" ] || cat "$1/../$file" > "$1/$file"
+    done
+}
+
+remove_cgroup() { [ ! -d "$1" ] || find "$1" -depth -type d -exec rmdir {} +; }
+
+# boot NODE CGROUP...: starts node.sh in new namespaces, and records the id of their pid 1.
+boot() {
+    local node=$1 group outer
+    shift
+    mkdir -p "$STATE/$node" "$STATE/log/$node"
+    rm -f "$STATE/$node/pid"
+    (
+        for group; do echo $BASHPID > "$group/cgroup.procs"; done
+        exec setsid unshare --net --mount --pid --cgroup --uts --ipc --fork --kill-child --mount-proc \
+            catatonit -- bash "$HERE/node.sh" "$node"
+    ) < /dev/null >> "$STATE/log/$node/node.log" 2>&1 &
+    outer=$!
+    wait_for 30 pgrep -P $outer -x catatonit
+    pgrep -P $outer -x catatonit > "$STATE/$node/pid.new"
+    mv "$STATE/$node/pid.new" "$STATE/$node/pid"
+}
+
+# import_image ARCHIVE [NODE...]: by default, into every node.
+import_image() {
+    local archive=$1 node
+    shift
+    (($#)) || set -- "${NODES[@]}"
+    wait_for 600 test -e "$STATE/ready"
+    for node; do
+        # Pruning drops the packed layers, which would double the disk. No import may be under way.
+        flock "$STATE/$node/importing" "$HERE/enter" "$HERE/node" run "$node" sh -c \
+            'ctr -n k8s.io images import "$0" && ctr -n k8s.io content prune references' "$archive" > /dev/null
     done
 }

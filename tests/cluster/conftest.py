@@ -1,4 +1,4 @@
-"""Everything here is marked `cluster`, and runs on the node: see scripts/cluster/test.
+"""Everything here is marked `cluster`, and runs on the first node: see scripts/cluster/test.
 
 Tests that take `release` share one farm, so they run one at a time, and each leaves it working.
 """

@@ -1,8 +1,8 @@
 """Firewall rules that stand in for a network plugin, since the test cluster's enforces nothing.
 
-It reads the real NetworkPolicies and pods, and keeps a table of nftables in step with them, in the
-cluster's own network namespace. Like EKS's plugin it leaves a new pod open for its first moments,
-and never filters what passes between a pod and its node.
+It reads the real NetworkPolicies and pods, and keeps a table of nftables in step with them, in each
+node's network namespace. Like EKS's plugin it leaves a new pod open for its first moments, and
+never filters what passes between a pod and its node. The tests themselves may reach every pod.
 """
 
 import json
@@ -12,7 +12,7 @@ from contextlib import contextmanager
 
 from kubernetes import client, config
 
-from tests.cluster.helm import output
+from tests.cluster import nodes
 
 _ROUND_SECONDS = 0.5
 
@@ -47,7 +47,7 @@ class NetworkPlugin:
                 ]
                 for direction in ("Egress", "Ingress")
             }
-            if chains != self._applied:
+            if (chains, nodes.running()) != self._applied:
                 self._replace_table(chains)
 
     def remove(self):
@@ -72,9 +72,16 @@ class NetworkPlugin:
         lines = [f"add table {self._table}", f"delete table {self._table}"]
         for name, rules in chains.items():
             hook = ["type filter hook forward priority 0", "ct state established,related accept"]
+            hook.append(f"ip saddr {nodes.CONTROL_IP} accept")
             lines += [f"table {self._table} {{", f"chain {name} {{", *hook, *rules, "}", "}"]
-        output("nft", "-f", "-", stdin="\n".join(lines) + "\n")
-        self._applied = chains
+        running = nodes.running()
+        for node, pid in running.items():
+            try:
+                nodes.firewall(pid, "\n".join(lines) + "\n")
+            except AssertionError:
+                if node in nodes.running():  # Or it was lost just now.
+                    raise
+        self._applied = chains, running
 
 
 @contextmanager

@@ -5,10 +5,11 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import deskfarm
+from deskfarm.core.errors import DeskfarmError
 from deskfarm.core.settings import Settings
 from deskfarm.desktops.isolation.survey import find_listener
 from deskfarm.store import open_store
@@ -17,7 +18,7 @@ from tests.cluster.network_plugin import enforcing
 from tests.support.desktops import eventually
 
 NAME = NAMESPACE = "farm"
-DESKTOPS = "farm-desktops"
+DESKTOPS, JOBS = "farm-desktops", "farm-jobs"
 LONE = "lone-desktops"
 
 
@@ -42,9 +43,10 @@ class Release:
         return notes
 
     def answers(self):
-        with self.start("doctor") as doctor:
-            doctor.communicate()
-        return doctor.returncode == 0
+        with suppress(DeskfarmError), self.client() as farm:
+            farm.runs()
+            return True
+        return False
 
     def helm(self, *arguments):
         return output("helm", "--namespace", self.name, *arguments)

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 from contextlib import contextmanager
+from functools import partial
 
 import httpx
 import pytest
@@ -11,6 +12,7 @@ import pytest
 from deskfarm.store.archive import Archive
 from deskfarm.store.blobs import Blobs
 from tests.cluster.helm import kubectl
+from tests.cluster.nodes import NODES, cordoned
 from tests.cluster.release import DESKTOPS, NAME, NAMESPACE, no_quota
 from tests.support.desktops import pixels
 from tests.support.farm import write_task
@@ -27,15 +29,6 @@ def port_forward():
             yield "http://" + re.search(r"127\.0\.0\.1:\d+", forward.stdout.readline())[0]
         finally:
             forward.kill()
-
-
-@contextmanager
-def cordon():
-    kubectl("cordon", "node1")
-    try:
-        yield
-    finally:
-        kubectl("uncordon", "node1")
 
 
 def stored_episodes(release, name):
@@ -85,7 +78,10 @@ def test_a_request_without_the_token_gets_401(release, headers):
 
 @pytest.mark.parametrize(
     ("obstacle", "cause"),
-    [(cordon, "cannot be scheduled: 0/1 nodes are available"), (no_quota, "exceeded quota: none")],
+    [
+        (partial(cordoned, *NODES), "cannot be scheduled: 0/3 nodes are available"),
+        (no_quota, "exceeded quota: none"),
+    ],
 )
 def test_a_pod_that_must_wait_says_why_and_spends_no_attempt(
     release, run_name, tmp_path, obstacle, cause

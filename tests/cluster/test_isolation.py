@@ -8,6 +8,7 @@ from deskfarm.core.errors import BadInput
 from deskfarm.core.spec import TasksSpec
 from deskfarm.tasks import load
 from tests.cluster.helm import kubectl
+from tests.cluster.nodes import NODES
 from tests.cluster.release import DESKTOPS, NAME
 from tests.support.desktops import eventually
 from tests.support.farm import write_task
@@ -43,7 +44,7 @@ def test_without_enforcement_the_install_fails_and_a_run_is_refused_with_the_fix
 ):
     release.await_no_desktops()
     with release.plugin.off():
-        eventually(lambda: release.survey().nodes == {"node1": "open"})
+        eventually(lambda: release.survey().nodes == dict.fromkeys(NODES, "open"))
         with pytest.raises(AssertionError, match="NetworkPolicy is not enforced on node1") as helm:
             release.install()
         task = write_task(tmp_path / "a")
@@ -51,7 +52,7 @@ def test_without_enforcement_the_install_fails_and_a_run_is_refused_with_the_fix
             printed = " ".join(command.stdout.read().split())
         assert command.returncode == 2 and not release.desktops()
     assert all(fix in said for fix in FIXES for said in (printed, str(helm.value)))
-    eventually(lambda: release.survey().nodes == {"node1": "isolated"})
+    eventually(lambda: release.survey().nodes == dict.fromkeys(NODES, "isolated"))
     release.install()
 
 
@@ -62,13 +63,19 @@ def test_a_new_canary_that_stays_open_stops_runs_that_are_under_way(
     task = write_task(tmp_path / "a")
     run = client.submit({"name": run_name}, tasks=[], open=True)
     with release.plugin.late():
-        kubectl("delete", "pod", "-l", "app.kubernetes.io/component=canary", namespace=DESKTOPS)
-        eventually(lambda: release.survey().nodes == {"node1": "open"}, seconds=120)
-        with pytest.raises(BadInput, match="NetworkPolicy is not enforced on node1"):
+        canary = [
+            "-l",
+            "app.kubernetes.io/component=canary",
+            "--field-selector=spec.nodeName=node2",
+        ]
+        kubectl("delete", "pod", *canary, namespace=DESKTOPS)
+        surveyed = dict.fromkeys(NODES, "isolated") | {"node2": "open"}
+        eventually(lambda: release.survey().nodes == surveyed, seconds=120)
+        with pytest.raises(BadInput, match="NetworkPolicy is not enforced on node2:"):
             client.submit({"name": f"{run_name}-2", "tasks": {"path": task}})
         run.add("a", *load(TasksSpec(path=task)))
         run.close()
-        release.await_waiting(run, "NetworkPolicy is not enforced on node1")
+        release.await_waiting(run, "NetworkPolicy is not enforced on node2:")
         assert not release.desktops()
     assert [result.score for result in run.results()] == [1]
 

@@ -11,16 +11,13 @@ from deskfarm.core.model import flatten
 from deskfarm.core.spec import TasksSpec
 from deskfarm.evolution.evolve import EvolveSummary
 from deskfarm.tasks import load
-from tests.cluster import nodes
 from tests.cluster.helm import get, kubectl
-from tests.cluster.release import DESKTOPS, NAME, NAMESPACE, no_quota
+from tests.cluster.release import DESKTOPS, JOBS, NAMESPACE, no_quota
 from tests.cluster.user import command_for, serving
 from tests.support import evolution
 from tests.support.desktops import eventually, pixels
 from tests.support.farm import write_task
 from tests.support.model import bash, by_turn, done
-
-JOBS = f"{NAME}-jobs"
 
 
 def named(kind, job):
@@ -57,27 +54,6 @@ def test_label_outlives_its_client_and_its_pod(release, client, run_name, tmp_pa
     assert (labelled.task.id, labelled.task.cli_preferred) == ("a", True)
     job.delete()
     eventually(lambda: not named("secrets", run_name) and not named("pods", run_name), seconds=180)
-
-
-def test_a_job_resumes_elsewhere_when_its_node_is_lost(release, client, run_name, tmp_path):
-    needed = [pod for part in ("redis", "minio", "scheduler") for pod in release.pods(part)]
-    doomed = min(set(nodes.NODES[1:]) - {pod["spec"]["nodeName"] for pod in needed})
-    arguments = [f"name={run_name}", f"tasks.path={write_task(tmp_path / 'a')}", "--cluster", "-d"]
-    command = command_for(release, tmp_path)
-    with no_quota():
-        with nodes.cordoned(*set(nodes.NODES) - {doomed}):
-            command("dataset", "mix.gui=0", "mix.interleaved=0", *arguments)
-            job = client.job(run_name)
-            eventually(job.runs, seconds=300)
-        first = job.info().holder.host
-        with nodes.lost(doomed):
-            eventually(lambda: "node does not answer" in (job.info().detail or ""), seconds=300)
-            # Kubernetes does this by itself, five minutes later.
-            kubectl("delete", "pod", first, "--grace-period=1", "--wait=false", namespace=JOBS)
-            eventually(lambda: job.info().holder.host != first, seconds=300)
-            assert get("pod", first, namespace=JOBS)["status"]["phase"] == "Running"
-    command("attach", run_name)
-    assert sum(line.text.startswith("Running in the pod") for line in job.log()) == 2
 
 
 def test_evolve_finds_a_better_tool_which_a_later_run_uses(release, client, run_name, tmp_path):

@@ -3,6 +3,7 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 import pytest
@@ -70,6 +71,39 @@ def test_a_desktop_that_hits_its_own_limit_is_broken_and_still_graded(start_desk
         for _ in range(10):
             desktop.run(bash(abuse))
     assert graded(desktop) == "42\n"
+
+
+def filling(megabytes):
+    """A command that takes this much memory, at 200 MB a second or less."""
+    takes = f"[(b'x' * 10**7, time.sleep(0.05)) for _ in range({megabytes // 10})]"
+    return bash(f'exec python3 -c "import time; {takes}"')
+
+
+def cgroup_of(desktop):
+    pod = get("pod", desktop.name, namespace=LONE)
+    node = Path("/sys/fs/cgroup/memory", pod["spec"]["nodeName"].replace("node1", ""))
+    return node / "kubepods" / "burstable" / f"pod{pod['metadata']['uid']}"
+
+
+def test_a_process_over_the_memory_cap_is_killed_alone_and_not_by_the_kernel(start_desktop):
+    """Under cgroup v2 the kernel would kill its whole container."""
+    desktop = start_desktop(memory_mb=400)
+    output_of(desktop, "sleep 600 > /dev/null 2>&1 &")
+    assert desktop.run(filling(700)).completed.exit_code == 137
+    assert output_of(desktop, "pgrep -c sleep") == "1\n"
+    counters = [file.read_text() for file in cgroup_of(desktop).glob("*/memory.oom_control")]
+    assert counters and all("oom_kill 0" in text for text in counters)
+
+
+def test_a_kill_by_a_shortage_outside_the_desktop_is_no_fault_of_the_agents(start_desktop):
+    desktop = start_desktop()
+    # To the desktop's containers, a limit on the cgroup above them is a node that is full.
+    above = cgroup_of(desktop)
+    used = int((above / "memory.usage_in_bytes").read_text())
+    (above / "memory.limit_in_bytes").write_text(str(used + 200_000_000))
+    with pytest.raises(Evicted, match="node ran out of memory"):
+        desktop.run(filling(2000))
+        graded(desktop)
 
 
 def test_a_pod_that_is_drained_mid_step_is_evicted(start_desktop):

@@ -13,6 +13,7 @@ import pytest
 from benchmarks.release import COMMIT, tree
 from deskfarm.scheduler.provenance import TWO_RELEASES
 from tests.cluster.helm import CHART, get, kubectl
+from tests.cluster.holding import held_task, is_held, let_go
 from tests.cluster.release import Release
 from tests.compatibility.last_release import printed, start_client
 from tests.compatibility.test_stored import holds
@@ -21,9 +22,6 @@ from tests.support.farm import write_task
 
 NAME = "upgrade"
 SAMPLES = 3
-# It scores 1 only if its first action ran exactly once on the desktop that is graded.
-HELD = ["echo once >> ~/count", *["touch ~/held; until [ -e ~/go ]; do sleep 0.2; done"] * 40]
-REWARD = "print('REWARD:', int(open('/home/user/count').read() == 'once\\n'))"
 # The old worker's episodes must outlast the upgrade, however slow it is.
 OLD_SETTINGS = [f"global.tag={COMMIT}", "workers.drainSeconds=1200", "workers.warmDesktops=0"]
 LEASE_SECONDS = 30
@@ -103,24 +101,13 @@ def when_ready(pod):
     return next(each["lastTransitionTime"] for each in conditions if each["type"] == "Ready")
 
 
-def in_desktop(release, pod, *command):
-    where = ["--namespace", release.desktop_namespace, "exec", pod, "-c", "guest", "--"]
-    return not subprocess.run(
-        ["kubectl", *where, *command], capture_output=True, timeout=120
-    ).returncode
-
-
 def await_held(release, tag, count):
     def held():
         pods = named(release.desktop_pods(), tag)
-        pods = [pod for pod in pods if in_desktop(release, pod, "test", "-e", "/home/user/held")]
+        pods = [pod for pod in pods if is_held(release, pod)]
         return len(pods) == count and pods
 
     return eventually(held, seconds=600)
-
-
-def let_go(release, pod):
-    assert in_desktop(release, pod, "touch", "/home/user/go")
 
 
 def objects_in(store, folder):
@@ -145,7 +132,7 @@ def check_opens_as_stored(run, stored):
 def test_an_upgrade_from_the_last_release_loses_nothing(release, old_tree, tmp_path):
     token, stack = release.secret("token"), ExitStack()
     quick = {"path": str(write_task(tmp_path / "quick"))}
-    held = {"path": str(write_task(tmp_path / "held", reward=REWARD, solution=HELD))}
+    held = {"path": str(held_task(tmp_path))}
     script = f"""
         kinds = ("reference", "noop")
         runs = [farm.submit(dict(name=k, tasks={quick}, policy=dict(kind=k))) for k in kinds]
@@ -178,14 +165,14 @@ def test_an_upgrade_from_the_last_release_loses_nothing(release, old_tree, tmp_p
         assert named(release.desktop_pods(), COMMIT) == [finishing, orphan]
         followed = []
         for pod in (beside, finishing):
-            let_go(release, pod)
+            assert let_go(release, pod)
             followed.append(user.stdout.readline().strip())
             assert followed[-1], "the old client has ended"
 
         # The new worker collects the desktop of an old one that is killed, and plays its episode.
         kill(*named(release.pods("worker"), COMMIT))
         eventually(lambda: beside not in release.desktops(), seconds=300)
-        let_go(release, *await_held(release, "test", 1))
+        assert let_go(release, *await_held(release, "test", 1))
         followed += printed(user)
 
     assert sorted(followed) == [f"held.{sample} 1.0" for sample in range(SAMPLES)]

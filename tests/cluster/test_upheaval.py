@@ -6,19 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 from deskfarm.store.archive import Archive
 from tests.cluster.helm import get, kubectl
+from tests.cluster.holding import held_task, is_held, let_go_until
 from tests.cluster.release import DESKTOPS, NAME, NAMESPACE
 from tests.support.desktops import eventually
 from tests.support.farm import write_task
 
 SAMPLES = 3
-# It scores 1 only if its first action ran exactly once on the desktop that is graded.
-SOLUTION = ["echo once >> ~/count", *["touch ~/held; until [ -e ~/go ]; do sleep 0.2; done"] * 5]
-REWARD = "print('REWARD:', int(open('/home/user/count').read() == 'once\\n'))"
-
-
-def succeeds_in(pod, script):
-    command = ["kubectl", "-n", DESKTOPS, "exec", pod, "-c", "guest", "--", "sh", "-c", script]
-    return subprocess.run(command, capture_output=True, timeout=120).returncode == 0
 
 
 def await_episode(release, seen):
@@ -26,14 +19,14 @@ def await_episode(release, seen):
 
     def held():
         pods = (pod for pod in release.desktops() if pod not in seen)
-        return next((pod for pod in pods if succeeds_in(pod, "test -e /home/user/held")), None)
+        return next((pod for pod in pods if is_held(release, pod)), None)
 
     seen.append(eventually(held, seconds=300))
     return seen[-1]
 
 
 def test_a_run_survives_lost_pods_and_an_upgrade(release, client, run_name, tmp_path):
-    task = write_task(tmp_path / "held", reward=REWARD, solution=SOLUTION)
+    task = held_task(tmp_path)
     spec = {"name": run_name, "tasks": {"path": task}, "samples": SAMPLES, "concurrency": 1}
     run, token = client.submit(spec), release.secret("token")
     seen = []
@@ -62,13 +55,8 @@ def test_a_run_survives_lost_pods_and_an_upgrade(release, client, run_name, tmp_
             release.install(*changed, "workers.slots=3", "desktops.isolation.required=false")
             eventually(lambda: not before & {p["metadata"]["name"] for p in all_pods()}, 180)
 
-            def let_go():
-                for pod in release.desktops():
-                    succeeds_in(pod, "touch /home/user/go")
-                return feed.done()
-
             with release.plugin.off():
-                eventually(let_go, seconds=600)
+                let_go_until(release, feed.done)
         finally:
             if not feed.done():
                 run.cancel()

@@ -44,7 +44,8 @@ def release(node):
     try:
         with release.enforced():
             images = f"desktops.pod.images={{base,science,{IMAGE}}}"
-            release.install(images, "workers.osworldGraders=true")
+            where = r"desktops.pod.nodeSelector.kubernetes\.io/hostname=node1"
+            release.install(images, where, "workers.osworldGraders=true")
             yield release
     finally:
         release.helm("uninstall", NAME)

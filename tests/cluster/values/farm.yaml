@@ -24,6 +24,8 @@ desktops:
     images: [base, absent]
     requests: {cpu: 150m, memory: 256Mi}
   vm:
+    # Only this node has the large images.
+    nodeSelector: &first {kubernetes.io/hostname: node1}
     requests: {cpu: 300m, memory: 512Mi}
 
 jobs:
@@ -32,6 +34,7 @@ jobs:
     enabled: true
     image: localhost/absent:test
     gpus: 0
+    nodeSelector: *first
     resources: {requests: {cpu: 50m, memory: 64Mi, ephemeral-storage: 1Mi}}
 
 redis: {image: "localhost/redis:test", resources: *tiny}
