@@ -6,7 +6,6 @@ scripts/cluster/enter .venv/bin/python -m benchmarks.faults.soak
 import argparse
 import json
 import random
-import shutil
 import socket
 import subprocess
 import tempfile
@@ -23,12 +22,12 @@ from benchmarks.faults.balancer import balancing
 from benchmarks.faults.checks import Audit, Finding, report
 from benchmarks.faults.known import Solver, known_tasks
 from benchmarks.faults.workload import Workload
-from tests.cluster.helm import CHART, get, kubectl, output
+from tests.cluster.helm import CHART, get
+from tests.cluster.nodes import CONTROL_IP, NODES, run_on
 from tests.cluster.release import Release
 from tests.support.model import ScriptedModel
 
 NAME = "soak"
-NODE_IP = "10.244.0.1"
 ROUND = ["desktop"] * 4 + ["worker"] * 2 + ["scheduler"] * 2 + ["redis", "minio"]
 
 _VALUES = Path(__file__).parents[2] / "tests" / "cluster" / "values" / "farm.yaml"
@@ -36,7 +35,7 @@ _SETTINGS = (
     f"global.tag={NAME}",
     "scheduler.replicas=2",
     "workers.replicas=2",
-    f"allowedHosts={{{NODE_IP}}}",  # The scripted model.
+    f"allowedHosts={{{CONTROL_IP}}}",  # The scripted model.
     "workers.warmDesktops=0",
     "monitoring.prometheus.enabled=false",
     "monitoring.grafana.enabled=false",
@@ -47,9 +46,9 @@ _SETTINGS = (
 def installed() -> Iterator[Release]:
     """Under a tag of its own, so that no later build changes the farm in mid-run."""
     for image in ("localhost/deskfarm", "localhost/deskfarm-desktop-base"):
-        output(
-            "ctr", "-n", "k8s.io", "images", "tag", "--force", f"{image}:test", f"{image}:{NAME}"
-        )
+        tag = ["images", "tag", "--force", f"{image}:test", f"{image}:{NAME}"]
+        for node in NODES:
+            run_on(node, "ctr", "--namespace=k8s.io", *tag)
     release, options = Release(NAME), [f"--set={setting}" for setting in _SETTINGS]
     try:
         options += [f"--values={_VALUES}", "--create-namespace", "--wait", "--timeout=9m"]
@@ -57,18 +56,7 @@ def installed() -> Iterator[Release]:
             release.helm("install", NAME, CHART, *options)
             yield release
     finally:
-        volumes = [claim["spec"].get("volumeName") for claim in get("pvc", namespace=NAME)]
-        release.helm("uninstall", NAME, "--ignore-not-found")
-        kubectl("delete", "namespace", NAME, release.desktop_namespace, "--ignore-not-found")
-        for volume in filter(None, volumes):
-            _recycle(volume)
-
-
-def _recycle(volume: str) -> None:
-    """The test cluster has only a few."""
-    for child in Path(get("pv", volume)["spec"]["local"]["path"]).iterdir():
-        shutil.rmtree(child) if child.is_dir() else child.unlink()
-    kubectl("patch", "pv", volume, "--patch", json.dumps({"spec": {"claimRef": None}}))
+        release.remove()
 
 
 def evict(release: Release, component: str, dice: random.Random) -> bool:
@@ -104,7 +92,7 @@ def leftovers(release: Release) -> Iterator[str]:
 def soak(stack: ExitStack, args: argparse.Namespace) -> bool:
     release, dice = stack.enter_context(installed()), random.Random(args.seed)
     model = stack.enter_context(ScriptedModel(Solver(args.seed, pause=args.pause)))
-    url = stack.enter_context(balancing([model.port], host=NODE_IP))
+    url = stack.enter_context(balancing([model.port], host=CONTROL_IP))
     farm = stack.enter_context(release.client())
     tasks = known_tasks(Path(stack.enter_context(tempfile.TemporaryDirectory())), count=3)
     spec = {

@@ -21,6 +21,10 @@ def running():
     return {"node1": 1} | {node: int(f.read_text()) for node, f in others.items() if f.exists()}
 
 
+def run_on(node, *command):
+    return output(_SCRIPT, "run", node, *command)
+
+
 def firewall(pid, rules):
     output("nsenter", f"--target={pid}", "--net", "nft", "-f", "-", stdin=rules)
 

@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
@@ -41,6 +42,18 @@ class Release:
         notes = self.helm("upgrade", self.name, CHART, *options)
         eventually(self.answers, seconds=300)  # A Service leads to a ready pod only a little later.
         return notes
+
+    def remove(self):
+        """With its data. Its volumes are then free again, since the cluster has few."""
+        self.helm("uninstall", self.name, "--ignore-not-found")
+        kubectl("delete", "namespace", self.name, self.desktop_namespace, "--ignore-not-found")
+        for volume in get("persistentvolumes"):
+            is_its_own = volume["spec"].get("claimRef", {}).get("namespace") == self.name
+            if is_its_own and volume["spec"].get("storageClassName") == "local":
+                for path in Path(volume["spec"]["local"]["path"]).iterdir():
+                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+                unbind = '--patch={"spec": {"claimRef": null}}'
+                kubectl("patch", "persistentvolume", volume["metadata"]["name"], unbind)
 
     def answers(self):
         with suppress(DeskfarmError), self.client() as farm:

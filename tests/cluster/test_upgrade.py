@@ -3,16 +3,14 @@ loads. Old and new workers play one run side by side, and nothing is lost.
 """
 
 import json
-import shutil
 import subprocess
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 
 from benchmarks.release import COMMIT, tree
 from deskfarm.scheduler.provenance import TWO_RELEASES
-from tests.cluster.helm import CHART, get, kubectl
+from tests.cluster.helm import CHART, get
 from tests.cluster.holding import held_task, is_held, let_go
 from tests.cluster.release import Release
 from tests.compatibility.last_release import printed, start_client
@@ -54,19 +52,12 @@ def release(node, old_tree):
 
 
 def remove(release):
-    """And make its volumes free again, since the cluster has few."""
     release.helm("uninstall", NAME, "--ignore-not-found")
     for worker in release.pods("worker"):  # After a failure, it would drain for 20 minutes.
         kill(worker["metadata"]["name"])
     # Or the namespace would wait for half of a worker's grace period.
     eventually(lambda: not release.pods("worker"), seconds=300)
-    kubectl("delete", "namespace", NAME, release.desktop_namespace, "--ignore-not-found")
-    for volume in get("persistentvolumes"):
-        if volume["spec"].get("claimRef", {}).get("namespace") == NAME:
-            for path in Path(volume["spec"]["local"]["path"]).iterdir():
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
-            unbind = '--patch={"spec": {"claimRef": null}}'
-            kubectl("patch", "persistentvolume", volume["metadata"]["name"], unbind)
+    release.remove()
 
 
 def kill(worker):

@@ -8,7 +8,7 @@ import pytest
 
 from deskfarm.tasks.formats.osworld import IMAGE
 from deskfarm.tasks.isolation import grader_venv
-from tests.cluster.helm import kubectl, output
+from tests.cluster.helm import output
 from tests.cluster.release import Release
 from tests.cluster.user import command_for, variables_for
 from tests.support.farm import write_task
@@ -48,8 +48,7 @@ def release(node):
             release.install(images, where, "workers.osworldGraders=true")
             yield release
     finally:
-        release.helm("uninstall", NAME)
-        kubectl("delete", "--ignore-not-found", f"ns/{NAME}")
+        release.remove()
 
 
 @pytest.fixture
