@@ -9,15 +9,9 @@ from functools import cache
 from deskfarm.core.errors import FarmFault, Outage
 from deskfarm.core.settings import Settings
 from deskfarm.desktops.kubernetes import Api
-from deskfarm.desktops.pod.config import PodConfig
+from deskfarm.desktops.sample_pods import sample_pods
 from deskfarm.protocol.checks import Check
-from deskfarm.scheduler.doctor.probes import (
-    Probe,
-    check_probe,
-    desktop_pod,
-    desktop_probes,
-    job_probes,
-)
+from deskfarm.scheduler.doctor.probes import Probe, check_probe, desktop_probes, job_probes
 from deskfarm.scheduler.doctor.quota import check_quota
 from deskfarm.scheduler.doctor.release import (
     NAMESPACE_FILE,
@@ -34,7 +28,7 @@ _ABANDONED_SECONDS = 60
 
 class ClusterChecks:
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._config = settings, PodConfig.of(settings)
+        self._settings, self._samples = settings, sample_pods("doctor-quota", settings)
         self._jobs = ClusterJobs.model_validate(settings.jobs) if settings.jobs else None
         self._api = cache(Api.connect)
         self._started: set[tuple[str, str]] = set()
@@ -45,23 +39,20 @@ class ClusterChecks:
         return read_release(self._api(NAMESPACE_FILE.read_text()), self._settings.farm)
 
     def quota(self, *, is_busy: bool) -> Iterator[Check]:
-        api = self._api(self._config.namespace)
-        quotas = api.find("resourcequotas")
-        for backend, images in self._config.images.items():
-            refusal = None
+        for sample in (sample for sample in self._samples if sample.number == 0):
+            api, refusal = self._api(sample.namespace), None
             try:
-                pod = desktop_pod("doctor-quota", backend, min(images), self._config)
-                api.create("pods", pod, dry_run=True)
+                api.create("pods", sample.pod, dry_run=True)
             except Outage:
                 raise
             except FarmFault as fault:
                 refusal = str(fault)
-            yield check_quota(quotas, refusal, is_busy=is_busy)
+            yield check_quota(api.find("resourcequotas"), refusal, is_busy=is_busy)
 
     def probes(self, image: str | None, *, is_busy: bool) -> Iterator[Check]:
         only = (self._settings.backends[0], image) if image else None
         seconds = node_seconds(for_episode=bool(image))
-        for probe in desktop_probes(self._config, only):
+        for probe in desktop_probes(self._samples, only):
             yield self._try(probe, seconds, is_busy=is_busy)
         if self._jobs and not image:
             pods = self._api(self._jobs.namespace).find("pods", "app.kubernetes.io/component=job")
@@ -73,9 +64,10 @@ class ClusterChecks:
             holds_gpus = any(self._jobs.gpu_resource in each for each in limits)
             for probe in job_probes(self._jobs):
                 yield self._try(probe, seconds, is_busy=holds_gpus)
-        if "vm" not in self._config.images:
+        kvm = [each.kvm_resource for each in self._samples if each.kvm_resource is not None]
+        if not kvm:
             yield Check(part="KVM", state="skipped", detail="not in use: this farm offers no VMs")
-        elif not self._config.vm.kvm_resource:
+        elif not any(kvm):
             detail = "not in use, so VMs are emulated and slow: set desktops.vm.kvmResource"
             yield Check(part="KVM", state="skipped", detail=detail)
 

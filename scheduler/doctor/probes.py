@@ -5,11 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from deskfarm.core.jobs import Launch
-from deskfarm.core.spec import DesktopSpec
 from deskfarm.desktops.kubernetes import Json
-from deskfarm.desktops.pod.config import PodConfig
-from deskfarm.desktops.pod.keys import Keys
-from deskfarm.desktops.pod.manifest import manifest
+from deskfarm.desktops.sample_pods import SamplePod
 from deskfarm.protocol.checks import Check
 from deskfarm.scheduler.doctor.release import GPU_FIX
 from deskfarm.scheduler.doctor.statuses import hitch_of_pod
@@ -56,23 +53,17 @@ class Probe:
         return str(self.pod["metadata"]["name"])
 
 
-def desktop_pod(name: str, backend: str, image: str, config: PodConfig) -> Json:
-    return manifest(name, DesktopSpec(backend=backend, image=image), config, Keys())
-
-
-def desktop_probes(config: PodConfig, only: tuple[str, str] | None) -> Iterator[Probe]:
+def desktop_probes(samples: Sequence[SamplePod], only: tuple[str, str] | None) -> Iterator[Probe]:
     """One for each image, or `only` for that backend and image. One more opens /dev/kvm."""
-    for backend, images in config.images.items():
-        for number, image in enumerate(sorted(images)):
-            if only not in (None, (backend, image)):
-                continue
-            spec = desktop_pod("", backend, image, config)["spec"]
-            subject = f"desktop={backend} desktop.image={image}"
-            pod = _pod(f"doctor-{backend}-{number}", spec)
-            yield Probe("images", subject, config.namespace, pod)
-            if backend == "vm" and config.vm.kvm_resource and (only or number == 0):
-                pod = _pod("doctor-kvm", spec, _OPEN_KVM, config.vm.kvm_resource)
-                yield Probe("KVM", "a VM's pod", config.namespace, pod)
+    for sample in samples:
+        if only not in (None, (sample.backend, sample.image)):
+            continue
+        spec, subject = sample.pod["spec"], f"desktop={sample.backend} desktop.image={sample.image}"
+        pod = _pod(f"doctor-{sample.backend}-{sample.number}", spec)
+        yield Probe("images", subject, sample.namespace, pod)
+        if sample.kvm_resource and (only or sample.number == 0):
+            pod = _pod("doctor-kvm", spec, _OPEN_KVM, sample.kvm_resource)
+            yield Probe("KVM", "a VM's pod", sample.namespace, pod)
 
 
 def job_probes(config: ClusterJobs) -> Iterator[Probe]:

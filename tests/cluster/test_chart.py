@@ -17,6 +17,7 @@ from deskfarm.core.spec import DesktopSpec
 from deskfarm.desktops.pod.config import PodConfig
 from deskfarm.desktops.pod.keys import Keys
 from deskfarm.desktops.pod.manifest import manifest
+from deskfarm.desktops.sample_pods import sample_pods
 from deskfarm.guest.init import gateway
 from deskfarm.scheduler.doctor.probes import desktop_probes, job_probes
 from deskfarm.scheduler.jobs.manifest import ClusterJobs, job_for
@@ -226,7 +227,7 @@ def test_the_doctor_only_lists_in_the_release_and_reads_no_desktop_but_its_probe
         monkeypatch.setenv(name, value)
     settings = Settings.load()
     for role, probes in {
-        "desktop-probes": list(desktop_probes(PodConfig.of(settings), None)),
+        "desktop-probes": list(desktop_probes(sample_pods("", settings), None)),
         "job-probes": list(job_probes(ClusterJobs.model_validate(settings.jobs))),
     }.items():
         rules = [rule for rule in objects["Role", role]["rules"] if "pods" in rule["resources"]]
