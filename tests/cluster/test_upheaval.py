@@ -82,7 +82,7 @@ def test_runs_and_the_token_outlast_an_uninstall(release, run_name, tmp_path):
     token = release.secret("token")
 
     release.helm("uninstall", NAME, "--wait")
-    release.kubectl("delete", "pod", f"{NAME}-test", "--ignore-not-found")
+    release.kubectl("delete", "pod", f"{NAME}-test", f"{NAME}-test-image", "--ignore-not-found")
     eventually(lambda: not all_pods(), seconds=180)
     release.install()
 
