@@ -78,7 +78,8 @@ def inject_all(
         nonlocal printed
         for done in [each for each in under_way if each.done()]:
             what = under_way.pop(done)
-            workload.errors += [f"{what}: {error!r}"] if (error := done.exception()) else []
+            if error := done.exception():
+                workload.errors.append(f"{what}: {type(error).__name__}: {error}")
         workload.errors += [f"{s.name} ended by itself" for s in parts.services if s.has_crashed]
         if (now := time.monotonic()) - printed > _PROGRESS_SECONDS:
             printed, landed = now, injector.landed.copy().total()

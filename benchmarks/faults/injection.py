@@ -151,7 +151,7 @@ class Injector:
         primary = self._parts.redis.primary
         primary.snapshot.unlink(missing_ok=True)
         if not wiped:
-            primary.client.save()
+            primary.save()
             time.sleep(0.5)
         with _watching(self._links_to("Redis"), REFUSED) as hit:
             primary.kill()

@@ -44,6 +44,19 @@ class Node:
         """Become a read-only replica. Its clients stay connected."""
         self.client.replicaof("127.0.0.1", port)
 
+    def save(self):
+        """Redis refuses this while it sends a replica its data, as just after a failover."""
+
+        def has_saved():
+            try:
+                return self.client.save()
+            except redis.ResponseError as error:
+                if "in progress" not in str(error):
+                    raise
+                return False
+
+        eventually(has_saved)
+
     def offset(self):
         return self.client.info("replication")["master_repl_offset"]
 
