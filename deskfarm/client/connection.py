@@ -29,6 +29,7 @@ from deskfarm.core.errors import (
 )
 from deskfarm.local.stack import Stack
 from deskfarm.protocol.runs import VERSION_HEADER
+from deskfarm.runtime.keepalive import keep_alive
 
 T = TypeVar("T")
 
@@ -111,7 +112,9 @@ class Connection:
         # Uploads that share a slow link are all cut off, where each alone would be in time.
         goes_alone = time.monotonic() < self._in_turn_until and "content" in request
         with self._uplink if goes_alone else nullcontext(), self.reaching():
-            reply = self._http.request(method, f"/v1{path}", **request)
+            reply = self._http.request(
+                method, f"/v1{path}", extensions={"trace": _trace}, **request
+            )
         if _is_cut_off(reply):
             self._in_turn_until = time.monotonic() + _IN_TURN_SECONDS
         return self.body_of(reply)
@@ -196,7 +199,9 @@ class AsyncConnection:
             client = self._idle.pop()
             try:
                 with self._shared.reaching():
-                    reply = await client.request(method, f"/v1{path}", **request)
+                    reply = await client.request(
+                        method, f"/v1{path}", extensions={"trace": _async_trace}, **request
+                    )
             finally:
                 self._idle.append(client)
         return self._shared.body_of(reply)
@@ -210,6 +215,19 @@ def _async_client(endpoint: Endpoint, tls: ssl.SSLContext) -> httpx.AsyncClient:
         headers={"Authorization": f"Bearer {endpoint.token}"},
         **endpoint.options,
     )
+
+
+def _trace(event: str, details: dict[str, Any]) -> None:
+    """Or a scheduler whose node is lost would hold a request for all the time there is to retry.
+
+    A transport could set the options too, but httpx then ignores the environment's proxies.
+    """
+    if event == "connection.connect_tcp.complete":
+        keep_alive(details["return_value"].get_extra_info("socket"), while_sending=True)
+
+
+async def _async_trace(event: str, details: dict[str, Any]) -> None:
+    _trace(event, details)
 
 
 def _parse(reply: type[T], body: bytes) -> T:

@@ -7,12 +7,11 @@ import socket
 from dataclasses import dataclass, field
 
 from deskfarm.guest.init import gateway
+from deskfarm.runtime.keepalive import keep_alive
 
 GUEST, INIT = "/guest", "/init"
 """The gateway's targets: the guest server, and the init that runs graders."""
 _SECONDS = 15
-_KEEP_ALIVE = {socket.TCP_KEEPIDLE: 15, socket.TCP_KEEPINTVL: 5, socket.TCP_KEEPCNT: 4}
-"""A node that vanishes closes no connection, and a step may be silent for minutes."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,9 +38,8 @@ class Keys:
     def _dial(self, address: tuple[str, int], target: str) -> socket.socket:
         stream = socket.create_connection(address, _SECONDS)
         try:
-            stream.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-            for option, value in {socket.TCP_NODELAY: 1, **_KEEP_ALIVE}.items():
-                stream.setsockopt(socket.IPPROTO_TCP, option, value)
+            keep_alive(stream)  # A step may be silent for minutes.
+            stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             greeting = f"POST {target} HTTP/1.1\r\nAuthorization: Bearer {self.token}\r\n\r\n"
             stream.sendall(greeting.encode())
             if not hmac.compare_digest(
