@@ -78,7 +78,9 @@ volumePluginDir: $STATE/flex
 imageGCHighThresholdPercent: 100        # images cannot be pulled again; the disk is shared
 evictionHard: {memory.available: 100Mi}
 X
-start kubelet kubelet --config=kubelet.yaml --kubeconfig="$STATE/kube/$NODE.conf" --node-ip="$NODE_IP"
+# It exits if containerd is not ready yet, and systemd would start it again.
+again() { until "$@"; do sleep 1; done; }
+start kubelet again kubelet --config=kubelet.yaml --kubeconfig="$STATE/kube/$NODE.conf" --node-ip="$NODE_IP"
 cat >proxy.yaml <<X
 apiVersion: kubeproxy.config.k8s.io/v1alpha1
 kind: KubeProxyConfiguration
