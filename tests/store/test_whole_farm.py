@@ -3,6 +3,7 @@
 import pytest
 
 from deskfarm.core.jobs import JobSpec
+from tests.support.desktops import eventually
 from tests.support.farm import write_task
 from tests.support.trees import read_tree, write_tree
 
@@ -40,4 +41,5 @@ def test_a_run_is_scored_and_deleted(farm, bucket, tmp_path):
     run = farm.client().submit({"tasks": {"path": write_task(tmp_path / "a")}, "samples": 2})
     assert [result.score for result in run.results()] == [1, 1]
     run.delete()
-    assert [key for key in bucket.objects if key.startswith("farm/runs/")] == []
+    # An index that was being written meanwhile is taken back, which on R2 must wait a second.
+    eventually(lambda: not [key for key in list(bucket.objects) if key.startswith("farm/runs/")])
