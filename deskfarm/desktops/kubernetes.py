@@ -107,6 +107,16 @@ class Api:
         return dict(json.loads(data))
 
 
+def containers_of(pod: Json) -> list[Json]:
+    """Their statuses, the init containers' first."""
+    status = pod["status"]
+    return [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
+
+
+def condition_of(pod: Json, name: str) -> Json:
+    return next((c for c in pod["status"].get("conditions", ()) if c["type"] == name), {})
+
+
 def message_in(status: int, body: bytes) -> str:
     try:
         return str(json.loads(body)["message"])

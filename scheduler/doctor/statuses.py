@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from deskfarm.desktops.kubernetes import Json
+from deskfarm.desktops.kubernetes import Json, condition_of, containers_of
 
 _PULL_SECONDS = 40
 """A busy registry turns some pulls away. By then the kubelet has tried two or three times."""
@@ -37,7 +37,7 @@ def hitch_of_pod(
     """A pod may wait `node_seconds` for a node that no autoscaler is known to be adding."""
     if pod["status"].get("phase") == "Succeeded" or is_ready(pod):
         return None
-    if (scheduled := _condition(pod, "PodScheduled")).get("status") == "False":
+    if (scheduled := condition_of(pod, "PodScheduled")).get("status") == "False":
         return _unscheduled(scheduled, events, _age(pod, now), node_seconds)
     for container in containers_of(pod):
         waiting = container["state"].get("waiting", {})
@@ -89,12 +89,7 @@ def hitch_of_claim(claim: Json, events: Sequence[Json], now: datetime) -> Hitch 
 
 
 def is_ready(pod: Json) -> bool:
-    return _condition(pod, "Ready").get("status") == "True"
-
-
-def containers_of(pod: Json) -> list[Json]:
-    status = pod["status"]
-    return [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
+    return condition_of(pod, "Ready").get("status") == "True"
 
 
 def _unscheduled(scheduled: Json, events: Sequence[Json], age: float, seconds: float) -> Hitch:
@@ -144,10 +139,6 @@ def _last_words(pod: Json, container: str, ended: Json) -> str:
         f"stops with status {ended['exitCode']}{f' ({lines[-1][-300:]})' if lines else ''}. See "
         f"`kubectl logs -n {place['namespace']} {place['name']} -c {container}`"
     )
-
-
-def _condition(pod: Json, name: str) -> Json:
-    return next((c for c in pod["status"].get("conditions", ()) if c["type"] == name), {})
 
 
 def _last(events: Sequence[Json], *reasons: str) -> Json | None:

@@ -1,6 +1,5 @@
 """What a pod's status says: why it is not up yet, or why it stopped. No I/O happens here."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from deskfarm.core.errors import (
@@ -11,7 +10,7 @@ from deskfarm.core.errors import (
     FarmFault,
     Outage,
 )
-from deskfarm.desktops.kubernetes import Json
+from deskfarm.desktops.kubernetes import Json, condition_of, containers_of
 from deskfarm.guest.init.memory import NODE_RAN_SHORT, OVER_THE_CAP
 from deskfarm.guest.init.pod import TOO_MANY_PROCESSES
 
@@ -34,7 +33,7 @@ def obstacle(pod: Json | None) -> Obstacle | None:
     """What keeps a new pod from running, if anything does."""
     if pod is None or (why := eviction(pod)):
         return Obstacle(Evicted(why if pod else "the desktop's pod was deleted"), 0)
-    for container in _containers(pod):
+    for container in containers_of(pod):
         waiting, ended = (container["state"].get(state) for state in ("waiting", "terminated"))
         if ended and (ended["exitCode"] or container["name"] != "seed"):
             message = ended.get("message", "").strip()[-1000:] or ended.get("reason")
@@ -48,7 +47,7 @@ def obstacle(pod: Json | None) -> Obstacle | None:
             # A busy registry turns some pulls away, and the kubelet tries again.
             seconds = 0 if waiting["reason"] in _NEVER_STARTS else 45
             return Obstacle(DesktopLost(f"the desktop's pod cannot start: {cause}"), seconds)
-    scheduled = _condition(pod, "PodScheduled")
+    scheduled = condition_of(pod, "PodScheduled")
     if scheduled.get("status") == "False":
         cause = scheduled.get("message", "").partition(" preemption:")[0] or scheduled["reason"]
         # Long enough for an autoscaler to see the pod, and add a node.
@@ -69,7 +68,7 @@ def eviction(pod: Json) -> str | None:
     status = pod["status"]
     if _filled_its_disk(pod):
         return None
-    if (disruption := _condition(pod, "DisruptionTarget")).get("status") == "True":
+    if (disruption := condition_of(pod, "DisruptionTarget")).get("status") == "True":
         return f"the desktop's pod was evicted: {disruption.get('message') or disruption['reason']}"
     if "deletionTimestamp" in pod["metadata"]:
         return "the desktop's pod was deleted"
@@ -77,7 +76,7 @@ def eviction(pod: Json) -> str | None:
         return f"the desktop's pod was evicted: {status.get('message') or status['reason']}"
     # Only the node controller leaves a pod unready while its containers are said to be ready.
     ready, containers = (
-        _condition(pod, name).get("status") for name in ("Ready", "ContainersReady")
+        condition_of(pod, name).get("status") for name in ("Ready", "ContainersReady")
     )
     return "the desktop's node is gone" if (ready, containers) == ("False", "True") else None
 
@@ -113,7 +112,7 @@ def ending(pod: Json | None, *, agent_has_acted: bool, ran_out: bool) -> Deskfar
 
 
 def guest_has_ended(pod: Json) -> bool:
-    return any(c["name"] == "guest" and "terminated" in c["state"] for c in _containers(pod))
+    return any(c["name"] == "guest" and "terminated" in c["state"] for c in containers_of(pod))
 
 
 def _was_short_of_memory(container: Json) -> bool:
@@ -133,12 +132,3 @@ def _filled_its_disk(pod: Json) -> bool:
 def _all_running(pod: Json) -> bool:
     states = [container["state"] for container in pod["status"].get("containerStatuses", [])]
     return bool(states) and all("running" in state for state in states)
-
-
-def _containers(pod: Json) -> Iterator[Json]:
-    for key in ("initContainerStatuses", "containerStatuses"):
-        yield from pod["status"].get(key, [])
-
-
-def _condition(pod: Json, name: str) -> Json:
-    return next((c for c in pod["status"].get("conditions", []) if c["type"] == name), {})
