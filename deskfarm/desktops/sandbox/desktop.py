@@ -38,6 +38,8 @@ class Sandbox(GuestClient):
             if isinstance(error, OSError):
                 raise DesktopLost(f"the desktop did not start: {why or error}") from error
             raise
+        if self.launcher.cap:
+            self.launcher.cap.watch()
 
     def dial(self) -> socket.socket:
         return self.launcher.guest.dial()

@@ -54,6 +54,8 @@ class Launcher:
 
     def close(self) -> None:
         self._stack.close()
+        if self.cap:
+            self.cap.close()
 
     def _spawn(self, spec: DesktopSpec, image: Image, egress: Egress) -> subprocess.Popen[bytes]:
         channels = self.init.theirs.fileno(), self.guest.theirs.fileno()
