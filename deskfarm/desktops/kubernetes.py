@@ -117,6 +117,18 @@ def condition_of(pod: Json, name: str) -> Json:
     return next((c for c in pod["status"].get("conditions", ()) if c["type"] == name), {})
 
 
+def cause_in(refusal: str) -> str:
+    """Without the pod's name, many refusals for one cause read alike."""
+    return refusal.partition(" is forbidden: ")[2] or refusal
+
+
+def quota_in(refusal: str) -> Literal["full", "uncounted"] | None:
+    """A quota admits nothing until its controller has first counted what is in use."""
+    if "exceeded quota" in refusal:
+        return "full"
+    return "uncounted" if "status unknown for quota" in refusal else None
+
+
 def message_in(status: int, body: bytes) -> str:
     try:
         return str(json.loads(body)["message"])

@@ -8,7 +8,7 @@ from functools import cache
 
 from deskfarm.core.errors import FarmFault, Outage
 from deskfarm.core.settings import Settings
-from deskfarm.desktops.kubernetes import Api
+from deskfarm.desktops.kubernetes import Api, cause_in, quota_in
 from deskfarm.desktops.sample_pods import sample_pods
 from deskfarm.protocol.checks import Check
 from deskfarm.scheduler.doctor.probes import Probe, check_probe, desktop_probes, job_probes
@@ -113,8 +113,8 @@ class ClusterChecks:
 
 
 def _refused(probe: Probe, refusal: str) -> Check:
-    cause = refusal.partition(" is forbidden: ")[2] or refusal
-    if "exceeded quota" in cause:
+    cause = cause_in(refusal)
+    if quota_in(refusal) == "full":
         detail = f"not checked: a quota leaves no room to try {probe.subject}"
         return Check(part=probe.part, state="skipped", detail=detail)
     fix = f"Change that rule for the namespace {probe.namespace}, or the chart's values for the pod"

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from deskfarm.desktops.kubernetes import Json
+from deskfarm.desktops.kubernetes import Json, cause_in, quota_in
 from deskfarm.protocol.checks import Check
 
 
@@ -13,12 +13,12 @@ def check_quota(quotas: Sequence[Json], refusal: str | None, *, is_busy: bool) -
         return Check(part="quota", state="skipped", detail=detail)
     if refusal is None:
         return Check(part="quota", state="ok", detail=f"a desktop fits: {_usage(quotas)}")
-    cause = refusal.partition(" is forbidden: ")[2] or refusal
-    if "status unknown for quota" in cause:
+    cause, state = cause_in(refusal), quota_in(refusal)
+    if state == "uncounted":
         return Check(part="quota", state="pending", detail=cause)
-    if "exceeded quota" in cause and is_busy:
+    if state == "full" and is_busy:
         return Check(part="quota", state="ok", detail=f"full, so episodes wait: {_usage(quotas)}")
-    if "exceeded quota" in cause:
+    if state == "full":
         fix = "Raise desktops.quota, or that ResourceQuota. Each node's canary counts against it"
     elif "must specify" in cause:
         fix = "Take those resources out of the quota, or give them defaults with a LimitRange"

@@ -39,10 +39,9 @@ class Api(kubernetes.Api):
         if isinstance(fault, Outage):
             return fault
         message = kubernetes.message_in(status, body)
-        # Without the pod's name, many episodes that wait on one cause show as one line.
         if message.startswith('pods "'):
-            message = message.partition(" is forbidden: ")[2] or message
-        if "exceeded quota" in message or "status unknown for quota" in message:
+            message = kubernetes.cause_in(message)
+        if kubernetes.quota_in(message):
             return Outage(f"the desktop's pod is over quota: {message}")
         return DesktopLost(f"Kubernetes refused: {message}")
 
