@@ -20,6 +20,8 @@ def test_a_redis_that_has_forgotten_the_scripts_is_sent_them_again(ledger, redis
 
 
 def test_a_redis_that_refuses_writes_is_an_outage(ledger, redis_process):
+    if int(redis_process.client.info()["redis_version"].partition(".")[0]) < 7:
+        pytest.skip("before 7.0, Redis does not hold scripts to min-replicas-to-write")
     redis_process.client.config_set("min-replicas-to-write", 1)
     with pytest.raises(Outage, match="NOREPLICAS"):
         ledger.demand()
