@@ -17,13 +17,13 @@ pyautogui.moveTo(middle.x, middle.y)
 REPORT = """
 heard = ""
 while (event := x.next_event()).type != X.ButtonRelease or event.detail != 2:
-    heard += {X.ButtonPress: "v", X.ButtonRelease: "^"}.get(event.type, "")
+    heard += {X.ButtonPress: "v", X.ButtonRelease: "^", X.MotionNotify: "m"}.get(event.type, "")
 print(heard[:-1], end="")
 """
 
 
 def heard(desktop, code):
-    """The presses (v) and releases (^) that a window gets. A middle click marks the end."""
+    """The presses (v), releases (^) and motions (m) that a window gets, until a middle click."""
     action = gui(f"{WATCH}\n{code}\npyautogui.middleClick()\n{REPORT}")
     return desktop.run(action, screenshot=False).completed.output
 
@@ -59,3 +59,16 @@ presses = (event.time for event in events if event.type == X.ButtonPress)
 print(len({next(presses) for _ in range(200)}), end="")
 """
     assert shared_desktop.run(gui(WATCH + code), screenshot=False).completed.output == "200"
+
+
+@pytest.mark.parametrize(("between", "expected"), [("", "v^"), ("pyautogui.move(5, 0)", "vm^")])
+def test_a_held_button_reports_motion_only_if_the_pointer_moves(shared_desktop, between, expected):
+    code = f"""
+window.change_attributes(event_mask=events | X.Button1MotionMask)
+x.sync()
+pyautogui.mouseDown()
+time.sleep(0.2)
+{between}
+pyautogui.mouseUp()
+"""
+    assert heard(shared_desktop, code) == expected
