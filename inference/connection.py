@@ -26,7 +26,8 @@ from deskfarm.core.errors import DeskfarmError, Unparseable
 from deskfarm.inference.api_errors import ApiError
 from deskfarm.inference.loose_json import read_json
 from deskfarm.runtime.cancellation import CancelToken
-from deskfarm.runtime.egress import Egress
+from deskfarm.runtime.egress import Egress, Hooks
+from deskfarm.runtime.keepalive import keep_alive
 
 WAITED_HEADER = "Deskfarm-Waited-Ms"
 """How long the weights proxy held a request while it loaded the weights."""
@@ -77,7 +78,10 @@ class Endpoint:
 
     def client_options(self, timeout: float, *, is_async: bool = False) -> dict[str, Any]:
         """The client's requests may raise `AddressRefused`."""
-        hooks = self.egress and (self.egress.async_hooks() if is_async else self.egress.hooks())
+        hooks: Hooks = {"request": []}
+        if self.egress:
+            hooks = self.egress.async_hooks() if is_async else self.egress.hooks()
+        hooks["request"].append(self._watch_async if is_async else self._watch)
         scheme = "Bearer " if self.key_header.lower() == "authorization" else ""
         return {
             "event_hooks": hooks,
@@ -99,6 +103,32 @@ class Endpoint:
         """What a server or a library said, on one short line."""
         text = storable(self._redact(str(said))) or type(said).__name__
         return " ".join(text[:2000].split())[:400]
+
+    def _watch(self, request: httpx.Request) -> None:
+        guard = request.extensions.get("trace")
+
+        def trace(event: str, info: Mapping[str, Any]) -> None:
+            if guard:
+                guard(event, info)
+            self._keep_alive(event, info)
+
+        request.extensions["trace"] = trace
+
+    async def _watch_async(self, request: httpx.Request) -> None:
+        guard = request.extensions.get("trace")
+
+        async def trace(event: str, info: Mapping[str, Any]) -> None:
+            if guard:
+                await guard(event, info)
+            self._keep_alive(event, info)
+
+        request.extensions["trace"] = trace
+
+    def _keep_alive(self, event: str, info: Mapping[str, Any]) -> None:
+        """vLLM reads each request at once. A user's server may leave one unread in its queue."""
+        if event.endswith(".connect_tcp.complete"):
+            stream = info["return_value"].get_extra_info("socket")
+            keep_alive(stream, while_sending=self.egress is None)
 
     def _redact(self, text: str) -> str:
         if not self.key:
