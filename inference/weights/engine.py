@@ -10,7 +10,7 @@ from typing import Any
 import httpx
 
 from deskfarm.core.errors import BadInput, Outage
-from deskfarm.inference.api_errors import read_error_message
+from deskfarm.inference.api_errors import is_engine_dead, read_error_message
 
 ORIGINAL = "default"
 """What vLLM calls the weights that it started with."""
@@ -85,8 +85,8 @@ def _accepted(reply: httpx.Response) -> httpx.Response:
     if reply.is_success:
         return reply
     route, message = reply.url.path, read_error_message(reply.text)
-    if reply.status_code == 503:
-        raise Outage(f"vLLM answered 503 to {route}: {message}")
+    if reply.status_code == 503 or is_engine_dead(message):
+        raise Outage(f"vLLM answered {reply.status_code} to {route}: {message}")
     if reply.status_code == 404 and message == "Not Found":
         raise BadInput(f"vLLM has no route {route}: it was not started to take such weights")
     raise BadInput(f"vLLM answered {reply.status_code} to {route}: {message}")

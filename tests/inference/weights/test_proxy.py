@@ -21,7 +21,7 @@ from deskfarm.store.blobs import Blobs
 from deskfarm.store.filesystem import FolderStore
 from deskfarm.store.weights import Catalog
 from tests.support.desktops import eventually
-from tests.support.model import MODEL, Hang
+from tests.support.model import MODEL, Fault, Hang
 from tests.support.policies import HELLO, policy_for
 from tests.support.prometheus import free_port
 from tests.support.weights import ScriptedVllm, proxy_to, scripted_weights, write_weights
@@ -231,6 +231,14 @@ def test_a_vllm_that_is_down_is_an_outage_and_its_replica_is_not_ready(bench):
     assert replicas.read(bench.url, None) is None
     with pytest.raises(Outage, match="vLLM does not answer"):
         bench.complete(None)
+
+
+def test_an_engine_that_dies_under_a_load_is_an_outage_and_no_fault_of_the_weights(bench):
+    weights = bench.publish("tuned", "one")
+    bench.vllm.load_adapter = lambda _: Fault(500, "EngineCore encountered an issue. See above.")
+    checks.probe(bench.url, None, weights)
+    with pytest.raises(Outage, match="answered 503"):
+        bench.complete(weights.ref)
 
 
 def test_a_cancelled_call_is_ended_at_vllm_too(bench):
