@@ -109,6 +109,9 @@ class Runs:
         stored = chain(self.archive.final(record.name), self.archive.scored(record.name))
         kept = with_diagnoses(self.archive, record.name, stored)
         spending = self.budgets.spending(record)
+        known = self._ledger.progress(record.name)
+        if known and known.finished and self.lost_scores(record.name, known):
+            self._ledger.forget(record.name)  # It never queues an episode that it knows as scored.
         self._ledger.start(record, self.archive.groups(record), kept, spending)
         self._active.add(record.name)
 
@@ -181,6 +184,10 @@ class Runs:
         index = self.indexes.find(name)
         return index.summary.progress if index else self.load(name)
 
+    def lost_scores(self, name: str, progress: Progress) -> int:
+        """How many of the scores that the ledger or the index counted the store no longer has."""
+        return progress.scored and max(0, progress.scored - self.archive.count_scores(name))
+
     def load(self, name: str) -> Progress:
         """See that the ledger has the run, even if it has ended."""
         while (progress := self._ledger.progress(name)) is None:
@@ -239,6 +246,11 @@ class Runs:
             return diagnosed(found, found.steps)
         groups = self.archive.groups(self.archive.record(name))
         known = [known for group in groups for known in group.episode_ids()]
+        if episode in known and (lost := self.lost_scores(name, self.progress(name))):
+            raise NotFound(
+                f"episode {episode} of {name} has no result, and the store has lost {lost} of the "
+                "run's scores: restore them, or resume the run after its end to play them again"
+            )
         if episode in known:
             raise NotFound(f"episode {episode} of {name} has not run to its end")
         raise NotFound(f"the run {name} has no episode {episode}{suggest(episode, known[:5000])}")

@@ -79,7 +79,8 @@ class Submissions:
         progress = self._runs.progress(name)
         # The ledger has fewer than the record if a scheduler died while it was raising `samples`.
         limits.check_episodes(total := max(progress.total + added, total))
-        kept = progress.scored + progress.final
+        lost = self._runs.lost_scores(name, progress) if progress.finished else 0
+        kept = progress.scored - lost + progress.final
         if remaining := total - kept:
             admission.check_cap(name, spec, progress.cost)
         return Receipt(name=name, resumed=True, kept=kept, remaining=remaining)

@@ -22,6 +22,8 @@ from deskfarm.tasks import LoadedTask
 
 log = logging.getLogger("deskfarm")
 
+_GONE = "its trajectory was discarded, or the store has lost it"
+
 _START = "0-0"
 
 
@@ -52,6 +54,7 @@ class Run:
         self.receipt = receipt
         """Whether the submission started or resumed the run. None unless from `Farm.submit`."""
         self._connection = connection
+        self._lacks_steps = False
         self._warn = warn
         self._path = f"/runs/{name}"
 
@@ -75,8 +78,14 @@ class Run:
         return map(self.with_steps, self.results(wait=wait))
 
     def with_steps(self, result: Result) -> Episode:
-        """Download the steps of a result's episode."""
-        return self.episode(result.id) if result.attempt else Episode(**dict(result))
+        """Download the steps of a result's episode. If they are gone, its `damage` says so."""
+        episode = self.episode(result.id) if result.attempt else Episode(**dict(result))
+        if episode.damage or episode.steps or not (episode.attempt and episode.step_count):
+            return episode
+        if not self._lacks_steps:  # Training discards most of its trajectories, so say it once.
+            self._lacks_steps = True
+            log.warning("The steps of %s, and maybe of others, are left out: %s", result.id, _GONE)
+        return episode.model_copy(update={"damage": _GONE})
 
     def results(self, *, wait: bool = True) -> Iterator[Result]:
         """Yield the same as `episodes` without the steps, which is much cheaper."""
@@ -178,7 +187,7 @@ class Run:
         """Download the files that an errand returned, by path.
 
         If the files were refused, there are none, and the output of `grade` says why. Raises
-        `BadInput` if the attempt's object in the store is damaged.
+        `BadInput` if the attempt's object in the store is damaged or gone.
         """
         if episode.status == "scored" and (damage := self.with_steps(episode).damage):
             raise Damaged(f"the files of {episode.id} cannot be read: {damage}")
