@@ -17,8 +17,8 @@ import server
 PROGRAMS = {
     "python": 'exec /usr/bin/python3 "$@"',
     "taskkill": '[ "$1 $2 $3" = "/F /T /PID" ] && /usr/bin/pkill -9 -P "$4"; kill -9 "$4"',
-    # It shows the script that it was given.
-    "powershell": 'while [ "$1" != -File ]; do shift; done; /bin/cat "$2"',
+    # It shows the agent's script, which lies beside the file that it was given.
+    "powershell": 'while [ "$1" != -File ]; do shift; done; /bin/cat "${2%/*}/action.ps1"',
 }
 
 

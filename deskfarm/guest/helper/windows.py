@@ -26,9 +26,16 @@ _QUIET_SECONDS = 0.5
 _CARET_WIDTH = 2
 _NOT_FOUND = 127
 _POWERSHELL = ("powershell", "-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass", "-File")
-# By itself PowerShell writes in the console's code page, and exits with 0 after a failed command.
-_BEFORE = "[Console]::OutputEncoding = [Text.UTF8Encoding]::new($false); "
-_AFTER = "\nif (-not $?) { exit $(if ($LASTEXITCODE) { $LASTEXITCODE } else { 1 }) }\n"
+# By itself PowerShell exits with 0 after a failed command. The blank line and the semicolon keep a
+# script that ends in a backtick, a pipe or a bracket from running on into this statement.
+_EXIT = "\n\n;if (-not $?) { exit $(if ($LASTEXITCODE) { $LASTEXITCODE } else { 1 }) }\n"
+# This is a file of its own, because `using` and `param` must come first in the agent's script.
+# PowerShell holds a table back to measure its columns, and drops it and all later output at `exit`,
+# unless the script has an `Out-Default` of its own.
+_LAUNCHER = (
+    "[Console]::OutputEncoding = $OutputEncoding = [Text.UTF8Encoding]::new($false)\n"
+    f'& "$PSScriptRoot/action.ps1" | Out-Default{_EXIT}'
+)
 
 Fields = dict[str, Any]
 
@@ -138,11 +145,13 @@ def _action(job: Fields, folder: Path) -> Fields:
     if job["grid"]:
         env[grid.VARIABLE] = str(job["grid"])
     if (code := scripts.python_script(job["script"])) is not None:
-        argv, text = [sys.executable, str(folder / "action.py")], code
+        argv, files = [sys.executable, str(folder / "action.py")], {"action.py": code}
     else:
-        argv, text = [*_POWERSHELL, str(folder / "action.ps1")], _BEFORE + job["script"] + _AFTER
-    # Without the byte order mark, Windows PowerShell would read it in the system's code page.
-    Path(argv[-1]).write_text(text, "utf-8-sig", errors="replace")
+        argv = [*_POWERSHELL, str(folder / "launch.ps1")]
+        files = {"launch.ps1": _LAUNCHER, "action.ps1": job["script"] + _EXIT}
+    for name, text in files.items():
+        # Without the byte order mark, Windows PowerShell would read it in the system's code page.
+        (folder / name).write_text(text, "utf-8-sig", errors="replace")
     return {"argv": argv, "env": env, "cwd": Path.home()}
 
 
