@@ -31,6 +31,7 @@ ENVIRONMENT = {
     "XDG_SESSION_TYPE": "x11",
     "DBUS_SESSION_BUS_ADDRESS": "unix:path=/run/user/1000/bus",
     "ACCESSIBILITY_ENABLED": "1",
+    "GNOME_ACCESSIBILITY": "1",  # Thunderbird reads only this one.
     "QT_LINUX_ACCESSIBILITY_ALWAYS_ON": "1",
 }
 

@@ -1,6 +1,7 @@
 """Finding, raising and closing windows, matched by the rules of `wmctrl`, which OSWorld uses."""
 
 import functools
+import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,6 +18,12 @@ from .screen import Screen
 _POLL = 0.05
 _FROM_A_PAGER = 2
 """Window managers obey such a request, where they might only flash a window for an application."""
+_IN_OSWORLD = {
+    "Chromium": "Google Chrome",
+    "thunderbird-default": "thunderbird",
+    r"^(\*?)(.+)/(.+) - Mousepad$": r"\1\3 (\2) - gedit",
+}
+"""Tasks know a window by the title and the class that it has in OSWorld's own image."""
 
 
 @dataclass(frozen=True)
@@ -28,8 +35,7 @@ class Window:
 
     def matches(self, name: str, *, strict: bool = False, by_class: bool = False) -> bool:
         own = ".".join(self.classes) if by_class else self.title
-        # Tasks know the browser by the name that it has in OSWorld's own image.
-        texts = (own, own.replace("Chromium", "Google Chrome"))
+        texts = (own, *(re.sub(ours, theirs, own) for ours, theirs in _IN_OSWORLD.items()))
         return name in texts if strict else any(name.lower() in text.lower() for text in texts)
 
 

@@ -116,6 +116,25 @@ def test_the_tree_has_the_browsers_address_under_the_name_graders_use(desktop):
     assert desktop.execute("pkill chrome").exit_code == 0
 
 
+def test_the_editor_answers_to_the_title_that_gedit_would_have(desktop):
+    desktop.upload("Desktop/to do.txt", b"text")
+    ask(desktop, "/setup/open_file", path="Desktop/to do.txt")
+    title = "to do.txt (~/Desktop) - gedit"
+    assert ask(desktop, "/setup/close_window", window_name=title, strict=True)["found"]
+
+
+@pytest.mark.slow
+def test_thunderbird_is_in_the_tree_and_closes_by_the_class_that_tasks_use(start_desktop):
+    """Some of its settings reach their files only as it ends."""
+    desktop = start_desktop(image="osworld")
+    window = {"window_name": "Mail.thunderbird", "strict": True, "by_class": True}
+    ask(desktop, "/setup/launch", command=["thunderbird"])
+    assert ask(desktop, "/setup/activate_window", **window, timeout=90)["found"]
+    tree = ElementTree.fromstring(ask(desktop, "/accessibility")["AT"])
+    assert tree.find("application[@name='Thunderbird']/frame") is not None
+    assert ask(desktop, "/setup/close_window", **window)["found"]
+
+
 @pytest.mark.slow
 def test_the_tree_has_a_sheets_visible_cells_and_no_more(start_desktop):
     desktop = start_desktop(width=1024, height=600)
