@@ -3,6 +3,8 @@
 Adapters need `VLLM_ALLOW_RUNTIME_LORA_UPDATING`, and full weights `VLLM_SERVER_DEV_MODE`.
 """
 
+import asyncio
+from collections.abc import Awaitable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,7 @@ ORIGINAL = "default"
 
 _CHANGING = "changing"
 _SECONDS = 3600
+_HEALTH_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class Engine:
 
     async def resident(self) -> str:
         """The label of the full weights that it holds. A restart sets it back, with the weights."""
-        reply = await self.http.get("/weight_info")
+        reply = await self._while_alive(self.http.get("/weight_info"))
         if reply.status_code == 404:
             return ORIGINAL
         return str(_accepted(reply).json()["weight_version"])
@@ -78,7 +81,17 @@ class Engine:
         await self._post("/update_weight_version", new_version=label)
 
     async def _post(self, route: str, **fields: Any) -> httpx.Response:
-        return _accepted(await self.http.post(route, json=fields))
+        return _accepted(await self._while_alive(self.http.post(route, json=fields)))
+
+    async def _while_alive(self, call: Awaitable[httpx.Response]) -> httpx.Response:
+        """If its engine dies under such a call, vLLM stops listening, and never answers it."""
+        reply = asyncio.ensure_future(call)
+        try:
+            while not (await asyncio.wait([reply], timeout=_HEALTH_SECONDS))[0]:
+                _accepted(await self.http.get("/health"))
+            return reply.result()
+        finally:
+            reply.cancel()
 
 
 def _accepted(reply: httpx.Response) -> httpx.Response:

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, datetime
@@ -239,6 +240,24 @@ def test_an_engine_that_dies_under_a_load_is_an_outage_and_no_fault_of_the_weigh
     checks.probe(bench.url, None, weights)
     with pytest.raises(Outage, match="answered 503"):
         bench.complete(weights.ref)
+
+
+def test_a_load_that_a_dead_engine_leaves_unanswered_is_an_outage(bench):
+    def die(_):
+        bench.vllm.__exit__()
+        bench.vllm.go_on.wait(60)
+
+    weights = bench.publish("tuned", "one")
+    bench.vllm.go_on.clear()
+    bench.vllm.load_adapter = die
+    with pytest.raises(Outage, match="vLLM does not answer"):
+        bench.complete(weights.ref)
+
+
+def test_a_slow_load_is_waited_for(bench, monkeypatch):
+    monkeypatch.setattr("deskfarm.inference.weights.engine._HEALTH_SECONDS", 0.01)
+    bench.vllm.load_adapter = lambda _: time.sleep(0.2)
+    assert bench.complete(bench.publish("tuned", "one").ref) == ("one", 1)
 
 
 def test_a_cancelled_call_is_ended_at_vllm_too(bench):
