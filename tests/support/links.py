@@ -62,6 +62,7 @@ class Link:
         self._connections = set()
         self._failure = None
         self._forget_next = []
+        self._cut_next = {}
         self._watches = {}
 
     def __enter__(self):
@@ -103,6 +104,11 @@ class Link:
         self._forget_next.append(swallowed := threading.Event())
         return swallowed
 
+    def cut_next(self, text):
+        """Reset the next reply that holds `text`, just after it. Returns an event for that."""
+        self._cut_next[text] = cut = threading.Event()
+        return cut
+
     @contextmanager
     def watching(self, text, seen):
         """Set the event `seen` when `text` passes in either direction."""
@@ -139,7 +145,9 @@ class Link:
         sink = connection.client if is_reply else connection.server
         with suppress(OSError):
             while data := source.recv(1 << 16):
-                if self._passes(connection, is_reply):
+                if self._passes(connection, is_reply) and not (
+                    is_reply and self._cuts(connection, data)
+                ):
                     sink.sendall(data)
                     self._show(data)
         if (failure := self._failure) and failure.way == "silent":
@@ -160,6 +168,15 @@ class Link:
         if failure := self._failure:
             self._meet(failure, connection, is_reply)
         return not connection.is_reset
+
+    def _cuts(self, connection, reply):
+        for text in list(self._cut_next):
+            if text in reply and (cut := self._cut_next.pop(text, None)):
+                connection.client.sendall(reply[: reply.index(text) + len(text)])
+                connection.reset()
+                cut.set()
+                return True
+        return False
 
     def _meet(self, failure, connection, is_reply):
         is_spared = not is_reply or (failure.hit.is_set() and self._dice.random() < 0.5)
