@@ -2,7 +2,6 @@
 
 import argparse
 import signal
-import socket
 from contextlib import suppress
 from functools import partial
 
@@ -10,6 +9,7 @@ from prometheus_client import REGISTRY
 
 from deskfarm.core.errors import Outage
 from deskfarm.ledger.server_check import check_redis, wait_for_redis
+from deskfarm.runtime.listening import listen
 from deskfarm.runtime.service import freeze_gc, serve_metrics, service
 from deskfarm.scheduler.background_collector import BackgroundCollector
 from deskfarm.scheduler.metrics import JobsCollector, LedgerCollector
@@ -32,7 +32,7 @@ def main() -> None:
         REGISTRY.register(BackgroundCollector(LedgerCollector(services.ledger)))
         REGISTRY.register(BackgroundCollector(JobsCollector(services.jobs)))
         serve_metrics(settings)
-        with serving(services, socket.create_server((args.host, args.port))):
+        with serving(services, listen(args.host, args.port)):
             freeze_gc()
             if wait_for_redis(settings, partial(signal.sigtimedwait, endings)):
                 signal.sigwait(endings)

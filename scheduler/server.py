@@ -18,10 +18,6 @@ from deskfarm.scheduler.services import Services
 @contextmanager
 def serving(services: Services, listener: socket.socket) -> Iterator[None]:
     """Answer on `listener`, and dispatch, until the block ends."""
-    if listener.family != socket.AF_UNIX:
-        # asyncio leaves Nagle's algorithm on for a socket from `socket.create_server`, and a small
-        # reply's body then waits 40 ms for the ACK of its headers. Connections inherit this option.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     dispatcher = Dispatcher(services, create_app(services.settings))
     config = uvicorn.Config(
         create_api(services),

@@ -150,8 +150,8 @@ class Settings(BaseSettings):
     metrics_port: int | None = Field(None, ge=1, le=65535)
     """The port on which a scheduler or a worker serves `/metrics`. By default, none does."""
     metrics_host: str = "127.0.0.1"
-    """The address that the metrics are served on. The chart sets `0.0.0.0`, for Prometheus and the
-    probes.
+    """The address that the metrics are served on. The chart sets `::`, which is every address, for
+    Prometheus and the probes.
     """
 
     allowed_hosts: list[HostText] = Field(default_factory=list)

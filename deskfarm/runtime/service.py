@@ -14,6 +14,7 @@ from prometheus_client import disable_created_metrics, start_http_server
 
 from deskfarm.core.errors import DeskfarmError
 from deskfarm.core.settings import Settings
+from deskfarm.runtime.listening import bindable
 
 _SUBJECT: ContextVar[Mapping[str, str] | None] = ContextVar("subject", default=None)
 
@@ -40,7 +41,7 @@ def service() -> Iterator[Settings]:
 def serve_metrics(settings: Settings) -> None:
     if settings.metrics_port is not None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
-        start_http_server(settings.metrics_port, settings.metrics_host)
+        start_http_server(settings.metrics_port, bindable(settings.metrics_host))
 
 
 def freeze_gc() -> None:

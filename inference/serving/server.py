@@ -25,6 +25,7 @@ from deskfarm.inference.api_errors import is_engine_dead
 from deskfarm.inference.connection import Endpoint
 from deskfarm.inference.serving import command, memory
 from deskfarm.inference.serving.supervisor import AwaitDeath, kept_running
+from deskfarm.runtime.listening import listen
 from deskfarm.runtime.packages import Say
 from deskfarm.runtime.polling import poll
 from deskfarm.store import open_store
@@ -140,7 +141,7 @@ def _behind_a_proxy(arguments: Sequence[str], settings: Settings, copies: Path) 
     with tempfile.TemporaryDirectory(prefix="deskfarm-vllm-", dir="/tmp") as folder:
         private = Path(folder, "vllm.sock")
         app = proxy.create_proxy(private, Catalog(open_store(settings)), copies, key=None)
-        with proxy.listen(host, int(port)) as listener, proxy.proxying(app, listener):
+        with listen(host, int(port)) as listener, proxy.proxying(app, listener):
             yield private
 
 

@@ -4,7 +4,8 @@ import argparse
 import os
 from pathlib import Path
 
-from deskfarm.inference.weights.proxy import create_proxy, listen, server_of
+from deskfarm.inference.weights.proxy import create_proxy, server_of
+from deskfarm.runtime.listening import listen
 from deskfarm.runtime.service import service
 from deskfarm.store import open_store
 from deskfarm.store.weights import Catalog

@@ -18,7 +18,7 @@ import uvicorn
 from fastapi import APIRouter, Depends, FastAPI, Header, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 
-from deskfarm.core.errors import BadInput, DeskfarmError, Outage
+from deskfarm.core.errors import DeskfarmError, Outage
 from deskfarm.core.weights import Ref
 from deskfarm.inference.connection import WAITED_HEADER
 from deskfarm.inference.loose_json import read_json
@@ -92,18 +92,6 @@ def create_proxy(vllm: str | Path, catalog: Catalog, folder: Path, key: str | No
 
     app.include_router(api)
     return app
-
-
-def listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        listener = socket.create_server((host, port), family=family, backlog=1024)
-    except (OSError, OverflowError) as error:
-        raise BadInput(f"port {port} of {host} cannot be used: {error}") from error
-    # asyncio leaves Nagle's algorithm on for such a socket, which can hold a reply's body until the
-    # client's delayed ACK. Accepted sockets inherit this option.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def server_of(proxy: FastAPI, *, drain_seconds: int | None = None) -> uvicorn.Server:

@@ -3,7 +3,7 @@ P=$STATE/kube/pki
 cat >kubeadm.yaml <<X
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration
-localAPIEndpoint: {advertiseAddress: $CONTROL_IP}
+localAPIEndpoint: {advertiseAddress: "$CONTROL_IP"}
 nodeRegistration: {name: node1, criSocket: "unix:///run/containerd/containerd.sock"}
 ---
 apiVersion: kubeadm.k8s.io/v1beta4
@@ -11,7 +11,7 @@ kind: ClusterConfiguration
 kubernetesVersion: v$KUBERNETES     # pinned, or kubeadm asks the internet
 certificatesDir: $P
 encryptionAlgorithm: ECDSA-P256
-networking: {serviceSubnet: $SERVICE_RANGE}
+networking: {serviceSubnet: "$SERVICE_RANGE"}
 X
 kubeadm init phase certs all --config kubeadm.yaml >"$LOGS/kubeadm.log" 2>&1
 kubeadm init phase kubeconfig all --config kubeadm.yaml --kubeconfig-dir "$STATE/kube" >>"$LOGS/kubeadm.log" 2>&1

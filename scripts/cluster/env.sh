@@ -11,7 +11,18 @@ NAME=$(basename "$CLUSTER_DIR")
 KUBERNETES=1.34.3
 # The first node also runs the control plane and the tests, and routes between the others.
 NODES=(node1 node2 node3)
-CONTROL_IP=10.244.0.1 POD_RANGE=10.244.0.0/16 SERVICE_RANGE=10.96.0.0/24
+# With CLUSTER_IPV6=1, `up` makes a cluster that has no IPv4 address but loopback.
+if [ -n "${CLUSTER_IPV6:-}" ] || [ -e "$STATE/ipv6" ]; then
+    ADDRESS=fd00:244:1:1%d::%d NODE_BITS=64 POD_RANGE=fd00:244:1::/48 SERVICE_RANGE=fd00:96::/112
+else
+    ADDRESS=10.244.%d.%d NODE_BITS=24 POD_RANGE=10.244.0.0/16 SERVICE_RANGE=10.96.0.0/24
+fi
+
+# A node has the first address of its pods' range.
+address_of() { printf "$ADDRESS" $((${1#node} - 1)) "${2:-1}"; }
+range_of() { echo "$(address_of "$1" 0)/$NODE_BITS"; }
+CONTROL_IP=$(address_of node1)
+export CONTROL_IP
 
 export PATH=$CLUSTER_DIR/env/bin:$PATH KUBECONFIG=$STATE/kube/super-admin.conf
 export KUBECACHEDIR=$STATE/cache
@@ -31,9 +42,6 @@ wait_for() {
         sleep 0.2
     done
 }
-
-# A node has the first address of its pods' range.
-address_of() { echo "10.244.$((${1#node} - 1)).1"; }
 
 # new_cgroup FOLDER
 new_cgroup() {

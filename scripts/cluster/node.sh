@@ -24,19 +24,24 @@ for k in vm/overcommit_memory vm/panic_on_oom kernel/panic kernel/panic_on_oops 
   cat "/proc/sys/$k" >"sysctl/${k##*/}"; mount --bind "sysctl/${k##*/}" "/proc/sys/$k"
 done
 mount --make-rshared /       # unshare made it private first, so nothing propagates to the machine
-sysctl -qw net.ipv4.ip_forward=1 net.bridge.bridge-nf-call-iptables=1     # per network namespace
+# Each network namespace has its own of these.
+sysctl -qw net.ipv4.ip_forward=1 net.bridge.bridge-nf-call-ip{,6}tables=1 \
+  net.ipv6.conf.all.forwarding=1 net.ipv6.conf.{all,default}.accept_dad=0
 
 ip link set lo up
 # A fixed address stops the bridge's from changing as pods come and go.
 ip link add cni0 address "02:00:0a:f4:0${NODE#node}:01" type bridge
-ip address add "$NODE_IP/24" dev cni0
+ip address add "$NODE_IP/$NODE_BITS" dev cni0
 ip link set cni0 up
 ip route add "$SERVICE_RANGE" dev cni0
 if [ "$NODE" = node1 ]; then
   ip route add blackhole "$POD_RANGE"   # what is sent to a lost node gets no answer
 else
   wait_for 30 ip link set uplink up
-  ip route add "$POD_RANGE" via $CONTROL_IP dev uplink onlink src "$NODE_IP"
+  sysctl -qw net.ipv6.conf.uplink.accept_dad=0
+  ip address add "$NODE_IP" dev uplink noprefixroute
+  ip route add "$CONTROL_IP" dev uplink src "$NODE_IP"
+  ip route add "$POD_RANGE" via "$CONTROL_IP" dev uplink src "$NODE_IP"
 fi
 
 cat >containerd.toml <<X
@@ -54,7 +59,7 @@ X
 cat >cni/10-bridge.conflist <<X
 {"cniVersion": "1.0.0", "name": "pods", "plugins": [
  {"type": "bridge", "bridge": "cni0", "isDefaultGateway": true, "hairpinMode": true,
-  "ipam": {"type": "host-local", "ranges": [[{"subnet": "${NODE_IP%.1}.0/24", "gateway": "$NODE_IP"}]]}}]}
+  "ipam": {"type": "host-local", "ranges": [[{"subnet": "$(range_of "$NODE")", "gateway": "$NODE_IP"}]]}}]}
 X
 start containerd containerd --config containerd.toml
 
@@ -71,7 +76,7 @@ failSwapOn: false
 podPidsLimit: 4096
 oomScoreAdj: 0
 maxOpenFiles: $(ulimit -Hn)
-clusterDNS: [$CONTROL_IP]
+clusterDNS: ["$CONTROL_IP"]
 clusterDomain: cluster.local
 resolvConf: ""
 volumePluginDir: $STATE/flex
@@ -86,7 +91,7 @@ apiVersion: kubeproxy.config.k8s.io/v1alpha1
 kind: KubeProxyConfiguration
 clientConnection: {kubeconfig: $KUBECONFIG}
 mode: iptables
-clusterCIDR: $POD_RANGE
+clusterCIDR: "$POD_RANGE"
 oomScoreAdj: 0
 conntrack: {maxPerCore: 0}              # leave the machine-wide table size alone
 X

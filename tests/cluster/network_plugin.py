@@ -15,6 +15,7 @@ from kubernetes import client, config
 from tests.cluster import nodes
 
 _ROUND_SECONDS = 0.5
+_IP = "ip6" if nodes.IS_IPV6 else "ip"
 
 
 class NetworkPlugin:
@@ -72,7 +73,8 @@ class NetworkPlugin:
         lines = [f"add table {self._table}", f"delete table {self._table}"]
         for name, rules in chains.items():
             hook = ["type filter hook forward priority 0", "ct state established,related accept"]
-            hook.append(f"ip saddr {nodes.CONTROL_IP} accept")
+            hook.append(f"{_IP} saddr {nodes.CONTROL_IP} accept")
+            hook.append("icmpv6 type { nd-neighbor-solicit, nd-neighbor-advert } accept")
             lines += [f"table {self._table} {{", f"chain {name} {{", *hook, *rules, "}", "}"]
         running = nodes.running()
         for node, pid in running.items():
@@ -112,7 +114,7 @@ def _rules(pod, direction, policies, pods):
     own, other, key = (
         ("saddr", "daddr", "to") if direction == "Egress" else ("daddr", "saddr", "from")
     )
-    namespace, this = pod["metadata"]["namespace"], f"ip {own} {pod['status']['podIP']}"
+    namespace, this = pod["metadata"]["namespace"], f"{_IP} {own} {pod['status']['podIP']}"
     applying = [
         policy["spec"]
         for policy in policies
@@ -131,12 +133,15 @@ def _rules(pod, direction, policies, pods):
 
 def _matches(peer, side, namespace, pods):
     if block := peer.get("ipBlock"):
+        if nodes.IS_IPV6:
+            assert ":" not in block["cidr"]
+            return []
         exceptions = [f"ip {side} != {cidr}" for cidr in block.get("except", [])]
         return [" ".join([f"ip {side} {block['cidr']}", *exceptions])]
     name = "kubernetes.io/metadata.name"
     namespaces = peer.get("namespaceSelector", {"matchLabels": {name: namespace}})
     return [
-        f"ip {side} {pod['status']['podIP']}"
+        f"{_IP} {side} {pod['status']['podIP']}"
         for pod in pods
         if _selects(namespaces, {name: pod["metadata"]["namespace"]})
         and _selects(peer.get("podSelector", {}), pod["metadata"].get("labels", {}))

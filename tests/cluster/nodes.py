@@ -8,10 +8,15 @@ from pathlib import Path
 from tests.cluster.helm import ROOT, kubectl, output
 
 NODES = ("node1", "node2", "node3")
-CONTROL_IP = "10.244.0.1"
-"""Of the first node, which runs the control plane and the tests."""
+CONTROL_IP = os.environ.get("CONTROL_IP", "")
+"""Of the first node, which runs the control plane and the tests. `enter` sets it."""
+IS_IPV6 = ":" in CONTROL_IP
 
 _SCRIPT = ROOT / "scripts" / "cluster" / "node"
+
+
+def authority(address, port):
+    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
 
 
 def running():

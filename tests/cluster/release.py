@@ -16,6 +16,7 @@ from deskfarm.desktops.isolation.survey import find_listener
 from deskfarm.store import open_store
 from tests.cluster.helm import CHART, VALUES, get, kubectl, output, render, variables
 from tests.cluster.network_plugin import enforcing
+from tests.cluster.nodes import authority
 from tests.support.desktops import eventually
 
 NAME = NAMESPACE = "farm"
@@ -74,7 +75,7 @@ class Release:
     def url(self, component="scheduler"):
         """Of the component's Service, which outlasts its pods."""
         spec = get("service", f"{self.name}-{component}", namespace=self.name)["spec"]
-        return f"http://{spec['clusterIP']}:{spec['ports'][0]['port']}"
+        return f"http://{authority(spec['clusterIP'], spec['ports'][0]['port'])}"
 
     def pods(self, component):
         selector = f"--selector=app.kubernetes.io/component={component}"

@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from deskfarm.actions.reply_protocol import write_reply
@@ -38,4 +39,6 @@ class Handler(BaseHTTPRequestHandler):
 
 
 if __name__ == "__main__":
-    ThreadingHTTPServer(("", 8000), Handler).serve_forever()
+    host = next(word for word in sys.argv if word.startswith("--host=")).removeprefix("--host=")
+    ThreadingHTTPServer.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    ThreadingHTTPServer((host, 8000), Handler).serve_forever()

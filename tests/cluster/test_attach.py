@@ -7,7 +7,8 @@ import pytest
 
 from deskfarm import desktops
 from deskfarm.core.spec import DesktopSpec
-from tests.cluster.user import command_for, own_address
+from tests.cluster.nodes import CONTROL_IP
+from tests.cluster.user import command_for
 from tests.support.desktops import output_of
 from tests.support.farm import write_task
 from tests.support.machines import SERVER_PORT, SMALL, serve_osworld_guest
@@ -20,14 +21,14 @@ python -c 'import sys, urllib.request as r; r.urlopen(sys.argv[1], sys.argv[2].e
 
 @pytest.fixture(scope="module")
 def chat(node):
-    with hosted(own_address()) as server:
+    with hosted(CONTROL_IP) as server:
         yield server
 
 
 @pytest.fixture(scope="module")
 def hypervisor(node):
     """Its `state` is the last machine that it was asked to revert."""
-    with hosted(own_address()) as server:
+    with hosted(CONTROL_IP) as server:
         yield server
 
 

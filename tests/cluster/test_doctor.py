@@ -1,6 +1,7 @@
 """`deskfarm doctor` and `helm test`, on a cluster where something is wrong."""
 
 import json
+import socket
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -8,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tests.cluster.helm import CHART, VALUES, get, kubectl
+from tests.cluster.nodes import CONTROL_IP, IS_IPV6, authority
 from tests.cluster.release import DESKTOPS, Release, no_quota
 from tests.support.desktops import eventually
 
@@ -75,11 +77,13 @@ class _Refusing(BaseHTTPRequestHandler):
 @pytest.fixture(scope="module")
 def stranger(node):
     """The address of a server that is no good as a store, a Redis or a registry."""
-    addresses = get("node", "node1")["status"]["addresses"]
-    host = next(each["address"] for each in addresses if each["type"] == "InternalIP")
-    with ThreadingHTTPServer((host, 0), _Refusing) as server:
+
+    class Server(ThreadingHTTPServer):
+        address_family = socket.AF_INET6 if IS_IPV6 else socket.AF_INET
+
+    with Server((CONTROL_IP, 0), _Refusing) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"{host}:{server.server_port}"
+        yield authority(CONTROL_IP, server.server_port)
         server.shutdown()
 
 

@@ -138,7 +138,8 @@ def run_under_way(farm, name, folder):
 def has_lost_a_lease(farm, name):
     """Through a scheduler that still has Redis."""
     pod = next(pod for pod in farm.pods("scheduler") if node_of(pod) != "node3")
-    with deskfarm.connect(f"http://{pod['status']['podIP']}:8765", farm.secret("token")) as client:
+    url = f"http://{nodes.authority(pod['status']['podIP'], 8765)}"
+    with deskfarm.connect(url, farm.secret("token")) as client:
         return client.run(name).info().progress.running < SAMPLES
 
 

@@ -14,6 +14,7 @@ from deskfarm.core.spec import DesktopSpec
 from deskfarm.guest.init import gateway
 from deskfarm.runtime.cancellation import CancelToken
 from tests.cluster.helm import get, kubectl
+from tests.cluster.nodes import authority
 from tests.cluster.release import LONE
 from tests.support.desktops import bash, eventually, gui, output_of, pixels
 
@@ -25,7 +26,7 @@ def graded(desktop):
 
 
 def test_a_request_without_the_token_gets_401(shared_desktop):
-    url = "http://{}:{}".format(*shared_desktop.address)
+    url = f"http://{authority(*shared_desktop.address)}"
     assert httpx.get(f"{url}/screenshot", timeout=60, trust_env=False).status_code == 401
 
 

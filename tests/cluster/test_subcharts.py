@@ -103,7 +103,7 @@ def test_a_pool_that_takes_weights_has_vllm_behind_the_proxy_as_one_machine_does
 
     *_, upstream, folder, host, port = proxy["command"]
     assert f"{upstream}/v1" == launch.base_url(vllm["args"])
-    assert (host, port) == ("--host=0.0.0.0", f"--port={vllm['ports'][0]['containerPort']}")
+    assert (host, port) == ("--host=::", f"--port={vllm['ports'][0]['containerPort']}")
     assert proxy["restartPolicy"] == "Always"
     for container in (proxy, vllm):
         assert {m["mountPath"]: m["name"] for m in container["volumeMounts"]}[folder] == "weights"

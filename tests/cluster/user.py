@@ -1,10 +1,10 @@
 """What a farm's user has: a machine on which nothing was set up, and a model server."""
 
 import json
-import socket
 from contextlib import contextmanager
 
-from tests.cluster.helm import get, kubectl
+from tests.cluster.helm import kubectl
+from tests.cluster.nodes import CONTROL_IP, IS_IPV6
 from tests.support.command import Command
 from tests.support.model import ScriptedModel
 
@@ -25,26 +25,19 @@ def command_for(release, folder):
     return Command(folder / "home", variables_for(release, folder))
 
 
-def own_address():
-    """At which pods reach a server of this process."""
-    addresses = get("node", socket.gethostname())["status"]["addresses"]
-    return next(each["address"] for each in addresses if each["type"] == "InternalIP")
-
-
 @contextmanager
 def serving(script):
     """A scripted model in this process, with a `url` that the farm's pods reach."""
-    address = own_address()
     service = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": _MODELS}}
     endpoints = {
         "apiVersion": "discovery.k8s.io/v1",
         "kind": "EndpointSlice",
         "metadata": {"name": _MODELS, "labels": {"kubernetes.io/service-name": _MODELS}},
-        "addressType": "IPv4",
-        "endpoints": [{"addresses": [address]}],
+        "addressType": "IPv6" if IS_IPV6 else "IPv4",
+        "endpoints": [{"addresses": [CONTROL_IP]}],
     }
     for item in (service | {"spec": {"clusterIP": "None"}}, endpoints):
         kubectl("apply", "-f", "-", stdin=json.dumps(item))
-    with ScriptedModel(script, host=address) as model:
+    with ScriptedModel(script, host=CONTROL_IP) as model:
         model.url = f"http://{_MODELS}.default.svc.cluster.local:{model.port}/v1"
         yield model

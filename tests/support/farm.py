@@ -7,7 +7,6 @@ def test_something(farm, tmp_path):
 
 import json
 import os
-import socket
 import subprocess
 import sys
 import tempfile
@@ -22,6 +21,7 @@ import yaml
 import deskfarm
 from deskfarm.core.settings import Settings
 from deskfarm.local import handshake, redis_server
+from deskfarm.runtime.listening import listen
 from deskfarm.scheduler.server import serving
 from deskfarm.scheduler.services import Services
 from deskfarm.store import open_store
@@ -116,7 +116,7 @@ class LoopbackFarm:
         self.url = f"http://127.0.0.1:{self.port}"
 
     def start_scheduler(self):
-        listener = self._scheduler.enter_context(socket.create_server(("127.0.0.1", self.port)))
+        listener = self._scheduler.enter_context(listen("127.0.0.1", self.port))
         self.port = listener.getsockname()[1]
         self._scheduler.enter_context(serving(self.services, listener))
 

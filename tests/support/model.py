@@ -11,6 +11,7 @@ a function from `Request` to an item. An item is a reply's text, a `Say`, a `Fau
 import base64
 import json
 import select
+import socket
 import sys
 import threading
 from dataclasses import dataclass, field
@@ -177,6 +178,10 @@ class ScriptedModel:
 
 class _Server(ThreadingHTTPServer):
     request_queue_size = 256
+
+    def __init__(self, address, handler):
+        self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
+        super().__init__(address, handler)
 
     def handle_error(self, *args):
         if not isinstance(sys.exception(), ConnectionError):  # A test has cut the link.

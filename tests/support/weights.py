@@ -11,6 +11,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from deskfarm.inference.weights import proxy
+from deskfarm.runtime.listening import listen
 from deskfarm.store.weights import Catalog
 from tests.support.model import Fault, Request, bash
 from tests.support.replica import Replica, _WithMetrics
@@ -173,5 +174,5 @@ class _WithWeights(_WithMetrics):
 def proxy_to(vllm, store, folder, *, key=None):
     """The URL of a real proxy in front of `vllm`."""
     app = proxy.create_proxy(vllm.url, Catalog(store), folder, key)
-    with proxy.listen("127.0.0.1", 0) as listener, proxy.proxying(app, listener):
+    with listen("127.0.0.1", 0) as listener, proxy.proxying(app, listener):
         yield f"http://127.0.0.1:{listener.getsockname()[1]}/v1"

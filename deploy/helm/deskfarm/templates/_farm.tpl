@@ -71,7 +71,7 @@ labels: {{- include "deskfarm.labels" (list (first .) "desktop") | nindent 2 }}
 - {name: DESKFARM_ACCOUNTS, value: /etc/deskfarm/accounts/accounts.yaml}
 {{- end }}
 - {name: DESKFARM_LOG_FORMAT, value: json}
-- {name: DESKFARM_METRICS_HOST, value: 0.0.0.0}
+- {name: DESKFARM_METRICS_HOST, value: "::"}
 - {name: DESKFARM_METRICS_PORT, value: "9100"}
 {{- with .Subcharts.inference }}
 {{ include "inference.env" . }}

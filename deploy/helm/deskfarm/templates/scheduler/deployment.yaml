@@ -27,7 +27,7 @@ spec:
       containers:
         - name: scheduler
           {{- include "deskfarm.container" . | nindent 10 }}
-          args: [python, -m, deskfarm.scheduler, --host, 0.0.0.0, --port, "8765"]
+          args: [python, -m, deskfarm.scheduler, --host, "::", --port, "8765"]
           env:
             {{- include "deskfarm.env" . | nindent 12 }}
             - name: DESKFARM_TOKEN

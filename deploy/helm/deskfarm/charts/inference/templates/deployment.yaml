@@ -62,7 +62,7 @@ spec:
           restartPolicy: Always
           image: {{ include "deskfarm.image" (list $ "deskfarm") }}
           imagePullPolicy: {{ $.Values.global.imagePullPolicy }}
-          command: [python, -m, deskfarm.inference.weights, "http://127.0.0.1:8001", /weights, --host=0.0.0.0, --port=8000]
+          command: [python, -m, deskfarm.inference.weights, "http://127.0.0.1:8001", /weights, "--host=::", --port=8000]
           env:
             {{- include "deskfarm.storeEnv" $ | nindent 12 }}
             {{- include "inference.keyEnv" . | nindent 12 }}
@@ -90,7 +90,8 @@ spec:
             - --host=127.0.0.1
             - --port=8001
             {{- else }}
-            - --host=0.0.0.0
+            # vLLM has no name for every address that suits both IPv6 and a kernel without it.
+            - --host=$(POD_IP)
             - --port=8000
             {{- end }}
             {{- if has "lora" .weights }}
@@ -119,6 +120,7 @@ spec:
             - {{ if kindIs "string" . }}{{ quote . }}{{ else }}{{ toJson . | quote }}{{ end }}
             {{- end }}
           env:
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
             - {name: HOME, value: /home/vllm}
             - {name: USER, value: vllm}
             - {name: HF_HOME, value: /home/vllm/.cache/huggingface}
