@@ -14,6 +14,7 @@ from deskfarm.workers.worker import Worker
 from tests.support.desktops import eventually, is_gone
 from tests.support.farm import write_task
 from tests.support.model import ScriptedModel, bash, by_turn, done
+from tests.tasks.formats.bundle import test_sites as sites
 
 pytestmark = pytest.mark.desktop
 
@@ -145,9 +146,15 @@ def test_each_attempt_reports_its_own_set_ups_failure(start_farm, play_on):
 
 
 @pytest.fixture
-def vm_farm(start_farm):
+def chat():
+    with sites.hosted() as site:
+        yield site
+
+
+@pytest.fixture
+def vm_farm(start_farm, chat):
     vm.ensure("base", Settings(), print)
-    farm = start_farm(slots=2, vm_accelerator="tcg")
+    farm = start_farm(slots=2, vm_accelerator="tcg", sites={"team_chat": chat.url})
     farm.start_worker()
     return farm
 
@@ -174,3 +181,12 @@ def test_branches_on_vms_share_one_replay_and_nothing_else(vm_farm, play_on):
     branches = vm_farm.client().branch(source.run.name, episode.id, 1, {"samples": 3})
     [[first], [second], [third]] = seen(branches, step=1)
     assert first == second == third != episode.steps[1].actions[0].output.strip()
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1800)
+def test_each_sample_on_a_vm_sets_its_hosted_site_up_anew(vm_farm, play_on):
+    script = by_turn(bash(f"curl -s {sites.CHAT}/state; curl -sd read {sites.CHAT}/state"), done())
+    task = {"setup": sites.SETUP, "reward": sites.REWARD}
+    spec = {"samples": 2, "concurrency": 1, "desktop": {"backend": "vm"}}
+    assert seen(play_on(vm_farm, script, task=task, **spec).run) == [["unreadread"]] * 2
