@@ -1,8 +1,8 @@
 """OSWorld's own graders give 1 to solutions that a model wrote.
 
 These tasks also scored 1 once, with model-written actions that are in no test. By mouse and
-keyboard: 12086550, 2ad9387a, d52d6308, ef9d12bd. From the shell: 13584542, 276cc624, 28cc3b7e,
-3ce045a0, 937087b6, ec4e3f68. With a stand-in for its download: 8f080098.
+keyboard: 12086550, 2ad9387a, 3f49d2cc, 7b1e1ff9, d52d6308, ef9d12bd. From the shell: 13584542,
+276cc624, 28cc3b7e, 3ce045a0, 937087b6, ec4e3f68. With a stand-in for its download: 8f080098.
 """
 
 import json
