@@ -37,14 +37,14 @@ class Scripted(transformers.LlavaForConditionalGeneration):
         self.scripts, self.sampled, self.trained = scripts, {}, {}
         self.model.register_forward_pre_hook(self._note_training, with_kwargs=True)
 
-    def generate(self, input_ids, attention_mask, pixel_values=None, **_):
+    def generate(self, input_ids, attention_mask, generation_config, pixel_values=None, **_):
         tokenizer, replies = processor().tokenizer, []
         for position, (ids, pixels) in enumerate(_rows(input_ids, attention_mask, pixel_values)):
             earlier = _marks(ids)
             rollout = earlier[0] if earlier else position
             reply = self.scripts[rollout][len(earlier)]
             text = f"#{rollout} {reply() if callable(reply) else reply}{tokenizer.eos_token}"
-            replies.append(torch.tensor(tokenizer.encode(text)))
+            replies.append(torch.tensor(tokenizer.encode(text)[: generation_config.max_new_tokens]))
             self.sampled[rollout] = ids + replies[-1].tolist(), pixels
         return torch.cat([input_ids, torch.nn.utils.rnn.pad_sequence(replies, batch_first=True)], 1)
 

@@ -95,6 +95,11 @@ class Episode:
         Its last reply then either called no tool, or `is_cut` off from going on by TRL's limits.
         """
         with self._losing_to_faults():
+            if is_cut and not self._stepped and not self.is_over:
+                # With no step, the farm would take it that the first prompt did not fit.
+                self._stepped.append(self._latest_reply)
+                *_, info = await self.desktop.step([], text=self._said, slip=_CUT)
+                self.result = info["result"]
             text = "" if self._latest_reply in self._stepped else self._said
             actions, why = ([], _CUT) if is_cut else ([terminate()], None)
             while not self.is_over:  # A task may have several phases.

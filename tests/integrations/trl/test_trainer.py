@@ -146,6 +146,14 @@ def test_a_rollout_that_runs_out_of_tokens_is_graded_as_it_stands(farm, desktops
     assert [each.stop_reason for each in episodes(farm, made)] == ["context_full"] * 2
 
 
+def test_a_first_reply_that_runs_out_of_tokens_is_scored_and_not_lost(farm, desktops, tmp_path):
+    scripts = [[SOLVE, FINISH], ["x" * 1000 + FINISH]]
+    trainer = scripted_trainer(made := desktops(), scripts, tmp_path, max_completion_length=400)
+    trainer.train()
+    assert trainer.advantages == advantages([UP, UP], [DOWN])
+    assert "context_full" in [each.stop_reason for each in episodes(farm, made)]
+
+
 def test_a_lost_episode_is_in_neither_its_groups_statistics_nor_the_loss(desktops, tmp_path):
     options = {"reward_funcs": lambda prompts, **_: [5.0] * len(prompts)}
     scripts = [[SOLVE, FINISH], [FAIL, CRASH], [FINISH]]
