@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 import tempfile
 from dataclasses import replace
@@ -20,8 +21,10 @@ from tests.cluster.release import Release
 from tests.support.bundles import download, write_osworld_task
 from tests.support.checkouts import write_checkout
 from tests.support.desktops import eventually, pixels
+from tests.support.farm import write_task
 from tests.support.vms import custom_disk
 
+OWN_DISK = "own-test-disk/Mine.qcow2"
 METRIC = """
 def same_lines(result, expected):
     return result is not None and open(result).read() == open(expected).read()
@@ -39,7 +42,8 @@ def vms(enforced):
     release, grace = enforced, "desktops.isolation.graceSeconds=120"
     lean = ("workers.warmDesktops=0", "inference.pools=null", "monitoring.prometheus.enabled=false")
     claims = ("desktops.vm.disksClaim=disks", "desktops.vm.snapshotsClaim=kept")
-    release.install("desktops.backends={vm}", "workers.osworldGraders=true", grace, *claims, *lean)
+    kinds = ("desktops.backends={vm}", f"desktops.vm.ownDisks.mine={OWN_DISK}")
+    release.install(*kinds, "workers.osworldGraders=true", grace, *claims, *lean)
     release.offer(Settings().cache, "disks", release.desktop_namespace)
     lend_graders(release)
     with tempfile.TemporaryDirectory(dir=os.environ["CLUSTER_DIR"]) as kept:
@@ -139,4 +143,24 @@ def test_an_osworld_task_is_graded_from_imported_assets_which_the_node_keeps(
 
         Assets(vms.store()).files(digests["osworld-disk"]).delete()
         assert play(f"{run_name}-wrong", "echo c >> ~/list.txt")[0] == 0
+    vms.await_no_desktops()
+
+
+@pytest.fixture
+def own_disk(tmp_path):
+    file = Settings().cache / OWN_DISK
+    file.parent.mkdir(exist_ok=True)
+    output("qemu-img", "convert", "-O", "qcow2", custom_disk(tmp_path), file)
+    yield
+    shutil.rmtree(file.parent)
+
+
+def test_a_disk_on_the_claim_boots_by_its_name_in_the_values(vms, own_disk, tmp_path):
+    reward = "import os\nprint('REWARD:', int(os.path.exists('/home/user/made')))\n"
+    task = write_task(tmp_path / "task", reward=reward, solution=["touch ~/made"])
+    desktop = {"backend": "vm", "image": "mine", "memory_mb": 1024}
+    with vms.client() as client:
+        run = client.submit({"tasks": {"path": task}, "desktop": desktop})
+        [result] = run.results()
+        assert (result.score, [attempt.error for attempt in run.attempts(result.id)]) == (1, [None])
     vms.await_no_desktops()

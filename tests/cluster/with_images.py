@@ -1,4 +1,4 @@
-"""A user's own image, and OSWorld's with its graders. Only scripts/cluster/with-images runs it."""
+"""A user's own image, OSWorld's, and a VM's. Only scripts/cluster/with-images runs it."""
 
 import json
 import shutil
@@ -15,6 +15,7 @@ from tests.support.farm import write_task
 from tests.support.osworld_scripts import INFEASIBLE, WRITE_NOTE
 
 NAME = "images"
+BACKENDS = ("pod", "vm")
 
 PLOT = """\
 from pathlib import Path
@@ -44,8 +45,9 @@ def release(node):
     try:
         with release.enforced():
             images = f"desktops.pod.images={{base,science,{IMAGE}}}"
-            where = r"desktops.pod.nodeSelector.kubernetes\.io/hostname=node1"
-            release.install(images, where, "workers.osworldGraders=true")
+            where = [rf"desktops.{b}.nodeSelector.kubernetes\.io/hostname=node1" for b in BACKENDS]
+            backends = f"desktops.backends={{{','.join(BACKENDS)}}}"
+            release.install(images, backends, *where, "workers.osworldGraders=true")
             yield release
     finally:
         release.remove()
@@ -94,3 +96,10 @@ def test_an_unchanged_script_is_scored_by_its_own_checkout(command, settings, tm
         SCRIPT.format(module="desktop_env.desktop_env", spec=None)
     )
     assert command("osworld", script, json.dumps([(WRITE_NOTE, [])])).stdout == "0.25\n"
+
+
+def test_a_vm_pod_finds_its_disk_in_its_image(client):
+    tasks, desktop = {"ids": ["files-sort-downloads"]}, {"backend": "vm"}
+    run = client.submit({"tasks": tasks, "agent": {"mode": "cli"}, "desktop": desktop})
+    [result] = run.results()
+    assert (result.score, [attempt.error for attempt in run.attempts(result.id)]) == (1, [None])

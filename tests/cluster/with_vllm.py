@@ -1,14 +1,18 @@
 """Desktop pods, workers and the chart's own vLLM pool. Only scripts/cluster/with-vllm runs this."""
 
 import json
+import math
 import os
+import shutil
 from pathlib import Path
 
 import pytest
+from safetensors.torch import load_file, save_file
 
 from deskfarm.store.archive import Archive
 from tests.cluster.helm import output
 from tests.cluster.release import NAMESPACE
+from tests.support.farm import write_task
 
 MODEL = "smolvlm"
 ONE_TILE = {"size": {"longest_edge": 512}, "do_image_splitting": False}
@@ -48,11 +52,16 @@ def pool():
     }
 
 
+@pytest.fixture(scope="module")
+def model_folder(release):
+    release.offer(folder := Path(os.environ["CLUSTER_DIR"], "model"), "model", NAMESPACE)
+    return folder
+
+
 @pytest.fixture
-def served(release, tmp_path):
-    release.offer(Path(os.environ["CLUSTER_DIR"], "model"), "model", NAMESPACE)
+def served(release, model_folder, tmp_path, request):
     values = tmp_path / "pool.json"
-    values.write_text(json.dumps({"inference": {"pools": {"smol": pool()}}}))
+    values.write_text(json.dumps({"inference": {"pools": {"smol": pool() | request.param}}}))
     try:
         release.install(files=[values])
         yield
@@ -60,6 +69,7 @@ def served(release, tmp_path):
         release.install()
 
 
+@pytest.mark.parametrize("served", [{}], indirect=True)
 def test_a_real_model_plays_episodes_on_desktop_pods(release, served, run_name):
     arguments = [f"name={run_name}", "tasks.ids=[files-sort-downloads]", "samples=2"]
     arguments += ["policy=vllm", f"policy.model={MODEL}", "policy.max_tokens=24"]
@@ -75,3 +85,27 @@ def test_a_real_model_plays_episodes_on_desktop_pods(release, served, run_name):
         call = archive.episode(run_name, result).steps[0].calls[0]
         print(result.id, result.stop_reason, call.usage)
         assert call.token_ids and len(call.logprobs) == len(call.token_ids)
+
+
+@pytest.mark.parametrize("served", [{"weights": ["full"]}], indirect=True)
+def test_full_weights_replace_the_model_and_give_way_to_it_again(
+    client, served, model_folder, run_name, tmp_path
+):
+    """With a head of zeros, every token is as likely as any other."""
+    blank = shutil.copytree(model_folder, tmp_path / "blank")
+    tensors = load_file(model_folder / "model.safetensors")
+    head = tensors["lm_head.weight"] = 0 * tensors["lm_head.weight"]
+    save_file(tensors, blank / "model.safetensors", {"format": "pt"})
+    tasks = {"path": write_task(tmp_path / "task")}
+
+    def first_logprob(**weights):
+        policy = {"kind": "vllm", "model": MODEL, "max_tokens": 1, "temperature": 0, **weights}
+        agent = {"mode": "cli", "max_steps": 1, "max_images": 0, "prompt": "Tell a story."}
+        [episode] = client.submit({"tasks": tasks, "policy": policy, "agent": agent}).episodes()
+        return episode.steps[0].calls[0].logprobs[0]
+
+    before = first_logprob()
+    client.publish(run_name, blank, base=MODEL)
+    assert first_logprob(weights=run_name) == pytest.approx(-math.log(len(head)), abs=1e-3)
+    assert first_logprob() == pytest.approx(before, abs=1e-3)
+    assert before > -5
