@@ -12,7 +12,7 @@ models, turns = [BASE], itertools.count()
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        cards = [{"id": name, "root": name, "parent": name != BASE} for name in models]
+        cards = [{"id": name, "root": "/model", "parent": name != BASE} for name in models]
         self.send({"data": cards}, 404 if self.path == "/weight_info" else 200)
 
     def do_POST(self):

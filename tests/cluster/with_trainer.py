@@ -69,6 +69,8 @@ def release(node, tmp_path_factory):
         release.offer(cache, NAME, JOBS)
         code = Path(sampling_replica.__file__).read_bytes()
         release.store().put("models/tiny/code/replica.py", code)
+        for file in (cache / "tiny").iterdir():  # The proxy checks each adapter against them.
+            release.store().put(f"models/tiny/{file.name}", file.read_bytes())
         release.kubectl("scale", f"deployment/{NAME}-vllm-tiny", "--replicas=1")
         release.kubectl("rollout", "status", f"deployment/{NAME}-vllm-tiny", "--timeout=5m")
         yield release
